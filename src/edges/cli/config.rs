@@ -1,0 +1,107 @@
+//! `config apply`, `check` and `show`.
+
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde_json::{Value, json};
+
+use super::target::Context;
+use super::{Usage, terminal};
+use crate::events::Event;
+use crate::events::settings::Settings;
+use crate::processors::query::{Filter, View};
+use crate::runtime::config::Config;
+use crate::runtime::{Log, Record, Sender, Submission};
+
+const CONFIG_BYTES: u64 = 1 << 20;
+
+pub fn load(path: &Path) -> Result<Config, Usage> {
+    let read = || {
+        let file = std::fs::File::open(path)?;
+        let mut text = String::new();
+        DecodeReaderBytesBuilder::new()
+            .strip_bom(true)
+            .build(file)
+            .take(CONFIG_BYTES + 1)
+            .read_to_string(&mut text)?;
+        if text.len() as u64 > CONFIG_BYTES {
+            Err(io::Error::other("a config file may be at most 1 MiB"))
+        } else {
+            Ok(text)
+        }
+    };
+    let text = read().map_err(|cause| Usage(format!("cannot read {}: {cause}", path.display())))?;
+    Config::from_toml(&text).map_err(|fault| Usage(format!("{}: {fault}", path.display())))
+}
+
+fn load_subject(file: Option<PathBuf>) -> Result<(String, Config), Usage> {
+    let path = file.ok_or_else(|| {
+        Usage("name a config file, as in `portent config apply portent.toml`".into())
+    })?;
+    Ok((path.display().to_string(), load(&path)?))
+}
+
+pub fn check(file: Option<PathBuf>) -> Result<ExitCode> {
+    terminal::note(&format!("{} is valid.", load_subject(file)?.0));
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn apply(context: &Context, file: Option<PathBuf>) -> Result<ExitCode> {
+    let (source, config) = load_subject(file)?;
+    let settings = config.settings.unwrap_or_default();
+    let log = context.open_to_write()?;
+    let before = stored(context, &*log)?;
+    let payload = Event::Settings(settings.to_change(context.workspace())).to_json().into();
+    let records = vec![Record { source, payload }];
+    let receipt =
+        log.submit(&Submission { records, sender: Sender::Operator, ..Submission::default() })?;
+    if let Some(refused) = receipt.refused.first() {
+        bail!(Usage(format!(
+            "{}: {}",
+            refused.field.as_deref().unwrap_or("the settings"),
+            refused.reason
+        )));
+    }
+
+    let (before, after) = (flatten(&before)?, flatten(&settings)?);
+    let changes: Vec<_> = before.into_iter().zip(after).filter(|(old, new)| old != new).collect();
+    for ((key, from), (_, to)) in &changes {
+        match context.global.json {
+            true => writeln!(io::stdout(), "{}", json!({ "key": key, "from": from, "to": to }))?,
+            false => writeln!(io::stdout(), "{key}: {from} → {to}")?,
+        }
+    }
+    let changed = crate::text::count(changes.len(), "setting");
+    terminal::note(&format!("Changed {changed} of the workspace {:?}.", context.workspace()));
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn show(context: &Context) -> Result<ExitCode> {
+    let settings =
+        context.open_to_read()?.map(|log| stored(context, &*log)).transpose()?.unwrap_or_default();
+    let text = if context.global.json {
+        crate::events::json::line(&settings) + "\n"
+    } else {
+        settings.to_toml()
+    };
+    io::stdout().write_all(text.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn stored(context: &Context, log: &dyn Log) -> Result<Settings> {
+    let rows = log.query(&context.query(View::Settings, Filter::default()))?;
+    Ok(serde_json::from_str(&rows.concat())?)
+}
+
+/// Every `section.key` with its value, in the order declared.
+fn flatten(settings: &Settings) -> Result<Vec<(String, Value)>> {
+    let sections = serde_json::to_value(settings)?;
+    let entries = |value: &Value| value.as_object().cloned().unwrap_or_default();
+    let keys = |(section, keys): (String, Value)| {
+        entries(&keys).into_iter().map(move |(key, value)| (format!("{section}.{key}"), value))
+    };
+    Ok(entries(&sections).into_iter().flat_map(keys).collect())
+}

@@ -1,0 +1,128 @@
+//! Outputs, events and dead letters as lines for a person.
+
+use console::{Style, style};
+use serde_json::Value;
+
+use super::terminal::{self, plain};
+use crate::events::{Action, Assessment, ConcernSignal, Output, Severity};
+use crate::text::{percent, shorten};
+
+const LABEL_WIDTH: usize = 17;
+
+/// Lays out an entry: a label, a headline, and details hanging under the headline.
+pub struct Feed {
+    width: Option<usize>,
+}
+
+impl Feed {
+    pub fn new() -> Self {
+        Self { width: terminal::width().filter(|&width| width > 2 * LABEL_WIDTH) }
+    }
+
+    pub fn output(&self, output: &Output) -> String {
+        let subject = output.subject();
+        match output {
+            Output::Assessment(assessment) => {
+                let colour = if assessment.action == Action::NeedsHuman {
+                    Style::new().yellow()
+                } else {
+                    Style::new().green()
+                };
+                self.entry(
+                    assessment.action.as_str(),
+                    colour,
+                    (&subject, &assessment.title),
+                    &verdict(assessment),
+                )
+            }
+            Output::ConcernSignal(ConcernSignal { name, severity, reason, cleared, .. }) => {
+                let (label, colour) = match severity {
+                    _ if *cleared => ("  cleared", Style::new().dim()),
+                    Severity::Warning => ("  warning", Style::new().yellow()),
+                    Severity::Critical => ("  critical", Style::new().red()),
+                };
+                self.entry(label, colour, (&subject, name), reason)
+            }
+            Output::RetryAdvice(advice) => self.entry(
+                advice.action.as_str(),
+                Style::new().cyan(),
+                (&subject, ""),
+                &advice.reason,
+            ),
+        }
+    }
+
+    pub fn dead_letter(&self, letter: &Value) -> String {
+        let field = letter["field"].as_str().map(|field| format!("{field}: ")).unwrap_or_default();
+        let fault = format!("{field}{}", text(&letter["reason"]));
+        self.entry(
+            "refused",
+            Style::new().red(),
+            (&text(&letter["source"]), &fault),
+            &shorten(&text(&letter["payload"]), 200),
+        )
+    }
+
+    pub fn event(&self, event: &Value) -> String {
+        let telling = [
+            "issueId",
+            "findingId",
+            "stage",
+            "metric",
+            "value",
+            "persona",
+            "result",
+            "severity",
+            "status",
+            "title",
+        ];
+        let details: Vec<_> =
+            telling.iter().filter_map(|field| event.get(field)).map(text).collect();
+        let [time, kind, repo] = ["time", "type", "repo"].map(|field| text(&event[field]));
+        plain(&format!("{time}  {kind:<14} {repo}  {}", shorten(&details.join("  "), 100)))
+            .trim_end()
+            .to_owned()
+    }
+
+    fn entry(
+        &self,
+        label: &str,
+        colour: Style,
+        (subject, headline): (&str, &str),
+        details: &str,
+    ) -> String {
+        let label = colour.bold().apply_to(format!("{label:<LABEL_WIDTH$}"));
+        let subject = plain(subject);
+        let room = self
+            .width
+            .map_or(usize::MAX, |it| it.saturating_sub(LABEL_WIDTH + subject.len() + 2).max(40));
+        let head = format!("{label}{}  {}", style(subject).bold(), shorten(&plain(headline), room));
+        let indent = " ".repeat(LABEL_WIDTH);
+        let options = textwrap::Options::new(self.width.unwrap_or(usize::MAX / 2))
+            .word_splitter(textwrap::WordSplitter::NoHyphenation)
+            .initial_indent(&indent)
+            .subsequent_indent(&indent);
+        format!("{}\n{}", head.trim_end(), textwrap::fill(&plain(details), options))
+    }
+}
+
+fn verdict(Assessment { score, personas, plan, reason, action, .. }: &Assessment) -> String {
+    let steps: Vec<_> = (plan.iter())
+        .map(|step| match personas.iter().find(|it| it.persona == step.persona) {
+            Some(chance) => format!("{} ({})", step.persona, percent(chance.success_probability)),
+            None => step.persona.clone(),
+        })
+        .collect();
+    let plan = if steps.is_empty() {
+        "No persona is known yet.".to_owned()
+    } else {
+        format!("Plan: {}.", steps.join(", then "))
+    };
+    let why = if *action == Action::NeedsHuman { format!("{reason} ") } else { String::new() };
+    format!("{why}Risk is {} ({:.2}). {plan}", score.risk_level, score.overall)
+}
+
+/// A JSON scalar without its quotation marks.
+pub fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

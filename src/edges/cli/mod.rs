@@ -1,0 +1,98 @@
+//! The command line.
+
+mod args;
+mod config;
+mod feed;
+mod ingest;
+mod replay;
+mod serve;
+mod streams;
+mod tables;
+mod target;
+mod terminal;
+mod topology;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+use crate::runtime::{self, Stream};
+use args::{Cli, Command, ConfigCommand, ConfigFile};
+use target::Context;
+
+/// The exit status when the command was given wrongly. 1 is each command's own "no".
+const WRONG_USAGE: u8 = 2;
+/// The exit status when the store, the broker or the machine failed.
+const FAILED: u8 = 3;
+
+/// A mistake in how the command was given.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+/// Runs the command in the process's arguments.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    start_logging(matches!(cli.command, Command::Serve { .. }));
+    match run(cli) {
+        Ok(status) => status,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::error(&format!("{error:#}"));
+            ExitCode::from(if error.is::<Usage>() { WRONG_USAGE } else { FAILED })
+        }
+    }
+}
+
+fn run(Cli { mut global, command }: Cli) -> anyhow::Result<ExitCode> {
+    let mut subject = None;
+    if let Command::Config(
+        ConfigCommand::Apply(ConfigFile { file }) | ConfigCommand::Check(ConfigFile { file }),
+    ) = &command
+    {
+        subject = file.clone().or(global.config.clone());
+        global.config = global.config.or(subject.clone());
+    }
+    let context = &Context::new(global)?;
+    match command {
+        Command::Ingest(arguments) => ingest::run(context, arguments),
+        Command::Serve { listen } => serve::run(context, &listen),
+        Command::Signals(it) => streams::print(context, Stream::Signals, it.follow),
+        Command::Outputs(it) => streams::print(context, Stream::Outputs, it.follow),
+        Command::Log(it) => streams::print(context, Stream::Journal, it.follow),
+        Command::DeadLetters(it) => streams::print(context, Stream::DeadLetters, it.follow),
+        Command::Read(read) => tables::print(context, read),
+        Command::Config(ConfigCommand::Apply(_)) => config::apply(context, subject),
+        Command::Config(ConfigCommand::Check(_)) => config::check(subject),
+        Command::Config(ConfigCommand::Show) => config::show(context),
+        Command::Replay { .. } => replay::verify(context),
+        Command::Topology(command) => topology::run(context, command),
+    }
+}
+
+/// A server reports what it does. Other commands speak for themselves, unless `RUST_LOG` asks.
+fn start_logging(is_server: bool) {
+    let default = if is_server { "warn,portent=info" } else { "off,portent=warn" };
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| default.into());
+    let colours = io::stderr().is_terminal() && console::colors_enabled_stderr();
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(io::stderr)
+        .with_ansi(colours)
+        .with_target(false)
+        .init();
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let cause = match error.downcast_ref() {
+        Some(runtime::Error::Sink(cause)) => Some(cause),
+        _ => error.downcast_ref::<io::Error>(),
+    };
+    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}
+
+fn exit_code(is_success: bool) -> ExitCode {
+    if is_success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

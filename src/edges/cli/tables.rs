@@ -1,0 +1,224 @@
+//! The commands that read a projection.
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use comfy_table::{Attribute, Cell, CellAlignment, ContentArrangement, Table, presets};
+use serde_json::Value;
+
+use super::args::{Limit, Pairs, Read, Rows};
+use super::feed::text;
+use super::target::Context;
+use super::terminal;
+use crate::processors::query::{Filter, View};
+use crate::text::{count, number, percent, shorten};
+
+const ROWS_SHOWN: usize = 30;
+
+/// How a field is shown.
+#[derive(Clone, Copy, PartialEq)]
+enum Shown {
+    Text,
+    /// Text, with this in place of nothing.
+    TextOr(&'static str),
+    /// Text that may be long.
+    Title,
+    Count,
+    Number,
+    Percent,
+    Score,
+    Dollars,
+}
+
+/// A heading, the JSON field under it, and how that is shown.
+type Column = (&'static str, &'static str, Shown);
+
+pub fn print(context: &Context, read: Read) -> Result<ExitCode> {
+    let (view, filter, Limit { limit }) = question(read);
+    let Some(log) = context.open_to_read()? else {
+        terminal::note(&context.no_data());
+        return Ok(ExitCode::SUCCESS);
+    };
+    let rows = log.query(&context.query(view, filter))?;
+    drop(log);
+    let limit = limit.or((!context.global.json).then_some(ROWS_SHOWN)).filter(|&it| it > 0);
+    let (shown, hidden) = rows.split_at(limit.unwrap_or(usize::MAX).min(rows.len()));
+
+    let mut out = BufWriter::new(io::stdout().lock());
+    if context.global.json {
+        shown.iter().try_for_each(|row| writeln!(out, "{row}"))?;
+    } else if shown.is_empty() {
+        terminal::note(&format!("There are none in the workspace {:?}.", context.workspace()));
+    } else {
+        writeln!(out, "{}", table(columns(view), shown)?.trim_fmt())?;
+    }
+    out.flush()?;
+    if !hidden.is_empty() && !context.global.json {
+        terminal::note(&format!("{}; --limit 0 prints all.", count(hidden.len(), "more row")));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn question(read: Read) -> (View, Filter, Limit) {
+    let of_rows = |view, Rows { repo, limit }, filter| (view, Filter { repo, ..filter }, limit);
+    let of_pairs = |view, Pairs { rows, system, persona }, task_type| {
+        of_rows(
+            view,
+            rows,
+            Filter { systems: system, personas: persona, task_type, ..Filter::default() },
+        )
+    };
+    let all = Filter::default();
+    match read {
+        Read::Status => (View::Workspaces, all, Limit { limit: Some(0) }),
+        Read::Issues { rows, issue, unmatched } => {
+            of_rows(View::Issues, rows, Filter { issue, unmatched, ..all })
+        }
+        Read::FailureRates { rows, system } => {
+            of_rows(View::FailureRates, rows, Filter { systems: system, ..all })
+        }
+        Read::Personas(limit) => (View::Personas, all, limit),
+        Read::Effectiveness(pairs) => of_pairs(View::Effectiveness, pairs, None),
+        Read::BlindSpots(pairs) => of_pairs(View::BlindSpots, pairs, None),
+        Read::Specialization { pairs, task_type } => {
+            of_pairs(View::Specialization, pairs, task_type)
+        }
+        Read::Recommend { repo, system, persona, task_type, limit } => of_pairs(
+            View::Recommendations,
+            Pairs { rows: Rows { repo: Some(repo), limit }, system, persona },
+            task_type,
+        ),
+        Read::Baselines { rows, stage, metric } => {
+            of_rows(View::Baselines, rows, Filter { stage, metric, ..all })
+        }
+        Read::Findings { rows, issue, file, status, severity } => {
+            of_rows(View::Findings, rows, Filter { issue, file, status, severity, ..all })
+        }
+    }
+}
+
+fn columns(view: View) -> &'static [Column] {
+    use Shown::*;
+    const REPO: Column = ("REPOSITORY", "repo", Text);
+    const PERSONA: Column = ("PERSONA", "persona", Text);
+    const SYSTEM: Column = ("SYSTEM", "system", TextOr("(all)"));
+    const SUCCESSES: Column = ("WON", "successes", Count);
+    const FAILURES: Column = ("FAILED", "failures", Count);
+    const SUCCESS_RATE: Column = ("SMOOTHED RATE", "successRate", Percent);
+    const FAILURE_RATE: Column = ("FAILURE RATE", "failureRate", Percent);
+    const LEVEL: Column = ("LEVEL", "expertiseLevel", Text);
+    const COST: Column = ("MEAN COST", "meanCostUsd", Dollars);
+    match view {
+        View::Settings => &[],
+        View::Workspaces => &[
+            ("WORKSPACE", "workspace", Text),
+            ("EVENTS", "events", Count),
+            ("OPEN ISSUES", "openIssues", Count),
+            ("UNMATCHED OUTCOMES", "unmatchedOutcomes", Count),
+            ("LATEST ISSUE OR OUTCOME", "clock", Text),
+        ],
+        View::Issues => &[
+            REPO,
+            ("ISSUE", "issueId", Text),
+            ("STATE", "state", Text),
+            ("ACTION", "action", Text),
+            ("SCORE", "overall", Score),
+            SUCCESSES,
+            FAILURES,
+            ("CONCERNS", "concerns", Text),
+            ("TITLE", "title", Title),
+        ],
+        View::FailureRates => &[
+            REPO,
+            SYSTEM,
+            ("ISSUES", "issues", Count),
+            SUCCESSES,
+            FAILURES,
+            FAILURE_RATE,
+            ("AT LEAST", "failureRateLow", Percent),
+            ("AT MOST", "failureRateHigh", Percent),
+        ],
+        View::Personas => &[PERSONA, SUCCESSES, FAILURES, SUCCESS_RATE, COST],
+        View::Effectiveness => &[PERSONA, REPO, SYSTEM, SUCCESSES, FAILURES, SUCCESS_RATE],
+        View::BlindSpots => &[PERSONA, REPO, SYSTEM, SUCCESSES, FAILURES, FAILURE_RATE],
+        View::Specialization => &[
+            PERSONA,
+            REPO,
+            SYSTEM,
+            ("TASK", "taskType", Text),
+            LEVEL,
+            ("ATTEMPTS", "sampleSize", Count),
+            ("RECENT RATE", "temporalSuccessRate", Percent),
+            ("CONSISTENCY", "consistencyScore", Score),
+            ("COMPOSITE", "composite", Score),
+        ],
+        View::Recommendations => &[
+            PERSONA,
+            ("SCORE", "weightedScore", Score),
+            ("CHANCE", "successProbability", Percent),
+            LEVEL,
+            ("ATTEMPTS", "totalSamples", Count),
+            ("NEW SYSTEMS", "unknownSystems", Count),
+            COST,
+        ],
+        View::Baselines => &[
+            REPO,
+            ("STAGE", "stage", Text),
+            ("METRIC", "metric", Text),
+            ("STATE", "state", Text),
+            ("VALUES", "count", Count),
+            ("MEAN", "mean", Number),
+            ("DEVIATION", "deviation", Number),
+            ("LAST", "lastValue", Number),
+        ],
+        View::Findings => &[
+            REPO,
+            ("FINDING", "findingId", Text),
+            ("SEVERITY", "severity", Text),
+            ("STATUS", "status", Text),
+            ("ISSUE", "issueId", Text),
+            ("FILE", "filePath", Text),
+            ("LINE", "line", Text),
+            ("TITLE", "title", Title),
+        ],
+    }
+}
+
+fn table(columns: &[Column], rows: &[String]) -> Result<Table> {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    let attributes: &[_] = if console::colors_enabled() { &[Attribute::Bold] } else { &[] };
+    table.set_header(
+        columns.iter().map(|(heading, ..)| Cell::new(heading).add_attributes(attributes.to_vec())),
+    );
+    for row in rows {
+        let row: Value = serde_json::from_str(row)?;
+        table.add_row(
+            columns.iter().map(|&(_, field, shown)| terminal::plain(&cell(&row[field], shown))),
+        );
+    }
+    for (column, (.., shown)) in table.column_iter_mut().zip(columns) {
+        column.set_padding((0, 2));
+        if !matches!(shown, Shown::Text | Shown::TextOr(_) | Shown::Title) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    Ok(table)
+}
+
+fn cell(value: &Value, shown: Shown) -> String {
+    let figure = value.as_f64().unwrap_or_default();
+    match (value, shown) {
+        (Value::Null, Shown::TextOr(nothing)) => nothing.to_owned(),
+        (Value::Null, _) => "-".to_owned(),
+        (Value::Array(items), _) => items.iter().map(text).collect::<Vec<_>>().join(", "),
+        (_, Shown::Text | Shown::TextOr(_)) => text(value),
+        (_, Shown::Title) => shorten(&text(value), 60).into_owned(),
+        (_, Shown::Count) => indicatif::HumanCount(figure as u64).to_string(),
+        (_, Shown::Number) => number(figure),
+        (_, Shown::Percent) => percent(figure),
+        (_, Shown::Score) => format!("{figure:.2}"),
+        (_, Shown::Dollars) => format!("${figure:.2}"),
+    }
+}

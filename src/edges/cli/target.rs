@@ -1,0 +1,122 @@
+//! Finds the log that a command is about: in a data directory, on Kafka, or behind a server.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::args::Global;
+use super::{config, terminal};
+use crate::edges::http::RemoteLog;
+use crate::events::DEFAULT_WORKSPACE;
+use crate::processors::query::{Filter, Query, View};
+use crate::runtime::config::Config;
+use crate::runtime::data_dir::{DataDir, Lock};
+use crate::runtime::kafka::{Cluster, KafkaLog};
+use crate::runtime::{EmbeddedLog, Log};
+
+const RETRY_INTERVAL: Duration = Duration::from_millis(25);
+const QUIET_WAIT: Duration = Duration::from_secs(2);
+
+pub struct Context {
+    pub global: Global,
+    pub config: Config,
+    cluster: OnceCell<Arc<Cluster>>,
+}
+
+/// Who has a data directory.
+pub enum Holder {
+    ThisProcess(Lock),
+    Server(RemoteLog),
+}
+
+impl Context {
+    pub fn new(mut global: Global) -> Result<Self> {
+        // An empty variable in the environment means unset.
+        global.brokers.take_if(|it| it.trim().is_empty());
+        global.workspace =
+            global.workspace.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
+        let config = global.config.as_deref().map(config::load).transpose()?.unwrap_or_default();
+        Ok(Self { global, config, cluster: OnceCell::new() })
+    }
+
+    pub fn workspace(&self) -> &str {
+        self.global.workspace.as_deref().unwrap_or(DEFAULT_WORKSPACE)
+    }
+
+    pub fn query(&self, view: View, filter: Filter) -> Query {
+        Query { workspace: self.workspace().to_owned(), view, filter }
+    }
+
+    /// `None` in embedded mode.
+    pub fn cluster(&self) -> Result<Option<Arc<Cluster>>> {
+        if let (Some(brokers), None) = (&self.global.brokers, self.cluster.get()) {
+            let cluster = Cluster::connect(brokers, &self.config.kafka)?;
+            self.cluster.get_or_init(|| Arc::new(cluster));
+        }
+        Ok(self.cluster.get().cloned())
+    }
+
+    pub fn data_dir(&self) -> Result<DataDir> {
+        let root = &self.global.data_dir;
+        Ok(self.cluster()?.map_or_else(|| DataDir::new(root), |cluster| cluster.data_dir(root)))
+    }
+
+    /// Takes the data directory or finds the server that has it, waiting for any other holder.
+    pub fn holder(&self) -> Result<Holder> {
+        let directory = self.data_dir()?;
+        let mut speak_at = Some(Instant::now() + QUIET_WAIT);
+        loop {
+            if let Some(lock) = directory.try_lock()? {
+                return Ok(Holder::ThisProcess(lock));
+            }
+            if let Some(server) = directory.server()?.and_then(RemoteLog::connect) {
+                return Ok(Holder::Server(server));
+            }
+            if speak_at.take_if(|at| *at < Instant::now()).is_some() {
+                terminal::note(&format!(
+                    "Waiting for another portent command to finish with {}. Commands can share it through `portent serve`.",
+                    directory.path().display()
+                ));
+            }
+            std::thread::sleep(RETRY_INTERVAL);
+        }
+    }
+
+    /// The log, created if there is none.
+    pub fn open_to_write(&self) -> Result<Box<dyn Log>> {
+        let storage = &self.config.storage;
+        Ok(match (self.holder()?, self.cluster()?) {
+            (Holder::Server(server), _) => Box::new(server),
+            (Holder::ThisProcess(lock), Some(cluster)) => {
+                Box::new(KafkaLog::create(cluster, lock, storage)?)
+            }
+            (Holder::ThisProcess(lock), None) => Box::new(EmbeddedLog::open(lock, storage)?),
+        })
+    }
+
+    /// The log, if there is one. Reading an embedded log keeps no other command waiting.
+    pub fn open_to_read(&self) -> Result<Option<Box<dyn Log>>> {
+        let (storage, cluster) = (&self.config.storage, self.cluster()?);
+        if cluster.is_none() && !self.data_dir()?.has_data()? {
+            return Ok(None);
+        }
+        Ok(Some(match (self.holder()?, cluster) {
+            (Holder::Server(server), _) => Box::new(server),
+            (Holder::ThisProcess(lock), Some(cluster)) => {
+                Box::new(KafkaLog::open(cluster, lock, storage)?)
+            }
+            (Holder::ThisProcess(lock), None) => {
+                Box::new(EmbeddedLog::open_snapshot(lock, storage)?)
+            }
+        }))
+    }
+
+    pub fn no_data(&self) -> String {
+        format!(
+            "There is no data in {} yet. Start with `portent ingest FILE`.",
+            self.global.data_dir.display()
+        )
+    }
+}

@@ -1,0 +1,149 @@
+//! The public routes.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{FromRequest, Query, Request, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{BODY_BYTES, Service};
+use crate::edges::adapters::JsonRecords;
+use crate::runtime::{Receipt, Sender, Submission};
+use crate::text::count;
+
+const RECORDS_PER_REQUEST: usize = 100_000;
+
+/// A request that failed as a whole.
+pub struct Failure(pub StatusCode, pub &'static str, pub String);
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let Self(status, code, error) = self;
+        let body = Json(json!({ "error": error, "code": code, "status": status.as_u16() }));
+        let challenge =
+            (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (status, challenge, body).into_response()
+    }
+}
+
+pub async fn health(State(service): State<Arc<Service>>) -> Json<Value> {
+    Json(json!({ "status": "healthy", "uptime": service.started.elapsed().as_secs() }))
+}
+
+pub async fn not_found() -> Failure {
+    Failure(
+        StatusCode::NOT_FOUND,
+        "NOT_FOUND",
+        "the routes are GET /health and POST /api/events".into(),
+    )
+}
+
+pub async fn method_not_allowed() -> Failure {
+    Failure(StatusCode::METHOD_NOT_ALLOWED, "METHOD_NOT_ALLOWED", not_found().await.2)
+}
+
+/// For events that name no repository or workspace.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Defaults {
+    repo: Option<String>,
+    workspace: Option<String>,
+}
+
+pub async fn post_events(
+    State(service): State<Arc<Service>>,
+    defaults: Result<Query<Defaults>, QueryRejection>,
+    request: Request,
+) -> Result<(StatusCode, Json<Receipt>), Failure> {
+    // Any web page can make a browser post to loopback, and a browser always says that it did.
+    if request.headers().contains_key(header::ORIGIN) {
+        return Err(Failure(
+            StatusCode::FORBIDDEN,
+            "CROSS_ORIGIN",
+            "web pages may not post events".into(),
+        ));
+    }
+    if let Some(token) = &service.api_token {
+        authorize(request.headers(), token)?;
+    }
+    let Query(defaults) =
+        defaults.map_err(|it| Failure(it.status(), "INVALID_PARAMETER", it.body_text()))?;
+    let body = body(request).await?;
+    let submitted = tokio::task::spawn_blocking(move || submit(&service, defaults, &body)).await;
+    let receipt = submitted.map_err(|panic| internal(&panic))??;
+    let status =
+        if receipt.refused.is_empty() { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY };
+    Ok((status, Json(receipt)))
+}
+
+fn submit(
+    service: &Service,
+    Defaults { repo, workspace }: Defaults,
+    body: &[u8],
+) -> Result<Receipt, Failure> {
+    let records = JsonRecords::new(body, "request").take(RECORDS_PER_REQUEST + 1);
+    let records: Vec<_> = records.collect::<Result<_, _>>().map_err(|error| internal(&error))?;
+    if records.is_empty() {
+        return Err(Failure(
+            StatusCode::BAD_REQUEST,
+            "INVALID_BODY",
+            "the body holds no events".into(),
+        ));
+    }
+    if records.len() > RECORDS_PER_REQUEST {
+        return Err(too_large(&count(RECORDS_PER_REQUEST, "event")));
+    }
+    let submission = Submission {
+        records,
+        sender: Sender::Producer,
+        repo,
+        workspace,
+        seed: service.seed.clone(),
+    };
+    service.log.submit(&submission).map_err(|error| match error {
+        _ if error.is_transient() => {
+            Failure(StatusCode::SERVICE_UNAVAILABLE, "UNAVAILABLE", error.to_string())
+        }
+        _ => internal(&error),
+    })
+}
+
+pub async fn body(request: Request) -> Result<Bytes, Failure> {
+    Bytes::from_request(request, &()).await.map_err(|rejection| match rejection.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => too_large(&format!("{} MiB", BODY_BYTES >> 20)),
+        status => Failure(status, "INVALID_BODY", rejection.body_text()),
+    })
+}
+
+pub fn authorize(headers: &HeaderMap, token: &str) -> Result<(), Failure> {
+    let refuse = |code, error: &str| Err(Failure(StatusCode::UNAUTHORIZED, code, error.to_owned()));
+    let given =
+        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    match given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
+        // Digests compare in constant time.
+        Some((_, given))
+            if blake3::hash(given.trim().as_bytes()) == blake3::hash(token.as_bytes()) =>
+        {
+            Ok(())
+        }
+        Some(_) => refuse("AUTH_FAILED", "the bearer token is wrong"),
+        None => refuse("AUTH_REQUIRED", "send the header Authorization: Bearer TOKEN"),
+    }
+}
+
+fn too_large(limit: &str) -> Failure {
+    let error = format!(
+        "a request may hold at most {limit}; nothing was taken, so split it and send it again"
+    );
+    Failure(StatusCode::PAYLOAD_TOO_LARGE, "TOO_LARGE", error)
+}
+
+fn internal(error: &dyn std::error::Error) -> Failure {
+    tracing::error!("{error}");
+    Failure(StatusCode::INTERNAL_SERVER_ERROR, "INTERNAL", error.to_string())
+}

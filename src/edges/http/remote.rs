@@ -1,0 +1,179 @@
+//! The [`Log`] contract over HTTP, between a command and the server that holds its data directory.
+//!
+//! It is private to one version of Portent. The answer is a stream of lines, each opening with a
+//! mark, and only a last line that says so makes it complete.
+
+use std::convert::Infallible;
+use std::io::{self, BufRead, BufReader};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use ureq::Agent;
+
+use super::Service;
+use super::api::{self, Failure};
+use crate::events::json;
+use crate::processors::query::Query;
+use crate::runtime::data_dir::ServerAddress;
+use crate::runtime::{
+    Cursor, Error, Log, Progress, Receipt, Result, Sink, Stream, Submission, Verification,
+};
+
+pub const PATH: &str = "/internal/log";
+
+const DATA: &str = "=";
+const RESULT: &str = ".";
+const FAILURE: &str = "!";
+
+const CHUNK_BYTES: usize = 64 << 10;
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Serialize, Deserialize)]
+enum Call {
+    Ping,
+    Submit(Box<Submission>),
+    Read(Stream, Cursor),
+    Query(Box<Query>),
+    Verify,
+}
+
+pub async fn answer(
+    State(service): State<Arc<Service>>,
+    request: Request,
+) -> Result<Body, Failure> {
+    api::authorize(request.headers(), &service.remote_token)?;
+    let call = postcard::from_bytes(&api::body(request).await?);
+    let call =
+        call.map_err(|error| Failure(StatusCode::BAD_REQUEST, "INVALID_BODY", error.to_string()))?;
+    let (sender, receiver) = mpsc::channel(4);
+    tokio::task::spawn_blocking(move || {
+        let mut reply = Reply { sender, chunk: String::new() };
+        let (mark, last) = match perform(&service, call, &mut reply) {
+            Ok(result) => (RESULT, result),
+            Err(error) => (FAILURE, json::line(&error.to_string())),
+        };
+        // If the command has gone, there is nobody to tell.
+        let _ = reply.line(mark, &last).and_then(|()| reply.flush());
+    });
+    Ok(Body::from_stream(ReceiverStream::new(receiver)))
+}
+
+fn perform(service: &Service, call: Call, reply: &mut Reply) -> Result<String> {
+    Ok(match call {
+        Call::Ping => json::line(&()),
+        Call::Submit(mut submission) => {
+            submission.seed = submission.seed.take().or_else(|| service.seed.clone());
+            json::line(&service.log.submit(&submission)?)
+        }
+        Call::Read(stream, mut cursor) => {
+            service.log.read(stream, &mut cursor, &mut |line| reply.line(DATA, line))?;
+            json::line(&cursor)
+        }
+        Call::Query(query) => json::line(&service.log.query(&query)?),
+        Call::Verify => json::line(&service.log.verify(&mut |done, total| {
+            if done % 1024 == 0 {
+                let _ = reply.line(DATA, &json::line(&(done, total))).and_then(|()| reply.flush());
+            }
+        })?),
+    })
+}
+
+struct Reply {
+    sender: mpsc::Sender<Result<String, Infallible>>,
+    chunk: String,
+}
+
+impl Reply {
+    fn line(&mut self, mark: &str, text: &str) -> io::Result<()> {
+        self.chunk.extend([mark, text, "\n"]);
+        if self.chunk.len() >= CHUNK_BYTES { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let sent = self.sender.blocking_send(Ok(std::mem::take(&mut self.chunk)));
+        sent.map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+}
+
+/// The log of a running server.
+pub struct RemoteLog {
+    server: ServerAddress,
+    agent: Agent,
+}
+
+impl RemoteLog {
+    /// `None` if no server answers at the address, as while one starts or stops.
+    pub fn connect(server: ServerAddress) -> Option<Self> {
+        let agent =
+            |timeout| Agent::config_builder().proxy(None).timeout_global(timeout).build().into();
+        let probe = Self { server, agent: agent(Some(PING_TIMEOUT)) };
+        probe.call::<()>(&Call::Ping, |_| Ok(())).ok()?;
+        Some(Self { agent: agent(None), ..probe })
+    }
+
+    /// Where the server is.
+    pub fn url(&self) -> &str {
+        &self.server.url
+    }
+
+    fn call<T: DeserializeOwned>(
+        &self,
+        call: &Call,
+        mut on_line: impl FnMut(&str) -> Result<()>,
+    ) -> Result<T> {
+        let ServerAddress { url, token } = &self.server;
+        let lost = |cause: &dyn std::fmt::Display| {
+            Error::Unavailable(format!("the server at {url} did not finish: {cause}"))
+        };
+        let request = self
+            .agent
+            .post(format!("{url}{PATH}"))
+            .header("Authorization", format!("Bearer {token}"));
+        let body = postcard::to_stdvec(call).expect("a call is plain data");
+        let response = request.send(body).map_err(|error| lost(&error))?;
+        for line in BufReader::new(response.into_body().into_reader()).lines() {
+            match line.map_err(|error| lost(&error))?.split_at_checked(1) {
+                Some((RESULT, result)) => {
+                    return serde_json::from_str(result).map_err(|error| lost(&error));
+                }
+                Some((FAILURE, message)) => {
+                    return Err(Error::Halted(serde_json::from_str(message).unwrap_or_default()));
+                }
+                Some((_, text)) => on_line(text)?,
+                None => {}
+            }
+        }
+        Err(lost(&"its answer ended early"))
+    }
+}
+
+impl Log for RemoteLog {
+    fn submit(&self, submission: &Submission) -> Result<Receipt> {
+        self.call(&Call::Submit(submission.clone().into()), |_| Ok(()))
+    }
+
+    fn read(&self, stream: Stream, cursor: &mut Cursor, sink: Sink) -> Result<()> {
+        *cursor =
+            self.call(&Call::Read(stream, cursor.clone()), |line| sink(line).map_err(Error::Sink))?;
+        Ok(())
+    }
+
+    fn query(&self, query: &Query) -> Result<Vec<String>> {
+        self.call(&Call::Query(query.clone().into()), |_| Ok(()))
+    }
+
+    fn verify(&self, progress: Progress) -> Result<Verification> {
+        self.call(&Call::Verify, |text| {
+            let (done, total) = serde_json::from_str(text).unwrap_or_default();
+            progress(done, total);
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! Where Portent meets the outside: files, HTTP and the command line.
+
+pub mod adapters;
+pub mod cli;
+mod http;

@@ -1,0 +1,172 @@
+//! Avro: the schemas in `schemas/`, and the two ways of framing a datum.
+
+mod foreign;
+
+use std::sync::Once;
+
+use apache_avro::Schema;
+use apache_avro::rabin::Rabin;
+use apache_avro::reader::datum::GenericDatumReader;
+use apache_avro::schema::RecordField;
+use apache_avro::writer::datum::GenericDatumWriter;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use foreign::WriterSchema;
+
+use super::{Event, EventKind, Refusal, limits};
+
+/// Opens an Avro single object. The schema's 8-byte fingerprint follows.
+const SINGLE_OBJECT_MARKER: [u8; 2] = [0xC3, 0x01];
+/// Opens a record framed Confluent's way. The 4-byte schema id follows.
+const CONFLUENT_MARKER: u8 = 0;
+
+/// The codec for a file in `schemas/`, built on first use.
+macro_rules! codec {
+    ($name:literal) => {{
+        static CODEC: std::sync::LazyLock<Codec> = std::sync::LazyLock::new(|| {
+            Codec::new(include_str!(concat!(
+                env!("CARGO_MANIFEST_DIR"),
+                "/schemas/",
+                $name,
+                ".avsc"
+            )))
+        });
+        &*CODEC
+    }};
+}
+pub(super) use codec;
+
+/// The schema of a dead letter.
+pub fn dead_letter_codec() -> &'static Codec {
+    codec!("dead_letter")
+}
+
+pub(super) fn journal_codec() -> &'static Codec {
+    codec!("journal_record")
+}
+
+/// Marks a Rust type that is written as the Avro type for which `Wire` stands.
+pub(crate) trait Carries<Wire> {}
+
+/// Reads and writes one of Portent's own schemas.
+pub struct Codec {
+    text: &'static str,
+    schema: &'static Schema,
+    header: Vec<u8>,
+    reader: GenericDatumReader<'static>,
+    writer: GenericDatumWriter<'static>,
+}
+
+impl Codec {
+    pub(super) fn new(text: &'static str) -> Self {
+        limit_allocations();
+        let valid = "the schemas in schemas/ are valid";
+        let schema: &Schema = Box::leak(Box::new(Schema::parse_str(text).expect(valid)));
+        Self {
+            text,
+            schema,
+            header: [&SINGLE_OBJECT_MARKER[..], &schema.fingerprint::<Rabin>().bytes].concat(),
+            reader: GenericDatumReader::builder(schema).build().expect(valid),
+            writer: GenericDatumWriter::builder(schema).build().expect(valid),
+        }
+    }
+
+    /// The schema as it stands in its file.
+    pub fn text(&self) -> &'static str {
+        self.text
+    }
+
+    pub(super) fn fields(&self) -> &'static [RecordField] {
+        match self.schema {
+            Schema::Record(record) => &record.fields,
+            _ => &[],
+        }
+    }
+
+    /// The bytes that open a single object of this schema.
+    pub fn single_object_header(&self) -> &[u8] {
+        &self.header
+    }
+
+    /// The datum inside a single object, if it is of this schema.
+    pub fn datum_of<'a>(&self, single_object: &'a [u8]) -> Option<&'a [u8]> {
+        single_object.strip_prefix(self.header.as_slice())
+    }
+
+    pub(crate) fn single_object(&self, record: &impl Serialize) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(512);
+        bytes.extend_from_slice(&self.header);
+        self.write(record, &mut bytes);
+        bytes
+    }
+
+    pub(crate) fn write(&self, record: &impl Serialize, bytes: &mut Vec<u8>) {
+        let written = self.writer.write_ser(bytes, record);
+        written.expect("the build checks each type against its schema");
+    }
+
+    pub(crate) fn read<T: DeserializeOwned>(&self, mut datum: &[u8]) -> Result<T, String> {
+        let record = self.reader.read_deser(&mut datum).map_err(|it| it.to_string())?;
+        expect_end(datum).map(|()| record)
+    }
+}
+
+/// The crate does not report bytes left over, which are the mark of a wrong schema.
+fn expect_end(rest: &[u8]) -> Result<(), String> {
+    match rest.len() {
+        0 => Ok(()),
+        extra => Err(format!("{} after its last field", crate::text::count(extra, "byte"))),
+    }
+}
+
+/// By default a corrupt length field makes the crate allocate 512 MiB.
+fn limit_allocations() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        apache_avro::util::max_allocation_bytes(4 * limits::RECORD_BYTES);
+    });
+}
+
+/// How a record on a topic is framed, told from its first bytes.
+#[derive(Debug, PartialEq)]
+pub enum Frame<'a> {
+    /// An Avro datum after the id of its schema in a registry.
+    Confluent { schema_id: u32, datum: &'a [u8] },
+    /// An Avro single object.
+    SingleObject,
+    /// Not Avro, so presumably JSON.
+    Plain,
+}
+
+impl<'a> Frame<'a> {
+    /// Neither marker can open JSON in UTF-8.
+    pub fn of(bytes: &'a [u8]) -> Self {
+        match *bytes {
+            [CONFLUENT_MARKER, a, b, c, d, ref datum @ ..] => {
+                Self::Confluent { schema_id: u32::from_be_bytes([a, b, c, d]), datum }
+            }
+            _ if bytes.starts_with(&SINGLE_OBJECT_MARKER) => Self::SingleObject,
+            _ => Self::Plain,
+        }
+    }
+}
+
+/// The bytes that open a record framed Confluent's way.
+pub fn confluent_header(schema_id: u32) -> Vec<u8> {
+    [&[CONFLUENT_MARKER][..], &schema_id.to_be_bytes()].concat()
+}
+
+/// Reads a single object of any event schema.
+pub fn read_single_object(bytes: &[u8]) -> Result<Event, Refusal> {
+    let (kind, datum) = (EventKind::ALL.iter())
+        .find_map(|kind| Some((kind, kind.codec().datum_of(bytes)?)))
+        .ok_or_else(|| {
+            Refusal::record("its Avro fingerprint is not that of any event schema in schemas/")
+        })?;
+    kind.read_datum(datum).map_err(not_valid_avro)
+}
+
+fn not_valid_avro(cause: String) -> Refusal {
+    Refusal::record(format!("not valid Avro for its schema: {cause}"))
+}

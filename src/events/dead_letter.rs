@@ -1,0 +1,103 @@
+use std::fmt;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+
+use super::{Timestamp, derived_id, limits, vocabulary};
+use crate::text::shorten;
+
+/// Why one record cannot be taken.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub struct Refusal {
+    /// The field at fault, if it is one field.
+    pub field: Option<String>,
+    /// What is wrong.
+    pub reason: String,
+}
+
+impl Refusal {
+    /// A fault in the record as a whole.
+    pub fn record(reason: impl fmt::Display) -> Self {
+        let reason = shorten(&reason.to_string(), 500).into_owned();
+        Self { field: None, reason }
+    }
+
+    /// A fault in one field.
+    pub fn field(field: &str, reason: impl fmt::Display) -> Self {
+        let field = Some(shorten(field, 100).into_owned());
+        Self { field, ..Self::record(reason) }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match &self.field {
+            Some(field) => write!(formatter, "{field}: {}", self.reason),
+            None => formatter.write_str(&self.reason),
+        }
+    }
+}
+
+vocabulary! {
+    /// How a dead letter's payload is written.
+    PayloadEncoding {
+        Utf8 = "utf-8",
+        Base64 = "base64",
+    }
+}
+
+/// A refused record, kept so that it can be mended and sent again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeadLetter {
+    pub id: String,
+    pub time: Timestamp,
+    pub source: String,
+    pub field: Option<String>,
+    pub reason: String,
+    pub payload: String,
+    pub encoding: PayloadEncoding,
+    pub truncated: bool,
+}
+
+impl DeadLetter {
+    /// Keeps `payload`, which came from `source` and was refused at `time`.
+    pub fn new(source: &str, payload: &[u8], refusal: Refusal, time: Timestamp) -> Self {
+        let truncated = payload.len() > limits::RECORD_BYTES;
+        let kept = if truncated { sample(payload) } else { payload };
+        // JSON spends six bytes on a control character, which could outgrow the topic's limit.
+        let is_plain = |byte: u8| byte >= b' ' || matches!(byte, b'\n' | b'\r' | b'\t');
+        let (payload, encoding) = match str::from_utf8(kept) {
+            Ok(text) if text.bytes().all(is_plain) => (text.to_owned(), PayloadEncoding::Utf8),
+            _ => (BASE64_STANDARD.encode(kept), PayloadEncoding::Base64),
+        };
+        Self {
+            id: derived_id(&[source.as_bytes(), kept]),
+            time,
+            source: source.to_owned(),
+            field: refusal.field,
+            reason: refusal.reason,
+            payload,
+            encoding,
+            truncated,
+        }
+    }
+
+    /// One line of JSON, with its `type`.
+    pub fn to_json(&self) -> String {
+        #[derive(Serialize)]
+        #[serde(tag = "type", rename_all = "snake_case")]
+        enum Tagged<'a> {
+            DeadLetter(&'a DeadLetter),
+        }
+        super::json::line(&Tagged::DeadLetter(self))
+    }
+}
+
+/// The start of an oversized record, not cut inside a character.
+fn sample(payload: &[u8]) -> &[u8] {
+    let start = &payload[..limits::OVERSIZED_SAMPLE_BYTES];
+    match str::from_utf8(start) {
+        Err(error) if error.error_len().is_none() => &start[..error.valid_up_to()],
+        _ => start,
+    }
+}

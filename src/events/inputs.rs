@@ -1,0 +1,260 @@
+//! The events that producers and operators send.
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::avro::{self, Codec};
+use super::{Timestamp, vocabulary};
+
+/// Lists the event types once, and derives everything that is the same for each.
+macro_rules! events {
+    ($($variant:ident($record:ident) = $word:literal,)*) => {
+        vocabulary! {
+            /// The `type` of an event.
+            EventKind { $($variant = $word,)* }
+        }
+
+        /// Any input event.
+        #[derive(Clone, Debug, PartialEq, Serialize)]
+        #[serde(tag = "type")]
+        pub enum Event {
+            $(#[serde(rename = $word)] $variant($record),)*
+        }
+
+        impl Event {
+            /// Its `type`.
+            pub fn kind(&self) -> EventKind {
+                match self { $(Self::$variant(_) => EventKind::$variant,)* }
+            }
+
+            /// The fields that every event has.
+            pub fn header(&self) -> Header<'_> {
+                match self {
+                    $(Self::$variant($record { id, workspace, repo, time, .. }))|* => {
+                        Header { id: id.as_deref(), workspace, repo, time: *time }
+                    }
+                }
+            }
+
+            pub(crate) fn header_mut(&mut self) -> HeaderMut<'_> {
+                match self {
+                    $(Self::$variant($record { id, workspace, repo, time, .. }))|* => {
+                        HeaderMut { id, workspace, repo, time }
+                    }
+                }
+            }
+
+            /// The event as an Avro single object.
+            pub fn to_avro(&self) -> Vec<u8> {
+                match self { $(Self::$variant(record) => self.kind().codec().single_object(record),)* }
+            }
+        }
+
+        impl EventKind {
+            /// The Avro schema of this type.
+            pub fn codec(self) -> &'static Codec {
+                match self { $(Self::$variant => avro::codec!($word),)* }
+            }
+
+            pub(super) fn read_datum(self, datum: &[u8]) -> Result<Event, String> {
+                match self { $(Self::$variant => self.codec().read(datum).map(Event::$variant),)* }
+            }
+
+            pub(super) fn deserialize_fields<'de, D: Deserializer<'de>>(
+                self,
+                fields: D,
+            ) -> Result<Event, D::Error> {
+                match self { $(Self::$variant => $record::deserialize(fields).map(Event::$variant),)* }
+            }
+        }
+    };
+}
+
+events! {
+    WorkItem(WorkItem) = "work_item",
+    IssueClosed(IssueClosed) = "issue_closed",
+    Outcome(Outcome) = "outcome",
+    Finding(Finding) = "finding",
+    FindingStatus(FindingStatusChange) = "finding_status",
+    Metric(Metric) = "metric",
+    Settings(SettingsChange) = "settings",
+}
+
+impl Event {
+    /// Whether only an operator may send it.
+    pub fn is_operator_action(&self) -> bool {
+        match self {
+            Self::Settings(_) => true,
+            Self::FindingStatus(change) => {
+                matches!(change.status, FindingStatus::Accepted | FindingStatus::Dismissed)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// The fields that every event has. The sequencer fills in `id` and `time`.
+#[derive(Clone, Copy, Debug)]
+pub struct Header<'a> {
+    pub id: Option<&'a str>,
+    pub workspace: &'a str,
+    pub repo: &'a str,
+    pub time: Option<Timestamp>,
+}
+
+pub(crate) struct HeaderMut<'a> {
+    pub id: &'a mut Option<String>,
+    pub workspace: &'a mut String,
+    pub repo: &'a mut String,
+    pub time: &'a mut Option<Timestamp>,
+}
+
+/// An issue to assess.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkItem {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub issue_id: String,
+    pub title: String,
+    pub body: Option<String>,
+    pub labels: Vec<String>,
+    pub files: Vec<String>,
+    pub systems: Vec<String>,
+    pub candidate_personas: Vec<String>,
+    pub task_type: Option<String>,
+    pub value_usd: Option<f64>,
+    pub budget_usd: Option<f64>,
+}
+
+/// Closes an issue.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct IssueClosed {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub issue_id: String,
+}
+
+vocabulary! {
+    /// How an attempt ended.
+    AttemptResult {
+        Success = "success",
+        Failure = "failure",
+    }
+}
+
+/// How one attempt at an issue ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub issue_id: String,
+    pub result: AttemptResult,
+    pub outcome_id: Option<String>,
+    pub persona: Option<String>,
+    pub task_type: Option<String>,
+    pub stage: Option<String>,
+    pub retry_count: Option<u32>,
+    pub failure_reasons: Vec<String>,
+    pub duration_ms: Option<f64>,
+    pub affected_system_node_ids: Vec<String>,
+    pub files: Vec<String>,
+    pub model: Option<String>,
+    pub cost_usd: Option<f64>,
+}
+
+vocabulary! {
+    /// How much a finding matters.
+    FindingSeverity {
+        /// Nothing to do.
+        Info = "info",
+        /// Fix some day.
+        Low = "low",
+        /// Fix before merging.
+        Medium = "medium",
+        /// Stops an unattended merge.
+        High = "high",
+        /// Needs a person now.
+        Critical = "critical",
+    }
+}
+
+/// Something that an agent or a tool noticed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finding {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub severity: FindingSeverity,
+    pub title: String,
+    pub finding_id: Option<String>,
+    pub issue_id: Option<String>,
+    pub agent: Option<String>,
+    pub category: Option<String>,
+    pub description: Option<String>,
+    pub recommendation: Option<String>,
+    pub file_path: Option<String>,
+    pub line: Option<u32>,
+    pub blocks_progress: bool,
+}
+
+vocabulary! {
+    /// Where a finding is in its lifecycle.
+    FindingStatus {
+        Open = "open",
+        /// Agreed to be valid, to be fixed later.
+        Accepted = "accepted",
+        Resolved = "resolved",
+        /// Closed unfixed, on purpose.
+        Dismissed = "dismissed",
+        /// Another finding says the same.
+        Superseded = "superseded",
+    }
+}
+
+/// Moves a finding through its lifecycle.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FindingStatusChange {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub finding_id: String,
+    pub status: FindingStatus,
+    pub resolved_by_issue_id: Option<String>,
+    pub dismissed_reason: Option<String>,
+    pub superseded_by: Option<String>,
+}
+
+/// One measurement of a pipeline stage.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Metric {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub stage: String,
+    pub metric: String,
+    pub value: f64,
+}
+
+/// Replaces a workspace's settings.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SettingsChange {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub toml: String,
+    pub seed: bool,
+}

@@ -1,0 +1,211 @@
+//! Events as JSON. Reading is driven by the Avro schema, so both forms have the same fields and
+//! defaults. It forgives what has one meaning (letter case, `42` for `"42"`, `null` for absent)
+//! and names the field of anything else.
+
+use apache_avro::Schema;
+use apache_avro::schema::RecordField;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::{Event, EventKind, Refusal, derived_id};
+use crate::text::{closest, same_word, shorten};
+
+/// What to assume where a record is silent.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Defaults<'a> {
+    pub kind: Option<EventKind>,
+    pub workspace: Option<&'a str>,
+    pub repo: Option<&'a str>,
+}
+
+/// An event, and a warning for each field of the record that it has no place for.
+#[derive(Debug)]
+pub struct Parsed {
+    pub event: Event,
+    pub warnings: Vec<String>,
+}
+
+impl From<Event> for Parsed {
+    fn from(event: Event) -> Self {
+        Self { event, warnings: Vec::new() }
+    }
+}
+
+/// Any of Portent's types as one line of JSON.
+pub fn line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("Portent's types have text keys and cannot fail")
+}
+
+impl Event {
+    /// One line of JSON, without the fields that are empty.
+    pub fn to_json(&self) -> String {
+        line(&self.stated_fields())
+    }
+
+    /// An id that depends on the content alone. Empty fields are left out and the rest are sorted,
+    /// so that adding an optional field to a schema changes no id.
+    pub fn content_id(&self) -> String {
+        let mut fields = self.stated_fields();
+        fields.sort_keys();
+        derived_id(&[line(&fields).as_bytes()])
+    }
+
+    fn stated_fields(&self) -> Map<String, Value> {
+        let Ok(Value::Object(mut fields)) = serde_json::to_value(self) else {
+            unreachable!("an event is a JSON object");
+        };
+        fields.retain(|_, value| {
+            !value.is_null() && *value != false && value.as_array().is_none_or(|it| !it.is_empty())
+        });
+        fields
+    }
+}
+
+/// Reads one event. Its limits are checked later, by [`Event::validate`].
+pub fn parse(record: &[u8], defaults: Defaults) -> Result<Parsed, Refusal> {
+    let text = str::from_utf8(record).map_err(|error| {
+        let place = error.valid_up_to() + 1;
+        Refusal::record(format!("byte {place} is not UTF-8; save the file as UTF-8"))
+    })?;
+    let text = text.trim_start_matches('\u{feff}');
+    if text.trim().is_empty() {
+        return Err(Refusal::record("the record is empty"));
+    }
+    let value = serde_json::from_str(text).map_err(|error| syntax_fault(text, &error))?;
+    from_value(value, defaults)
+}
+
+/// Parses a second time, tracking the path, which is too slow to do for every record.
+fn syntax_fault(text: &str, error: &serde_json::Error) -> Refusal {
+    if text.contains('\0') {
+        return Refusal::record(
+            "it holds NUL bytes, as UTF-16 or a binary file does; save it as UTF-8",
+        );
+    }
+    if !text.trim_start().starts_with(['{', '[']) {
+        let start = shorten(text.trim(), 40);
+        return Refusal::record(format!("expected a JSON object, found {start:?}"));
+    }
+    // The record's own line 1 is not the file's.
+    let reason = format!("not valid JSON: {error}").replace("at line 1 column", "at column");
+    let mut deserializer = serde_json::Deserializer::from_str(text);
+    match serde_path_to_error::deserialize::<_, Value>(&mut deserializer) {
+        Err(tracked) if !matches!(tracked.path().to_string().as_str(), "." | "?") => {
+            Refusal::field(&tracked.path().to_string(), reason)
+        }
+        _ => Refusal::record(reason),
+    }
+}
+
+pub(super) fn from_value(value: Value, defaults: Defaults) -> Result<Parsed, Refusal> {
+    let Value::Object(given) = value else {
+        return Err(Refusal::record(format!("expected a JSON object, found {}", describe(&value))));
+    };
+    let kind = kind_of(&given, defaults)?;
+    let fields = kind.codec().fields();
+    let mut values = vec![Value::Null; fields.len()];
+    let mut warnings = Vec::new();
+    for (name, value) in given {
+        let position = (fields.iter().position(|field| field.name == name))
+            .or_else(|| fields.iter().position(|field| same_word(&field.name, &name)));
+        match position {
+            _ if value.is_null() => {}
+            Some(at) if values[at].is_null() => values[at] = value,
+            Some(at) => {
+                let reason = format!("is given twice, the second time as {name:?}");
+                return Err(Refusal::field(&fields[at].name, reason));
+            }
+            None if warnings.len() < 10 => warnings.push(unknown_field(kind, &name)),
+            None => {}
+        }
+    }
+
+    let conformed = (fields.iter().zip(values))
+        .map(|(field, value)| Ok((field.name.as_str(), conform_field(field, value, defaults)?)))
+        .collect::<Result<Vec<_>, Refusal>>()?;
+    let mut track = serde_path_to_error::Track::new();
+    let fields = serde::de::value::MapDeserializer::new(conformed.into_iter());
+    match kind.deserialize_fields(serde_path_to_error::Deserializer::new(fields, &mut track)) {
+        Ok(event) => Ok(Parsed { event, warnings }),
+        Err(error) => Err(Refusal::field(&track.path().to_string(), error)),
+    }
+}
+
+fn kind_of(given: &Map<String, Value>, defaults: Defaults) -> Result<EventKind, Refusal> {
+    let stated = given.iter().find(|(name, _)| same_word(name, "type"));
+    match stated.map_or(&Value::Null, |(_, value)| value) {
+        Value::String(word) => word.parse(),
+        Value::Null => defaults.kind.ok_or_else(|| {
+            let words: Vec<_> = EventKind::ALL.iter().map(|kind| kind.as_str()).collect();
+            format!("is required: one of {}", words.join(", "))
+        }),
+        other => Err(format!("must be text, not {}", describe(other))),
+    }
+    .map_err(|reason| Refusal::field("type", reason))
+}
+
+fn unknown_field(kind: EventKind, name: &str) -> String {
+    let known = kind.codec().fields().iter().map(|field| field.name.as_str());
+    let hint = closest(name, known).map(|meant| format!("; did you mean {meant:?}?"));
+    let name = shorten(name, 60);
+    format!("{kind} has no field {name:?}, so it is ignored{}", hint.unwrap_or_default())
+}
+
+fn conform_field(field: &RecordField, value: Value, defaults: Defaults) -> Result<Value, Refusal> {
+    let is_blank = value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
+    if !is_blank {
+        return conform(&field.schema, value).map_err(|reason| Refusal::field(&field.name, reason));
+    }
+    let (assumed, remedy) = match field.name.as_str() {
+        "workspace" => (defaults.workspace, ""),
+        "repo" => (defaults.repo, "; give it in the event or with --repo"),
+        _ => (None, ""),
+    };
+    (assumed.map(Value::from).or_else(|| field.default.clone()))
+        .ok_or_else(|| Refusal::field(&field.name, format!("is required{remedy}")))
+}
+
+/// Turns `value` into what `schema` wants, where that takes no guess.
+fn conform(schema: &Schema, value: Value) -> Result<Value, String> {
+    let number = || match &value {
+        Value::String(text) => text.trim().parse().ok().filter(|it: &f64| it.is_finite()),
+        other => other.as_f64(),
+    };
+    let (conformed, wanted) = match (schema, &value) {
+        (Schema::Union(optional), _) => return conform(&optional.variants()[1], value),
+        (Schema::String | Schema::TimestampMicros, Value::String(_)) => return Ok(value),
+        (Schema::Array(array), Value::Array(_)) => return conform_list(&array.items, value),
+        (Schema::Array(_), _) => (None, "a list, like [\"a\", \"b\"]"),
+        (Schema::TimestampMicros, _) => (None, "a time like \"2026-03-01T09:00:00Z\""),
+        (Schema::Double, _) => (number().map(Value::from), "a number"),
+        (Schema::Long, _) => {
+            let whole = number().filter(|&it| f64::from(it as u32) == it);
+            (whole.map(|it| Value::from(it as u32)), "a whole number from 0 to 4294967295")
+        }
+        (Schema::Boolean, _) => {
+            let word = value.as_str().and_then(|it| it.trim().to_lowercase().parse().ok());
+            (value.as_bool().or(word).map(Value::Bool), "true or false")
+        }
+        // Issue numbers and numeric ids.
+        (_, Value::Number(whole)) if !whole.is_f64() => (Some(whole.to_string().into()), "text"),
+        _ => (None, "text"),
+    };
+    conformed.ok_or_else(|| format!("must be {wanted}, not {}", describe(&value)))
+}
+
+fn conform_list(item_schema: &Schema, mut list: Value) -> Result<Value, String> {
+    let items = list.as_array_mut().map(std::mem::take).unwrap_or_default();
+    (items.into_iter().zip(1..))
+        .filter(|(item, _)| !item.is_null())
+        .map(|(item, nth)| conform(item_schema, item).map_err(|why| format!("entry {nth} {why}")))
+        .collect()
+}
+
+fn describe(value: &Value) -> String {
+    match value {
+        Value::Array(_) => "a list".to_owned(),
+        Value::Object(_) => "an object".to_owned(),
+        Value::String(text) => format!("{:?}", shorten(text, 40)),
+        scalar => scalar.to_string(),
+    }
+}

@@ -1,0 +1,22 @@
+//! The limits on input. `docs/events.md` lists them for users.
+
+use super::Timestamp;
+
+/// One record. A body of 200,000 characters fits even if each is escaped as a surrogate pair.
+pub const RECORD_BYTES: usize = 4 << 20;
+/// How much of an oversized record its dead letter keeps.
+pub const OVERSIZED_SAMPLE_BYTES: usize = 64 << 10;
+/// An id, name, label or path.
+pub const NAME_BYTES: usize = 1024;
+/// Entries in a list.
+pub const LIST_ENTRIES: usize = 5000;
+/// The personas that one assessment ranks.
+pub const PERSONAS: usize = 1000;
+/// Directories above a file.
+pub const PATH_DEPTH: usize = 32;
+/// The size of a number. Its square must stay finite.
+pub const MAGNITUDE: f64 = 1e30;
+/// An amount of money. It is summed exactly, in millionths.
+pub const USD: f64 = 1e9;
+/// How far an event's time may be ahead of its arrival, in microseconds.
+pub const FUTURE_MICROS: i64 = Timestamp::DAY;

@@ -1,0 +1,43 @@
+//! What goes in and what comes out: the types, their limits, and their JSON and Avro forms.
+//!
+//! The schemas in `schemas/` document every field.
+
+pub mod avro;
+mod dead_letter;
+mod inputs;
+mod journal;
+pub mod json;
+pub mod limits;
+mod outputs;
+mod schema_checks;
+pub mod settings;
+mod time;
+mod validate;
+mod vocabulary;
+
+pub use dead_letter::{DeadLetter, PayloadEncoding, Refusal};
+pub use inputs::*;
+pub use journal::JournalEntry;
+pub use outputs::*;
+pub use time::Timestamp;
+pub(crate) use vocabulary::vocabulary;
+
+/// The workspace of an event that names none.
+pub const DEFAULT_WORKSPACE: &str = "default";
+
+/// A 128-bit digest of a list of parts. Lengths are hashed too, so that parts cannot run together.
+pub(crate) fn digest(parts: &[&[u8]]) -> u128 {
+    let mut hasher = blake3::Hasher::new();
+    for part in parts {
+        hasher.update(&(part.len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    let mut bytes = [0; 16];
+    bytes.copy_from_slice(&hasher.finalize().as_bytes()[..16]);
+    u128::from_be_bytes(bytes)
+}
+
+/// An id that depends on `parts` alone.
+pub(crate) fn derived_id(parts: &[&[u8]]) -> String {
+    format!("{:032x}", digest(parts))
+}

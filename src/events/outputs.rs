@@ -1,0 +1,257 @@
+//! What Portent says. The processors leave the fields common to all outputs at their defaults, and
+//! the core fills them in.
+
+use serde::{Deserialize, Serialize};
+
+use super::avro::{self, Codec};
+use super::{Timestamp, vocabulary};
+
+/// Lists the output types once, and derives everything that is the same for each.
+macro_rules! outputs {
+    ($($record:ident = $word:literal,)*) => {
+        vocabulary! {
+            /// The `type` of an output.
+            OutputKind { $($record = $word,)* }
+        }
+
+        /// Any output.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(tag = "type")]
+        pub enum Output {
+            $(#[serde(rename = $word)] $record($record),)*
+        }
+
+        $(impl From<$record> for Output {
+            fn from(record: $record) -> Self {
+                Self::$record(record)
+            }
+        })*
+
+        impl Output {
+            /// Its `type`.
+            pub fn kind(&self) -> OutputKind {
+                match self { $(Self::$record(_) => OutputKind::$record,)* }
+            }
+
+            pub(crate) fn set_origin(&mut self, origin: Origin) {
+                match self {
+                    $(Self::$record($record { id, cause, workspace, repo, time, .. }))|* => {
+                        Origin { id: *id, cause: *cause, workspace: *workspace, repo: *repo, time: *time } =
+                            origin;
+                    }
+                }
+            }
+
+            /// Appends the output to `bytes` as an Avro datum, with no framing.
+            pub fn write_datum(&self, bytes: &mut Vec<u8>) {
+                match self { $(Self::$record(record) => self.kind().codec().write(record, bytes),)* }
+            }
+        }
+
+        impl OutputKind {
+            /// The Avro schema of this type.
+            pub fn codec(self) -> &'static Codec {
+                match self { $(Self::$record => avro::codec!($word),)* }
+            }
+
+            /// Reads an Avro datum of this type.
+            pub fn read_datum(self, datum: &[u8]) -> Result<Output, String> {
+                match self { $(Self::$record => self.codec().read(datum).map(Output::$record),)* }
+            }
+        }
+    };
+}
+
+outputs! {
+    Assessment = "assessment",
+    ConcernSignal = "concern_signal",
+    RetryAdvice = "retry_advice",
+}
+
+impl Output {
+    /// What it is about, as its Kafka key. A concern and its clearing have the same subject.
+    pub fn subject(&self) -> String {
+        match self {
+            Self::Assessment(Assessment { repo, issue_id, .. })
+            | Self::RetryAdvice(RetryAdvice { repo, issue_id, .. }) => format!("{repo}#{issue_id}"),
+            Self::ConcernSignal(signal) => {
+                match (&signal.stage, &signal.metric, &signal.issue_id) {
+                    (Some(stage), Some(metric), _) => format!("{}#{stage}/{metric}", signal.repo),
+                    (_, _, Some(issue)) => format!("{}#{issue}", signal.repo),
+                    _ => signal.repo.clone(),
+                }
+            }
+        }
+    }
+}
+
+/// The fields that every output has.
+pub(crate) struct Origin {
+    pub id: String,
+    pub cause: String,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Timestamp,
+}
+
+vocabulary! {
+    /// What to do with an issue.
+    Action {
+        NeedsHuman = "needs-human",
+        DispatchLocal = "dispatch-local",
+        DispatchPrimary = "dispatch-primary",
+    }
+}
+
+vocabulary! {
+    /// How open-ended an issue is, from its `scope:` label.
+    Tier {
+        QuickFix = "quick-fix",
+        Diagnostic = "diagnostic",
+        GuidedChange = "guided-change",
+        FullExploration = "full-exploration",
+    }
+}
+
+/// What to do with a work item, and why.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Assessment {
+    pub id: String,
+    pub cause: String,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Timestamp,
+    pub issue_id: String,
+    pub title: String,
+    pub action: Action,
+    pub reason: String,
+    pub tier: Tier,
+    pub systems: Vec<String>,
+    pub score: Score,
+    pub signals: Vec<Signal>,
+    pub personas: Vec<PersonaChance>,
+    pub plan: Vec<PlanStep>,
+}
+
+vocabulary! {
+    /// The overall score in words.
+    RiskLevel {
+        Low = "low",
+        Medium = "medium",
+        High = "high",
+        Critical = "critical",
+    }
+}
+
+vocabulary! {
+    /// The route that the score alone suggests.
+    Route {
+        Local = "local",
+        SimulationRequired = "simulation-required",
+        Human = "human",
+    }
+}
+
+/// How complex an issue is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Score {
+    pub overall: f64,
+    pub risk_level: RiskLevel,
+    pub recommended_route: Route,
+    pub dimensions: Dimensions,
+    pub reasoning: Vec<String>,
+}
+
+/// The parts of a score. Each is absent when there is nothing to measure it from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Dimensions {
+    pub structural: Option<f64>,
+    pub semantic: Option<f64>,
+    pub historical: Option<f64>,
+}
+
+/// A concern that holds for an issue now.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Signal {
+    pub name: String,
+    pub reason: String,
+}
+
+/// A persona's chance on one issue.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PersonaChance {
+    pub persona: String,
+    pub success_probability: f64,
+}
+
+/// One attempt to make.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanStep {
+    pub persona: String,
+    pub expected_cost_usd: Option<f64>,
+}
+
+vocabulary! {
+    /// How urgent a concern is.
+    Severity {
+        Warning = "warning",
+        Critical = "critical",
+    }
+}
+
+/// A concern, raised once and cleared once.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ConcernSignal {
+    pub id: String,
+    pub cause: String,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Timestamp,
+    pub name: String,
+    pub severity: Severity,
+    pub reason: String,
+    pub cleared: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issue_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metric: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<f64>,
+}
+
+vocabulary! {
+    /// What to do after a failure.
+    RetryAction {
+        /// Hand the issue to a person.
+        Escalate = "escalate",
+        /// Run the same persona again.
+        Retry = "retry",
+        /// Run another persona.
+        Switch = "switch",
+    }
+}
+
+/// What to do after a failed attempt at an open issue.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RetryAdvice {
+    pub id: String,
+    pub cause: String,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Timestamp,
+    pub issue_id: String,
+    pub action: RetryAction,
+    pub persona: Option<String>,
+    pub success_probability: Option<f64>,
+    pub reason: String,
+}

@@ -1,0 +1,169 @@
+//! The rules that an event must meet whatever form it came in.
+
+use super::settings::Settings;
+use super::*;
+use crate::text::count;
+
+type Checked = Result<(), Refusal>;
+
+impl Event {
+    /// Checks the limits, and trims the spaces around names so that they match.
+    pub fn validate(&mut self, arrival: Timestamp) -> Checked {
+        let is_settings = self.kind() == EventKind::Settings;
+        let header = self.header_mut();
+        if header.workspace.trim().is_empty() {
+            *header.workspace = DEFAULT_WORKSPACE.to_owned();
+        }
+        if is_settings {
+            *header.repo = "*".to_owned();
+        }
+        optional_name("id", header.id)?;
+        name("workspace", header.workspace)?;
+        name("repo", header.repo)?;
+        header.time.map_or(Ok(()), |it| time(it, arrival))?;
+        match self {
+            Self::WorkItem(item) => work_item(item),
+            Self::IssueClosed(closed) => name("issueId", &mut closed.issue_id),
+            Self::Outcome(it) => outcome(it),
+            Self::Finding(it) => finding(it),
+            Self::FindingStatus(change) => finding_status(change),
+            Self::Metric(it) => metric(it),
+            Self::Settings(change) => match Settings::from_toml(&change.toml) {
+                Ok(_) => Ok(()),
+                Err(reason) => Err(Refusal::field("toml", reason)),
+            },
+        }
+    }
+}
+
+fn work_item(item: &mut WorkItem) -> Checked {
+    name("issueId", &mut item.issue_id)?;
+    not_blank("title", &item.title)?;
+    paths("labels", &mut item.labels)?;
+    paths("files", &mut item.files)?;
+    paths("systems", &mut item.systems)?;
+    names("candidatePersonas", &mut item.candidate_personas, limits::PERSONAS)?;
+    optional_name("taskType", &mut item.task_type)?;
+    amount("valueUsd", item.value_usd, limits::USD)?;
+    amount("budgetUsd", item.budget_usd, limits::USD)
+}
+
+fn outcome(outcome: &mut Outcome) -> Checked {
+    name("issueId", &mut outcome.issue_id)?;
+    optional_name("outcomeId", &mut outcome.outcome_id)?;
+    optional_name("persona", &mut outcome.persona)?;
+    optional_name("taskType", &mut outcome.task_type)?;
+    optional_name("stage", &mut outcome.stage)?;
+    optional_name("model", &mut outcome.model)?;
+    list_length("failureReasons", &outcome.failure_reasons, limits::LIST_ENTRIES)?;
+    paths("affectedSystemNodeIds", &mut outcome.affected_system_node_ids)?;
+    paths("files", &mut outcome.files)?;
+    amount("durationMs", outcome.duration_ms, limits::MAGNITUDE)?;
+    amount("costUsd", outcome.cost_usd, limits::USD)
+}
+
+fn finding(finding: &mut Finding) -> Checked {
+    not_blank("title", &finding.title)?;
+    optional_name("findingId", &mut finding.finding_id)?;
+    optional_name("issueId", &mut finding.issue_id)?;
+    optional_name("agent", &mut finding.agent)?;
+    optional_name("category", &mut finding.category)?;
+    optional_name("filePath", &mut finding.file_path)
+}
+
+fn finding_status(change: &mut FindingStatusChange) -> Checked {
+    name("findingId", &mut change.finding_id)?;
+    optional_name("resolvedByIssueId", &mut change.resolved_by_issue_id)?;
+    optional_name("supersededBy", &mut change.superseded_by)?;
+    let (field, value) = match change.status {
+        FindingStatus::Open => {
+            return Err(Refusal::field("status", "a finding starts open and cannot return to it"));
+        }
+        FindingStatus::Accepted => return Ok(()),
+        FindingStatus::Resolved => ("resolvedByIssueId", &change.resolved_by_issue_id),
+        FindingStatus::Dismissed => ("dismissedReason", &change.dismissed_reason),
+        FindingStatus::Superseded => ("supersededBy", &change.superseded_by),
+    };
+    match value {
+        Some(text) if !text.trim().is_empty() => Ok(()),
+        _ => Err(Refusal::field(field, format!("is required when status is {}", change.status))),
+    }
+}
+
+fn metric(metric: &mut Metric) -> Checked {
+    name("stage", &mut metric.stage)?;
+    name("metric", &mut metric.metric)?;
+    in_range("value", metric.value, -limits::MAGNITUDE, limits::MAGNITUDE)
+}
+
+fn time(time: Timestamp, arrival: Timestamp) -> Checked {
+    if time.0 < 0 {
+        return Err(Refusal::field("time", format!("{time} is before 1970")));
+    }
+    if time.0 - arrival.0 > limits::FUTURE_MICROS {
+        return Err(Refusal::field("time", format!("{time} is more than a day in the future")));
+    }
+    Ok(())
+}
+
+fn not_blank(field: &str, text: &str) -> Checked {
+    if text.trim().is_empty() {
+        return Err(Refusal::field(field, "is required"));
+    }
+    Ok(())
+}
+
+fn name(field: &str, name: &mut String) -> Checked {
+    not_blank(field, name)?;
+    if name.trim().len() != name.len() {
+        *name = name.trim().to_owned();
+    }
+    if name.len() > limits::NAME_BYTES {
+        let (length, limit) = (count(name.len(), "byte"), count(limits::NAME_BYTES, "byte"));
+        return Err(Refusal::field(field, format!("is {length} long; the limit is {limit}")));
+    }
+    Ok(())
+}
+
+fn optional_name(field: &str, value: &mut Option<String>) -> Checked {
+    value.take_if(|text| text.trim().is_empty());
+    value.as_mut().map_or(Ok(()), |text| name(field, text))
+}
+
+fn list_length(field: &str, list: &[String], limit: usize) -> Checked {
+    if list.len() > limit {
+        let (length, limit) = (count(list.len(), "entry"), count(limit, "entry"));
+        return Err(Refusal::field(field, format!("has {length}; the limit is {limit}")));
+    }
+    Ok(())
+}
+
+fn names(field: &str, list: &mut Vec<String>, limit: usize) -> Checked {
+    list.retain(|text| !text.trim().is_empty());
+    list_length(field, list, limit)?;
+    list.iter_mut().try_for_each(|text| name(field, text))
+}
+
+/// Names that may hold a path. Each directory becomes a module, so depth multiplies the work.
+fn paths(field: &str, list: &mut Vec<String>) -> Checked {
+    names(field, list, limits::LIST_ENTRIES)?;
+    match list.iter().position(|path| path.matches(['/', '\\']).count() > limits::PATH_DEPTH) {
+        Some(index) => Err(Refusal::field(
+            field,
+            format!("entry {} is more than {} directories deep", index + 1, limits::PATH_DEPTH),
+        )),
+        None => Ok(()),
+    }
+}
+
+fn amount(field: &str, value: Option<f64>, most: f64) -> Checked {
+    value.map_or(Ok(()), |value| in_range(field, value, 0.0, most))
+}
+
+fn in_range(field: &str, value: f64, least: f64, most: f64) -> Checked {
+    if (least..=most).contains(&value) {
+        return Ok(());
+    }
+    let [value, least, most] = [value, least, most].map(crate::text::number);
+    Err(Refusal::field(field, format!("must be from {least} to {most}, not {value}")))
+}

@@ -1,0 +1,142 @@
+//! How often attempts fail, per repository and system, whoever made them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::outcomes::Attempt;
+use super::projections::{Projections, Result, Row};
+use super::query::Filter;
+use super::step::Step;
+use super::systems;
+use crate::statistics::{Change, Counts};
+
+/// Stands for a whole repository where a system is expected. No system's id is empty.
+pub const WHOLE_REPOSITORY: &str = "";
+
+/// Past this many files with the same ending, more could only make the ending more ambiguous.
+const FILES_PER_ENDING: usize = 16;
+
+/// By repository and system.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct FailureRate {
+    pub counts: Counts,
+    /// Distinct issues. Attempts at one issue tend to fail together, so this is the real sample size.
+    pub issues: u64,
+}
+
+impl Row for FailureRate {
+    const TABLE: &str = "failure-rates";
+}
+
+/// By repository and issue: how many of its attempts touched each system.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Footprint(BTreeMap<String, u64>);
+
+impl Row for Footprint {
+    const TABLE: &str = "footprints";
+}
+
+/// By repository and a path's last one or two steps: the files seen in outcomes that end so.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct FileEnding(Vec<String>);
+
+impl Row for FileEnding {
+    const TABLE: &str = "file-endings";
+}
+
+pub fn on_attempt(step: &mut Step, change: Change, attempt: &Attempt) -> Result<()> {
+    for system in attempt.systems.iter().map(String::as_str).chain([WHOLE_REPOSITORY]) {
+        let issue_key = (step.repo, &attempt.issue_id);
+        let issue_changed =
+            step.state.update(issue_key, |it: &mut Footprint| it.change(change, system))?;
+        let attempts = step.state.update((step.repo, system), |rate: &mut FailureRate| {
+            rate.counts.change(change, attempt.succeeded);
+            change.apply(&mut rate.issues, issue_changed.into());
+            rate.counts.total()
+        })?;
+        match (change, attempts, systems::file_path(system)) {
+            (Change::Remove, 0, _) => step.state.delete::<FailureRate>((step.repo, system))?,
+            (Change::Add, 1, Some(path)) => remember_file(step, path)?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+impl Footprint {
+    /// Whether the issue came into the system or left it.
+    fn change(&mut self, change: Change, system: &str) -> bool {
+        match (self.0.get_mut(system), change) {
+            (None, _) => self.0.insert(system.to_owned(), 1).is_none(),
+            (Some(1), Change::Remove) => self.0.remove(system).is_some(),
+            (Some(attempts), _) => {
+                change.apply(attempts, 1);
+                false
+            }
+        }
+    }
+}
+
+fn remember_file(step: &mut Step, path: &str) -> Result<()> {
+    for steps in [1, 2] {
+        step.state.update((step.repo, ending(path, steps)), |FileEnding(paths)| {
+            if paths.len() < FILES_PER_ENDING && !paths.iter().any(|known| known == path) {
+                paths.push(path.to_owned());
+            }
+        })?;
+    }
+    Ok(())
+}
+
+fn ending(path: &str, steps: usize) -> &str {
+    path.rmatch_indices('/').nth(steps - 1).map_or(path, |(slash, _)| &path[slash + 1..])
+}
+
+/// The files seen in outcomes whose last two steps are those of `path`, or last one if it has one.
+pub fn files_ending_like(state: &mut Projections, repo: &str, path: &str) -> Result<Vec<String>> {
+    Ok(state.get::<FileEnding>((repo, ending(path, 2)))?.unwrap_or_default().0)
+}
+
+/// The record of a system, if any attempt has touched it.
+pub fn of(state: &mut Projections, repo: &str, system: &str) -> Result<Option<FailureRate>> {
+    state.get((repo, system))
+}
+
+/// One row of `portent failure-rates`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    repo: String,
+    /// Absent for the repository as a whole.
+    system: Option<String>,
+    #[serde(flatten)]
+    counts: Counts,
+    issues: u64,
+    failure_rate: f64,
+    failure_rate_low: f64,
+    failure_rate_high: f64,
+}
+
+/// Most surely troubled first: by the low end of the interval.
+pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
+    let mut reports = Vec::new();
+    for found in state.scan::<FailureRate>(&filter.repo, usize::MAX)? {
+        let (mut key, FailureRate { counts, issues }) = (found.key(), found.row);
+        let (repo, system) = (key.text(), key.text());
+        if filter.wants_system(&system) {
+            let (failure_rate_low, failure_rate_high) = counts.failure_interval(issues);
+            reports.push(Report {
+                repo,
+                system: Some(system).filter(|it| it != WHOLE_REPOSITORY),
+                counts,
+                issues,
+                failure_rate: counts.failure_share(),
+                failure_rate_low,
+                failure_rate_high,
+            });
+        }
+    }
+    reports.sort_by(|a, b| b.failure_rate_low.total_cmp(&a.failure_rate_low));
+    Ok(reports)
+}

@@ -1,0 +1,223 @@
+//! Findings, by issue and by file, and their lifecycle.
+
+mod report;
+
+use serde::{Deserialize, Serialize};
+
+pub use report::report;
+
+use super::projections::{Projections, Result, Row};
+use super::step::Step;
+use super::{Verdict, systems};
+use crate::events::{
+    ConcernSignal, Finding, FindingSeverity, FindingStatus, FindingStatusChange, Refusal, Severity,
+    Signal, Timestamp,
+};
+use crate::text::shorten;
+
+/// By repository and finding id.
+#[derive(Clone, Serialize, Deserialize)]
+struct Record {
+    /// The latest version that was sent, with `findingId` filled in and its path cleaned.
+    finding: Finding,
+    status: FindingStatus,
+    /// What the status needs: the fixing issue, the reason for dismissing, or the newer finding.
+    detail: Option<String>,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+}
+
+impl Row for Record {
+    const TABLE: &str = "findings";
+    const CACHED: bool = false;
+}
+
+/// By repository, [`Index`], the indexed value and finding id.
+#[derive(Clone, Serialize, Deserialize)]
+struct Listed;
+
+impl Row for Listed {
+    const TABLE: &str = "finding-index";
+    const CACHED: bool = false;
+}
+
+#[derive(Clone, Copy)]
+enum Index {
+    Issue,
+    File,
+    /// By issue, only the findings that are a concern now.
+    Concern,
+}
+
+pub fn on_finding(step: &mut Step, sent: &Finding) -> Result<()> {
+    let id = sent.finding_id.as_deref().unwrap_or(step.event_id);
+    let finding = Finding {
+        finding_id: Some(id.to_owned()),
+        file_path: sent.file_path.as_deref().map(systems::clean_path),
+        ..sent.clone()
+    };
+    let old = step.state.get::<Record>((step.repo, id))?;
+    let new = match old.clone() {
+        Some(newer) if newer.finding.time > sent.time => {
+            Record { created_at: newer.created_at.min(step.time), ..newer }
+        }
+        Some(edited) => Record { finding, updated_at: edited.updated_at.max(step.time), ..edited },
+        None => {
+            let (created_at, updated_at) = (step.time, step.time);
+            Record { finding, status: FindingStatus::Open, detail: None, created_at, updated_at }
+        }
+    };
+    replace(step, id, old, new)
+}
+
+pub fn on_status_change(step: &mut Step, change: &FindingStatusChange) -> Result<Verdict> {
+    use FindingStatus::*;
+    let refuse = |field, reason: String| Ok(Verdict::Refused(Refusal::field(field, reason)));
+    let (id, repo, status) = (&change.finding_id, step.repo, change.status);
+    let Some(old) = step.state.get::<Record>((repo, id))? else {
+        return refuse("findingId", format!("{repo} has no finding {id:?}"));
+    };
+    let detail = match status {
+        Open | Accepted => None,
+        Resolved => change.resolved_by_issue_id.clone(),
+        Dismissed => change.dismissed_reason.clone(),
+        Superseded => change.superseded_by.clone(),
+    };
+    if (status, &detail) == (old.status, &old.detail) {
+        return Ok(Verdict::Applied);
+    }
+    if !old.is_live() {
+        return refuse(
+            "status",
+            format!("finding {id:?} is already {}, which is final", old.status),
+        );
+    }
+    if let (Superseded, Some(other)) = (status, &detail) {
+        let fault = match step.state.get::<Record>((repo, other))? {
+            _ if other == id => Some("a finding cannot supersede itself".to_owned()),
+            None => Some(format!("{repo} has no finding {other:?}")),
+            Some(it) if it.status == Superseded => Some(format!("{other:?} is itself superseded")),
+            Some(_) => None,
+        };
+        if let Some(fault) = fault {
+            return refuse("supersededBy", fault);
+        }
+    }
+    let new = Record { status, detail, updated_at: old.updated_at.max(step.time), ..old.clone() };
+    replace(step, id, Some(old), new).map(|()| Verdict::Applied)
+}
+
+/// Stores `new`, moves its index entries, and raises or clears its concern.
+fn replace(step: &mut Step, id: &str, old: Option<Record>, new: Record) -> Result<()> {
+    for (index, value) in old.iter().flat_map(Record::listings) {
+        step.state.delete::<Listed>((step.repo, index as u64, value, id))?;
+    }
+    for (index, value) in new.listings() {
+        step.state.put((step.repo, index as u64, value, id), Listed)?;
+    }
+
+    let (before, after) = (old.as_ref().and_then(Record::concern), new.concern());
+    let same_concern =
+        |a: &ConcernSignal, b: &ConcernSignal| (&a.name, &a.issue_id) == (&b.name, &b.issue_id);
+    let lasts = before.as_ref().zip(after.as_ref()).is_some_and(|(a, b)| same_concern(a, b));
+    let worsened = after.as_ref().map(|it| it.severity) > before.as_ref().map(|it| it.severity);
+    if let Some(before) = before.filter(|_| !lasts) {
+        step.emit(ConcernSignal { cleared: true, reason: new.clearing(), ..before });
+    }
+    if let Some(after) = after.filter(|_| !lasts || worsened) {
+        step.emit(after);
+    }
+    step.state.put((step.repo, id), new)
+}
+
+impl Record {
+    fn is_live(&self) -> bool {
+        matches!(self.status, FindingStatus::Open | FindingStatus::Accepted)
+    }
+
+    fn listings(&self) -> impl Iterator<Item = (Index, &str)> {
+        let issue = self.finding.issue_id.as_deref();
+        let all = [
+            (Index::Issue, issue),
+            (Index::File, self.finding.file_path.as_deref()),
+            (Index::Concern, issue.filter(|_| self.concern().is_some())),
+        ];
+        all.into_iter().filter_map(|(index, value)| Some((index, value?)))
+    }
+
+    /// The concern that it raises now. An accepted finding is still unfixed, so it keeps its own.
+    fn concern(&self) -> Option<ConcernSignal> {
+        let finding = &self.finding;
+        let (name, severity, advice) = match finding.severity {
+            _ if !self.is_live() => return None,
+            FindingSeverity::Critical => {
+                ("severeFinding", Severity::Critical, "A person should look now.")
+            }
+            FindingSeverity::High => {
+                ("severeFinding", Severity::Warning, "Resolve or dismiss it before merging.")
+            }
+            _ if finding.blocks_progress => {
+                ("blockingFinding", Severity::Warning, "Resolve or dismiss it.")
+            }
+            _ => return None,
+        };
+        let reporter = finding.agent.as_deref().unwrap_or("An agent");
+        let category = finding.category.as_ref().map(|it| format!(" {it}")).unwrap_or_default();
+        let place = match (&finding.file_path, finding.line) {
+            (Some(path), Some(line)) => format!(" at {path}:{line}"),
+            (Some(path), None) => format!(" in {path}"),
+            (None, _) => String::new(),
+        };
+        let blocks = if finding.blocks_progress { " that blocks progress" } else { "" };
+        let (level, title) = (finding.severity, shorten(&finding.title, 200));
+        Some(ConcernSignal {
+            name: name.to_owned(),
+            severity,
+            reason: format!(
+                "{reporter} reported a {level}-severity{category} finding{place}{blocks}: \"{title}\". {advice}"
+            ),
+            issue_id: finding.issue_id.clone(),
+            finding_id: finding.finding_id.clone(),
+            ..ConcernSignal::default()
+        })
+    }
+
+    fn clearing(&self) -> String {
+        let detail = shorten(self.detail.as_deref().unwrap_or_default(), 200);
+        let fate = match self.status {
+            FindingStatus::Resolved => format!("was resolved by {detail}"),
+            FindingStatus::Dismissed => format!("was dismissed: \"{detail}\""),
+            FindingStatus::Superseded => format!("was superseded by {detail}"),
+            _ => format!("was edited; its severity is {}", self.finding.severity),
+        };
+        format!("The finding \"{}\" {fate}.", shorten(&self.finding.title, 200))
+    }
+}
+
+fn listed(
+    state: &mut Projections,
+    repo: &str,
+    index: Index,
+    value: &str,
+    limit: usize,
+) -> Result<Vec<Record>> {
+    let mut records = Vec::new();
+    for found in state.scan::<Listed>((repo, index as u64, value), limit)? {
+        let mut key = found.key();
+        let (_repo, _index, _value, id) = (key.text(), key.number(), key.text(), key.text());
+        records.extend(state.get((repo, id))?);
+    }
+    Ok(records)
+}
+
+/// The first `limit` concerns that findings raise for an issue.
+pub fn signals(
+    state: &mut Projections,
+    repo: &str,
+    issue_id: &str,
+    limit: usize,
+) -> Result<Vec<Signal>> {
+    let records = listed(state, repo, Index::Concern, issue_id, limit)?;
+    let concerns = records.iter().filter_map(Record::concern);
+    Ok(concerns.map(|it| Signal { name: it.name, reason: it.reason }).collect())
+}

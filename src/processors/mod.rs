@@ -1,0 +1,93 @@
+//! The pure core: `(projections, event) -> (changes, outputs)`.
+//!
+//! Nothing here reads a clock, a random source or a hash map's order, and nothing does I/O except
+//! through [`projections::Source`]. Live, embedded and replay modes all call [`process`].
+
+mod anomalies;
+mod failure_rates;
+mod findings;
+mod outcomes;
+pub mod projections;
+pub mod query;
+mod step;
+mod systems;
+mod track_record;
+mod triage;
+mod workspace;
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::{Event, Output, Refusal};
+use projections::{Cache, Projections, Result, Source, StoreError};
+use step::Step;
+use workspace::Admission;
+pub use workspace::stored_settings;
+
+/// What became of an event.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Verdict {
+    /// It took effect.
+    #[default]
+    Applied,
+    /// An outcome that took effect, for an issue that has no work item yet.
+    Unmatched,
+    /// Its id was seen before, so it changed nothing.
+    Duplicate,
+    /// Settings meant to seed a workspace that already has events, so they changed nothing.
+    SeedIgnored {
+        /// Whether the workspace's own settings are different.
+        differs: bool,
+    },
+    /// It conflicts with the state, so it changed nothing.
+    Refused(Refusal),
+}
+
+/// What an event did, besides its changes to the projections.
+#[derive(Debug, Default)]
+pub struct Effect {
+    pub verdict: Verdict,
+    pub outputs: Vec<Output>,
+}
+
+/// Applies one sequenced event. Its changes stay in `cache` until the caller commits them.
+pub fn process(cache: &mut Cache, source: &dyn Source, event: &Event) -> Result<Effect> {
+    let header = event.header();
+    let (Some(id), Some(time)) = (header.id, header.time) else {
+        return Err(StoreError("the journal holds an event without an id or a time".to_owned()));
+    };
+    let mut state = Projections::new(cache, source, header.workspace);
+    let admitted = match workspace::admit(&mut state, event, id)? {
+        Admission::Admitted(workspace) => workspace,
+        Admission::Ignored(verdict) => return Ok(Effect { verdict, outputs: Vec::new() }),
+    };
+    let mut step = Step::new(state, &admitted, header, id, time);
+    let verdict = dispatch(&mut step, event)?;
+    // A refused event keeps its id unused, so that it can be sent again once it fits.
+    if !matches!(verdict, Verdict::Refused(_)) {
+        workspace::record(&mut step, event)?;
+    }
+    Ok(Effect { verdict, outputs: step.into_outputs() })
+}
+
+/// The one place that knows which processors want which events, and in what order.
+fn dispatch(step: &mut Step, event: &Event) -> Result<Verdict> {
+    match event {
+        Event::WorkItem(item) => triage::on_work_item(step, item)?,
+        Event::IssueClosed(closed) => triage::on_closed(step, closed)?,
+        Event::Outcome(outcome) => {
+            let revision = outcomes::revise(step, outcome)?;
+            for (change, attempt) in revision.changes() {
+                failure_rates::on_attempt(step, change, attempt)?;
+                track_record::on_attempt(step, change, attempt)?;
+                triage::on_attempt(step, change, attempt)?;
+            }
+            anomalies::on_outcome(step, outcome, &revision.new_measures)?;
+            return triage::after_outcome(step, outcome, revision.is_new_failure());
+        }
+        Event::Finding(finding) => findings::on_finding(step, finding)?,
+        Event::FindingStatus(change) => return findings::on_status_change(step, change),
+        Event::Metric(metric) => anomalies::on_metric(step, metric)?,
+        Event::Settings(change) => return workspace::on_settings(step, change),
+    }
+    Ok(Verdict::Applied)
+}

@@ -1,0 +1,64 @@
+use super::projections::Projections;
+use super::workspace::Admitted;
+use crate::events::settings::Settings;
+use crate::events::{Header, Origin, Output, Timestamp, derived_id};
+
+/// Everything that a processor may see and do while it handles one event.
+pub struct Step<'a> {
+    pub state: Projections<'a>,
+    pub settings: &'a Settings,
+    pub event_id: &'a str,
+    pub repo: &'a str,
+    /// The event's own time.
+    pub time: Timestamp,
+    /// The time from which ages are measured: no outcome so far is after it.
+    pub now: Timestamp,
+    workspace: &'a str,
+    /// How many events the workspace had before this one.
+    place: u64,
+    outputs: Vec<Output>,
+}
+
+impl<'a> Step<'a> {
+    pub fn new(
+        state: Projections<'a>,
+        admitted: &'a Admitted,
+        header: Header<'a>,
+        event_id: &'a str,
+        time: Timestamp,
+    ) -> Self {
+        Self {
+            state,
+            settings: &admitted.settings,
+            event_id,
+            repo: header.repo,
+            time,
+            now: admitted.clock.max(time),
+            workspace: header.workspace,
+            place: admitted.place,
+            outputs: Vec::new(),
+        }
+    }
+
+    /// Says something, filling in the fields that every output has.
+    pub fn emit(&mut self, output: impl Into<Output>) {
+        let mut output = output.into();
+        output.set_origin(Origin {
+            id: derived_id(&[
+                self.workspace.as_bytes(),
+                self.event_id.as_bytes(),
+                &self.place.to_le_bytes(),
+                &(self.outputs.len() as u64).to_le_bytes(),
+            ]),
+            cause: self.event_id.to_owned(),
+            workspace: self.workspace.to_owned(),
+            repo: self.repo.to_owned(),
+            time: self.time,
+        });
+        self.outputs.push(output);
+    }
+
+    pub fn into_outputs(self) -> Vec<Output> {
+        self.outputs
+    }
+}

@@ -1,0 +1,82 @@
+//! System ids. `file:PATH` and `module:DIRECTORY` form a tree; any other id stands alone.
+
+use std::collections::BTreeSet;
+
+const FILE: &str = "file:";
+const MODULE: &str = "module:";
+/// The module of the files at the top of a repository. It is not the parent of other modules.
+const ROOT: &str = ".";
+
+/// One spelling for each path: forward slashes, and no empty or `.` steps.
+pub fn clean_path(path: &str) -> String {
+    let steps: Vec<_> =
+        path.trim().split(['/', '\\']).filter(|it| !matches!(*it, "" | ".")).collect();
+    if steps.is_empty() { ROOT.to_owned() } else { steps.join("/") }
+}
+
+pub fn file(path: &str) -> String {
+    format!("{FILE}{}", clean_path(path))
+}
+
+pub fn module(directory: &str) -> String {
+    format!("{MODULE}{}", clean_path(directory))
+}
+
+/// The system for an entry of `files`. A final slash makes it a directory.
+pub fn from_path(path: &str) -> String {
+    if path.ends_with(['/', '\\']) { module(path) } else { file(path) }
+}
+
+/// An id as a producer wrote it, in its one spelling.
+pub fn from_id(id: &str) -> String {
+    match (id.strip_prefix(FILE), id.strip_prefix(MODULE)) {
+        (Some(path), _) => file(path),
+        (_, Some(directory)) => module(directory),
+        _ => id.to_owned(),
+    }
+}
+
+/// The path, if the system is a file.
+pub fn file_path(system: &str) -> Option<&str> {
+    system.strip_prefix(FILE)
+}
+
+/// The modules that hold a system, nearest first.
+pub fn ancestors(system: &str) -> impl Iterator<Item = String> {
+    let path = file_path(system).or(system.strip_prefix(MODULE)).unwrap_or_default();
+    let root = file_path(system).filter(|path| !path.contains('/')).map(|_| ROOT);
+    (path.rmatch_indices('/').map(|(end, _)| &path[..end]).chain(root))
+        .map(|directory| format!("{MODULE}{directory}"))
+}
+
+/// The systems that ids and files name, with every module above them, each once and in order.
+pub fn rolled_up(ids: &[String], files: &[String]) -> Vec<String> {
+    let mut systems = BTreeSet::new();
+    for system in ids.iter().map(|id| from_id(id)).chain(files.iter().map(|path| from_path(path))) {
+        systems.extend(ancestors(&system));
+        systems.insert(system);
+    }
+    systems.into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_roll_up_to_each_module_once_however_they_are_spelled() {
+        let ids = ["module:src/auth/", "payments"].map(String::from);
+        let files = ["./src/auth/login.rs", "src\\auth\\login.rs", "README.md"].map(String::from);
+        assert_eq!(
+            rolled_up(&ids, &files),
+            [
+                "file:README.md",
+                "file:src/auth/login.rs",
+                "module:.",
+                "module:src",
+                "module:src/auth",
+                "payments"
+            ]
+        );
+    }
+}

@@ -1,0 +1,177 @@
+//! What is kept about each issue.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::{Action, Severity, Timestamp, WorkItem};
+use crate::processors::outcomes::{Attempt, usd};
+use crate::processors::projections::{Projections, Result, Row};
+use crate::processors::query::Filter;
+use crate::processors::step::Step;
+use crate::statistics::{Change, Counts};
+
+/// By repository and issue.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Issue {
+    /// Absent until a work item arrives.
+    pub brief: Option<Brief>,
+    pub closed_at: Option<Timestamp>,
+    pub attempts: Attempts,
+    /// The concerns that were raised and are not yet cleared.
+    pub raised: Vec<(String, Severity)>,
+}
+
+impl Row for Issue {
+    const TABLE: &str = "issues";
+}
+
+impl Issue {
+    pub fn is_open(&self) -> bool {
+        self.brief.is_some() && self.closed_at.is_none()
+    }
+
+    fn totals(&self) -> Totals {
+        Totals {
+            open_issues: self.is_open().into(),
+            unmatched_outcomes: if self.brief.is_none() { self.attempts.counts.total() } else { 0 },
+        }
+    }
+}
+
+/// What the latest assessment found, and what retry advice needs of it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Brief {
+    pub time: Timestamp,
+    pub title: String,
+    pub action: Action,
+    pub overall: f64,
+    pub terms: Terms,
+}
+
+/// What a plan for the issue is made from.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Terms {
+    /// The systems on which personas are compared.
+    pub systems: Vec<String>,
+    pub task_type: Option<String>,
+    pub candidates: Vec<String>,
+    pub value_usd: Option<f64>,
+    pub budget_usd: Option<f64>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Attempts {
+    pub counts: Counts,
+    /// Attempts without a persona are under the empty name.
+    pub by_persona: BTreeMap<String, Counts>,
+    spent_micros: u128,
+}
+
+impl Attempts {
+    pub fn change(&mut self, change: Change, attempt: &Attempt) {
+        self.counts.change(change, attempt.succeeded);
+        change.apply(&mut self.spent_micros, attempt.cost_micros.unwrap_or(0));
+        let persona = attempt.persona.as_deref().unwrap_or_default();
+        let counts = self.by_persona.entry(persona.to_owned()).or_default();
+        counts.change(change, attempt.succeeded);
+        if counts.total() == 0 {
+            self.by_persona.remove(persona);
+        }
+    }
+
+    pub fn spent_usd(&self) -> f64 {
+        usd(self.spent_micros)
+    }
+}
+
+/// By repository and issue. It is apart from [`Issue`] because a body can be large.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LatestItem(pub WorkItem);
+
+impl Row for LatestItem {
+    const TABLE: &str = "work-items";
+    const CACHED: bool = false;
+}
+
+/// One row, with no key: sums over the workspace's issues.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Totals {
+    open_issues: u64,
+    unmatched_outcomes: u64,
+}
+
+impl Row for Totals {
+    const TABLE: &str = "issue-totals";
+}
+
+/// Changes an issue and keeps the totals in step.
+pub fn change<T>(
+    step: &mut Step,
+    issue_id: &str,
+    change: impl FnOnce(&mut Issue) -> T,
+) -> Result<T> {
+    let (before, result, after) =
+        step.state.update((step.repo, issue_id), |issue: &mut Issue| {
+            (issue.totals(), change(issue), issue.totals())
+        })?;
+    if before != after {
+        step.state.update((), |totals: &mut Totals| {
+            totals.open_issues = totals.open_issues + after.open_issues - before.open_issues;
+            totals.unmatched_outcomes =
+                totals.unmatched_outcomes + after.unmatched_outcomes - before.unmatched_outcomes;
+        })?;
+    }
+    Ok(result)
+}
+
+/// One row of `portent issues`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    repo: String,
+    issue_id: String,
+    state: &'static str,
+    title: Option<String>,
+    action: Option<Action>,
+    overall: Option<f64>,
+    concerns: Vec<String>,
+    #[serde(flatten)]
+    counts: Counts,
+    spent_usd: f64,
+    time: Option<Timestamp>,
+}
+
+/// Newest first.
+pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
+    let mut reports = Vec::new();
+    for found in state.scan::<Issue>(&filter.repo, usize::MAX)? {
+        let (mut key, issue) = (found.key(), &found.row);
+        let (repo, issue_id, brief) = (key.text(), key.text(), issue.brief.as_ref());
+        let is_unmatched = issue.totals().unmatched_outcomes > 0;
+        let state = match issue.closed_at {
+            _ if is_unmatched => "unmatched",
+            Some(_) => "closed",
+            None if issue.is_open() => "open",
+            // Its only outcome was replaced by one for another issue.
+            None => continue,
+        };
+        if Filter::allows(&filter.issue, &issue_id) && (is_unmatched || !filter.unmatched) {
+            reports.push(Report {
+                repo,
+                issue_id,
+                state,
+                title: brief.map(|it| it.title.clone()),
+                action: brief.map(|it| it.action),
+                overall: brief.map(|it| it.overall),
+                concerns: issue.raised.iter().map(|(name, _)| name.clone()).collect(),
+                counts: issue.attempts.counts,
+                spent_usd: issue.attempts.spent_usd(),
+                time: brief.map(|it| it.time),
+            });
+        }
+    }
+    reports.sort_by_key(|report| std::cmp::Reverse(report.time));
+    Ok(reports)
+}

@@ -1,0 +1,175 @@
+//! Which systems a work item names, in its fields, its labels and its text.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::events::{WorkItem, limits};
+use crate::processors::projections::{Projections, Result};
+use crate::processors::{failure_rates, systems};
+
+/// Distinct paths and dotted names looked up for one item.
+const MENTIONS_RESOLVED: usize = 200;
+
+const SOURCE_ENDINGS: &[&str] = &[
+    "c", "cc", "cpp", "cs", "css", "dart", "ex", "go", "h", "hpp", "html", "java", "js", "json",
+    "jsx", "kt", "lua", "md", "mjs", "php", "proto", "py", "pyi", "pyx", "rb", "rs", "rst",
+    "scala", "scss", "sh", "sql", "svelte", "swift", "tf", "toml", "ts", "tsx", "vue", "xml",
+    "yaml", "yml",
+];
+
+/// Words joined by slashes or dots, with any URL scheme, drive or leading marks.
+static MENTION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?:[A-Za-z]+://|[A-Za-z]:[\\/]|[~.]*[\\/])?[\w@+-]+(?:(?:[\\/]+\.*|\.)[\w@+-]+)+")
+        .expect("a valid pattern")
+});
+
+pub struct Named {
+    /// Each once: those declared, then those in the text.
+    pub all: Vec<String>,
+    /// How many files the item itself declares. A stack trace passes through many that need no change.
+    pub files_declared: usize,
+}
+
+pub fn named_systems(state: &mut Projections, item: &WorkItem) -> Result<Named> {
+    let mut seen = BTreeSet::new();
+    let mut all: Vec<_> = (item.systems.iter().map(|id| systems::from_id(id)))
+        .chain(item.files.iter().map(|path| systems::from_path(path)))
+        .chain(item.labels.iter().filter_map(|label| from_label(label)))
+        .filter(|system| seen.insert(system.clone()))
+        .collect();
+    let files_declared = all.iter().filter_map(|system| systems::file_path(system)).count();
+
+    let mut looked_up = BTreeSet::new();
+    let mentions = [item.title.as_str(), item.body.as_deref().unwrap_or_default()]
+        .into_iter()
+        .flat_map(|text| MENTION.find_iter(text))
+        .map(|found| found.as_str())
+        .filter(|mention| is_worth_a_look(mention) && looked_up.insert(*mention));
+    for mention in mentions.take(MENTIONS_RESOLVED) {
+        let system = resolve(state, &item.repo, mention)?;
+        all.extend(system.filter(|system| seen.insert(system.clone())));
+    }
+    Ok(Named { all, files_declared })
+}
+
+fn from_label(label: &str) -> Option<String> {
+    let (prefix, name) = label.split_once(':')?;
+    let name = Some(name.trim()).filter(|name| !name.is_empty())?;
+    match prefix.trim().to_ascii_lowercase().as_str() {
+        "system" => Some(systems::from_id(name)),
+        "module" => Some(systems::module(name)),
+        "file" => Some(systems::file(name)),
+        _ => None,
+    }
+}
+
+/// Passes over numbers and versions, and anything past the limits on a path.
+fn is_worth_a_look(mention: &str) -> bool {
+    mention.len() <= limits::NAME_BYTES
+        && mention.matches(['/', '\\', '.']).count() <= limits::PATH_DEPTH
+        && mention.contains(char::is_alphabetic)
+}
+
+fn resolve(state: &mut Projections, repo: &str, mention: &str) -> Result<Option<String>> {
+    let Some(mention) = without_link(repo, mention) else {
+        return Ok(None);
+    };
+    let path = systems::clean_path(mention);
+    let is_source_file =
+        path.rsplit_once('.').is_some_and(|(_, ending)| SOURCE_ENDINGS.contains(&ending));
+    if let Some(known) = known_file(state, repo, &path)? {
+        return Ok(Some(known));
+    }
+    if !path.contains('/') {
+        return if is_source_file { Ok(None) } else { resolve_dotted(state, repo, &path) };
+    }
+    if !is_source_file {
+        return known_module(state, repo, &path);
+    }
+    if is_relative(mention) {
+        return Ok(Some(systems::file(&path)));
+    }
+    // A path from another machine is this repository's only if it ends in a directory known here.
+    for (slash, _) in path.match_indices('/') {
+        let tail = &path[slash + 1..];
+        if let Some((directory, _)) =
+            tail.rsplit_once('/').filter(|(directory, _)| directory.contains('/'))
+            && known_module(state, repo, directory)?.is_some()
+        {
+            return Ok(Some(systems::file(tail)));
+        }
+    }
+    Ok(None)
+}
+
+/// The mention itself, or the path in a link to a file of this repository. Other links name nothing.
+fn without_link<'a>(repo: &str, mention: &'a str) -> Option<&'a str> {
+    if !mention.contains("://") {
+        return Some(mention);
+    }
+    let (project, rest) = mention.split_once("/blob/").or_else(|| mention.split_once("/tree/"))?;
+    let (_revision, path) = rest.split_once('/')?;
+    let project = project.trim_end_matches("/-").to_lowercase();
+    project.ends_with(&format!("/{}", repo.to_lowercase())).then_some(path)
+}
+
+/// Whether a path starts inside the repository, as far as its spelling tells.
+fn is_relative(mention: &str) -> bool {
+    let inside = mention.strip_prefix("./").unwrap_or(mention);
+    let first_step = inside.split(['/', '\\']).next().unwrap_or_default();
+    let is_installed =
+        ["site-packages", "dist-packages", "node_modules"].iter().any(|it| inside.contains(it));
+    !first_step.is_empty() && !first_step.contains(['.', '~', ':']) && !is_installed
+}
+
+/// The one file seen in outcomes that `path` most nearly is: one of the two must end with the
+/// other, or they must share their last three steps.
+fn known_file(state: &mut Projections, repo: &str, path: &str) -> Result<Option<String>> {
+    let length = |path: &str| path.split('/').count();
+    let mut matches: Vec<_> = (failure_rates::files_ending_like(state, repo, path)?.into_iter())
+        .map(|known| {
+            let shared =
+                known.rsplit('/').zip(path.rsplit('/')).take_while(|(a, b)| a == b).count();
+            ((known == path, shared), known)
+        })
+        .filter(|((_, shared), known)| {
+            *shared >= length(known).min(length(path)).min(3) || is_installed_copy(path, *shared)
+        })
+        .collect();
+    matches.sort();
+    Ok(match matches.as_slice() {
+        [.., (second, _), (best, _)] if second == best => None,
+        [.., (_, known)] => Some(systems::file(known)),
+        [] => None,
+    })
+}
+
+/// Whether the `shared` last steps are all that follows the directory of installed packages.
+fn is_installed_copy(path: &str, shared: usize) -> bool {
+    path.rsplit('/')
+        .nth(shared)
+        .is_some_and(|step| step.ends_with("-packages") || step == "node_modules")
+}
+
+/// The longest start of `a.b.c` that is a known Python file or module, at least two steps long.
+fn resolve_dotted(state: &mut Projections, repo: &str, name: &str) -> Result<Option<String>> {
+    let steps: Vec<_> = name.split('.').collect();
+    for length in (2..=steps.len()).rev() {
+        let path = steps[..length].join("/");
+        let found = match known_file(state, repo, &format!("{path}.py"))? {
+            None => known_module(state, repo, &path)?,
+            file => file,
+        };
+        if found.is_some() {
+            return Ok(found);
+        }
+    }
+    Ok(None)
+}
+
+fn known_module(state: &mut Projections, repo: &str, directory: &str) -> Result<Option<String>> {
+    let module = systems::module(directory);
+    Ok(failure_rates::of(state, repo, &module)?.map(|_| module))
+}

@@ -1,0 +1,96 @@
+//! Separates what an issue's author says from the code, logs and template around it.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
+}
+
+/// Templates leave their instructions in comments.
+static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?-->"));
+static LINK: LazyLock<Regex> = LazyLock::new(|| pattern(r"https?://[^\s)\]>]+"));
+static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.?!]\s+\p{Lu}"));
+static LIST_ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[-*+]|\d+[.)])\s"));
+static NUMBERED_STEP: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d+[.)]\s"));
+/// Headings, quotations and checkboxes: the words of a template or of someone else.
+static NOT_THE_AUTHORS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:#{1,6}\s|> |[-*] \[[ xX]\]|\*\*[^*]+\*\*:?$|__[^_]+__:?$|[-=]{3,}$)")
+});
+/// Trackers without Markdown leave code unfenced.
+static CODE_LINE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?x)^(?: >>> | \$\s | In\s\[\d | Out\[\d | Traceback\s\( | File\s" | at\s\S+\( | [\w.]+(?:Error|Exception|Warning):
+          | (?:def|class|fn|func|function)\s\w+\s?[(:{] | import\s[\w.]+(?:\sas\s\w+)?;?$ | from\s[\w.]+\simport\s
+          | [\w.\[\]]+\s=\s | [\w.]+\(.*\)$ | (?:SELECT|INSERT|CREATE|ALTER)\s ) | [{}]$ | \);$"#,
+    )
+});
+
+#[derive(Default)]
+pub struct Prose {
+    pub sentences: Vec<String>,
+    pub headings: Vec<String>,
+    pub code_lines: usize,
+    pub numbered_steps: usize,
+}
+
+impl Prose {
+    pub fn of(body: &str) -> Self {
+        let mut prose = Self::default();
+        let mut paragraph = String::new();
+        let mut in_fence = false;
+        for line in COMMENT.replace_all(body, "").lines() {
+            let text = line.trim();
+            let is_fence = text.starts_with("~~~") || text.matches("```").count() % 2 == 1;
+            let is_item = LIST_ITEM.is_match(text);
+            let is_indented = !is_item && (line.starts_with('\t') || line.starts_with("    "));
+            let is_code = in_fence || is_fence || is_indented || CODE_LINE.is_match(text);
+            let is_aside = !is_code && NOT_THE_AUTHORS.is_match(text);
+            in_fence ^= is_fence;
+
+            // A line that starts in lower case continues a hard-wrapped sentence.
+            if is_code || is_aside || !text.starts_with(char::is_lowercase) {
+                prose.add_paragraph(&std::mem::take(&mut paragraph));
+            }
+            if is_code {
+                prose.code_lines += usize::from(!is_fence && !text.is_empty());
+            } else if is_aside {
+                prose.headings.push(text.to_owned());
+            } else {
+                prose.numbered_steps += usize::from(NUMBERED_STEP.is_match(text));
+                paragraph.extend([" ", text]);
+            }
+        }
+        prose.add_paragraph(&paragraph);
+        prose
+    }
+
+    fn add_paragraph(&mut self, paragraph: &str) {
+        let paragraph = LINK.replace_all(paragraph, "(link)");
+        let ends = SENTENCE_END.find_iter(&paragraph).map(|found| found.start() + 1);
+        let mut start = 0;
+        for end in ends.chain([paragraph.len()]) {
+            let sentence = paragraph[start..end].trim();
+            if !sentence.is_empty() {
+                self.sentences.push(sentence.to_owned());
+            }
+            start = end;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_comments_and_headings_are_not_prose() {
+        let prose = Prose::of(
+            "### What happened?\r\n<!-- Maybe add logs? -->\r\nIt fails when the\r\ncart is empty. Why?\r\n\
+             ```\r\nmaybe = None\r\n```\r\ntotal = price(cart)\r\n",
+        );
+        assert_eq!(prose.sentences, ["It fails when the cart is empty.", "Why?"]);
+        assert_eq!(prose.code_lines, 2);
+    }
+}

@@ -1,0 +1,56 @@
+//! After a failure: the same persona again, another, or a person.
+
+use super::issue::Issue;
+use super::plan::Outlook;
+use crate::events::{Outcome, RetryAction, RetryAdvice};
+use crate::processors::projections::Result;
+use crate::processors::step::Step;
+use crate::text::{count, percent};
+
+pub fn advise(step: &mut Step, outcome: &Outcome) -> Result<()> {
+    let advice = RetryAdvice { issue_id: outcome.issue_id.clone(), ..decide(step, outcome)? };
+    step.emit(advice);
+    Ok(())
+}
+
+fn decide(step: &mut Step, outcome: &Outcome) -> Result<RetryAdvice> {
+    let escalate =
+        |reason| Ok(RetryAdvice { action: RetryAction::Escalate, reason, ..Default::default() });
+    let key = (step.repo, &outcome.issue_id);
+    let limit = u64::from(step.settings.plan.max_attempts);
+    let failures =
+        step.state.read(key, |issue: &Issue| issue.attempts.counts.failures)?.unwrap_or(0);
+    let so_far = format!("{} at this issue failed (limit {limit}).", count(failures, "attempt"));
+    let open = if failures < limit { step.state.get::<Issue>(key)? } else { None };
+    let Some(Issue { brief: Some(brief), attempts, .. }) = open else {
+        return escalate(format!("{so_far} Hand it to a person."));
+    };
+
+    let outlook = Outlook::of(step, &brief.terms, &attempts)?;
+    let Some(&next) = outlook.worthwhile((limit - failures) as usize).first() else {
+        let Outlook { value_usd, budget_usd, spent_usd, .. } = outlook;
+        return escalate(if outlook.prospects.is_empty() {
+            format!("{so_far} No persona is known to try next; hand it to a person.")
+        } else {
+            format!(
+                "{so_far} With ${spent_usd:.2} of ${budget_usd:.2} spent and a success worth ${value_usd:.2}, \
+                 no further attempt is both affordable and worth its cost. Hand it to a person."
+            )
+        });
+    };
+    let persona = &next.record.persona;
+    let (action, verb) = if outcome.persona.as_ref() == Some(persona) {
+        (RetryAction::Retry, "Retry with")
+    } else {
+        (RetryAction::Switch, "Switch to")
+    };
+    let cost =
+        next.record.mean_cost_usd.map(|cost| format!(" for about ${cost:.2}")).unwrap_or_default();
+    Ok(RetryAdvice {
+        action,
+        persona: Some(persona.clone()),
+        success_probability: Some(next.chance),
+        reason: format!("{so_far} {verb} {persona}: its chance is {}{cost}.", percent(next.chance)),
+        ..RetryAdvice::default()
+    })
+}

@@ -1,0 +1,91 @@
+//! What a workspace knows about itself: its settings, its clock, and the events that it has seen.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Verdict;
+use super::projections::{Cache, Projections, Result, Row, Source};
+use super::step::Step;
+use crate::events::settings::Settings;
+use crate::events::{Event, EventKind, Refusal, SettingsChange, Timestamp};
+
+/// One row, with no key.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Workspace {
+    pub events: BTreeMap<EventKind, u64>,
+    /// The latest time of any work item or outcome.
+    pub clock: Timestamp,
+    pub settings: Arc<Settings>,
+}
+
+impl Row for Workspace {
+    const TABLE: &str = "workspace";
+}
+
+/// By event id.
+#[derive(Clone, Serialize, Deserialize)]
+struct Seen;
+
+impl Row for Seen {
+    const TABLE: &str = "seen";
+    const CACHED: bool = false;
+}
+
+/// The workspace as an event finds it.
+#[derive(Default)]
+pub struct Admitted {
+    pub place: u64,
+    pub clock: Timestamp,
+    pub settings: Arc<Settings>,
+}
+
+pub enum Admission {
+    Admitted(Admitted),
+    Ignored(Verdict),
+}
+
+pub fn admit(state: &mut Projections, event: &Event, id: &str) -> Result<Admission> {
+    let existing = state.read((), |workspace: &Workspace| Admitted {
+        place: workspace.events.values().sum(),
+        clock: workspace.clock,
+        settings: workspace.settings.clone(),
+    })?;
+    Ok(match (existing, event) {
+        (None, _) => Admission::Admitted(Admitted::default()),
+        (Some(workspace), Event::Settings(change)) if change.seed => {
+            let differs = Settings::from_toml(&change.toml).as_ref() != Ok(&*workspace.settings);
+            Admission::Ignored(Verdict::SeedIgnored { differs })
+        }
+        _ if state.get::<Seen>(id)?.is_some() => Admission::Ignored(Verdict::Duplicate),
+        (Some(workspace), _) => Admission::Admitted(workspace),
+    })
+}
+
+pub fn record(step: &mut Step, event: &Event) -> Result<()> {
+    step.state.put(step.event_id, Seen)?;
+    step.state.update((), |workspace: &mut Workspace| {
+        *workspace.events.entry(event.kind()).or_default() += 1;
+        // Other events are often stamped on arrival, and would age a backfill's whole history.
+        if matches!(event, Event::WorkItem(_) | Event::Outcome(_)) {
+            workspace.clock = step.now;
+        }
+    })
+}
+
+pub fn on_settings(step: &mut Step, change: &SettingsChange) -> Result<Verdict> {
+    match Settings::from_toml(&change.toml) {
+        Ok(settings) => step.state.update((), |workspace: &mut Workspace| {
+            workspace.settings = Arc::new(settings);
+            Verdict::Applied
+        }),
+        Err(reason) => Ok(Verdict::Refused(Refusal::field("toml", reason))),
+    }
+}
+
+/// The settings of a workspace, if it has any events.
+pub fn stored_settings(source: &dyn Source, workspace: &str) -> Result<Option<Arc<Settings>>> {
+    let mut cache = Cache::new(0);
+    Projections::new(&mut cache, source, workspace).read((), |it: &Workspace| it.settings.clone())
+}

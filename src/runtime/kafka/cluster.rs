@@ -1,0 +1,148 @@
+//! One Portent's share of a Kafka cluster: its names, and the settings of its clients.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
+
+use super::formats::Formats;
+use crate::runtime::data_dir::DataDir;
+use crate::runtime::topology::{Role, TOPOLOGY, Topic};
+use crate::runtime::{Error, Result, config};
+
+/// For any one request to a broker.
+pub const TIMEOUT: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Client properties that the guarantees rest on.
+const RESERVED: &[&str] = &[
+    "acks",
+    "auto.offset.reset",
+    "bootstrap.servers",
+    "enable.auto.commit",
+    "enable.idempotence",
+    "enable.partition.eof",
+    "group.id",
+    "group.protocol",
+    "isolation.level",
+    "message.max.bytes",
+    "partition.assignment.strategy",
+    "partitioner",
+    "transactional.id",
+];
+
+/// Names the first property that librdkafka does not know or that Portent must set itself.
+pub fn check_client_properties(properties: &BTreeMap<String, String>) -> Result<(), String> {
+    for (key, value) in properties {
+        if RESERVED.contains(&key.as_str()) {
+            return Err(format!("kafka.client.{key} is set by Portent and cannot be changed"));
+        }
+        // Only the description: the error's own text repeats the value, which may be a password.
+        if let Err(KafkaError::ClientConfig(_, fault, ..)) =
+            ClientConfig::new().set(key, value).create_native_config()
+        {
+            return Err(format!("kafka.client.{key}: {fault}"));
+        }
+    }
+    Ok(())
+}
+
+/// A reachable cluster.
+pub struct Cluster {
+    brokers: String,
+    id: String,
+    pub(super) config: config::Kafka,
+    pub(super) formats: Formats,
+}
+
+impl Cluster {
+    /// Fails if no broker answers.
+    pub fn connect(brokers: &str, config: &config::Kafka) -> Result<Self> {
+        let formats = Formats::new(config);
+        let mut cluster = Self {
+            brokers: brokers.to_owned(),
+            id: String::new(),
+            config: config.clone(),
+            formats,
+        };
+        let probe: BaseConsumer =
+            cluster.client_config().create().map_err(Error::kafka("create a client"))?;
+        cluster.id = probe.client().fetch_cluster_id(CONNECT_TIMEOUT).ok_or_else(|| {
+            Error::Unavailable(format!(
+                "no Kafka broker answered at {brokers} within {} seconds; check --brokers",
+                CONNECT_TIMEOUT.as_secs()
+            ))
+        })?;
+        Ok(cluster)
+    }
+
+    /// Where under `root` this journal's projections are kept, apart from those of any other.
+    pub fn data_dir(&self, root: &Path) -> DataDir {
+        let cluster = self.id.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        DataDir::new(root.join("kafka").join(format!("{}-{cluster}", self.config.topic_prefix)))
+    }
+
+    pub(super) fn name(&self, topic: &Topic) -> String {
+        topic.prefixed(&self.config.topic_prefix)
+    }
+
+    pub(super) fn journal(&self) -> String {
+        self.name(TOPOLOGY.topic(Role::Journal))
+    }
+
+    pub(super) fn group(&self, stage: &str) -> String {
+        format!("{}.{stage}", self.config.topic_prefix)
+    }
+
+    pub(super) fn partitions(&self) -> u32 {
+        self.config.partitions.unwrap_or(TOPOLOGY.partitions).into()
+    }
+
+    pub(super) fn client_config(&self) -> ClientConfig {
+        self.with_user_properties(&[])
+    }
+
+    pub(super) fn consumer_config(&self, group: &str) -> ClientConfig {
+        self.with_user_properties(&[
+            ("group.id", group),
+            ("group.protocol", "classic"),
+            ("partition.assignment.strategy", "cooperative-sticky"),
+            ("session.timeout.ms", "10000"),
+            ("heartbeat.interval.ms", "1000"),
+            ("isolation.level", "read_committed"),
+            ("enable.auto.commit", "false"),
+            // Portent chooses every start offset, so one out of range means lost records.
+            ("auto.offset.reset", "error"),
+            ("fetch.queue.backoff.ms", "10"),
+            ("fetch.wait.max.ms", "100"),
+            ("queued.max.messages.kbytes", "16384"),
+        ])
+    }
+
+    pub(super) fn producer_config(&self) -> ClientConfig {
+        self.with_user_properties(&[
+            ("enable.idempotence", "true"),
+            // The hash that Java clients use.
+            ("partitioner", "murmur2_random"),
+            ("compression.type", "lz4"),
+            ("message.max.bytes", &TOPOLOGY.max_message_bytes.to_string()),
+            ("message.timeout.ms", "30000"),
+            ("transaction.timeout.ms", "30000"),
+        ])
+    }
+
+    fn with_user_properties(&self, own: &[(&str, &str)]) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", &self.brokers).set("client.id", "portent");
+        config.set("allow.auto.create.topics", "false").set_log_level(RDKafkaLogLevel::Warning);
+        let users = self.config.client.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        for (key, value) in own.iter().copied().chain(users) {
+            config.set(key, value);
+        }
+        config
+    }
+}

@@ -1,0 +1,89 @@
+//! The bytes on the topics: JSON, or Avro with or without a registry.
+
+use super::registry::Registry;
+use crate::events::avro::{self, Codec, Frame};
+use crate::events::json::{self, Defaults, Parsed};
+use crate::events::{DeadLetter, Output, OutputKind, Refusal};
+use crate::runtime::Result;
+use crate::runtime::config::{self, OutputFormat};
+use crate::runtime::sequencer::check_size;
+use crate::runtime::topology::Topic;
+
+pub struct Formats {
+    output: OutputFormat,
+    registry: Option<Registry>,
+}
+
+impl Formats {
+    pub fn new(config: &config::Kafka) -> Self {
+        Self {
+            output: config.output_format,
+            registry: config.schema_registry.as_deref().map(Registry::new),
+        }
+    }
+
+    /// Reads a record of an input topic. The outer error is the registry's, not the record's.
+    pub fn decode_input(&self, topic: &Topic, payload: &[u8]) -> Result<Result<Parsed, Refusal>> {
+        if let Err(refusal) = check_size(payload) {
+            return Ok(Err(refusal));
+        }
+        let defaults = Defaults { kind: topic.default_kind(), ..Defaults::default() };
+        let parsed = match (Frame::of(payload), &self.registry) {
+            (Frame::Plain, _) => json::parse(payload, defaults),
+            (Frame::SingleObject, _) => avro::read_single_object(payload).map(Parsed::from),
+            (Frame::Confluent { schema_id, datum }, Some(registry)) => {
+                registry.schema(schema_id)?.and_then(|schema| schema.read(datum, defaults))
+            }
+            (Frame::Confluent { schema_id, .. }, None) => Err(Refusal::record(format!(
+                "it is framed for a schema registry (schema id {schema_id}), and kafka.schema_registry is not set"
+            ))),
+        };
+        Ok(parsed.and_then(|parsed| match parsed.event.kind() {
+            kind if topic.carries(kind.as_str()) => Ok(parsed),
+            kind => Err(Refusal::field(
+                "type",
+                format!("the {} topic takes {}, not {kind}", topic.name, topic.carries.join(", ")),
+            )),
+        }))
+    }
+
+    /// `json` is the output as JSON, which the caller has already.
+    pub fn encode_output(&self, topic: &str, output: &Output, json: &str) -> Result<Vec<u8>> {
+        if self.output == OutputFormat::Json {
+            return Ok(json.into());
+        }
+        let mut bytes = self.header(topic, output.kind().codec())?;
+        output.write_datum(&mut bytes);
+        Ok(bytes)
+    }
+
+    pub fn encode_dead_letter(&self, topic: &str, letter: &DeadLetter) -> Result<Vec<u8>> {
+        if self.output == OutputFormat::Json {
+            return Ok(letter.to_json().into());
+        }
+        let mut bytes = self.header(topic, avro::dead_letter_codec())?;
+        avro::dead_letter_codec().write(letter, &mut bytes);
+        Ok(bytes)
+    }
+
+    fn header(&self, topic: &str, codec: &Codec) -> Result<Vec<u8>> {
+        match &self.registry {
+            Some(registry) => registry.id(topic, codec.text()).map(avro::confluent_header),
+            None => Ok(codec.single_object_header().to_vec()),
+        }
+    }
+}
+
+/// An output in any format as JSON, or a dead letter if there is no `kind`.
+pub fn to_json(kind: Option<OutputKind>, payload: &[u8]) -> Result<String, String> {
+    let codec = kind.map_or(avro::dead_letter_codec(), OutputKind::codec);
+    let datum = match Frame::of(payload) {
+        Frame::Plain => return String::from_utf8(payload.into()).map_err(|it| it.to_string()),
+        Frame::SingleObject => codec.datum_of(payload).ok_or("its schema is unknown")?,
+        Frame::Confluent { datum, .. } => datum,
+    };
+    match kind {
+        Some(kind) => kind.read_datum(datum).map(|output| json::line(&output)),
+        None => codec.read(datum).map(|letter: DeadLetter| letter.to_json()),
+    }
+}

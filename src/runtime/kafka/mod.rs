@@ -1,0 +1,21 @@
+//! The log on Kafka: input topics → sequencer → journal → processors → output topics.
+//!
+//! Each arrow out of a topic is a transaction that also commits the offsets it read. The local
+//! store is written after that commit, so it can trail Kafka but never lead it.
+
+mod admin;
+mod cluster;
+mod formats;
+mod log;
+mod processor;
+mod reader;
+mod registry;
+mod sequencer;
+mod streams;
+mod worker;
+mod writer;
+
+pub use admin::TopicStatus;
+pub use cluster::Cluster;
+pub(super) use cluster::check_client_properties;
+pub use log::KafkaLog;

@@ -1,0 +1,153 @@
+//! Reads committed records from a range of one partition, outside any consumer group's work.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::BorrowedMessage;
+use rdkafka::{Message, Offset, TopicPartitionList};
+
+use super::cluster::{Cluster, TIMEOUT};
+use crate::runtime::{Error, Result};
+
+pub struct Reader {
+    committed: BaseConsumer,
+    /// Its watermarks count open transactions too.
+    uncommitted: BaseConsumer,
+}
+
+impl Reader {
+    pub fn new(cluster: &Cluster) -> Result<Self> {
+        // librdkafka wants a group for `assign`. This one is never joined or committed to.
+        let mut committed = cluster.consumer_config(&cluster.group("reader"));
+        committed.set("enable.partition.eof", "true").set("fetch.wait.max.ms", "10");
+        let mut uncommitted = cluster.client_config();
+        uncommitted.set("isolation.level", "read_uncommitted");
+        let create = |config: rdkafka::ClientConfig| {
+            config.create().map_err(Error::kafka("create a consumer"))
+        };
+        Ok(Self { committed: create(committed)?, uncommitted: create(uncommitted)? })
+    }
+
+    pub fn partitions(&self, topic: &str) -> Result<u32> {
+        let metadata = self.committed.fetch_metadata(Some(topic), TIMEOUT);
+        let metadata = metadata.map_err(Error::kafka(format!("look up {topic}")))?;
+        match metadata.topics().first().map_or(0, |it| it.partitions().len()) {
+            0 => Err(Error::Halted(format!(
+                "the topic {topic} does not exist; run `portent topology apply`"
+            ))),
+            count => Ok(count as u32),
+        }
+    }
+
+    /// The offsets that the partition holds now. A commit returns before its markers are written,
+    /// so this waits for open transactions to end rather than miss their records.
+    pub fn extent(&self, topic: &str, partition: u32) -> Result<Range<u64>> {
+        let watermarks = |consumer: &BaseConsumer| {
+            let marks = consumer.fetch_watermarks(topic, partition as i32, TIMEOUT);
+            marks.map_err(Error::kafka(format!("find the end of {topic}[{partition}]")))
+        };
+        let (start, end) = watermarks(&self.uncommitted)?;
+        let deadline = Instant::now() + 2 * TIMEOUT;
+        while start < end && watermarks(&self.committed)?.1 < end {
+            if Instant::now() > deadline {
+                return Err(Error::Unavailable(format!(
+                    "a transaction on {topic}[{partition}] does not end"
+                )));
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Ok(start as u64..end as u64)
+    }
+
+    /// Passes each committed record in `offsets` to `take`. Offsets have gaps, so the last one in
+    /// the range may never come.
+    pub fn scan(
+        &self,
+        topic: &str,
+        partition: u32,
+        offsets: Range<u64>,
+        mut take: impl FnMut(&BorrowedMessage) -> Result<()>,
+    ) -> Result<()> {
+        if offsets.is_empty() {
+            return Ok(());
+        }
+        let failed = || Error::kafka(format!("read {topic}[{partition}]"));
+        let mut assignment = TopicPartitionList::new();
+        (assignment.add_partition_offset(
+            topic,
+            partition as i32,
+            Offset::Offset(offsets.start as i64),
+        ))
+        .and_then(|()| self.committed.assign(&assignment))
+        .map_err(failed())?;
+        let mut deadline = Instant::now() + TIMEOUT;
+        let mut next = offsets.start;
+        while next < offsets.end {
+            match self.committed.poll(Duration::from_millis(100)) {
+                Some(Ok(message)) => {
+                    next = message.offset() as u64 + 1;
+                    if next <= offsets.end {
+                        take(&message)?;
+                    }
+                    deadline = Instant::now() + TIMEOUT;
+                }
+                Some(Err(KafkaError::PartitionEOF(_)))
+                    if self.is_stable(topic, partition, offsets.end)? =>
+                {
+                    break;
+                }
+                Some(Err(error)) if is_out_of_range(&error) => {
+                    return Err(lost_records(&format!("{topic}[{partition}]@{next}")));
+                }
+                Some(Err(error)) if Instant::now() > deadline => return Err(failed()(error)),
+                None if Instant::now() > deadline => {
+                    return Err(Error::Unavailable(format!(
+                        "reading {topic}[{partition}] stalled at offset {next}"
+                    )));
+                }
+                _ => {}
+            }
+        }
+        self.committed.unassign().map_err(failed())
+    }
+
+    /// Whether the consumer has moved past everything before `end`, markers included.
+    fn is_stable(&self, topic: &str, partition: u32, end: u64) -> Result<bool> {
+        let positions =
+            self.committed.position().map_err(Error::kafka("find a consumer's position"))?;
+        let position =
+            positions.find_partition(topic, partition as i32).and_then(|it| it.offset().to_raw());
+        Ok(position.is_some_and(|position| position >= end as i64))
+    }
+}
+
+pub fn is_out_of_range(error: &KafkaError) -> bool {
+    matches!(
+        error.rdkafka_error_code(),
+        Some(RDKafkaErrorCode::AutoOffsetReset | RDKafkaErrorCode::OffsetOutOfRange)
+    )
+}
+
+pub fn lost_records(place: &str) -> Error {
+    Error::Halted(format!(
+        "{place} is no longer on the broker, so records that Portent has not read are gone: the topic \
+         was truncated or created anew, or its retention ran out. See \"When it stops\" in docs/kafka.md"
+    ))
+}
+
+/// The next offset that a consumer's group will read in each of `partitions`, where it has
+/// committed one. This waits for any transaction that is about to change it.
+pub fn committed<C: rdkafka::consumer::ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+    partitions: TopicPartitionList,
+) -> Result<Vec<Option<u64>>> {
+    let failed = || Error::kafka("fetch the committed offsets");
+    let list = consumer.committed_offsets(partitions, 2 * TIMEOUT).map_err(failed())?;
+    let offsets = list.elements().into_iter().map(|element| {
+        element.error().map_err(failed())?;
+        Ok(element.offset().to_raw().and_then(|offset| offset.try_into().ok()))
+    });
+    offsets.collect()
+}

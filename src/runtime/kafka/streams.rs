@@ -1,0 +1,115 @@
+//! The journal, the outputs and the dead letters, read back from their topics.
+
+use rdkafka::Message;
+use rdkafka::message::{BorrowedMessage, Headers};
+
+use super::cluster::Cluster;
+use super::formats;
+use super::reader::Reader;
+use super::writer::POSITION_HEADER;
+use crate::events::OutputKind;
+use crate::runtime::config::Storage;
+use crate::runtime::engine::decode_entry;
+use crate::runtime::store::{Family, Position, Store};
+use crate::runtime::topology::{Role, TOPOLOGY};
+use crate::runtime::{Cursor, Error, Result, Sink, Stream};
+
+impl Cluster {
+    /// As [`Log::read`](crate::runtime::Log::read). It needs no data directory.
+    pub fn read(&self, stream: Stream, cursor: &mut Cursor, sink: Sink) -> Result<()> {
+        let reader = Reader::new(self)?;
+        let mut emit = |line: &str| sink(line).map_err(Error::Sink);
+        match stream {
+            Stream::Journal => read_topic(&reader, &self.journal(), cursor, |message| {
+                let entry = decode_entry(position(message), message.payload().unwrap_or_default())?;
+                emit(&entry.event.to_json())
+            }),
+            Stream::DeadLetters => {
+                let topic = self.name(TOPOLOGY.topic(Role::DeadLetters));
+                read_topic(&reader, &topic, cursor, |message| emit(&as_json(None, message)?))
+            }
+            Stream::Outputs | Stream::Signals => {
+                match self.sorted_outputs(&reader, stream, cursor)? {
+                    Some(sorted) => (sorted.latest().entries(Family::Effects, &[]))
+                        .try_for_each(|entry| emit(&String::from_utf8_lossy(&entry?.1))),
+                    None => Ok(()),
+                }
+            }
+        }
+    }
+
+    /// The outputs after `cursor`, if any, in a scratch store under their [`output_key`]. They are
+    /// spread over topics and partitions, and need not fit in memory.
+    pub(super) fn sorted_outputs(
+        &self,
+        reader: &Reader,
+        stream: Stream,
+        cursor: &mut Cursor,
+    ) -> Result<Option<Store>> {
+        let mut sorted = None;
+        for &kind in OutputKind::ALL.iter().filter(|&&kind| stream.includes(kind)) {
+            read_topic(reader, &self.name(TOPOLOGY.output_topic(kind)), cursor, |message| {
+                let store = match &mut sorted {
+                    Some(store) => store,
+                    None => sorted.insert(Store::scratch(&Storage::default())?),
+                };
+                let mut key = sort_key(message)
+                    .ok_or_else(|| foreign(message, "it has no position header"))?;
+                // An output that was emitted twice must show twice.
+                while store.latest().value(Family::Effects, &key)?.is_some() {
+                    key.push(0);
+                }
+                let mut batch = store.batch();
+                batch.put(Family::Effects, &key, as_json(Some(kind), message)?.as_bytes());
+                batch.write()
+            })?;
+        }
+        Ok(sorted)
+    }
+}
+
+/// Orders outputs as they were emitted.
+pub fn output_key(cause: Position, index: u32) -> Vec<u8> {
+    [cause.key(), index.to_be_bytes().into()].concat()
+}
+
+pub fn position(message: &impl Message) -> Position {
+    Position { partition: message.partition() as u32, offset: message.offset() as u64 }
+}
+
+/// `TOPIC[PARTITION]@OFFSET`.
+pub fn place(message: &impl Message) -> String {
+    format!("{}[{}]@{}", message.topic(), message.partition(), message.offset())
+}
+
+fn read_topic(
+    reader: &Reader,
+    topic: &str,
+    cursor: &mut Cursor,
+    mut take: impl FnMut(&BorrowedMessage) -> Result<()>,
+) -> Result<()> {
+    for partition in 0..reader.partitions(topic)? {
+        let next = cursor.next_offset(format!("{topic}[{partition}]"));
+        let extent = reader.extent(topic, partition)?;
+        reader.scan(topic, partition, extent.start.max(*next)..extent.end, &mut take)?;
+        *next = extent.end;
+    }
+    Ok(())
+}
+
+fn sort_key(message: &BorrowedMessage) -> Option<Vec<u8>> {
+    let header = message.headers()?.iter().find(|header| header.key == POSITION_HEADER)?;
+    let mut parts = str::from_utf8(header.value?).ok()?.split(':');
+    let cause =
+        Position { partition: parts.next()?.parse().ok()?, offset: parts.next()?.parse().ok()? };
+    Some(output_key(cause, parts.next()?.parse().ok()?))
+}
+
+fn as_json(kind: Option<OutputKind>, message: &BorrowedMessage) -> Result<String> {
+    formats::to_json(kind, message.payload().unwrap_or_default())
+        .map_err(|cause| foreign(message, &cause))
+}
+
+fn foreign(message: &BorrowedMessage, cause: &str) -> Error {
+    Error::Halted(format!("{} was not written by this version of Portent: {cause}", place(message)))
+}

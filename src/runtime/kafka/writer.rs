@@ -1,0 +1,133 @@
+//! A producer that knows Portent's topics.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
+use rdkafka::{ClientConfig, ClientContext, Message};
+
+use super::cluster::Cluster;
+use crate::events::{DeadLetter, Output};
+use crate::runtime::sequencer::Sealed;
+use crate::runtime::store::Position;
+use crate::runtime::topology::{Role, TOPOLOGY};
+use crate::runtime::{Error, Result};
+
+/// On each output: `PARTITION:OFFSET:INDEX` of its cause in the journal, which gives outputs on
+/// different topics their one order.
+pub const POSITION_HEADER: &str = "portent.position";
+
+const POLL_STEP: Duration = Duration::from_millis(1);
+/// The ticket of a record whose position nobody asked for.
+const NO_TICKET: usize = usize::MAX;
+
+/// What the broker said about the records sent since the last drain.
+#[derive(Default)]
+pub struct Deliveries {
+    positions: Mutex<Vec<(usize, Position)>>,
+    failure: Mutex<Option<KafkaError>>,
+}
+
+impl ClientContext for Deliveries {}
+
+impl ProducerContext for Deliveries {
+    type DeliveryOpaque = usize;
+
+    fn delivery(&self, result: &DeliveryResult, ticket: usize) {
+        match result {
+            Ok(_) if ticket == NO_TICKET => {}
+            Ok(message) => {
+                let position = Position {
+                    partition: message.partition() as u32,
+                    offset: message.offset() as u64,
+                };
+                self.positions.lock().push((ticket, position));
+            }
+            Err((error, _)) => *self.failure.lock() = Some(error.clone()),
+        }
+    }
+}
+
+pub struct Writer {
+    pub producer: BaseProducer<Deliveries>,
+    journal: String,
+}
+
+impl Writer {
+    pub fn new(cluster: &Cluster, config: &ClientConfig) -> Result<Self> {
+        let producer = config
+            .create_with_context(Deliveries::default())
+            .map_err(Error::kafka("create a producer"))?;
+        Ok(Self { producer, journal: cluster.journal() })
+    }
+
+    /// With a `ticket`, [`drain`](Self::drain) reports where the entry landed.
+    pub fn append(&self, sealed: &Sealed, ticket: Option<usize>) -> Result<()> {
+        let record = BaseRecord::with_opaque_to(&self.journal, ticket.unwrap_or(NO_TICKET));
+        self.send(record.key(sealed.workspace()).payload(sealed.bytes.as_slice()))
+    }
+
+    pub fn output(
+        &self,
+        cluster: &Cluster,
+        cause: Position,
+        index: usize,
+        output: &Output,
+        json: &str,
+    ) -> Result<()> {
+        let topic = cluster.name(TOPOLOGY.output_topic(output.kind()));
+        let (key, payload) =
+            (output.subject(), cluster.formats.encode_output(&topic, output, json)?);
+        let position = format!("{}:{}:{index}", cause.partition, cause.offset);
+        let headers =
+            OwnedHeaders::new().insert(Header { key: POSITION_HEADER, value: Some(&position) });
+        let record = BaseRecord::with_opaque_to(&topic, NO_TICKET).headers(headers);
+        self.send(record.key(key.as_str()).payload(payload.as_slice()))
+    }
+
+    /// A dead letter may have no repository to be keyed by, so its key is the file or partition that
+    /// it came from, which keeps those of one source in order.
+    pub fn dead_letter(&self, cluster: &Cluster, letter: &DeadLetter) -> Result<()> {
+        let topic = cluster.name(TOPOLOGY.topic(Role::DeadLetters));
+        let payload = cluster.formats.encode_dead_letter(&topic, letter)?;
+        let key = letter
+            .source
+            .trim_end_matches(|it: char| it.is_ascii_digit())
+            .trim_end_matches([':', '@']);
+        self.send(
+            BaseRecord::with_opaque_to(&topic, NO_TICKET).key(key).payload(payload.as_slice()),
+        )
+    }
+
+    fn send(&self, mut record: BaseRecord<str, [u8], usize>) -> Result<()> {
+        loop {
+            match self.producer.send(record) {
+                Ok(()) => return Ok(()),
+                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), unsent)) => {
+                    record = unsent
+                }
+                Err((cause, unsent)) => {
+                    return Err(Error::kafka(format!("write to {}", unsent.topic))(cause));
+                }
+            }
+            self.producer.poll(POLL_STEP);
+        }
+    }
+
+    /// Waits until every record is acknowledged or has timed out, and gives the positions asked
+    /// for, by ticket. The crate's own flush would wait in steps of 100 ms.
+    pub fn drain(&self) -> KafkaResult<Vec<Position>> {
+        while self.producer.flush(Duration::ZERO).is_err() {
+            self.producer.poll(POLL_STEP);
+        }
+        let deliveries = self.producer.context();
+        let mut positions = std::mem::take(&mut *deliveries.positions.lock());
+        positions.sort_unstable();
+        match deliveries.failure.lock().take() {
+            Some(failure) => Err(failure),
+            None => Ok(positions.into_iter().map(|(_, position)| position).collect()),
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The one contract that the embedded log and Kafka both keep.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::Result;
+use super::engine::Recorded;
+use crate::events::settings::Settings;
+use crate::events::{DeadLetter, OutputKind};
+use crate::processors::Verdict;
+use crate::processors::query::Query;
+
+/// Takes lines of JSON, one at a time.
+pub type Sink<'a> = &'a mut dyn FnMut(&str) -> io::Result<()>;
+/// Is told how much of the journal is done, and of how much.
+pub type Progress<'a> = &'a mut dyn FnMut(u64, u64);
+
+/// A journal with its processors.
+pub trait Log: Send + Sync {
+    /// Appends and processes records. When it returns they are durable, and so are their outputs.
+    fn submit(&self, submission: &Submission) -> Result<Receipt>;
+
+    /// Sends `sink` what `stream` holds after `cursor`, and moves the cursor to the end. The order
+    /// within a workspace is the journal's.
+    fn read(&self, stream: Stream, cursor: &mut Cursor, sink: Sink) -> Result<()>;
+
+    /// Answers from projections that reflect every submission that has returned.
+    fn query(&self, query: &Query) -> Result<Vec<String>>;
+
+    /// Rebuilds everything from the journal, aside, and compares it with what is live.
+    fn verify(&self, progress: Progress) -> Result<Verification>;
+}
+
+/// One event as JSON, not yet checked.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    /// Where it came from, such as `events.jsonl:12`.
+    pub source: String,
+    #[serde(with = "serde_bytes")]
+    pub payload: Vec<u8>,
+}
+
+/// Who is sending.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Sender {
+    #[default]
+    Producer,
+    /// May also change settings, and accept or dismiss findings.
+    Operator,
+}
+
+/// Records to append, in order.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Submission {
+    pub records: Vec<Record>,
+    pub sender: Sender,
+    /// For records that name no repository.
+    pub repo: Option<String>,
+    /// For records that name no workspace.
+    pub workspace: Option<String>,
+    /// The settings for any workspace that these records create.
+    pub seed: Option<Settings>,
+}
+
+/// What became of a submission. Each record is accepted, a duplicate, or refused.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Receipt {
+    pub accepted: u64,
+    pub duplicates: u64,
+    /// How many of the accepted are outcomes for issues that have no work item yet.
+    pub unmatched: u64,
+    pub refused: Vec<Refused>,
+    pub warnings: Vec<Warning>,
+    pub outputs: Vec<Box<RawValue>>,
+}
+
+/// A record that became a dead letter.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Refused {
+    pub source: String,
+    pub field: Option<String>,
+    pub reason: String,
+}
+
+/// Something that looks like a mistake, at the first place where it was seen.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Warning {
+    pub source: String,
+    pub message: String,
+}
+
+impl Receipt {
+    const WARNINGS_KEPT: usize = 100;
+
+    pub(super) fn refuse(&mut self, letter: &DeadLetter) {
+        let DeadLetter { source, field, reason, .. } = letter;
+        self.refused.push(Refused {
+            source: source.clone(),
+            field: field.clone(),
+            reason: reason.clone(),
+        });
+    }
+
+    pub(super) fn warn(&mut self, source: &str, message: String) {
+        if self.warnings.len() < Self::WARNINGS_KEPT
+            && self.warnings.iter().all(|it| it.message != message)
+        {
+            self.warnings.push(Warning { source: source.to_owned(), message });
+        }
+    }
+
+    /// Counts what the core made of one journal entry.
+    pub(super) fn count(&mut self, entry: &super::sequencer::Sealed, recorded: Recorded) {
+        let source = &entry.entry.source;
+        match recorded.verdict {
+            Verdict::SeedIgnored { differs: true } => {
+                self.warn(source, super::sequencer::seed_warning(entry.workspace()));
+            }
+            _ if entry.is_seed => {}
+            Verdict::Applied => self.accepted += 1,
+            Verdict::Unmatched => {
+                (self.accepted, self.unmatched) = (self.accepted + 1, self.unmatched + 1)
+            }
+            Verdict::Duplicate | Verdict::SeedIgnored { .. } => self.duplicates += 1,
+            Verdict::Refused(it) => {
+                self.refused.push(Refused {
+                    source: source.clone(),
+                    field: it.field,
+                    reason: it.reason,
+                });
+            }
+        }
+        let as_json = |(_, line)| RawValue::from_string(line).expect("outputs are stored as JSON");
+        self.outputs.extend(recorded.outputs.into_iter().map(as_json));
+    }
+}
+
+/// Something that a log keeps in order.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Stream {
+    /// The events, as `submit` accepts them.
+    Journal,
+    Outputs,
+    /// The outputs that are concern signals.
+    Signals,
+    DeadLetters,
+}
+
+impl Stream {
+    pub(super) fn includes(self, kind: OutputKind) -> bool {
+        self == Self::Outputs || (self, kind) == (Self::Signals, OutputKind::ConcernSignal)
+    }
+}
+
+/// How far one stream has been read. The default is its start.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Cursor(BTreeMap<String, u64>);
+
+impl Cursor {
+    /// The next offset to read in one part of the stream.
+    pub(super) fn next_offset(&mut self, part: impl Into<String>) -> &mut u64 {
+        self.0.entry(part.into()).or_default()
+    }
+}
+
+/// The result of a replay.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Verification {
+    pub events: u64,
+    pub outputs: u64,
+    /// Rows of the projections.
+    pub rows: u64,
+    /// How many rows, and how many events' outputs, are not as replayed.
+    pub differences: u64,
+    /// The first few of those.
+    pub examples: Vec<String>,
+}

@@ -1,0 +1,151 @@
+//! Turns records into journal entries: checked, with an id and a time. It keeps no state that a
+//! result depends on, so any number can feed one journal.
+
+use std::collections::HashSet;
+
+use super::{Receipt, Record, Sender, Submission};
+use crate::events::json::{self, Defaults};
+use crate::events::settings::Settings;
+use crate::events::{DeadLetter, Event, JournalEntry, Refusal, SettingsChange, Timestamp, limits};
+
+/// Room in a journal record for what the sequencer adds to an event.
+const ENVELOPE_BYTES: usize = 64 << 10;
+
+/// A journal entry with its bytes.
+pub struct Sealed {
+    pub entry: JournalEntry,
+    pub bytes: Vec<u8>,
+    /// Whether the sequencer made it up, to seed a workspace.
+    pub is_seed: bool,
+}
+
+impl Sealed {
+    pub fn workspace(&self) -> &str {
+        self.entry.event.header().workspace
+    }
+}
+
+/// Refuses a record by its size alone, before any work is spent on it.
+pub fn check_size(payload: &[u8]) -> Result<(), Refusal> {
+    if payload.len() > limits::RECORD_BYTES {
+        return Err(too_large());
+    }
+    Ok(())
+}
+
+fn too_large() -> Refusal {
+    Refusal::record(format!("the record is over the limit of {} MiB", limits::RECORD_BYTES >> 20))
+}
+
+pub fn seal(
+    mut event: Event,
+    sender: Sender,
+    source: &str,
+    arrived_at: Timestamp,
+) -> Result<Sealed, Refusal> {
+    if event.is_operator_action() && sender != Sender::Operator {
+        return Err(Refusal::record(
+            "this is an operator's action; send it with the portent command or on the control topic",
+        ));
+    }
+    event.validate(arrived_at)?;
+    let header = event.header();
+    let id = match (header.id, header.time) {
+        (Some(_), _) => None,
+        (None, Some(_)) => Some(event.content_id()),
+        (None, None) => Some(random_id()),
+    };
+    let header = event.header_mut();
+    *header.id = header.id.take().or(id);
+    header.time.get_or_insert(arrived_at);
+
+    let entry = JournalEntry { arrived_at, source: source.to_owned(), event };
+    let bytes = entry.encode();
+    if bytes.len() > limits::RECORD_BYTES + ENVELOPE_BYTES {
+        return Err(too_large());
+    }
+    Ok(Sealed { entry, bytes, is_seed: false })
+}
+
+/// 128 bits from the operating system, in hexadecimal.
+pub fn random_id() -> String {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the operating system has a random source");
+    format!("{:032x}", u128::from_be_bytes(bytes))
+}
+
+/// Puts a config file's settings before the first event of each workspace. It cannot know which
+/// workspaces are new; the core ignores the seed of one that is not.
+pub struct Seeder<'a> {
+    settings: Option<&'a Settings>,
+    offered: HashSet<String>,
+}
+
+impl<'a> Seeder<'a> {
+    pub fn new(settings: Option<&'a Settings>) -> Self {
+        Self { settings, offered: HashSet::new() }
+    }
+
+    /// The seed that must go before `next`, if any.
+    pub fn before(&mut self, next: &Sealed) -> Option<Sealed> {
+        let settings = self.settings.filter(|_| !self.offered.contains(next.workspace()))?;
+        self.offered.insert(next.workspace().to_owned());
+        let change = SettingsChange { seed: true, ..settings.to_change(next.workspace()) };
+        let sealed =
+            seal(Event::Settings(change), Sender::Operator, "--config", next.entry.arrived_at);
+        sealed.ok().map(|sealed| Sealed { is_seed: true, ..sealed })
+    }
+
+    /// Call when the seeds handed out so far may not have reached the journal.
+    pub fn forget(&mut self) {
+        self.offered.clear();
+    }
+}
+
+pub fn seed_warning(workspace: &str) -> String {
+    format!(
+        "the workspace {workspace:?} keeps its stored settings, which differ from this file's; \
+         run `portent config apply` to change them"
+    )
+}
+
+/// What one record becomes.
+pub enum Sequenced {
+    Entry(Box<Sealed>),
+    Dead(DeadLetter),
+}
+
+/// Sequences a submission's records in order, seeds included, noting warnings in `receipt`.
+pub fn sequence(submission: &Submission, receipt: &mut Receipt) -> Vec<Sequenced> {
+    let arrived_at = Timestamp::now();
+    let (workspace, repo) = (submission.workspace.as_deref(), submission.repo.as_deref());
+    let mut seeder = Seeder::new(submission.seed.as_ref());
+    let mut sequenced = Vec::with_capacity(submission.records.len());
+    for Record { source, payload } in &submission.records {
+        let sealed = check_size(payload)
+            .and_then(|()| json::parse(payload, Defaults { kind: None, workspace, repo }))
+            .and_then(|parsed| {
+                parsed.warnings.into_iter().for_each(|warning| receipt.warn(source, warning));
+                seal(parsed.event, submission.sender, source, arrived_at)
+            });
+        match sealed {
+            Ok(sealed) => {
+                let entries = seeder.before(&sealed).into_iter().chain([sealed]);
+                sequenced.extend(entries.map(|entry| Sequenced::Entry(Box::new(entry))));
+            }
+            Err(refusal) => sequenced
+                .push(Sequenced::Dead(DeadLetter::new(source, payload, refusal, arrived_at))),
+        }
+    }
+    sequenced
+}
+
+/// The dead letter for an entry that the core refused.
+pub fn refused_entry(entry: &JournalEntry, refusal: &Refusal) -> DeadLetter {
+    DeadLetter::new(
+        &entry.source,
+        entry.event.to_json().as_bytes(),
+        refusal.clone(),
+        entry.arrived_at,
+    )
+}

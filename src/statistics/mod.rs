@@ -1,0 +1,39 @@
+//! Sufficient statistics: each takes one observation in constant time and knows nothing of storage.
+//!
+//! All but [`Baseline`] hold integers, so taking an observation back is exact and the order of
+//! arrival cannot change a single bit.
+
+mod baseline;
+mod counts;
+mod decay;
+mod runs;
+
+pub use baseline::Baseline;
+pub use counts::Counts;
+pub use decay::DecayedCounts;
+pub use runs::Runs;
+
+/// Whether an observation is being counted or taken back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Add,
+    Remove,
+}
+
+impl Change {
+    /// Adds `amount` to `total`, or subtracts it.
+    pub fn apply<T: std::ops::AddAssign + std::ops::SubAssign>(self, total: &mut T, amount: T) {
+        match self {
+            Self::Add => *total += amount,
+            Self::Remove => *total -= amount,
+        }
+    }
+
+    /// The change that undoes this one.
+    pub fn opposite(self) -> Self {
+        match self {
+            Self::Add => Self::Remove,
+            Self::Remove => Self::Add,
+        }
+    }
+}

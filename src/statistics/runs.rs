@@ -1,0 +1,41 @@
+use serde::{Deserialize, Serialize};
+
+use super::Change;
+
+/// Over every run of five consecutive results, how many runs hold 0, 1, … 5 successes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Runs([u64; Self::LENGTH + 1]);
+
+impl Runs {
+    /// Results in a run.
+    pub const LENGTH: usize = 5;
+    /// How far on each side of a result its runs reach.
+    pub const REACH: usize = Self::LENGTH - 1;
+
+    /// Inserts a result between its neighbours, or removes it from between them. Each side is in
+    /// time order and holds [`REACH`](Self::REACH) results, or all that there are.
+    pub fn change(&mut self, change: Change, before: &[bool], succeeded: bool, after: &[bool]) {
+        self.count(change, &[before, &[succeeded], after].concat());
+        // The runs that span the gap exist only while the result does not.
+        self.count(change.opposite(), &[before, after].concat());
+    }
+
+    fn count(&mut self, change: Change, results: &[bool]) {
+        for run in results.windows(Self::LENGTH) {
+            change.apply(&mut self.0[run.iter().filter(|&&succeeded| succeeded).count()], 1);
+        }
+    }
+
+    /// 1 − σ / 0.5, with σ the population standard deviation of the runs' success shares: 1 when
+    /// all runs are alike. It takes two runs to tell.
+    pub fn steadiness(&self) -> Option<f64> {
+        let moment = |power| -> u128 {
+            (0u128..).zip(self.0).map(|(wins, runs)| wins.pow(power) * u128::from(runs)).sum()
+        };
+        let (runs, sum, squares) = (moment(0), moment(1), moment(2));
+        (runs >= 2).then(|| {
+            let spread = ((runs * squares - sum * sum) as f64).sqrt();
+            (1.0 - spread / (runs as f64 * Self::LENGTH as f64) / 0.5).clamp(0.0, 1.0)
+        })
+    }
+}
