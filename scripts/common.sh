@@ -28,3 +28,14 @@ install_packages() {
     die "install these with your package manager, then try again (Debian's names): $1"
   fi
 }
+
+# conda_install NAME SPEC: puts a conda-forge package in $cache/NAME. Fails if nothing can install it.
+conda_install() {
+  local prefix=$cache/$1 installer
+  [ ! -f "$prefix/.installed" ] || return 0
+  installer=$(command -v micromamba mamba conda | head -n 1) || true
+  [ -n "$installer" ] || return 1
+  say "Installing $2 from conda-forge"
+  rm -rf "$prefix"
+  "$installer" create -y -q -p "$prefix" --override-channels -c conda-forge "$2" >&2 && touch "$prefix/.installed"
+}

@@ -15,6 +15,7 @@ port=${KAFKA_PORT:-9092}
 home=$cache/broker-$port
 
 install() {
+  has ps || install_packages procps procps
   java -version >/dev/null 2>&1 || install_packages default-jre-headless openjdk
   [ ! -d "$jars" ] || return 0
   has mvn || install_packages maven maven

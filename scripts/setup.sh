@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing. `setup.sh` prepares a build; `setup.sh test` also prepares the tests.
+# Installs what is missing. It prepares a build, and with `test` or `lint` those too.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/common.sh
@@ -14,16 +14,9 @@ has_libclang() {
 }
 
 use_prebuilt_rocksdb() {
-  local prefix=$cache/rocksdb-$rocksdb_version installer
-  if ! compgen -G "$prefix/lib/librocksdb.*" >/dev/null; then
-    installer=$(command -v micromamba mamba conda | head -n 1) || true
-    [ -n "$installer" ] || return 1
-    say "Installing RocksDB $rocksdb_version from conda-forge"
-    "$installer" create -y -q -p "$prefix" --override-channels -c conda-forge \
-      "rocksdb=$rocksdb_version=*default" >&2 || return 1
-  fi
+  conda_install "rocksdb-$rocksdb_version" "rocksdb=$rocksdb_version=*default" || return 1
   mkdir -p .cargo
-  printf '[env]\nROCKSDB_LIB_DIR = "%s"\n' "$prefix/lib" >.cargo/config.toml
+  printf '[env]\nROCKSDB_LIB_DIR = "%s"\n' "$cache/rocksdb-$rocksdb_version/lib" >.cargo/config.toml
 }
 
 has cargo || die "Rust is missing: install it with rustup"
@@ -36,7 +29,13 @@ if [ -z "${ROCKSDB_LIB_DIR:-}" ] && ! use_prebuilt_rocksdb; then
   say "To skip that, install micromamba, mamba or conda and run this again."
 fi
 
-if [ "${1:-}" = test ]; then
-  has kcat || install_packages kcat kcat
-  scripts/kafka.sh install
-fi
+case ${1:-} in
+  test)
+    has kcat || install_packages kcat kcat
+    scripts/kafka.sh install
+    ;;
+  lint)
+    has shellcheck || install_packages shellcheck shellcheck
+    { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
+    ;;
+esac

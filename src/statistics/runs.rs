@@ -15,14 +15,18 @@ impl Runs {
     /// Inserts a result between its neighbours, or removes it from between them. Each side is in
     /// time order and holds [`REACH`](Self::REACH) results, or all that there are.
     pub fn change(&mut self, change: Change, before: &[bool], succeeded: bool, after: &[bool]) {
-        self.count(change, &[before, &[succeeded], after].concat());
+        self.count(change, before.iter().chain([&succeeded]).chain(after));
         // The runs that span the gap exist only while the result does not.
-        self.count(change.opposite(), &[before, after].concat());
+        self.count(change.opposite(), before.iter().chain(after));
     }
 
-    fn count(&mut self, change: Change, results: &[bool]) {
-        for run in results.windows(Self::LENGTH) {
-            change.apply(&mut self.0[run.iter().filter(|&&succeeded| succeeded).count()], 1);
+    fn count<'a>(&mut self, change: Change, results: impl Iterator<Item = &'a bool>) {
+        let mut run = 0u8;
+        for (seen, &succeeded) in results.enumerate() {
+            run = (run << 1 | u8::from(succeeded)) % (1 << Self::LENGTH);
+            if seen >= Self::REACH {
+                change.apply(&mut self.0[run.count_ones() as usize], 1);
+            }
         }
     }
 

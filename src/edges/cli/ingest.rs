@@ -26,7 +26,7 @@ const BATCH_PAUSE: Duration = Duration::from_millis(10);
 const IDLE_PAUSE: Duration = Duration::from_secs(1);
 const REFUSALS_SHOWN: u64 = 1000;
 /// A backfill gives advice for every old failure, which would bury the assessments.
-const ADVICE_SHOWN: u64 = 10;
+const ADVICE_SHOWN: usize = 12;
 
 pub fn run(context: &Context, Ingest { files, repo, format }: Ingest) -> Result<ExitCode> {
     let (Format::Auto | Format::Events) = format;
@@ -132,7 +132,9 @@ struct Report {
     assessments: u64,
     escalated: u64,
     raised: u64,
-    advice: u64,
+    /// By issue and the persona advised.
+    advice_shown: HashSet<(String, Option<String>)>,
+    advice_hidden: u64,
     warned: HashSet<String>,
 }
 
@@ -185,9 +187,11 @@ impl Report {
                 self.escalated += u64::from(assessment.action == Action::NeedsHuman);
             }
             Output::ConcernSignal(signal) => self.raised += u64::from(!signal.cleared),
-            Output::RetryAdvice(_) => {
-                self.advice += 1;
-                return self.advice <= ADVICE_SHOWN;
+            Output::RetryAdvice(advice) => {
+                let is_shown = self.advice_shown.len() < ADVICE_SHOWN
+                    && self.advice_shown.insert((output.subject(), advice.persona.clone()));
+                self.advice_hidden += u64::from(!is_shown);
+                return is_shown;
             }
         }
         true
@@ -203,7 +207,7 @@ impl Report {
             format!("Made {assessments}, {} for a person.", HumanCount(self.escalated)),
         );
         say_if(self.raised, format!("Raised {}.", count(self.raised, "concern")));
-        let hidden = if self.feed.is_some() { self.advice.saturating_sub(ADVICE_SHOWN) } else { 0 };
+        let hidden = if self.feed.is_some() { self.advice_hidden } else { 0 };
         say_if(
             hidden,
             format!("Advice on {} is in `portent outputs`.", count(hidden, "more failure")),

@@ -111,6 +111,16 @@ impl<'a> Projections<'a> {
         })
     }
 
+    /// Removes the row at `key` and hands it over, which spares a copy if it will be put back. The
+    /// table must be cached.
+    pub fn take<R: Row>(&mut self, key: impl Key) -> Result<Option<R>> {
+        self.set_key::<R>(key);
+        self.with_slot::<R, _>(true, |slot| {
+            let row: Box<dyn Any> = slot.row.take()?;
+            Some(*row.downcast().expect("each table has one row type"))
+        })
+    }
+
     /// Writes the row at `key`.
     pub fn put<R: Row>(&mut self, key: impl Key, row: R) -> Result<()> {
         self.set(key, Some(row))

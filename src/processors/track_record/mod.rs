@@ -32,7 +32,7 @@ impl Row for Persona {
 impl Persona {
     /// The mean over the attempts that reported a cost.
     pub fn mean_cost_usd(&self) -> Option<f64> {
-        self.cost_micros.checked_div(self.costed_attempts.into()).map(usd)
+        (self.costed_attempts > 0).then(|| usd(self.cost_micros) / self.costed_attempts as f64)
     }
 }
 
@@ -61,17 +61,23 @@ impl Experience {
         self.0.iter().map(|bucket| bucket.counts).sum()
     }
 
-    /// The row at `pair`. After the half-life changes, each row is summed anew when it is first
-    /// needed, so that no single event has to rework the whole history.
+    /// The row at `pair`, summed with the given half-life.
     fn load(state: &mut Projections, pair: Pair, half_life_days: f64) -> Result<Self> {
         let mut experience: Self = state.get(pair)?.unwrap_or_default();
-        if experience.0.iter().any(|bucket| !bucket.decayed.has_half_life(half_life_days)) {
-            for bucket in &mut experience.0 {
-                bucket.decay_anew(state, pair, half_life_days)?;
-            }
+        if experience.follow_half_life(state, pair, half_life_days)? {
             state.put(pair, experience.clone())?;
         }
         Ok(experience)
+    }
+
+    /// After the half-life changes, each row is summed anew when it is first needed, so that no
+    /// single event has to rework the whole history. True if this one was.
+    fn follow_half_life(&mut self, state: &mut Projections, pair: Pair, days: f64) -> Result<bool> {
+        let is_stale = self.0.iter().any(|bucket| !bucket.decayed.has_half_life(days));
+        if is_stale {
+            self.0.iter_mut().try_for_each(|bucket| bucket.decay_anew(state, pair, days))?;
+        }
+        Ok(is_stale)
     }
 }
 
@@ -83,7 +89,9 @@ pub fn on_attempt(step: &mut Step, change: Change, attempt: &Attempt) -> Result<
     let half_life_days = step.settings.track_record.half_life_days;
     for system in &attempt.systems {
         let pair = (step.repo, system.as_str(), persona);
-        let Experience(mut buckets) = Experience::load(&mut step.state, pair, half_life_days)?;
+        let mut experience: Experience = step.state.take(pair)?.unwrap_or_default();
+        experience.follow_half_life(&mut step.state, pair, half_life_days)?;
+        let Experience(mut buckets) = experience;
         let found = buckets.binary_search_by(|bucket| bucket.task_type.cmp(&attempt.task_type));
         let index = found.unwrap_or_else(|index| {
             buckets.insert(index, Bucket::new(attempt.task_type.clone(), half_life_days));

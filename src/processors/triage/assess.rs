@@ -75,7 +75,7 @@ pub fn assess(
         action,
         reason,
         tier,
-        systems: named.all.into_iter().take(SYSTEMS_LISTED).collect(),
+        systems: named.all.into_iter().take(SYSTEMS_LISTED).map(|it| it.system).collect(),
         score,
         signals,
         personas: personas.collect(),

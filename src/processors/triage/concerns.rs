@@ -1,6 +1,6 @@
 //! When an issue is a concern, in what words, and how each concern is raised once and cleared once.
 
-use super::history::{self, History};
+use super::history::{self, History, SystemRecord};
 use super::issue::Attempts;
 use super::plan::Outlook;
 use super::semantics::Semantics;
@@ -155,7 +155,7 @@ fn low_expertise(
     let best = records
         .reduce(|best, it| if it.weighted_score > best.weighted_score { it } else { best })?;
     let (score, limit) = (best.weighted_score, settings.signals.low_expertise);
-    let (worst_system, _) = history.systems.first()?;
+    let worst_system = &history.systems.first()?.system;
     (score < limit).then(|| {
         let others = match history.systems.len() - 1 {
             0 => String::new(),
@@ -171,11 +171,13 @@ fn low_expertise(
 
 fn high_failure_rate(Evidence { history, .. }: &Evidence, settings: &Settings) -> Option<String> {
     let limit = settings.signals.high_failure_rate;
-    let (system, rate) = history.systems.iter().find(|(_, rate)| {
-        rate.issues >= settings.signals.min_issues.into() && rate.counts.failure_share() >= limit
+    let SystemRecord { system, rate, named_as } = history.systems.iter().find(|it| {
+        it.rate.issues >= settings.signals.min_issues.into()
+            && it.rate.counts.failure_share() >= limit
     })?;
     Some(format!(
-        "{} (limit {}; {} in the whole repository). Review the plan first, or use your strongest persona.",
+        "The issue names {named_as}, and {} (limit {}; {} in the whole repository). Review the \
+         plan first, or use your strongest persona.",
         history::describe(rate, system),
         percent(limit),
         percent(history.repository?.counts.failure_share()),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::mentions::Mention;
 use crate::processors::failure_rates::{self, FailureRate, WHOLE_REPOSITORY};
 use crate::processors::projections::{Projections, Result};
 use crate::processors::systems;
@@ -12,44 +13,57 @@ const SYSTEMS_COMPARED: usize = 16;
 
 pub struct History {
     /// Worst first.
-    pub systems: Vec<(String, FailureRate)>,
+    pub systems: Vec<SystemRecord>,
     pub repository: Option<FailureRate>,
+}
+
+pub struct SystemRecord {
+    pub system: String,
+    pub rate: FailureRate,
+    /// The words in the item that lead to the system.
+    pub named_as: String,
 }
 
 impl History {
     /// Takes each named system's own record. A file, or a module without a record, also brings in
     /// the nearest module above it that has one.
-    pub fn of(state: &mut Projections, repo: &str, named: &[String]) -> Result<Self> {
+    pub fn of(state: &mut Projections, repo: &str, named: &[Mention]) -> Result<Self> {
         let mut known = BTreeMap::new();
-        for system in named {
+        for Mention { system, written } in named {
             for candidate in std::iter::once(system.clone()).chain(systems::ancestors(system)) {
                 let Some(rate) = failure_rates::of(state, repo, &candidate)? else {
                     continue;
                 };
                 let is_file = systems::file_path(&candidate).is_some();
-                known.insert(candidate, rate);
+                known.entry(candidate).or_insert((rate, written));
                 if !is_file {
                     break;
                 }
             }
         }
-        let mut systems: Vec<(String, FailureRate)> = known.into_iter().collect();
-        systems.sort_by(|(_, a), (_, b)| {
-            b.counts.failure_score().total_cmp(&a.counts.failure_score())
+        let mut systems: Vec<_> = (known.into_iter())
+            .map(|(system, (rate, written))| SystemRecord {
+                system,
+                rate,
+                named_as: written.clone(),
+            })
+            .collect();
+        systems.sort_by(|a, b| {
+            b.rate.counts.failure_score().total_cmp(&a.rate.counts.failure_score())
         });
         Ok(Self { systems, repository: failure_rates::of(state, repo, WHOLE_REPOSITORY)? })
     }
 
     /// The worst system's F / (F + S + 2), or the repository's if no system has a record.
     pub fn complexity(&self) -> Option<f64> {
-        let worst = self.systems.first().map(|&(_, rate)| rate).or(self.repository);
+        let worst = self.systems.first().map(|it| it.rate).or(self.repository);
         worst.map(|rate| rate.counts.failure_score())
     }
 
     /// The evidence behind [`complexity`](Self::complexity), as a clause.
     pub fn summary(&self) -> String {
         match (self.systems.first(), self.repository) {
-            (Some((system, rate)), _) => describe(rate, system),
+            (Some(worst), _) => describe(&worst.rate, &worst.system),
             (None, rate) => {
                 let overall = describe(&rate.unwrap_or_default(), "the repository");
                 format!("it names no system with a record, and {overall}")
@@ -60,8 +74,8 @@ impl History {
     /// The systems with the most evidence.
     pub fn systems_to_compare_on(&self) -> Vec<String> {
         let mut systems: Vec<_> = self.systems.iter().collect();
-        systems.sort_by_key(|(_, rate)| std::cmp::Reverse(rate.counts.total()));
-        systems.into_iter().take(SYSTEMS_COMPARED).map(|(system, _)| system.clone()).collect()
+        systems.sort_by_key(|it| std::cmp::Reverse(it.rate.counts.total()));
+        systems.into_iter().take(SYSTEMS_COMPARED).map(|it| it.system.clone()).collect()
     }
 }
 

@@ -26,30 +26,40 @@ static MENTION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub struct Named {
-    /// Each once: those declared, then those in the text.
-    pub all: Vec<String>,
-    /// How many files the item itself declares. A stack trace passes through many that need no change.
+    /// Each system once: those declared, then those in the text.
+    pub all: Vec<Mention>,
+    /// How many files the item declares. A stack trace passes through many that need no change.
     pub files_declared: usize,
+}
+
+#[derive(Clone)]
+pub struct Mention {
+    pub system: String,
+    /// As it stands in the item, so that a reader can find it.
+    pub written: String,
 }
 
 pub fn named_systems(state: &mut Projections, item: &WorkItem) -> Result<Named> {
     let mut seen = BTreeSet::new();
-    let mut all: Vec<_> = (item.systems.iter().map(|id| systems::from_id(id)))
-        .chain(item.files.iter().map(|path| systems::from_path(path)))
-        .chain(item.labels.iter().filter_map(|label| from_label(label)))
-        .filter(|system| seen.insert(system.clone()))
+    let mut first_mention = |system: String, written: &str| {
+        seen.insert(system.clone()).then(|| Mention { system, written: written.to_owned() })
+    };
+    let mut all: Vec<_> = (item.systems.iter().map(|id| (systems::from_id(id), id)))
+        .chain(item.files.iter().map(|path| (systems::from_path(path), path)))
+        .chain(item.labels.iter().filter_map(|label| Some((from_label(label)?, label))))
+        .filter_map(|(system, written)| first_mention(system, written))
         .collect();
-    let files_declared = all.iter().filter_map(|system| systems::file_path(system)).count();
+    let files_declared = all.iter().filter_map(|it| systems::file_path(&it.system)).count();
 
     let mut looked_up = BTreeSet::new();
-    let mentions = [item.title.as_str(), item.body.as_deref().unwrap_or_default()]
+    let in_text = [item.title.as_str(), item.body.as_deref().unwrap_or_default()]
         .into_iter()
         .flat_map(|text| MENTION.find_iter(text))
         .map(|found| found.as_str())
-        .filter(|mention| is_worth_a_look(mention) && looked_up.insert(*mention));
-    for mention in mentions.take(MENTIONS_RESOLVED) {
-        let system = resolve(state, &item.repo, mention)?;
-        all.extend(system.filter(|system| seen.insert(system.clone())));
+        .filter(|written| is_worth_a_look(written) && looked_up.insert(*written));
+    for written in in_text.take(MENTIONS_RESOLVED) {
+        let system = resolve(state, &item.repo, written)?;
+        all.extend(system.and_then(|system| first_mention(system, written)));
     }
     Ok(Named { all, files_declared })
 }
@@ -76,6 +86,8 @@ fn resolve(state: &mut Projections, repo: &str, mention: &str) -> Result<Option<
     let Some(mention) = without_link(repo, mention) else {
         return Ok(None);
     };
+    // The two sides of a diff.
+    let mention = mention.strip_prefix("a/").or(mention.strip_prefix("b/")).unwrap_or(mention);
     let path = systems::clean_path(mention);
     let is_source_file =
         path.rsplit_once('.').is_some_and(|(_, ending)| SOURCE_ENDINGS.contains(&ending));

@@ -23,6 +23,8 @@ static EXPECTATION: LazyLock<Regex> = LazyLock::new(|| {
          suggest(?:ion|ed)?|ought|supposed to|acceptance|so that|rather than|desired|fix(?:ed)? (?:is|by)",
     )
 });
+static INLINE_CODE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"`|[A-Za-z]\([^s]|[A-Za-z]=[^ ]| --[a-z]"));
 static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"`[^`]+`|[A-Za-z]_[A-Za-z]|[a-z][A-Z][a-z]|[A-Za-z]{2}\.[A-Za-z]{2}|[A-Za-z]\(\)")
 });
@@ -156,7 +158,7 @@ fn omissions(title: &str, prose: &Prose, names_a_system: bool) -> Vec<String> {
             "its description is one short line"
         });
     }
-    if !has_code && prose.numbered_steps < 2 && !said().any(|it| it.contains('`')) {
+    if !has_code && prose.numbered_steps < 2 && !said().any(|it| INLINE_CODE.is_match(it)) {
         missing.push("it shows no example, error output or steps");
     }
     let headings = prose.headings.iter().map(String::as_str);

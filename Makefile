@@ -1,0 +1,30 @@
+.PHONY: demo test lint bench
+
+PORTENT = cargo run --locked --release --quiet --
+
+demo:
+	@scripts/setup.sh
+	cargo build --locked --release
+	@echo
+	@echo "The sample is invented: a shop, two agents, nine past issues and three new ones."
+	@data=$$(mktemp -d) && trap 'rm -rf "$$data"' EXIT && \
+	for command in "ingest examples/sample.jsonl" issues blind-spots "replay --verify"; do \
+		printf '\n$$ portent %s\n' "$$command"; \
+		$(PORTENT) --data-dir "$$data" $$command || exit; \
+	done
+
+# Everything but the tests on data that is not part of the project.
+test:
+	@scripts/setup.sh test
+	cargo test --locked --no-run
+	scripts/kafka.sh with cargo test --locked -- --include-ignored --skip shared::
+
+lint:
+	@scripts/setup.sh lint
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	shellcheck -x scripts/*.sh .ci/run
+
+bench:
+	@scripts/setup.sh
+	cargo bench --locked --bench history

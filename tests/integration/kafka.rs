@@ -1,0 +1,129 @@
+//! Kafka mode from the outside: kcat writes and reads, and the binary serves.
+
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use serde_json::{Value, json};
+
+use crate::support::broker::{Namespace, embedded_outputs};
+use crate::support::events::{
+    finding, finding_status, item, metric, mixed_history, outcome, settings, with,
+};
+use crate::support::{assert_has, column, eventually, parse_lines};
+
+/// Sends `events` through the mixed topic, and holds the outputs to embedded mode's.
+pub fn assert_same_as_embedded(events: &[Value]) {
+    let (kafka, expected) = (Namespace::json(), embedded_outputs(events));
+    let shell = kafka.shell();
+    shell.text("topology apply");
+    kafka.produce("events", events);
+    let (server, _) = shell.serve();
+    assert!(kafka.await_outputs(expected.len()) == expected);
+    shell.text("replay --verify");
+    assert_eq!(server.terminate(), 0);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn the_mixed_topic_gives_the_outputs_of_embedded_mode_byte_for_byte() {
+    assert_same_as_embedded(&mixed_history(3, 2000, &["default", "b", "c"]));
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn each_input_topic_takes_its_own_events_and_refuses_the_rest() {
+    let kafka = Namespace::json();
+    let shell = kafka.shell();
+    let (_server, url) = shell.serve();
+    let untyped = |event| with(event, json!({ "type": null }));
+    kafka.produce("work-items", &[untyped(item("1", json!({}))), metric(1.0)]);
+    kafka.produce("outcomes", &[untyped(outcome("2", "small", "success", json!({})))]);
+    kafka.produce(
+        "findings",
+        &[untyped(finding("f", "low", json!({}))), finding_status("f", "accepted", json!({}))],
+    );
+    kafka.produce("metrics", &[untyped(metric(1.0))]);
+    kafka.produce("events", &[settings("[plan]\nmax_attempts = 9"), untyped(metric(1.0))]);
+    kafka.produce_bytes("events", &vec![b'x'; 5 << 20]);
+    kafka.produce("control", &[settings("[plan]\nmax_attempts = 2")]);
+    assert_eq!(
+        crate::server::post(&format!("{url}/api/events"), &[], &metric(2.0).to_string()).0,
+        200
+    );
+
+    let status =
+        eventually("the events", || shell.rows("status").pop().filter(|it| it["events"] == 6));
+    assert_eq!(
+        status["eventsByType"],
+        json!({ "work_item": 1, "outcome": 1, "finding": 1, "metric": 2, "settings": 1 })
+    );
+    assert_eq!(shell.rows("config show")[0]["plan"]["max_attempts"], 2);
+    assert_eq!(kafka.consume_as("assessments", "%k"), b"acme/shop#1");
+
+    let letters = eventually("the dead letters", || {
+        Some(kafka.consume("dead-letters")).filter(|it| it.len() == 5)
+    });
+    let mut letters = parse_lines(&letters.join("\n"));
+    letters.sort_by_key(|letter| letter["source"].to_string());
+    let expected = [
+        ("events", 0, "not settings"),
+        ("events", 1, "is required"),
+        ("events", 2, "over the limit"),
+        ("findings", 1, "operator"),
+        ("work-items", 1, "not metric"),
+    ];
+    for (letter, (topic, offset, reason)) in letters.iter().zip(expected) {
+        let source = letter["source"].as_str().unwrap();
+        assert!(
+            source.starts_with(&format!("{}.{topic}[", kafka.prefix))
+                && source.ends_with(&format!("]@{offset}")),
+            "{source}"
+        );
+        assert_has(letter["reason"].as_str().unwrap(), reason);
+    }
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn commands_work_with_no_server_and_beside_one_on_another_machine() {
+    let kafka = Namespace::new("");
+    let (here, there) = (kafka.shell(), kafka.shell());
+    let first = here.ingest(&[item("1", json!({}))]).succeeded();
+    let (_server, _) = there.serve();
+    let second = here.ingest(&[outcome("1", "small", "failure", json!({}))]).succeeded();
+    assert_eq!(column(&parse_lines(&second), "type"), ["retry_advice"]);
+    for shell in [&here, &there, &kafka.shell()] {
+        assert_eq!(shell.text("outputs --json"), format!("{first}{second}"));
+        assert_eq!(shell.rows("issues")[0]["failures"], 1);
+    }
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn topology_check_names_missing_topics_and_a_journal_that_forgets() {
+    let kafka = Namespace::new("");
+    let shell = kafka.shell();
+    let missing = shell.run("topology check");
+    assert_eq!((missing.status, missing.stdout.matches("does not exist").count()), (1, 11));
+
+    let admin: AdminClient<_> =
+        rdkafka::ClientConfig::new().set("bootstrap.servers", &kafka.brokers).create().unwrap();
+    let journal = format!("{}.journal", kafka.prefix);
+    let topics = [NewTopic::new(&journal, 1, TopicReplication::Fixed(1))];
+    let created = admin.create_topics(&topics, &AdminOptions::new());
+    tokio::runtime::Runtime::new().unwrap().block_on(created).unwrap();
+
+    let applied = shell.run("topology apply");
+    assert_eq!(
+        (applied.status, applied.stdout.lines().filter(|it| it.starts_with("created")).count()),
+        (1, 10)
+    );
+    assert_has(&applied.stdout, "journal has a partition count of 1, not 2");
+    assert_has(
+        &applied.stdout,
+        "journal has retention.ms=604800000, which can lose records; set it to -1",
+    );
+    assert_has(&shell.run("serve --listen 127.0.0.1:0").stderr, "journal has a partition count");
+
+    let sound = Namespace::new("").shell();
+    sound.text("topology apply");
+    assert!(sound.rows("topology check").iter().all(|it| it["problems"] == json!([])));
+}

@@ -1,0 +1,119 @@
+//! Avro on the topics, written and read by the generic Avro library from the files in `schemas/`.
+
+use apache_avro::Schema;
+use apache_avro::rabin::Rabin;
+use apache_avro::reader::datum::GenericDatumReader;
+use apache_avro::types::Value as Avro;
+use apache_avro::writer::datum::GenericDatumWriter;
+use serde_json::{Value, json};
+
+use crate::support::broker::{Namespace, embedded_outputs};
+use crate::support::events::{at_hour, item, with};
+use crate::support::registry::MockRegistry;
+use crate::support::{assert_has, column, eventually};
+
+const WORK_ITEM: &str = include_str!("../../schemas/work_item.avsc");
+const ASSESSMENT: &str = include_str!("../../schemas/assessment.avsc");
+
+fn single_object_header(schema: &str) -> Vec<u8> {
+    [&[0xC3, 0x01][..], &Schema::parse_str(schema).unwrap().fingerprint::<Rabin>().bytes].concat()
+}
+
+fn confluent_header(id: u32) -> Vec<u8> {
+    [&[0][..], &id.to_be_bytes()].concat()
+}
+
+fn encode(header: Vec<u8>, schema: &str, value: Value) -> Vec<u8> {
+    let schema = Schema::parse_str(schema).unwrap();
+    let resolved = Avro::try_from(value).unwrap().resolve(&schema).unwrap();
+    [
+        header,
+        GenericDatumWriter::builder(&schema).build().unwrap().write_value_to_vec(resolved).unwrap(),
+    ]
+    .concat()
+}
+
+/// The topic's one assessment, which must open with `header`.
+fn only_assessment(kafka: &Namespace, header: &[u8]) -> Value {
+    let record = kafka.consume_as("assessments", "%s");
+    let mut datum = record.strip_prefix(header).expect("the right framing");
+    let schema = Schema::parse_str(ASSESSMENT).unwrap();
+    let value =
+        GenericDatumReader::builder(&schema).build().unwrap().read_value(&mut datum).unwrap();
+    assert!(datum.is_empty());
+    value.try_into().unwrap()
+}
+
+fn await_assessments(kafka: &Namespace, count: usize) {
+    eventually("the assessments", || {
+        (kafka.consume_as("assessments", ".").len() == count).then_some(())
+    });
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn without_a_registry_avro_is_single_objects_in_and_out() {
+    let kafka = Namespace::new("");
+    let shell = kafka.shell();
+    let (_server, _) = shell.serve();
+    // With no id, so that the id made from its content must agree with the JSON form's too.
+    let as_json =
+        item("1", json!({ "time": at_hour(3), "candidatePersonas": ["small"], "valueUsd": 2.5 }));
+    let as_avro = with(as_json.clone(), json!({ "time": at_hour(3).0 }));
+    let record = encode(single_object_header(WORK_ITEM), WORK_ITEM, as_avro.clone());
+    kafka.produce_bytes("work-items", &record[..record.len() - 1]);
+    kafka.produce_bytes("work-items", &encode(confluent_header(7), WORK_ITEM, as_avro));
+    kafka.produce_bytes("work-items", &record);
+    await_assessments(&kafka, 1);
+
+    let expected = embedded_outputs(&[as_json]).remove(0);
+    assert_eq!(shell.text("outputs --json").trim_end(), expected);
+    let expected = with(serde_json::from_str(&expected).unwrap(), json!({ "time": at_hour(3).0 }));
+    assert_eq!(only_assessment(&kafka, &single_object_header(ASSESSMENT)), expected);
+    let letters = shell.rows("dead-letters");
+    assert_has(column(&letters, "reason")[0], "not valid Avro");
+    assert_has(column(&letters, "reason")[1], "kafka.schema_registry is not set");
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn with_a_registry_any_writer_schema_is_read_and_an_outage_is_waited_out() {
+    let registry = MockRegistry::start();
+    let kafka = Namespace::new(&format!("schema_registry = '{}'", registry.url));
+    let shell = kafka.shell();
+    let (_server, _) = shell.serve();
+    kafka.produce_bytes(
+        "events",
+        &encode(confluent_header(registry.add("own", WORK_ITEM)), WORK_ITEM, item("1", json!({}))),
+    );
+    await_assessments(&kafka, 1);
+    let registered = registry.contents.lock().unwrap().schemas[1].clone();
+    assert_eq!(registered, (format!("{}.assessments-value", kafka.prefix), ASSESSMENT.to_owned()));
+    assert_eq!(only_assessment(&kafka, &confluent_header(2))["issueId"], "1");
+
+    let fields = json!([
+        { "name": "title", "type": "string" },
+        { "name": "issue_id", "type": "long" },
+        { "name": "repo", "type": "string" },
+        { "name": "time", "type": { "type": "long", "logicalType": "timestamp-millis" } },
+        { "name": "team", "type": "string" },
+    ]);
+    let theirs = json!({ "type": "record", "name": "Ticket", "fields": fields }).to_string();
+    let ticket = json!({ "title": "Fix", "issue_id": 2, "repo": "acme/shop", "time": at_hour(1).0 / 1000, "team": "web" });
+    let id = registry.add("theirs", &theirs);
+    registry.contents.lock().unwrap().is_down = true;
+    kafka.produce_bytes("work-items", &encode(confluent_header(99), &theirs, ticket.clone()));
+    kafka.produce_bytes("work-items", &encode(confluent_header(id), &theirs, ticket));
+    eventually("a second try", || {
+        (registry.contents.lock().unwrap().requests_while_down >= 2).then_some(())
+    });
+    registry.contents.lock().unwrap().is_down = false;
+
+    await_assessments(&kafka, 2);
+    let second = shell.rows("outputs").remove(1);
+    assert_eq!((&second["issueId"], &second["time"]), (&json!("2"), &json!(at_hour(1))));
+    assert_eq!(
+        column(&shell.rows("dead-letters"), "reason"),
+        ["the schema registry has no schema with the id 99"]
+    );
+}

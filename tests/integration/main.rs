@@ -1,0 +1,20 @@
+//! One test binary, to keep linking short.
+//!
+//! Tests that need a broker are ignored, and `make test` runs them. Those in `shared` need data
+//! that is not part of the project, and `.ci/run` runs them.
+
+mod anomalies;
+mod assessment;
+mod bad_input;
+mod command_line;
+mod contract;
+mod findings;
+mod kafka;
+mod kafka_faults;
+mod kafka_formats;
+mod planning;
+mod server;
+mod shared;
+mod statistics;
+mod support;
+mod topology;

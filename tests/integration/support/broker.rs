@@ -1,0 +1,108 @@
+//! Topics of one test's own on the real broker, reached with kcat as any other program would.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::command::{Shell, pipe};
+use super::{eventually, json_lines};
+
+pub struct Namespace {
+    pub brokers: String,
+    pub prefix: String,
+    pub config: String,
+}
+
+impl Namespace {
+    /// `kafka_keys` go in the config file's `[kafka]` section.
+    pub fn new(kafka_keys: &str) -> Self {
+        let brokers = std::env::var("PORTENT_TEST_BROKERS").expect("a broker: run `make test`");
+        let prefix = format!("test-{:x}", fastrand::u64(..));
+        // The shortest session that a broker allows, since a killed member is waited for.
+        let config = format!(
+            "[kafka]\ntopic_prefix = '{prefix}'\npartitions = 2\n{kafka_keys}\n\
+             [kafka.client]\n'session.timeout.ms' = '6000'\n"
+        );
+        Self { brokers, prefix, config }
+    }
+
+    /// With JSON outputs.
+    pub fn json() -> Self {
+        Self::new("output_format = 'json'")
+    }
+
+    /// A shell whose commands use these topics, with a data directory of its own.
+    pub fn shell(&self) -> Shell {
+        let shell = Shell::new().with_variable("PORTENT_BROKERS", &self.brokers);
+        shell.write("portent.toml", &self.config);
+        shell.with_variable("PORTENT_CONFIG", "portent.toml")
+    }
+
+    fn kcat(&self, mode: &str, topic: &str) -> Command {
+        let mut kcat = Command::new("kcat");
+        kcat.args([mode, "-b", &self.brokers, "-t", &format!("{}.{topic}", self.prefix)]);
+        kcat
+    }
+
+    /// Under one key, so in order.
+    pub fn produce(&self, topic: &str, events: &[Value]) {
+        pipe(self.kcat("-P", topic).args(["-k", "one"]), json_lines(events).into()).succeeded();
+    }
+
+    /// One record of any bytes.
+    pub fn produce_bytes(&self, topic: &str, payload: &[u8]) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, payload).unwrap();
+        let mut kcat = self.kcat("-P", topic);
+        pipe(
+            kcat.args(["-k", "one", "-X", "message.max.bytes=10000000"]).arg(file.path()),
+            Vec::new(),
+        )
+        .succeeded();
+    }
+
+    /// The committed records, each printed by kcat's `format`.
+    pub fn consume_as(&self, topic: &str, format: &str) -> Vec<u8> {
+        let mut kcat = self.kcat("-C", topic);
+        kcat.args([
+            "-e",
+            "-q",
+            "-X",
+            "isolation.level=read_committed",
+            "-X",
+            "fetch.wait.max.ms=10",
+            "-f",
+            format,
+        ]);
+        let output = kcat.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        output.stdout
+    }
+
+    pub fn consume(&self, topic: &str) -> Vec<String> {
+        String::from_utf8(self.consume_as(topic, "%s\n"))
+            .unwrap()
+            .lines()
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// The JSON on all three output topics, sorted, once there are at least `count` records.
+    pub fn await_outputs(&self, count: usize) -> Vec<String> {
+        eventually("the outputs", || {
+            let mut all = ["assessments", "concern-signals", "retry-advice"]
+                .map(|it| self.consume(it))
+                .concat();
+            all.sort();
+            Some(all).filter(|all| all.len() >= count)
+        })
+    }
+}
+
+/// What embedded mode prints for the same events, sorted.
+pub fn embedded_outputs(events: &[Value]) -> Vec<String> {
+    let mut lines: Vec<_> = Shell::new().ingest(events).stdout.lines().map(str::to_owned).collect();
+    assert!(!lines.is_empty());
+    lines.sort();
+    lines
+}

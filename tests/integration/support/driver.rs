@@ -1,0 +1,107 @@
+//! Drives a real log, so that a scenario is a few lines long.
+
+use std::sync::Arc;
+
+use portent::processors::query::{Filter, Query, View};
+use portent::runtime::config::{Config, Storage};
+use portent::runtime::data_dir::DataDir;
+use portent::runtime::kafka::{Cluster, KafkaLog};
+use portent::runtime::{Cursor, EmbeddedLog, Log, Receipt, Record, Sender, Stream, Submission};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::broker::Namespace;
+use super::parse_lines;
+
+pub struct Driver {
+    pub log: Box<dyn Log>,
+    cluster: Option<Arc<Cluster>>,
+    storage: Storage,
+    directory: TempDir,
+}
+
+impl Driver {
+    pub fn embedded() -> Self {
+        Self::with_storage(Storage::default())
+    }
+
+    pub fn with_storage(storage: Storage) -> Self {
+        Self::open(None, storage, TempDir::new().unwrap())
+    }
+
+    pub fn kafka() -> Self {
+        let namespace = Namespace::new("");
+        let config = Config::from_toml(&namespace.config).unwrap();
+        let cluster = Cluster::connect(&namespace.brokers, &config.kafka).unwrap();
+        Self::open(Some(cluster.into()), Storage::default(), TempDir::new().unwrap())
+    }
+
+    /// Closes the log and opens it again.
+    pub fn reopen(self) -> Self {
+        drop(self.log);
+        Self::open(self.cluster, self.storage, self.directory)
+    }
+
+    fn open(cluster: Option<Arc<Cluster>>, storage: Storage, directory: TempDir) -> Self {
+        // A child that another test is spawning holds copies of this process's files for a moment.
+        let lock =
+            super::eventually("the lock", || DataDir::new(directory.path()).try_lock().unwrap());
+        let log: Box<dyn Log> = match &cluster {
+            Some(cluster) => Box::new(KafkaLog::create(cluster.clone(), lock, &storage).unwrap()),
+            None => Box::new(EmbeddedLog::open(lock, &storage).unwrap()),
+        };
+        Self { log, cluster, storage, directory }
+    }
+
+    pub fn submit(&self, payloads: impl IntoIterator<Item = impl Into<Vec<u8>>>) -> Receipt {
+        self.log.submit(&submission(payloads)).unwrap()
+    }
+
+    pub fn receipt(&self, events: &[Value]) -> Receipt {
+        self.submit(events.iter().map(Value::to_string))
+    }
+
+    /// The outputs of events that must all be taken.
+    #[track_caller]
+    pub fn send(&self, events: &[Value]) -> Vec<Value> {
+        let receipt = self.receipt(events);
+        assert!(receipt.refused.is_empty(), "{:?}", receipt.refused);
+        receipt.outputs.iter().map(|output| serde_json::from_str(output.get()).unwrap()).collect()
+    }
+
+    #[track_caller]
+    pub fn assess(&self, item: Value) -> Value {
+        self.send(&[item]).remove(0)
+    }
+
+    pub fn read_text(&self, stream: Stream, cursor: &mut Cursor) -> String {
+        let mut text = String::new();
+        let mut sink = |line: &str| {
+            text.extend([line, "\n"]);
+            Ok(())
+        };
+        self.log.read(stream, cursor, &mut sink).unwrap();
+        text
+    }
+
+    pub fn read(&self, stream: Stream) -> Vec<Value> {
+        parse_lines(&self.read_text(stream, &mut Cursor::default()))
+    }
+
+    pub fn view(&self, view: View) -> Vec<Value> {
+        self.query(view, Filter::default())
+    }
+
+    pub fn query(&self, view: View, filter: Filter) -> Vec<Value> {
+        let query = Query { workspace: "default".into(), view, filter };
+        parse_lines(&self.log.query(&query).unwrap().join("\n"))
+    }
+}
+
+/// From an operator, as the lines of a file named `test`.
+pub fn submission(payloads: impl IntoIterator<Item = impl Into<Vec<u8>>>) -> Submission {
+    let records = (1..)
+        .zip(payloads)
+        .map(|(line, payload)| Record { source: format!("test:{line}"), payload: payload.into() });
+    Submission { records: records.collect(), sender: Sender::Operator, ..Submission::default() }
+}

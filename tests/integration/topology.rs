@@ -1,0 +1,90 @@
+//! Holds the code to what `topology/` and `schemas/` declare.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use portent::events::json::{Defaults, parse};
+use portent::events::{EventKind, OutputKind};
+use portent::processors::process;
+use portent::processors::projections::{Cache, Direction, Entries, KeyParts, Result, Source};
+use portent::runtime::topology::TOPOLOGY;
+use serde_json::json;
+
+use crate::support::assert_has;
+use crate::support::command::Shell;
+use crate::support::events::{at_hour, mixed_history, settings, with};
+
+#[derive(Default)]
+struct Memory(std::collections::BTreeMap<Vec<u8>, Vec<u8>>);
+
+impl Source for Memory {
+    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        Ok(self.0.get(key).cloned())
+    }
+
+    fn scan(&self, range: Range<Vec<u8>>, direction: Direction) -> Entries<'_> {
+        let entries = self.0.range(range).map(|(key, value)| Ok((key.clone(), value.clone())));
+        if direction == Direction::Forward { Box::new(entries) } else { Box::new(entries.rev()) }
+    }
+}
+
+#[test]
+fn each_event_writes_and_emits_only_what_its_processors_declare() {
+    let (mut cache, mut memory) = (Cache::new(1 << 20), Memory::default());
+    let mut events = mixed_history(2, 800, &["default"]);
+    events.push(with(settings("[plan]"), json!({ "id": "last", "time": at_hour(0) })));
+    let mut written = BTreeSet::new();
+    for event in events {
+        let event = parse(event.to_string().as_bytes(), Defaults::default()).unwrap().event;
+        let consumers =
+            || TOPOLOGY.processors.iter().filter(|it| it.consumes.contains(&event.kind()));
+        for output in process(&mut cache, &memory, &event).unwrap().outputs {
+            assert!(consumers().any(|it| it.emits.contains(&output.kind())), "{output:?}");
+            let mut datum = Vec::new();
+            output.write_datum(&mut datum);
+            assert_eq!(output.kind().read_datum(&datum), Ok(output));
+        }
+        for (key, value) in cache.take_changes() {
+            let mut parts = KeyParts(&key);
+            let (_workspace, table) = (parts.text(), parts.text());
+            assert!(
+                consumers().any(|it| it.stores.contains(&table)),
+                "{} wrote {table}",
+                event.kind()
+            );
+            written.insert(table);
+            match value {
+                Some(value) => memory.0.insert(key, value),
+                None => memory.0.remove(&key),
+            };
+        }
+    }
+    assert_eq!(written, TOPOLOGY.processors.iter().flat_map(|it| it.stores.clone()).collect());
+}
+
+#[test]
+fn each_schema_is_on_a_topic() {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/schemas")).unwrap();
+    let names =
+        files.map(|file| file.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned());
+    let carried: BTreeSet<_> =
+        TOPOLOGY.topics.iter().flat_map(|topic| topic.carries.clone()).collect();
+    assert_eq!(carried, names.collect());
+    assert_eq!(
+        carried.len(),
+        EventKind::ALL.len() + OutputKind::ALL.len() + ["dead_letter", "journal_record"].len()
+    );
+}
+
+#[test]
+fn each_drawing_has_every_topic_and_store() {
+    for format in ["text", "mermaid", "dot"] {
+        let drawing = Shell::new().text(&format!("topology draw --format {format}"));
+        TOPOLOGY.topics.iter().for_each(|topic| assert_has(&drawing, &topic.prefixed("portent")));
+        TOPOLOGY
+            .processors
+            .iter()
+            .flat_map(|it| &it.stores)
+            .for_each(|store| assert_has(&drawing, store));
+    }
+}
