@@ -13,7 +13,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const SHORT_HISTORY: usize = 10_000;
 const LONG_HISTORY: usize = 1_000_000;
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 30;
 const BATCH: usize = 4096;
 const BATCHES_A_ROUND: usize = 3;
 

@@ -8,15 +8,13 @@ use super::query::Filter;
 use super::step::Step;
 use crate::events::settings::Anomalies;
 use crate::events::{ConcernSignal, Metric, Outcome, Severity, Timestamp};
-use crate::statistics::Baseline;
+use crate::statistics::{Baseline, Scale};
 use crate::text::{count, number};
 
 /// By repository, stage and metric.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Series {
     baseline: Baseline,
-    /// What the next value is judged by.
-    deviation: f64,
     last_value: f64,
     last_time: Timestamp,
     episode: Option<Episode>,
@@ -31,16 +29,15 @@ impl Row for Series {
 struct Episode {
     severity: Severity,
     values: u64,
-    mean_before: f64,
-    deviation_before: f64,
+    before: Baseline,
 }
 
 struct Measurement<'a> {
     stage: &'a str,
     metric: &'a str,
     value: f64,
-    /// The least deviation to assume, for a metric that moves in whole steps.
-    deviation_floor: f64,
+    /// For a series that this measurement starts.
+    scale: Scale,
     issue_id: Option<&'a str>,
 }
 
@@ -48,7 +45,7 @@ pub fn on_metric(step: &mut Step, event: &Metric) -> Result<()> {
     let Metric { stage, metric, value, .. } = event;
     observe(
         step,
-        Measurement { stage, metric, value: *value, deviation_floor: 0.0, issue_id: None },
+        Measurement { stage, metric, value: *value, scale: Scale::Linear, issue_id: None },
     )
 }
 
@@ -60,23 +57,28 @@ pub fn on_outcome(step: &mut Step, outcome: &Outcome, measures: &[(Measure, f64)
             (None, Some(persona)) => format!("attempt/{persona}"),
             (None, None) => "attempt".to_owned(),
         };
-        let (metric, deviation_floor) = match measure {
-            Measure::Duration => ("duration_ms", 0.0),
-            Measure::Cost => ("cost_usd", 0.0),
-            Measure::Retries => ("retry_count", 0.5),
+        let (metric, scale) = match measure {
+            Measure::Duration => ("duration_ms", Scale::Ratio { negligible: 100.0 }),
+            Measure::Cost => ("cost_usd", Scale::Ratio { negligible: 0.01 }),
+            Measure::Retries => ("retry_count", Scale::Whole),
         };
-        let issue_id = Some(outcome.issue_id.as_str());
-        observe(step, Measurement { stage, metric, value, deviation_floor, issue_id })?;
+        observe(
+            step,
+            Measurement { stage, metric, value, scale, issue_id: Some(&outcome.issue_id) },
+        )?;
     }
     Ok(())
 }
 
 fn observe(step: &mut Step, measurement: Measurement) -> Result<()> {
-    let Measurement { stage, metric, value, issue_id, .. } = measurement;
+    let Measurement { stage, metric, value, scale, issue_id } = measurement;
     let rules = &step.settings.anomalies;
     let signal = step.state.update((step.repo, stage, metric), |series: &mut Series| {
+        if series.baseline.count == 0 {
+            series.baseline.scale = scale;
+        }
         let signal = series.judge(&measurement, rules);
-        series.learn(&measurement, step.time, rules);
+        series.learn(value, step.time, rules);
         signal
     })?;
     if let Some(signal) = signal {
@@ -102,83 +104,59 @@ impl Series {
         if !self.is_warm(rules) {
             return None;
         }
-        let distance = (measurement.value - self.baseline.mean).abs();
-        let beyond = |deviations: f64| distance > deviations * self.deviation;
-        let severity = if beyond(rules.critical_deviations) {
+        let distance = self.baseline.distance(measurement.value);
+        // Ending only well inside the band keeps a value on its edge from flapping.
+        if let Some(ended) = self.episode.take_if(|_| distance <= rules.warning_deviations / 2.0) {
+            let (severity, reason) = (ended.severity, ended.ending(measurement, rules));
+            return Some(ConcernSignal { severity, reason, cleared: true, ..Default::default() });
+        }
+        let severity = if distance > rules.critical_deviations {
             Some(Severity::Critical)
         } else {
-            beyond(rules.warning_deviations).then_some(Severity::Warning)
+            (distance > rules.warning_deviations).then_some(Severity::Warning)
         };
-
-        // Ending only well inside the band keeps a value on its edge from flapping.
-        if let Some(ended) = self.episode.take_if(|_| !beyond(rules.warning_deviations / 2.0)) {
-            let reason = ended.ending(measurement, rules);
-            return Some(ConcernSignal {
-                severity: ended.severity,
-                reason,
-                cleared: true,
-                ..Default::default()
-            });
-        }
-        let is_news = severity > self.episode.map(|episode| episode.severity);
-        let raised = severity.filter(|_| is_news);
+        let raised = severity.filter(|_| severity > self.episode.map(|episode| episode.severity));
         if let Some(severity) = raised {
-            let (mean_before, deviation_before) = (self.baseline.mean, self.deviation);
-            let opened = Episode { severity, values: 0, mean_before, deviation_before };
+            let opened = Episode { severity, values: 0, before: self.baseline };
             self.episode.get_or_insert(opened).severity = severity;
         }
         if let Some(episode) = &mut self.episode {
             episode.values += 1;
         }
-        raised.map(|severity| ConcernSignal {
-            severity,
-            reason: self.alarm(measurement),
-            ..Default::default()
-        })
+        let reason = raised.map(|_| self.alarm(measurement, rules))?;
+        Some(ConcernSignal { severity: raised?, reason, ..Default::default() })
     }
 
-    fn learn(&mut self, measurement: &Measurement, time: Timestamp, rules: &Anomalies) {
-        // An episode as long as a warm-up is a lasting shift, and its values count in full.
+    fn learn(&mut self, value: f64, time: Timestamp, rules: &Anomalies) {
+        // An episode longer than a warm-up is a lasting shift, and its values count in full.
         let is_shift = self.episode.is_some_and(|episode| episode.values > rules.warm_up.into());
-        let is_guarded = self.is_warm(rules) && !is_shift && self.deviation > 0.0;
-        let reach = is_guarded.then_some(rules.warning_deviations * self.deviation);
-        self.baseline.observe(measurement.value, rules.adaptation, reach);
-        self.deviation = self.baseline.deviation(measurement.deviation_floor);
-        (self.last_value, self.last_time) = (measurement.value, time);
+        let reach = (self.is_warm(rules) && !is_shift).then_some(rules.warning_deviations);
+        self.baseline.observe(value, rules.adaptation, reach);
+        (self.last_value, self.last_time) = (value, time);
     }
 
-    fn alarm(&self, Measurement { stage, metric, value, issue_id, .. }: &Measurement) -> String {
-        let Baseline { mean, count: values, .. } = self.baseline;
-        let side = if *value > mean { "above" } else { "below" };
-        let deviations = (value - mean).abs() / self.deviation;
-        let distance = if deviations < 1000.0 {
-            format!("{deviations:.1} deviations")
-        } else {
-            "far".to_owned()
-        };
+    fn alarm(&self, measurement: &Measurement, rules: &Anomalies) -> String {
+        let Measurement { stage, metric, value, issue_id, .. } = *measurement;
+        let (low, high) = self.baseline.band(rules.warning_deviations);
+        let (side, limit) = if value > high { ("above", high) } else { ("below", low) };
         let advice = match issue_id {
             Some(issue) => format!("Check what made the attempt at {issue} different."),
             None => format!("Check what changed in {stage}."),
         };
+        let [value, usual, limit] = [value, self.baseline.usual(), limit].map(number);
+        let history = count(self.baseline.count, "earlier value");
         format!(
-            "{metric} in {stage} is {}, {distance} {side} its usual {} ± {} ({}). {advice}",
-            number(*value),
-            number(mean),
-            number(self.deviation),
-            count(values, "earlier value"),
+            "{metric} in {stage} is {value}. It is usually {usual}, and {side} {limit} is abnormal, going by {history}. {advice}"
         )
     }
 }
 
 impl Episode {
-    fn ending(
-        &self,
-        Measurement { stage, metric, value, .. }: &Measurement,
-        rules: &Anomalies,
-    ) -> String {
-        let (now, before) = (number(*value), number(self.mean_before));
+    fn ending(&self, measurement: &Measurement, rules: &Anomalies) -> String {
+        let Measurement { stage, metric, value, .. } = *measurement;
+        let (now, before) = (number(value), number(self.before.usual()));
         let length = count(self.values, "abnormal value");
-        if (value - self.mean_before).abs() > rules.warning_deviations * self.deviation_before {
+        if self.before.distance(value) > rules.warning_deviations {
             format!(
                 "{metric} in {stage} is {now} and has not returned to its earlier {before} after \
                  {length}, so its baseline is moving to the new level."
@@ -199,9 +177,11 @@ pub struct Report {
     stage: String,
     metric: String,
     state: &'static str,
-    #[serde(flatten)]
-    baseline: Baseline,
-    deviation: f64,
+    count: u64,
+    usual: f64,
+    /// A value outside `low` to `high` is abnormal.
+    low: f64,
+    high: f64,
     last_value: f64,
     last_time: Timestamp,
 }
@@ -212,6 +192,7 @@ pub fn report(state: &mut Projections, filter: &Filter, rules: &Anomalies) -> Re
     all.sort_by_key(|found| std::cmp::Reverse(found.row.episode.map(|episode| episode.severity)));
     let reports = all.iter().map(|found| {
         let (mut key, series) = (found.key(), &found.row);
+        let (low, high) = series.baseline.band(rules.warning_deviations);
         Report {
             repo: key.text(),
             stage: key.text(),
@@ -221,8 +202,10 @@ pub fn report(state: &mut Projections, filter: &Filter, rules: &Anomalies) -> Re
                 None if series.is_warm(rules) => "normal",
                 None => "warming-up",
             },
-            baseline: series.baseline,
-            deviation: series.deviation,
+            count: series.baseline.count,
+            usual: series.baseline.usual(),
+            low,
+            high,
             last_value: series.last_value,
             last_time: series.last_time,
         }

@@ -14,7 +14,10 @@ use super::config::Storage;
 use super::{Error, Result};
 use crate::processors::projections::{Direction, Entries, Source, StoreError};
 
-const WRITE_BUFFER_BYTES: usize = 16 << 20;
+/// Large, so that a hot row is rewritten many times before it reaches the disk once.
+const PROJECTIONS_BUFFER_BYTES: usize = 64 << 20;
+/// The other families only append.
+const APPEND_BUFFER_BYTES: usize = 8 << 20;
 
 /// A column family.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -108,7 +111,7 @@ impl Store {
         options.create_if_missing(true);
         options.create_missing_column_families(true);
         options.set_keep_log_file_num(3);
-        options.set_max_total_wal_size(8 * WRITE_BUFFER_BYTES as u64);
+        options.set_max_total_wal_size(4 * PROJECTIONS_BUFFER_BYTES as u64);
         options.set_max_open_files(if durability.is_some() { 512 } else { -1 });
 
         let cache = rocksdb::Cache::new_lru_cache((storage.block_cache_mib as usize) << 20);
@@ -167,9 +170,10 @@ fn family_options(family: Family, cache: &rocksdb::Cache) -> Options {
     let mut blocks = BlockBasedOptions::default();
     blocks.set_block_cache(cache);
     let mut options = Options::default();
-    options.set_write_buffer_size(WRITE_BUFFER_BYTES);
+    options.set_write_buffer_size(APPEND_BUFFER_BYTES);
     options.set_compression_type(DBCompressionType::Lz4);
     if family == Family::Projections {
+        options.set_write_buffer_size(PROJECTIONS_BUFFER_BYTES);
         // Most reads that reach the store are for an event id that is not there.
         blocks.set_bloom_filter(10.0, false);
         options.set_memtable_whole_key_filtering(true);

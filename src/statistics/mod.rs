@@ -8,7 +8,7 @@ mod counts;
 mod decay;
 mod runs;
 
-pub use baseline::Baseline;
+pub use baseline::{Baseline, Scale};
 pub use counts::Counts;
 pub use decay::DecayedCounts;
 pub use runs::Runs;

@@ -14,15 +14,21 @@ impl Runs {
 
     /// Inserts a result between its neighbours, or removes it from between them. Each side is in
     /// time order and holds [`REACH`](Self::REACH) results, or all that there are.
-    pub fn change(&mut self, change: Change, before: &[bool], succeeded: bool, after: &[bool]) {
-        self.count(change, before.iter().chain([&succeeded]).chain(after));
+    pub fn change(
+        &mut self,
+        change: Change,
+        before: impl Iterator<Item = bool> + Clone,
+        succeeded: bool,
+        after: impl Iterator<Item = bool> + Clone,
+    ) {
+        self.count(change, before.clone().chain([succeeded]).chain(after.clone()));
         // The runs that span the gap exist only while the result does not.
-        self.count(change.opposite(), before.iter().chain(after));
+        self.count(change.opposite(), before.chain(after));
     }
 
-    fn count<'a>(&mut self, change: Change, results: impl Iterator<Item = &'a bool>) {
+    fn count(&mut self, change: Change, results: impl Iterator<Item = bool>) {
         let mut run = 0u8;
-        for (seen, &succeeded) in results.enumerate() {
+        for (seen, succeeded) in results.enumerate() {
             run = (run << 1 | u8::from(succeeded)) % (1 << Self::LENGTH);
             if seen >= Self::REACH {
                 change.apply(&mut self.0[run.count_ones() as usize], 1);

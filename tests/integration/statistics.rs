@@ -72,7 +72,16 @@ fn history(random: &mut Rng) -> Vec<Attempt> {
             hour,
         }
     };
-    (0..200).map(attempt).collect()
+    let mut history: Vec<_> = (0..200).map(attempt).collect();
+    // Half the histories crowd one bucket, so that its timeline runs to many pages.
+    if random.bool() {
+        for it in &mut history[40..] {
+            (it.repo, it.persona, it.task_type, it.files) =
+                (REPO, Some("small"), None, vec![FILES[0]]);
+            it.outcome_id = random.bool().then(|| format!("o{}", random.u8(..30)));
+        }
+    }
+    history
 }
 
 /// The attempts that no later version replaces, in time order.

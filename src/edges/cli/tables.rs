@@ -168,8 +168,9 @@ fn columns(view: View) -> &'static [Column] {
             ("METRIC", "metric", Text),
             ("STATE", "state", Text),
             ("VALUES", "count", Count),
-            ("MEAN", "mean", Number),
-            ("DEVIATION", "deviation", Number),
+            ("USUAL", "usual", Number),
+            ("NORMAL FROM", "low", Number),
+            ("TO", "high", Number),
             ("LAST", "lastValue", Number),
         ],
         View::Findings => &[

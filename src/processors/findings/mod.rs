@@ -41,6 +41,16 @@ impl Row for Listed {
     const CACHED: bool = false;
 }
 
+/// By repository and issue, once any of its findings has been a concern. Most issues have none, and
+/// a missing row is far cheaper to find than an empty range.
+#[derive(Clone, Serialize, Deserialize)]
+struct Flagged;
+
+impl Row for Flagged {
+    const TABLE: &str = "flagged-issues";
+    const CACHED: bool = false;
+}
+
 #[derive(Clone, Copy)]
 enum Index {
     Issue,
@@ -114,6 +124,9 @@ fn replace(step: &mut Step, id: &str, old: Option<Record>, new: Record) -> Resul
     }
     for (index, value) in new.listings() {
         step.state.put((step.repo, index as u64, value, id), Listed)?;
+        if matches!(index, Index::Concern) {
+            step.state.put((step.repo, value), Flagged)?;
+        }
     }
 
     let (before, after) = (old.as_ref().and_then(Record::concern), new.concern());
@@ -217,6 +230,9 @@ pub fn signals(
     issue_id: &str,
     limit: usize,
 ) -> Result<Vec<Signal>> {
+    if state.get::<Flagged>((repo, issue_id))?.is_none() {
+        return Ok(Vec::new());
+    }
     let records = listed(state, repo, Index::Concern, issue_id, limit)?;
     let concerns = records.iter().filter_map(Record::concern);
     Ok(concerns.map(|it| Signal { name: it.name, reason: it.reason }).collect())

@@ -88,11 +88,6 @@ impl KeyParts<'_> {
         self.0 = rest;
         u64::from_be_bytes(*number)
     }
-
-    /// The next part, which is a time.
-    pub fn time(&mut self) -> Timestamp {
-        Timestamp(self.number() as i64)
-    }
 }
 
 /// The first key after every key that starts with `prefix`, which holds at least one text part.

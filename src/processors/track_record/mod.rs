@@ -5,6 +5,9 @@ mod recommend;
 pub mod report;
 mod specialization;
 pub mod task_type;
+mod timeline;
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -36,13 +39,12 @@ impl Persona {
     }
 }
 
-/// By persona. Listing these leaves the hot [`Persona`] rows in the cache.
-#[derive(Clone, Serialize, Deserialize)]
-struct PersonaName;
+/// One row, with no key: the personas that have a record, so that ranking them needs no scan.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct PersonaNames(BTreeSet<String>);
 
-impl Row for PersonaName {
+impl Row for PersonaNames {
     const TABLE: &str = "persona-names";
-    const CACHED: bool = false;
 }
 
 /// By repository, system and persona: a bucket per task type, in order and none empty.
@@ -61,23 +63,39 @@ impl Experience {
         self.0.iter().map(|bucket| bucket.counts).sum()
     }
 
-    /// The row at `pair`, summed with the given half-life.
-    fn load(state: &mut Projections, pair: Pair, half_life_days: f64) -> Result<Self> {
-        let mut experience: Self = state.get(pair)?.unwrap_or_default();
-        if experience.follow_half_life(state, pair, half_life_days)? {
-            state.put(pair, experience.clone())?;
+    /// What `view` makes of the row at `pair`, summed with the given half-life.
+    fn read<T>(
+        state: &mut Projections,
+        pair: Pair,
+        half_life_days: f64,
+        view: impl Fn(&Self) -> T,
+    ) -> Result<T> {
+        match state.read(pair, |it: &Self| (!it.is_stale(half_life_days)).then(|| view(it)))? {
+            None => Ok(view(&Self::default())),
+            Some(Some(viewed)) => Ok(viewed),
+            Some(None) => {
+                let experience = Self::take(state, pair, half_life_days)?;
+                let viewed = view(&experience);
+                state.put(pair, experience).map(|()| viewed)
+            }
+        }
+    }
+
+    /// After the half-life changes, each row is summed anew when it is first needed, so that no
+    /// single event has to rework the whole history.
+    fn take(state: &mut Projections, pair: Pair, half_life_days: f64) -> Result<Self> {
+        let mut experience: Self = state.take(pair)?.unwrap_or_default();
+        if experience.is_stale(half_life_days) {
+            experience
+                .0
+                .iter_mut()
+                .try_for_each(|it| it.decay_anew(state, pair, half_life_days))?;
         }
         Ok(experience)
     }
 
-    /// After the half-life changes, each row is summed anew when it is first needed, so that no
-    /// single event has to rework the whole history. True if this one was.
-    fn follow_half_life(&mut self, state: &mut Projections, pair: Pair, days: f64) -> Result<bool> {
-        let is_stale = self.0.iter().any(|bucket| !bucket.decayed.has_half_life(days));
-        if is_stale {
-            self.0.iter_mut().try_for_each(|bucket| bucket.decay_anew(state, pair, days))?;
-        }
-        Ok(is_stale)
+    fn is_stale(&self, half_life_days: f64) -> bool {
+        self.0.iter().any(|bucket| !bucket.decayed.has_half_life(half_life_days))
     }
 }
 
@@ -89,9 +107,7 @@ pub fn on_attempt(step: &mut Step, change: Change, attempt: &Attempt) -> Result<
     let half_life_days = step.settings.track_record.half_life_days;
     for system in &attempt.systems {
         let pair = (step.repo, system.as_str(), persona);
-        let mut experience: Experience = step.state.take(pair)?.unwrap_or_default();
-        experience.follow_half_life(&mut step.state, pair, half_life_days)?;
-        let Experience(mut buckets) = experience;
+        let Experience(mut buckets) = Experience::take(&mut step.state, pair, half_life_days)?;
         let found = buckets.binary_search_by(|bucket| bucket.task_type.cmp(&attempt.task_type));
         let index = found.unwrap_or_else(|index| {
             buckets.insert(index, Bucket::new(attempt.task_type.clone(), half_life_days));
@@ -119,10 +135,14 @@ fn count_for_persona(
         persona.counts.total()
     })?;
     match (change, attempts) {
-        (Change::Add, 1) => state.put(name, PersonaName),
+        (Change::Add, 1) => state.update((), |PersonaNames(names)| {
+            if names.len() < limits::PERSONAS {
+                names.insert(name.to_owned());
+            }
+        }),
         (Change::Remove, 0) => {
             state.delete::<Persona>(name)?;
-            state.delete::<PersonaName>(name)
+            state.update((), |PersonaNames(names)| names.retain(|it| it != name))
         }
         _ => Ok(()),
     }
@@ -133,7 +153,6 @@ pub fn persona(state: &mut Projections, name: &str) -> Result<Persona> {
     Ok(state.get(name)?.unwrap_or_default())
 }
 
-fn persona_names(state: &mut Projections) -> Result<Vec<String>> {
-    let found = state.scan::<PersonaName>((), limits::PERSONAS)?;
-    Ok(found.iter().map(|it| it.key().text()).collect())
+fn persona_names(state: &mut Projections) -> Result<BTreeSet<String>> {
+    Ok(state.get::<PersonaNames>(())?.unwrap_or_default().0)
 }

@@ -48,7 +48,7 @@ pub fn recommend(
     rules: &TrackRecord,
 ) -> Result<Vec<Recommendation>> {
     let personas: BTreeSet<String> = match request.candidates {
-        [] => persona_names(state)?.into_iter().collect(),
+        [] => persona_names(state)?,
         named => named.iter().cloned().collect(),
     };
     let mut ranked = (personas.into_iter())
@@ -68,13 +68,18 @@ fn weigh(
 ) -> Result<Recommendation> {
     let (mut per_system, mut scores) = (Vec::new(), Vec::new());
     for system in request.systems {
-        let experience =
-            Experience::load(state, (request.repo, system, &name), rules.half_life_days)?;
-        per_system.push(experience.counts());
-        let of_the_task = (experience.0.iter()).filter(|it| {
-            request.task_type.is_none() || it.task_type.as_deref() == request.task_type
-        });
-        scores.extend(of_the_task.map(|bucket| Specialization::of(bucket, request.now, rules)));
+        let pair = (request.repo, system.as_str(), name.as_str());
+        let (counts, of_the_task) =
+            Experience::read(state, pair, rules.half_life_days, |experience| {
+                let buckets = (experience.0.iter()).filter(|it| {
+                    request.task_type.is_none() || it.task_type.as_deref() == request.task_type
+                });
+                let scores: Vec<_> =
+                    buckets.map(|it| Specialization::of(it, request.now, rules)).collect();
+                (experience.counts(), scores)
+            })?;
+        per_system.push(counts);
+        scores.extend(of_the_task);
     }
 
     let overall = persona(state, &name)?;

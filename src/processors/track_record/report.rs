@@ -128,14 +128,14 @@ pub fn specialization(
     let mut reports = Vec::new();
     for (subject, _) in experience(state, filter)? {
         let pair = (subject.repo.as_str(), subject.system.as_str(), subject.persona.as_str());
-        let Experience(mut buckets) = Experience::load(state, pair, rules.half_life_days)?;
+        let Experience(mut buckets) = Experience::take(state, pair, rules.half_life_days)?;
         buckets.retain(|bucket| wanted_type.is_none() || bucket.task_type == wanted_type);
         reports.extend(buckets.into_iter().map(|bucket| SpecializationReport {
             subject: subject.clone(),
             score: Specialization::of(&bucket, now, rules),
             task_type: bucket.task_type,
             sample_size: bucket.counts.total(),
-            last_outcome: bucket.latest.0,
+            last_outcome: bucket.timeline.last_time().unwrap_or_default(),
             as_of: now,
         }));
     }

@@ -1,0 +1,146 @@
+//! One bucket's results in time order, cut into short pages.
+//!
+//! The newest page lives in the bucket itself. So a result that is in order, or a little late,
+//! needs no read, and the store gets one new row for every eight results instead of each.
+
+use serde::{Deserialize, Serialize};
+
+use super::Pair;
+use crate::events::Timestamp;
+use crate::processors::projections::{Direction, Key, Projections, Result, Row};
+use crate::statistics::{Change, Runs};
+
+/// A page holds from this many results to twice as many, unless it is the only one. It is more than
+/// [`Runs::REACH`], so a result's neighbours are on its own page or the ones beside it.
+const PAGE: usize = 8;
+const PAGES_A_SCAN: usize = 1024;
+
+/// A [`Pair`] and a task type.
+pub type TimelineKey<'a> = (Pair<'a>, &'a str);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Observation {
+    pub time: Timestamp,
+    pub tie_break: u64,
+    pub succeeded: bool,
+}
+
+/// By [`TimelineKey`] and the page's first observation.
+#[derive(Clone, Serialize, Deserialize)]
+struct Page(Vec<Observation>);
+
+impl Row for Page {
+    const TABLE: &str = "timeline";
+    const CACHED: bool = false;
+}
+
+impl Observation {
+    fn page_key(self) -> impl Key {
+        (self.time, self.tie_break, 0)
+    }
+
+    /// Just after the key of a page that starts with it.
+    fn search_key(self) -> impl Key {
+        (self.time, self.tie_break, 1)
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Timeline {
+    newest: Vec<Observation>,
+    has_pages: bool,
+}
+
+impl Timeline {
+    pub fn last_time(&self) -> Option<Timestamp> {
+        self.newest.last().map(|it| it.time)
+    }
+
+    /// Inserts or removes an observation, and tells `runs` between which neighbours.
+    pub fn change(
+        &mut self,
+        state: &mut Projections,
+        key: TimelineKey,
+        (change, observation): (Change, Observation),
+        runs: &mut Runs,
+    ) -> Result<()> {
+        let (mut stretch, reaches_the_end) = self.take_stretch(state, key, change, observation)?;
+        let index = stretch.partition_point(|&it| it < observation);
+        if change == Change::Remove {
+            stretch.remove(index);
+        }
+        let (before, after) = stretch.split_at(index);
+        let before = before[index.saturating_sub(Runs::REACH)..].iter().map(|it| it.succeeded);
+        let after = after.iter().take(Runs::REACH).map(|it| it.succeeded);
+        runs.change(change, before, observation.succeeded, after);
+        if change == Change::Add {
+            stretch.insert(index, observation);
+        }
+
+        let put = |state: &mut Projections, page: Vec<Observation>| {
+            state.put((key, page[0].page_key()), Page(page))
+        };
+        while stretch.len() >= 2 * PAGE {
+            put(state, stretch.drain(..PAGE).collect())?;
+            self.has_pages = true;
+        }
+        if !reaches_the_end {
+            return put(state, stretch);
+        }
+        self.newest = stretch;
+        Ok(())
+    }
+
+    /// Removes and joins the pages around an observation. True if the newest is among them.
+    fn take_stretch(
+        &mut self,
+        state: &mut Projections,
+        key: TimelineKey,
+        change: Change,
+        observation: Observation,
+    ) -> Result<(Vec<Observation>, bool)> {
+        let has_neighbours = self.newest.get(Runs::REACH - 1).is_some_and(|&it| it < observation);
+        let stays_full = change == Change::Add || self.newest.len() > PAGE;
+        if !self.has_pages || (has_neighbours && stays_full) {
+            return Ok((std::mem::take(&mut self.newest), true));
+        }
+        let mut scan = |direction, pages| {
+            state.scan_from::<Page>(key, Some(observation.search_key()), direction, pages)
+        };
+        let (earlier, later) = (scan(Direction::Backward, 2)?, scan(Direction::Forward, 1)?);
+        let reaches_the_end = later.is_empty();
+        let mut stretch = Vec::new();
+        for Page(page) in earlier.into_iter().rev().chain(later).map(|found| found.row) {
+            state.delete::<Page>((key, page[0].page_key()))?;
+            stretch.extend(page);
+        }
+        if reaches_the_end {
+            stretch.append(&mut self.newest);
+        }
+        Ok((stretch, reaches_the_end))
+    }
+
+    /// Visits the whole timeline, in bounded memory.
+    pub fn for_each(
+        &self,
+        state: &mut Projections,
+        key: TimelineKey,
+        mut visit: impl FnMut(&Observation),
+    ) -> Result<()> {
+        let mut last: Option<Observation> = None;
+        loop {
+            let pages = state.scan_from::<Page>(
+                key,
+                last.map(Observation::search_key),
+                Direction::Forward,
+                PAGES_A_SCAN,
+            )?;
+            pages.iter().flat_map(|found| &found.row.0).for_each(&mut visit);
+            if pages.len() < PAGES_A_SCAN {
+                self.newest.iter().for_each(visit);
+                return Ok(());
+            }
+            last = pages.last().map(|found| found.row.0[0]);
+        }
+    }
+}
