@@ -1,5 +1,6 @@
 //! Does an event cost more when there is more history? `docs/benchmarks.md` has the method.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use cpu_time::ProcessTime;
@@ -13,17 +14,18 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const SHORT_HISTORY: usize = 10_000;
 const LONG_HISTORY: usize = 1_000_000;
-const ROUNDS: usize = 30;
+const ROUNDS: u64 = 30;
 const BATCH: usize = 4096;
 const BATCHES_A_ROUND: usize = 3;
 
 fn main() -> anyhow::Result<()> {
-    // A short history is made anew for each round, or measuring would lengthen it.
-    let short =
-        (0..ROUNDS).map(|seed| Workspace::with_history(seed as u64, SHORT_HISTORY)?.round());
-    let short = mean(short.collect::<anyhow::Result<_>>()?);
     let mut workspace = Workspace::with_history(0, LONG_HISTORY)?;
+    // On both sides of the long rounds, so that a machine that slows down favours neither.
+    let mut short = short_rounds(0..ROUNDS / 2)?;
     let long = mean((0..ROUNDS).map(|_| workspace.round()).collect::<anyhow::Result<_>>()?);
+    drop(workspace);
+    short.extend(short_rounds(ROUNDS / 2..ROUNDS)?);
+    let short = mean(short);
 
     println!("outcomes of history   elapsed µs/event   CPU µs/event");
     println!("{SHORT_HISTORY:>19} {:>18.1} {:>14.1}", short.elapsed, short.cpu);
@@ -35,6 +37,23 @@ fn main() -> anyhow::Result<()> {
         long.cpu / short.cpu
     );
     Ok(())
+}
+
+/// A short history is made anew for each round, or measuring would lengthen it.
+fn short_rounds(seeds: Range<u64>) -> anyhow::Result<Vec<Cost>> {
+    let round = |seed| {
+        let mut workspace = Workspace::with_history(seed, SHORT_HISTORY)?;
+        let cost = workspace.round()?;
+        // So little is written that RocksDB flushes only on closing. Each event bears its share.
+        let Workspace { log, load, _directory } = workspace;
+        let clock = ProcessTime::now();
+        drop(log);
+        Ok(Cost {
+            cpu: cost.cpu + clock.elapsed().as_secs_f64() * 1e6 / load.events as f64,
+            ..cost
+        })
+    };
+    seeds.map(round).collect()
 }
 
 /// Microseconds an event. CPU time includes RocksDB's flushes and compactions.

@@ -7,6 +7,7 @@
 #   kafka.sh install       only download Java, Maven and the jars
 set -euo pipefail
 scripts=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=scripts/common.sh
 source "$scripts/common.sh"
 
 version=4.4.0

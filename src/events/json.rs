@@ -2,10 +2,14 @@
 //! defaults. It forgives what has one meaning (letter case, `42` for `"42"`, `null` for absent)
 //! and names the field of anything else.
 
+use std::fmt;
+
 use apache_avro::Schema;
 use apache_avro::schema::RecordField;
-use serde::Serialize;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
+use serde_path_to_error::Track;
 
 use super::{Event, EventKind, Refusal, derived_id};
 use crate::text::{closest, same_word, shorten};
@@ -71,12 +75,36 @@ pub fn parse(record: &[u8], defaults: Defaults) -> Result<Parsed, Refusal> {
     if text.trim().is_empty() {
         return Err(Refusal::record("the record is empty"));
     }
-    let value = serde_json::from_str(text).map_err(|error| syntax_fault(text, &error))?;
-    from_value(value, defaults)
+    let Fields(given) = serde_json::from_str(text).map_err(|_| not_an_object(text))?;
+    from_fields(given, defaults)
+}
+
+/// An object's fields in order. A map would silently keep one of two with the same name.
+struct Fields(Vec<(String, Value)>);
+
+impl<'de> Deserialize<'de> for Fields {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::with_capacity(16)))
+    }
+}
+
+impl<'de> Visitor<'de> for Fields {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut object: A) -> Result<Self, A::Error> {
+        while let Some(field) = object.next_entry()? {
+            self.0.push(field);
+        }
+        Ok(self)
+    }
 }
 
 /// Parses a second time, tracking the path, which is too slow to do for every record.
-fn syntax_fault(text: &str, error: &serde_json::Error) -> Refusal {
+fn not_an_object(text: &str) -> Refusal {
     if text.contains('\0') {
         return Refusal::record(
             "it holds NUL bytes, as UTF-16 or a binary file does; save it as UTF-8",
@@ -86,21 +114,27 @@ fn syntax_fault(text: &str, error: &serde_json::Error) -> Refusal {
         let start = shorten(text.trim(), 40);
         return Refusal::record(format!("expected a JSON object, found {start:?}"));
     }
+    let (mut deserializer, mut track) = (serde_json::Deserializer::from_str(text), Track::new());
+    let parsed =
+        Value::deserialize(serde_path_to_error::Deserializer::new(&mut deserializer, &mut track));
+    let error = match parsed.and_then(|value| deserializer.end().map(|()| value)) {
+        Ok(value) => {
+            return Refusal::record(format!("expected a JSON object, found {}", describe(&value)));
+        }
+        Err(error) => error,
+    };
     // The record's own line 1 is not the file's.
     let reason = format!("not valid JSON: {error}").replace("at line 1 column", "at column");
-    let mut deserializer = serde_json::Deserializer::from_str(text);
-    match serde_path_to_error::deserialize::<_, Value>(&mut deserializer) {
-        Err(tracked) if !matches!(tracked.path().to_string().as_str(), "." | "?") => {
-            Refusal::field(&tracked.path().to_string(), reason)
-        }
-        _ => Refusal::record(reason),
+    match track.path().to_string().as_str() {
+        "." | "?" => Refusal::record(reason),
+        field => Refusal::field(field, reason),
     }
 }
 
-pub(super) fn from_value(value: Value, defaults: Defaults) -> Result<Parsed, Refusal> {
-    let Value::Object(given) = value else {
-        return Err(Refusal::record(format!("expected a JSON object, found {}", describe(&value))));
-    };
+pub(super) fn from_fields(
+    given: Vec<(String, Value)>,
+    defaults: Defaults,
+) -> Result<Parsed, Refusal> {
     let kind = kind_of(&given, defaults)?;
     let fields = kind.codec().fields();
     let mut values = vec![Value::Null; fields.len()];
@@ -112,8 +146,7 @@ pub(super) fn from_value(value: Value, defaults: Defaults) -> Result<Parsed, Ref
             _ if value.is_null() => {}
             Some(at) if values[at].is_null() => values[at] = value,
             Some(at) => {
-                let reason = format!("is given twice, the second time as {name:?}");
-                return Err(Refusal::field(&fields[at].name, reason));
+                return Err(Refusal::field(&fields[at].name, "is given twice"));
             }
             None if warnings.len() < 10 => warnings.push(unknown_field(kind, &name)),
             None => {}
@@ -123,7 +156,7 @@ pub(super) fn from_value(value: Value, defaults: Defaults) -> Result<Parsed, Ref
     let conformed = (fields.iter().zip(values))
         .map(|(field, value)| Ok((field.name.as_str(), conform_field(field, value, defaults)?)))
         .collect::<Result<Vec<_>, Refusal>>()?;
-    let mut track = serde_path_to_error::Track::new();
+    let mut track = Track::new();
     let fields = serde::de::value::MapDeserializer::new(conformed.into_iter());
     match kind.deserialize_fields(serde_path_to_error::Deserializer::new(fields, &mut track)) {
         Ok(event) => Ok(Parsed { event, warnings }),
@@ -131,7 +164,7 @@ pub(super) fn from_value(value: Value, defaults: Defaults) -> Result<Parsed, Ref
     }
 }
 
-fn kind_of(given: &Map<String, Value>, defaults: Defaults) -> Result<EventKind, Refusal> {
+fn kind_of(given: &[(String, Value)], defaults: Defaults) -> Result<EventKind, Refusal> {
     let stated = given.iter().find(|(name, _)| same_word(name, "type"));
     match stated.map_or(&Value::Null, |(_, value)| value) {
         Value::String(word) => word.parse(),

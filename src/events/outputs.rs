@@ -71,17 +71,20 @@ outputs! {
 impl Output {
     /// What it is about, as its Kafka key. A concern and its clearing have the same subject.
     pub fn subject(&self) -> String {
-        match self {
+        let (repo, part) = match self {
             Self::Assessment(Assessment { repo, issue_id, .. })
-            | Self::RetryAdvice(RetryAdvice { repo, issue_id, .. }) => format!("{repo}#{issue_id}"),
-            Self::ConcernSignal(signal) => {
-                match (&signal.stage, &signal.metric, &signal.issue_id) {
-                    (Some(stage), Some(metric), _) => format!("{}#{stage}/{metric}", signal.repo),
-                    (_, _, Some(issue)) => format!("{}#{issue}", signal.repo),
-                    _ => signal.repo.clone(),
-                }
+            | Self::RetryAdvice(RetryAdvice { repo, issue_id, .. }) => {
+                (repo, Some(issue_id.clone()))
             }
-        }
+            Self::ConcernSignal(ConcernSignal {
+                repo,
+                stage: Some(stage),
+                metric: Some(metric),
+                ..
+            }) => (repo, Some(format!("{stage}/{metric}"))),
+            Self::ConcernSignal(signal) => (&signal.repo, signal.issue_id.clone()),
+        };
+        repo.to_lowercase() + &part.map(|part| format!("#{part}")).unwrap_or_default()
     }
 }
 

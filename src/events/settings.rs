@@ -68,6 +68,7 @@ section! {
         low_expertise: f64 = 0.3,
         high_failure_rate: f64 = 0.6,
         min_issues: u32 = 3,
+        unread_text: bool = true,
     }
 }
 
@@ -174,6 +175,9 @@ impl Settings {
             anomalies.adaptation: 0.0001, 0.5;
             anomalies.warning_deviations: 1.0, 1000.0;
             anomalies.critical_deviations: self.anomalies.warning_deviations, 1000.0;
+        }
+        if self.complexity.semantic_weight + self.complexity.historical_weight == 0.0 {
+            return Err("complexity.semantic_weight and historical_weight cannot both be 0".into());
         }
         Ok(())
     }

@@ -60,7 +60,8 @@ pub fn process(cache: &mut Cache, source: &dyn Source, event: &Event) -> Result<
         Admission::Admitted(workspace) => workspace,
         Admission::Ignored(verdict) => return Ok(Effect { verdict, outputs: Vec::new() }),
     };
-    let mut step = Step::new(state, &admitted, header, id, time);
+    let repo = header.repo.to_lowercase();
+    let mut step = Step::new(state, &admitted, header, &repo, id, time);
     let verdict = dispatch(&mut step, event)?;
     // A refused event keeps its id unused, so that it can be sent again once it fits.
     if !matches!(verdict, Verdict::Refused(_)) {

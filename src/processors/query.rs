@@ -89,7 +89,8 @@ pub fn answer(source: &dyn Source, query: &Query) -> Result<Vec<String>> {
     let Workspace { settings, clock, .. } = state.get(())?.unwrap_or_default();
     let rules = &settings.track_record;
     let systems = query.filter.systems.iter().flat_map(|typed| readings(typed)).collect();
-    let filter = &Filter { systems, ..query.filter.clone() };
+    let repo = query.filter.repo.as_deref().map(str::to_lowercase);
+    let filter = &Filter { repo, systems, ..query.filter.clone() };
     match query.view {
         View::Workspaces => lines(workspaces(source)),
         View::Settings => lines(Ok(vec![&settings])),

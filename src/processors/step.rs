@@ -8,12 +8,13 @@ pub struct Step<'a> {
     pub state: Projections<'a>,
     pub settings: &'a Settings,
     pub event_id: &'a str,
+    /// In lower case, since code hosts ignore the case of a repository's name.
     pub repo: &'a str,
     /// The event's own time.
     pub time: Timestamp,
     /// The time from which ages are measured: no outcome so far is after it.
     pub now: Timestamp,
-    workspace: &'a str,
+    header: Header<'a>,
     /// How many events the workspace had before this one.
     place: u64,
     outputs: Vec<Output>,
@@ -24,6 +25,7 @@ impl<'a> Step<'a> {
         state: Projections<'a>,
         admitted: &'a Admitted,
         header: Header<'a>,
+        repo: &'a str,
         event_id: &'a str,
         time: Timestamp,
     ) -> Self {
@@ -31,10 +33,10 @@ impl<'a> Step<'a> {
             state,
             settings: &admitted.settings,
             event_id,
-            repo: header.repo,
+            repo,
             time,
             now: admitted.clock.max(time),
-            workspace: header.workspace,
+            header,
             place: admitted.place,
             outputs: Vec::new(),
         }
@@ -45,14 +47,14 @@ impl<'a> Step<'a> {
         let mut output = output.into();
         output.set_origin(Origin {
             id: derived_id(&[
-                self.workspace.as_bytes(),
+                self.header.workspace.as_bytes(),
                 self.event_id.as_bytes(),
                 &self.place.to_le_bytes(),
                 &(self.outputs.len() as u64).to_le_bytes(),
             ]),
             cause: self.event_id.to_owned(),
-            workspace: self.workspace.to_owned(),
-            repo: self.repo.to_owned(),
+            workspace: self.header.workspace.to_owned(),
+            repo: self.header.repo.to_owned(),
             time: self.time,
         });
         self.outputs.push(output);

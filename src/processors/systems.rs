@@ -7,10 +7,16 @@ const MODULE: &str = "module:";
 /// The module of the files at the top of a repository. It is not the parent of other modules.
 const ROOT: &str = ".";
 
-/// One spelling for each path: forward slashes, and no empty or `.` steps.
+/// One spelling for each path: forward slashes, and no empty, `.` or `..` steps.
 pub fn clean_path(path: &str) -> String {
-    let steps: Vec<_> =
-        path.trim().split(['/', '\\']).filter(|it| !matches!(*it, "" | ".")).collect();
+    let mut steps = Vec::new();
+    for step in path.trim().split(['/', '\\']) {
+        match step {
+            "" | "." => {}
+            ".." => drop(steps.pop()),
+            _ => steps.push(step),
+        }
+    }
     if steps.is_empty() { ROOT.to_owned() } else { steps.join("/") }
 }
 
@@ -66,7 +72,8 @@ mod tests {
     #[test]
     fn files_roll_up_to_each_module_once_however_they_are_spelled() {
         let ids = ["module:src/auth/", "payments"].map(String::from);
-        let files = ["./src/auth/login.rs", "src\\auth\\login.rs", "README.md"].map(String::from);
+        let files =
+            ["./src/x/../auth/login.rs", "src\\auth\\login.rs", "README.md"].map(String::from);
         assert_eq!(
             rolled_up(&ids, &files),
             [

@@ -3,6 +3,8 @@ use serde::{Deserialize, Serialize};
 /// The least deviation, as a share of the usual value: a series that has been constant so far
 /// should not raise an alarm over its first wobble.
 const RELATIVE_FLOOR: f64 = 0.05;
+/// The least deviation of a count.
+const WHOLE_FLOOR: f64 = 0.5;
 
 /// How the distance between two values is measured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -58,10 +60,15 @@ impl Baseline {
         (self.scale.value(self.mean - reach), self.scale.value(self.mean + reach))
     }
 
-    /// How many deviations `value` is from the usual. After nothing but zeros, any other is infinite.
+    /// How many deviations `value` is from the usual. After nothing but zeros there is no
+    /// spread to go by: a whole number is taken for a count, and any other is infinitely far.
     pub fn distance(&self, value: f64) -> f64 {
         let difference = (self.scale.place(value) - self.mean).abs();
-        if difference == 0.0 { 0.0 } else { difference / self.deviation() }
+        let deviation = match self.deviation() {
+            0.0 if value.fract() == 0.0 => WHOLE_FLOOR,
+            deviation => deviation,
+        };
+        difference / deviation
     }
 
     /// Takes a value in, as if it were at most `reach` deviations from the mean, so that one spike
@@ -82,7 +89,7 @@ impl Baseline {
         let n = self.count as f64;
         let floor = match self.scale {
             Scale::Linear => RELATIVE_FLOOR * self.mean.abs(),
-            Scale::Whole => 0.5,
+            Scale::Whole => WHOLE_FLOOR,
             Scale::Ratio { .. } => RELATIVE_FLOOR,
         };
         (self.variance * (n + 1.0) / (n - 3.0).max(1.0)).sqrt().max(floor)

@@ -71,6 +71,7 @@ fn nothing_is_abnormal_while_warming_up_or_in_a_wobble_of_a_constant() {
     assert_eq!(signals(steady(9).chain([1e6])), []);
     assert_eq!(signals([50.0; 30].into_iter().chain([51.0])), []);
     assert_eq!(signals([0.0; 30].into_iter().chain([0.0, 7.0])), [(7.0, "critical".into())]);
+    assert_eq!(signals([0.0; 30].into_iter().chain([1.0])), []);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use portent::processors::query::View;
 use serde_json::{Value, json};
 
 use crate::support::driver::Driver;
-use crate::support::events::{REPO, at_hour, item, outcome, settings};
+use crate::support::events::{CLEAR_BODY, REPO, at_hour, item, outcome, settings};
 use crate::support::{assert_close, assert_has, column};
 
 fn signal_names(assessment: &Value) -> Vec<&str> {
@@ -44,6 +44,12 @@ fn the_scope_label_decides_whether_signals_gate() {
     assert_eq!(action("scope:quick-fix", ""), "dispatch-local");
     assert_eq!(action("scope:unheard-of", ""), "needs-human");
     assert_eq!(action("Scope: Full-Exploration", "`f()` should be 0"), "needs-human");
+    let clear = "`f()` should be 0";
+    assert_eq!(action("scope::full-exploration", clear), "needs-human");
+    assert_eq!(action("scope:full-exploraton", clear), "needs-human");
+    assert_eq!(action("scope:api", clear), "dispatch-local");
+    let both = item("both", json!({ "labels": ["scope:quick-fix", "scope:full-exploration"] }));
+    assert_eq!(driver.assess(both)["tier"], "full-exploration");
     driver.send(&[settings("[routing]\nprimary_execute = ['diagnostic']")]);
     assert_eq!(action("scope:diagnostic", ""), "dispatch-primary");
 }
@@ -95,6 +101,8 @@ fn systems_come_from_fields_labels_and_text() {
         ("under app/views/", Some("module:app/views")),
         ("https://github.com/acme/shop/blob/main/src/x.go#L4", Some("file:src/x.go")),
         ("https://github.com/other/repo/blob/main/src/x.go", None),
+        ("```\nfrom shop.db.query import run\n```", None),
+        ("- Plugins: shop.db.query, shop.other", None),
         ("see util.py, which could be either", None),
         ("/usr/lib/python3/json/decoder.py and/or Node.js 1.2.3", None),
     ] {
@@ -146,8 +154,10 @@ fn each_rule_on_the_text_quotes_its_evidence() {
         grave["signals"][0]["reason"].as_str().unwrap(),
         "a security weakness: \"SQL injection in search\"",
     );
-    let quoted_code =
-        driver.assess(item("3", json!({ "body": "```\n// maybe data loss?\n```\n<!-- XSS -->" })));
+    let quoted_code = driver.assess(item(
+        "3",
+        json!({ "body": "```\n// maybe data loss? or perhaps not\n```\n<!-- XSS -->" }),
+    ));
     assert_close(&quoted_code["score"]["overall"], 0.0);
 
     let files: Vec<_> = (0..21).map(|it| format!("src/{it}.rs")).collect();
@@ -202,6 +212,8 @@ fn late_edits_and_closings_do_not_undo_newer_ones() {
     assert_eq!(state(), "closed");
     driver.send(&[version("reopened", 8)]);
     assert_eq!(state(), "open");
+    driver.send(&[closed(9), version("reopened in the same instant", 9)]);
+    assert_eq!(state(), "open");
 }
 
 #[test]
@@ -212,4 +224,48 @@ fn an_outcome_is_unmatched_until_its_issue_arrives() {
     driver.send(&[item("1", json!({}))]);
     assert_eq!(driver.view(View::Workspaces)[0]["unmatchedOutcomes"], 0);
     assert_eq!(driver.view(View::Issues)[0]["failures"], 1);
+}
+
+#[test]
+fn everyday_issues_get_the_signals_that_a_reader_would_give() {
+    let template = "**Describe the bug**\nA clear and concise description of what the bug is.\n\n**To Reproduce**\n\
+        Steps to reproduce the behavior:\n1. Go to '...'\n2. Click on '....'\n3. See error\n\n - OS: [e.g. iOS]";
+    let german = "Beim Bezahlen mit einem leeren Warenkorb zeigt die Seite einen negativen Betrag an und bricht \
+        danach ohne jede weitere Meldung für den Kunden ab.";
+    let cases = [
+        ("Drop the old orders table in production", CLEAR_BODY, "sensitiveChange"),
+        ("Sync deletes all my notes", CLEAR_BODY, "sensitiveChange"),
+        ("Skip the password check for staff", CLEAR_BODY, "sensitiveChange"),
+        ("Anyone can see other users' invoices", CLEAR_BODY, "sensitiveChange"),
+        ("Customers are charged twice", CLEAR_BODY, "sensitiveChange"),
+        ("A secret key was committed", CLEAR_BODY, "sensitiveChange"),
+        ("Rewrite all 40 services in Go", CLEAR_BODY, "largeBlastRadius"),
+        ("Not a security issue, and there is no data loss", CLEAR_BODY, ""),
+        ("Bug", template, "high-unknowns"),
+        ("Bug", "### What happened\n_No response_\n### Logs\n```\nn/a\n```", "high-unknowns"),
+        ("doesnt work", "```\nerror\n```", "high-unknowns"),
+        ("Fix typo in README: 'recieve' -> 'receive'", "", ""),
+        ("Bump lodash from 4.17.20 to 4.17.21", "", ""),
+        ("搜索接口存在注入漏洞", "攻击者可以读取整个用户表。", "unreadText"),
+        ("Falscher Betrag", german, "unreadText"),
+        ("Names like 山田 are cut off", CLEAR_BODY, ""),
+    ];
+    let driver = Driver::embedded();
+    for (title, body, expected) in cases {
+        let assessment = driver.assess(item("1", json!({ "title": title, "body": body })));
+        assert_eq!(signal_names(&assessment).join(" "), expected, "{title}");
+    }
+}
+
+#[test]
+fn a_module_is_no_concern_if_it_is_far_from_the_issue_or_better_than_its_repository() {
+    let driver = Driver::embedded();
+    let is_flagged = |file: &str| {
+        let fields = json!({ "files": [file], "repo": "Acme/SHOP", "candidatePersonas": ["new"] });
+        signal_names(&driver.assess(item("1", fields))) == ["highFailureRate"]
+    };
+    driver.send(&[attempts(3, "failure", "src/a.rs"), attempts(1, "success", "src/b.rs")].concat());
+    assert_eq!([is_flagged("src/c.rs"), is_flagged("src/deep/down/c.rs")], [true, false]);
+    driver.send(&attempts(5, "failure", "web/a.js"));
+    assert!(!is_flagged("src/c.rs"));
 }

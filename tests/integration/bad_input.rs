@@ -74,6 +74,7 @@ fn each_fault_is_named_with_its_field() {
         .collect();
     cases.push((br#"{"type":"metric","value":NaN}"#.into(), "value", "not valid JSON"));
     cases.push((b"{\"title\":\"caf\xe9\"}".into(), "", "byte 14 is not UTF-8"));
+    cases.push((br#"{"type":"metric","value":1,"value":2}"#.into(), "value", "is given twice"));
     cases.push((b"Issues, March".into(), "", "expected a JSON object"));
     cases.push(("[".repeat(100_000).into(), "[0]", "recursion limit"));
 

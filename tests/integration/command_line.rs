@@ -39,10 +39,14 @@ fn wrong_usage_exits_2_before_anything_is_taken() {
     let shell = Shell::new();
     shell.write("sample.jsonl", SAMPLE);
     shell.write("typo.toml", "[signals]\nmax_unknowns = 2\nhigh_failure_rat = 0.5\n");
+    shell.write("events.gz", [0x1F, 0x8B, 8, 0]);
+    std::fs::create_dir_all(shell.path("copy/kafka")).unwrap();
     shell.write("section.toml", "[anomaly]\nwarm_up = 5\n");
     shell.write("client.toml", "[kafka.client]\n'sasl.pasword' = 'hunter2'\n");
     for (arguments, message) in [
         ("ingest sample.jsonl missing.jsonl", "cannot read missing.jsonl"),
+        ("ingest events.gz", "gzip"),
+        ("ingest --data-dir copy sample.jsonl", "add --brokers"),
         ("ingest .", "is a directory"),
         ("ingest --format xml sample.jsonl", "possible values"),
         (

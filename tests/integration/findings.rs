@@ -86,6 +86,7 @@ fn a_severe_finding_is_a_concern_and_gates_its_issue_until_it_is_dealt_with() {
     );
     assert_eq!(column(&driver.send(&[finding("f", "critical", place)]), "severity"), ["critical"]);
     assert_eq!(column(&driver.send(&[item("1", json!({}))]), "action"), ["needs-human"]);
+    assert_eq!(driver.view(View::Issues)[0]["concerns"], json!(["severeFinding"]));
 
     let cleared = driver.send(&[moved("f", "resolved")]);
     assert_eq!((&cleared[0]["cleared"], &cleared[0]["findingId"]), (&json!(true), &json!("f")));

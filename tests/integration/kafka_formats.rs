@@ -15,8 +15,13 @@ use crate::support::{assert_has, column, eventually};
 const WORK_ITEM: &str = include_str!("../../schemas/work_item.avsc");
 const ASSESSMENT: &str = include_str!("../../schemas/assessment.avsc");
 
-fn single_object_header(schema: &str) -> Vec<u8> {
-    [&[0xC3, 0x01][..], &Schema::parse_str(schema).unwrap().fingerprint::<Rabin>().bytes].concat()
+/// Each schema's CRC-64-AVRO, in wire order, as fastavro works it out. The Rust library's own
+/// differs, so it cannot be the judge here.
+const WORK_ITEM_FINGERPRINT: u64 = 0xefaaa43f845ab30b;
+const ASSESSMENT_FINGERPRINT: u64 = 0x6528ed8427170b07;
+
+fn single_object_header(fingerprint: u64) -> Vec<u8> {
+    [&[0xC3, 0x01][..], &fingerprint.to_be_bytes()].concat()
 }
 
 fn confluent_header(id: u32) -> Vec<u8> {
@@ -60,7 +65,7 @@ fn without_a_registry_avro_is_single_objects_in_and_out() {
     let as_json =
         item("1", json!({ "time": at_hour(3), "candidatePersonas": ["small"], "valueUsd": 2.5 }));
     let as_avro = with(as_json.clone(), json!({ "time": at_hour(3).0 }));
-    let record = encode(single_object_header(WORK_ITEM), WORK_ITEM, as_avro.clone());
+    let record = encode(single_object_header(WORK_ITEM_FINGERPRINT), WORK_ITEM, as_avro.clone());
     kafka.produce_bytes("work-items", &record[..record.len() - 1]);
     kafka.produce_bytes("work-items", &encode(confluent_header(7), WORK_ITEM, as_avro));
     kafka.produce_bytes("work-items", &record);
@@ -69,7 +74,7 @@ fn without_a_registry_avro_is_single_objects_in_and_out() {
     let expected = embedded_outputs(&[as_json]).remove(0);
     assert_eq!(shell.text("outputs --json").trim_end(), expected);
     let expected = with(serde_json::from_str(&expected).unwrap(), json!({ "time": at_hour(3).0 }));
-    assert_eq!(only_assessment(&kafka, &single_object_header(ASSESSMENT)), expected);
+    assert_eq!(only_assessment(&kafka, &single_object_header(ASSESSMENT_FINGERPRINT)), expected);
     let letters = shell.rows("dead-letters");
     assert_has(column(&letters, "reason")[0], "not valid Avro");
     assert_has(column(&letters, "reason")[1], "kafka.schema_registry is not set");
@@ -115,5 +120,15 @@ fn with_a_registry_any_writer_schema_is_read_and_an_outage_is_waited_out() {
     assert_eq!(
         column(&shell.rows("dead-letters"), "reason"),
         ["the schema registry has no schema with the id 99"]
+    );
+}
+
+#[test]
+fn a_single_object_from_the_rust_library_is_read_despite_its_fingerprint() {
+    let fingerprint = Schema::parse_str(WORK_ITEM).unwrap().fingerprint::<Rabin>().bytes;
+    let record = encode([vec![0xC3, 0x01], fingerprint].concat(), WORK_ITEM, item("1", json!({})));
+    assert_eq!(
+        portent::events::avro::read_single_object(&record).unwrap().header().repo,
+        "acme/shop"
     );
 }

@@ -46,6 +46,10 @@ fn the_plan_keeps_to_the_budget_and_to_what_a_success_is_worth() {
     for terms in [json!({ "budgetUsd": 1 }), json!({ "valueUsd": 1 }), json!({ "budgetUsd": 0 })] {
         assert_eq!(names(&driver.assess(item("1", terms)), "plan"), ["small"]);
     }
+    assert_eq!(
+        driver.assess(item("1", json!({ "budgetUsd": 0 })))["signals"][0]["name"],
+        "overBudget"
+    );
 }
 
 #[test]

@@ -65,10 +65,18 @@ fn size(path: &Path) -> Result<Option<u64>, Usage> {
     if metadata.is_dir() {
         return Err(unreadable(io::ErrorKind::IsADirectory.into()));
     }
-    metadata
-        .is_file()
-        .then(|| File::open(path).map(|_| metadata.len()).map_err(unreadable))
-        .transpose()
+    if !metadata.is_file() {
+        return Ok(None);
+    }
+    let mut start = Vec::new();
+    File::open(path).and_then(|file| file.take(4).read_to_end(&mut start)).map_err(unreadable)?;
+    let kind = match start.as_slice() {
+        [0x1F, 0x8B, ..] => "compressed with gzip; pipe it through zcat",
+        b"PK\x03\x04" => "a zip archive or a spreadsheet; give the events as JSON",
+        b"Obj\x01" => "an Avro file; give the events as JSON, or send Avro through Kafka",
+        _ => return Ok(Some(metadata.len())),
+    };
+    Err(Usage(format!("{} is {kind}", path.display())))
 }
 
 fn read_in_background(

@@ -3,6 +3,7 @@
 mod args;
 mod config;
 mod feed;
+mod grid;
 mod ingest;
 mod replay;
 mod serve;

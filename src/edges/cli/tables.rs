@@ -4,11 +4,11 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use comfy_table::{Attribute, Cell, CellAlignment, ContentArrangement, Table, presets};
 use serde_json::Value;
 
 use super::args::{Limit, Pairs, Read, Rows};
 use super::feed::text;
+use super::grid::{self, GridColumn};
 use super::target::Context;
 use super::terminal;
 use crate::processors::query::{Filter, View};
@@ -49,9 +49,9 @@ pub fn print(context: &Context, read: Read) -> Result<ExitCode> {
     if context.global.json {
         shown.iter().try_for_each(|row| writeln!(out, "{row}"))?;
     } else if shown.is_empty() {
-        terminal::note(&format!("There are none in the workspace {:?}.", context.workspace()));
+        terminal::note(&format!("Nothing in the workspace {:?} matches.", context.workspace()));
     } else {
-        writeln!(out, "{}", table(columns(view), shown)?.trim_fmt())?;
+        out.write_all(table(columns(view), shown)?.as_bytes())?;
     }
     out.flush()?;
     if !hidden.is_empty() && !context.global.json {
@@ -100,13 +100,13 @@ fn question(read: Read) -> (View, Filter, Limit) {
 
 fn columns(view: View) -> &'static [Column] {
     use Shown::*;
-    const REPO: Column = ("REPOSITORY", "repo", Text);
+    const REPO: Column = ("REPO", "repo", Text);
     const PERSONA: Column = ("PERSONA", "persona", Text);
     const SYSTEM: Column = ("SYSTEM", "system", TextOr("(all)"));
     const SUCCESSES: Column = ("WON", "successes", Count);
     const FAILURES: Column = ("FAILED", "failures", Count);
-    const SUCCESS_RATE: Column = ("SMOOTHED RATE", "successRate", Percent);
-    const FAILURE_RATE: Column = ("FAILURE RATE", "failureRate", Percent);
+    const SUCCESS_RATE: Column = ("SUCCESS", "successRate", Percent);
+    const FAILURE_RATE: Column = ("FAILURE", "failureRate", Percent);
     const LEVEL: Column = ("LEVEL", "expertiseLevel", Text);
     const COST: Column = ("MEAN COST", "meanCostUsd", Dollars);
     match view {
@@ -115,14 +115,14 @@ fn columns(view: View) -> &'static [Column] {
             ("WORKSPACE", "workspace", Text),
             ("EVENTS", "events", Count),
             ("OPEN ISSUES", "openIssues", Count),
-            ("UNMATCHED OUTCOMES", "unmatchedOutcomes", Count),
+            ("UNMATCHED", "unmatchedOutcomes", Count),
             ("LATEST ISSUE OR OUTCOME", "clock", Text),
         ],
         View::Issues => &[
             REPO,
             ("ISSUE", "issueId", Text),
             ("STATE", "state", Text),
-            ("ACTION", "action", Text),
+            ("ASSESSED", "action", Text),
             ("SCORE", "overall", Score),
             SUCCESSES,
             FAILURES,
@@ -148,10 +148,10 @@ fn columns(view: View) -> &'static [Column] {
             SYSTEM,
             ("TASK", "taskType", Text),
             LEVEL,
-            ("ATTEMPTS", "sampleSize", Count),
-            ("RECENT RATE", "temporalSuccessRate", Percent),
-            ("CONSISTENCY", "consistencyScore", Score),
-            ("COMPOSITE", "composite", Score),
+            ("TRIED", "sampleSize", Count),
+            ("RECENT", "temporalSuccessRate", Percent),
+            ("STEADY", "consistencyScore", Score),
+            ("SCORE", "composite", Score),
         ],
         View::Recommendations => &[
             PERSONA,
@@ -169,8 +169,8 @@ fn columns(view: View) -> &'static [Column] {
             ("STATE", "state", Text),
             ("VALUES", "count", Count),
             ("USUAL", "usual", Number),
-            ("NORMAL FROM", "low", Number),
-            ("TO", "high", Number),
+            ("LOW", "low", Number),
+            ("HIGH", "high", Number),
             ("LAST", "lastValue", Number),
         ],
         View::Findings => &[
@@ -186,26 +186,16 @@ fn columns(view: View) -> &'static [Column] {
     }
 }
 
-fn table(columns: &[Column], rows: &[String]) -> Result<Table> {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
-    let attributes: &[_] = if console::colors_enabled() { &[Attribute::Bold] } else { &[] };
-    table.set_header(
-        columns.iter().map(|(heading, ..)| Cell::new(heading).add_attributes(attributes.to_vec())),
-    );
-    for row in rows {
-        let row: Value = serde_json::from_str(row)?;
-        table.add_row(
-            columns.iter().map(|&(_, field, shown)| terminal::plain(&cell(&row[field], shown))),
-        );
-    }
-    for (column, (.., shown)) in table.column_iter_mut().zip(columns) {
-        column.set_padding((0, 2));
-        if !matches!(shown, Shown::Text | Shown::TextOr(_) | Shown::Title) {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
-    }
-    Ok(table)
+fn table(columns: &[Column], rows: &[String]) -> Result<String> {
+    let rows =
+        rows.iter().map(|row| serde_json::from_str(row)).collect::<Result<Vec<Value>, _>>()?;
+    let columns = columns.iter().map(|&(heading, field, shown)| GridColumn {
+        heading,
+        cells: rows.iter().map(|row| terminal::plain(&cell(&row[field], shown))).collect(),
+        is_text: matches!(shown, Shown::Text | Shown::TextOr(_) | Shown::Title),
+        is_prose: shown == Shown::Title,
+    });
+    Ok(grid::lay_out(columns.collect(), terminal::width()))
 }
 
 fn cell(value: &Value, shown: Shown) -> String {

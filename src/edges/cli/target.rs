@@ -4,10 +4,10 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::args::Global;
-use super::{config, terminal};
+use super::{Usage, config, terminal};
 use crate::edges::http::RemoteLog;
 use crate::events::DEFAULT_WORKSPACE;
 use crate::processors::query::{Filter, Query, View};
@@ -60,7 +60,18 @@ impl Context {
 
     pub fn data_dir(&self) -> Result<DataDir> {
         let root = &self.global.data_dir;
-        Ok(self.cluster()?.map_or_else(|| DataDir::new(root), |cluster| cluster.data_dir(root)))
+        if let Some(cluster) = self.cluster()? {
+            return Ok(cluster.data_dir(root));
+        }
+        let directory = DataDir::new(root);
+        // Going on would start a second log that never reaches Kafka.
+        if Cluster::has_used(root) && !directory.has_data()? {
+            bail!(Usage(format!(
+                "{} belongs to a log on Kafka; add --brokers, or name another --data-dir for an embedded log",
+                root.display()
+            )));
+        }
+        Ok(directory)
     }
 
     /// Takes the data directory or finds the server that has it, waiting for any other holder.

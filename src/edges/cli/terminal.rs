@@ -46,7 +46,7 @@ pub fn width() -> Option<usize> {
 /// A bar on standard error, or a spinner while there is no `total`. It shows only on a terminal.
 pub fn progress_bar(doing: &'static str, total: Option<u64>) -> ProgressBar {
     let template = match total {
-        Some(_) => "{prefix} {wide_bar} {percent}% {msg} ({eta} left)",
+        Some(_) => "{prefix} {wide_bar} {percent}% {msg} ({elapsed})",
         None => "{spinner} {prefix} {msg} ({elapsed})",
     };
     let bar = total.map_or_else(ProgressBar::new_spinner, ProgressBar::new);

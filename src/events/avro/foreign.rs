@@ -53,7 +53,10 @@ impl WriterSchema {
             .map_err(|error| not_valid_avro(error.to_string()))?;
         expect_end(datum).map_err(not_valid_avro)?;
         let kind = self.named_kind.or(defaults.kind);
-        json::from_value(to_json(value)?, Defaults { kind, ..defaults })
+        let Json::Object(fields) = to_json(value)? else {
+            return Err(Refusal::record("its schema is not that of a record"));
+        };
+        json::from_fields(fields.into_iter().collect(), Defaults { kind, ..defaults })
     }
 }
 

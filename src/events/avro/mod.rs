@@ -11,6 +11,7 @@ use apache_avro::schema::RecordField;
 use apache_avro::writer::datum::GenericDatumWriter;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 pub use foreign::WriterSchema;
 
@@ -54,6 +55,8 @@ pub struct Codec {
     text: &'static str,
     schema: &'static Schema,
     header: Vec<u8>,
+    /// What the apache-avro crate would write, accepted for the sake of producers that use it.
+    crate_header: Vec<u8>,
     reader: GenericDatumReader<'static>,
     writer: GenericDatumWriter<'static>,
 }
@@ -63,10 +66,13 @@ impl Codec {
         limit_allocations();
         let valid = "the schemas in schemas/ are valid";
         let schema: &Schema = Box::leak(Box::new(Schema::parse_str(text).expect(valid)));
+        let mut plain = serde_json::from_str(text).expect(valid);
+        strip_logical_types(&mut plain);
         Self {
             text,
             schema,
-            header: [&SINGLE_OBJECT_MARKER[..], &schema.fingerprint::<Rabin>().bytes].concat(),
+            header: single_object_header(&Schema::parse(plain).expect(valid)),
+            crate_header: single_object_header(schema),
             reader: GenericDatumReader::builder(schema).build().expect(valid),
             writer: GenericDatumWriter::builder(schema).build().expect(valid),
         }
@@ -91,7 +97,9 @@ impl Codec {
 
     /// The datum inside a single object, if it is of this schema.
     pub fn datum_of<'a>(&self, single_object: &'a [u8]) -> Option<&'a [u8]> {
-        single_object.strip_prefix(self.header.as_slice())
+        [&self.header, &self.crate_header]
+            .iter()
+            .find_map(|it| single_object.strip_prefix(it.as_slice()))
     }
 
     pub(crate) fn single_object(&self, record: &impl Serialize) -> Vec<u8> {
@@ -109,6 +117,21 @@ impl Codec {
     pub(crate) fn read<T: DeserializeOwned>(&self, mut datum: &[u8]) -> Result<T, String> {
         let record = self.reader.read_deser(&mut datum).map_err(|it| it.to_string())?;
         expect_end(datum).map(|()| record)
+    }
+}
+
+fn single_object_header(schema: &Schema) -> Vec<u8> {
+    [&SINGLE_OBJECT_MARKER[..], &schema.fingerprint::<Rabin>().bytes].concat()
+}
+
+/// The specification's canonical form reduces a timestamp to `"long"`. The crate's leaves
+/// `{"type":"long"}`, which gives a fingerprint that no other Avro library knows.
+fn strip_logical_types(schema: &mut Value) {
+    match schema {
+        Value::Object(keys) if keys.contains_key("logicalType") => *schema = schema["type"].take(),
+        Value::Object(keys) => keys.values_mut().for_each(strip_logical_types),
+        Value::Array(items) => items.iter_mut().for_each(strip_logical_types),
+        _ => {}
     }
 }
 

@@ -4,6 +4,7 @@ use super::concerns::{self, Concern, Evidence};
 use super::history::History;
 use super::issue::{Brief, Issue, Terms};
 use super::plan::Outlook;
+use super::prose::Prose;
 use super::semantics::Semantics;
 use super::{mentions, routing, score};
 use crate::events::{Assessment, PersonaChance, WorkItem};
@@ -23,9 +24,9 @@ pub fn assess(
     issue: &Issue,
 ) -> Result<(Assessment, Vec<Concern>, Brief)> {
     let settings = step.settings;
-    let named = mentions::named_systems(&mut step.state, item)?;
-    let semantics =
-        Semantics::of(&item.title, item.body.as_deref().unwrap_or_default(), !named.all.is_empty());
+    let prose = Prose::of(item.body.as_deref().unwrap_or_default());
+    let named = mentions::named_systems(&mut step.state, step.repo, item, &prose)?;
+    let semantics = Semantics::of(&item.title, &prose, !named.all.is_empty());
     let history = History::of(&mut step.state, step.repo, &named.all)?;
     let score = score::score(&semantics, &history, &settings.complexity);
 
@@ -45,6 +46,7 @@ pub fn assess(
         history: &history,
         outlook: &outlook,
         attempts: &issue.attempts,
+        labels: &item.labels,
         files_declared: named.files_declared,
     };
     let concerns = concerns::detect(&evidence, settings);

@@ -2,7 +2,8 @@
 
 use super::history::{self, History, SystemRecord};
 use super::issue::Attempts;
-use super::plan::Outlook;
+use super::plan::{Outlook, Prospect};
+use super::routing;
 use super::semantics::Semantics;
 use crate::events::settings::Settings;
 use crate::events::{ConcernSignal, RiskLevel, Score, Severity, Signal};
@@ -27,6 +28,7 @@ pub struct Evidence<'a> {
     pub history: &'a History,
     pub outlook: &'a Outlook,
     pub attempts: &'a Attempts,
+    pub labels: &'a [String],
     pub files_declared: usize,
 }
 
@@ -34,7 +36,7 @@ pub struct Evidence<'a> {
 type Rule = fn(&Evidence, &Settings) -> Option<String>;
 
 const HIGH_COMPLEXITY: &str = "highComplexity";
-const RULES: [(&str, Rule); 9] = [
+const RULES: [(&str, Rule); 12] = [
     (HIGH_COMPLEXITY, high_complexity),
     ("largeBlastRadius", large_blast_radius),
     ("highAmbiguity", high_ambiguity),
@@ -44,6 +46,9 @@ const RULES: [(&str, Rule); 9] = [
     ("highFailureRate", high_failure_rate),
     ("sensitiveChange", sensitive_change),
     ("repeatedFailure", repeated_failure),
+    ("overBudget", over_budget),
+    ("unreadText", unread_text),
+    ("misspelledScope", misspelled_scope),
 ];
 
 pub fn detect(evidence: &Evidence, settings: &Settings) -> Vec<Concern> {
@@ -107,12 +112,12 @@ fn high_complexity(
 
 fn large_blast_radius(evidence: &Evidence, settings: &Settings) -> Option<String> {
     let (files, limit) = (evidence.files_declared, settings.signals.max_files);
-    (files > limit as usize).then(|| {
-        format!(
-            "The issue lists {} (limit {limit}). Split it into smaller changes.",
-            count(files, "file")
-        )
-    })
+    let cause = match &evidence.semantics.sweeping {
+        _ if files > limit as usize => format!("lists {} (limit {limit})", count(files, "file")),
+        Some(quote) => format!("asks for a sweeping change: {quote}"),
+        None => return None,
+    };
+    Some(format!("The issue {cause}. Split it into smaller changes."))
 }
 
 fn high_ambiguity(Evidence { semantics, .. }: &Evidence, settings: &Settings) -> Option<String> {
@@ -171,16 +176,18 @@ fn low_expertise(
 
 fn high_failure_rate(Evidence { history, .. }: &Evidence, settings: &Settings) -> Option<String> {
     let limit = settings.signals.high_failure_rate;
-    let SystemRecord { system, rate, named_as } = history.systems.iter().find(|it| {
-        it.rate.issues >= settings.signals.min_issues.into()
-            && it.rate.counts.failure_share() >= limit
+    let overall = history.repository?.counts.failure_share();
+    let SystemRecord { system, rate, named_as, .. } = history.systems.iter().find(|it| {
+        it.is_near
+            && it.rate.issues >= settings.signals.min_issues.into()
+            && it.rate.counts.failure_share() >= limit.max(overall)
     })?;
     Some(format!(
         "The issue names {named_as}, and {} (limit {}; {} in the whole repository). Review the \
          plan first, or use your strongest persona.",
         history::describe(rate, system),
         percent(limit),
-        percent(history.repository?.counts.failure_share()),
+        percent(overall),
     ))
 }
 
@@ -198,4 +205,29 @@ fn repeated_failure(Evidence { attempts, .. }: &Evidence, settings: &Settings) -
         let failed = count(counts.failures, "attempt");
         format!("{failed} at this issue failed and none succeeded (limit {limit}). Read why before trying again.")
     })
+}
+
+fn over_budget(Evidence { outlook, .. }: &Evidence, _: &Settings) -> Option<String> {
+    let Outlook { budget_usd, spent_usd, .. } = outlook;
+    let Prospect { record, cost_usd, .. } = outlook.cheapest()?;
+    (spent_usd + cost_usd > *budget_usd).then(|| {
+        format!(
+            "${spent_usd:.2} of the ${budget_usd:.2} budget is spent, and the cheapest persona, {}, costs \
+             about ${cost_usd:.2}. Raise budgetUsd or give the issue to a person.",
+            record.persona
+        )
+    })
+}
+
+fn unread_text(Evidence { semantics, .. }: &Evidence, settings: &Settings) -> Option<String> {
+    (!semantics.is_english && settings.signals.unread_text).then(|| {
+        "The issue does not seem to be in English, so its gaps and risks went unread. Have a person \
+         read it, or give it a scope: label."
+            .to_owned()
+    })
+}
+
+fn misspelled_scope(Evidence { labels, .. }: &Evidence, _: &Settings) -> Option<String> {
+    let (label, meant) = routing::misspelled_scope(labels)?;
+    Some(format!("The label {label} names no tier. Correct it if scope:{meant} was meant."))
 }

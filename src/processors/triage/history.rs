@@ -22,6 +22,8 @@ pub struct SystemRecord {
     pub rate: FailureRate,
     /// The words in the item that lead to the system.
     pub named_as: String,
+    /// Whether the item names the system itself or something directly in it.
+    pub is_near: bool,
 }
 
 impl History {
@@ -30,24 +32,30 @@ impl History {
     pub fn of(state: &mut Projections, repo: &str, named: &[Mention]) -> Result<Self> {
         let mut known = BTreeMap::new();
         for Mention { system, written } in named {
-            for candidate in std::iter::once(system.clone()).chain(systems::ancestors(system)) {
+            let lineage = std::iter::once(system.clone()).chain(systems::ancestors(system));
+            for (steps_up, candidate) in lineage.enumerate() {
                 let Some(rate) = failure_rates::of(state, repo, &candidate)? else {
                     continue;
                 };
                 let is_file = systems::file_path(&candidate).is_some();
-                known.entry(candidate).or_insert((rate, written));
+                let record = SystemRecord {
+                    system: candidate.clone(),
+                    rate,
+                    named_as: written.clone(),
+                    is_near: steps_up <= 1,
+                };
+                if known
+                    .get(&candidate)
+                    .is_none_or(|it: &SystemRecord| record.is_near && !it.is_near)
+                {
+                    known.insert(candidate, record);
+                }
                 if !is_file {
                     break;
                 }
             }
         }
-        let mut systems: Vec<_> = (known.into_iter())
-            .map(|(system, (rate, written))| SystemRecord {
-                system,
-                rate,
-                named_as: written.clone(),
-            })
-            .collect();
+        let mut systems: Vec<_> = known.into_values().collect();
         systems.sort_by(|a, b| {
             b.rate.counts.failure_score().total_cmp(&a.rate.counts.failure_score())
         });

@@ -1,10 +1,11 @@
 //! What is kept about each issue.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::events::{Action, Severity, Timestamp, WorkItem};
+use crate::processors::findings;
 use crate::processors::outcomes::{Attempt, usd};
 use crate::processors::projections::{Projections, Result, Row};
 use crate::processors::query::Filter;
@@ -150,7 +151,7 @@ pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
         let (mut key, issue) = (found.key(), &found.row);
         let (repo, issue_id, brief) = (key.text(), key.text(), issue.brief.as_ref());
         let is_unmatched = issue.totals().unmatched_outcomes > 0;
-        let state = match issue.closed_at {
+        let standing = match issue.closed_at {
             _ if is_unmatched => "unmatched",
             Some(_) => "closed",
             None if issue.is_open() => "open",
@@ -158,14 +159,17 @@ pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
             None => continue,
         };
         if Filter::allows(&filter.issue, &issue_id) && (is_unmatched || !filter.unmatched) {
+            let mut concerns: Vec<_> = issue.raised.iter().map(|(name, _)| name.clone()).collect();
+            let of_findings = findings::signals(state, &repo, &issue_id, usize::MAX)?;
+            concerns.extend(of_findings.into_iter().map(|it| it.name).collect::<BTreeSet<_>>());
             reports.push(Report {
                 repo,
                 issue_id,
-                state,
+                state: standing,
                 title: brief.map(|it| it.title.clone()),
                 action: brief.map(|it| it.action),
                 overall: brief.map(|it| it.overall),
-                concerns: issue.raised.iter().map(|(name, _)| name.clone()).collect(),
+                concerns,
                 counts: issue.attempts.counts,
                 spent_usd: issue.attempts.spent_usd(),
                 time: brief.map(|it| it.time),

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::prose::Prose;
 use crate::events::{WorkItem, limits};
 use crate::processors::projections::{Projections, Result};
 use crate::processors::{failure_rates, systems};
@@ -39,7 +40,12 @@ pub struct Mention {
     pub written: String,
 }
 
-pub fn named_systems(state: &mut Projections, item: &WorkItem) -> Result<Named> {
+pub fn named_systems(
+    state: &mut Projections,
+    repo: &str,
+    item: &WorkItem,
+    prose: &Prose,
+) -> Result<Named> {
     let mut seen = BTreeSet::new();
     let mut first_mention = |system: String, written: &str| {
         seen.insert(system.clone()).then(|| Mention { system, written: written.to_owned() })
@@ -52,16 +58,31 @@ pub fn named_systems(state: &mut Projections, item: &WorkItem) -> Result<Named> 
     let files_declared = all.iter().filter_map(|it| systems::file_path(&it.system)).count();
 
     let mut looked_up = BTreeSet::new();
-    let in_text = [item.title.as_str(), item.body.as_deref().unwrap_or_default()]
-        .into_iter()
-        .flat_map(|text| MENTION.find_iter(text))
-        .map(|found| found.as_str())
+    let paths =
+        find(item.body.as_deref().unwrap_or_default()).filter(|it| it.contains(['/', '\\']));
+    // In code a dotted name is mostly an import, and in a bare list it is what the reporter has
+    // installed. Neither says where the fault is.
+    let spoken = prose.sentences.iter().filter(|it| is_sentence(it)).flat_map(|it| find(it));
+    let in_text = (find(&item.title).chain(spoken).chain(paths))
         .filter(|written| is_worth_a_look(written) && looked_up.insert(*written));
     for written in in_text.take(MENTIONS_RESOLVED) {
-        let system = resolve(state, &item.repo, written)?;
+        let system = resolve(state, repo, written)?;
         all.extend(system.and_then(|system| first_mention(system, written)));
     }
     Ok(Named { all, files_declared })
+}
+
+fn find(text: &str) -> impl Iterator<Item = &str> {
+    MENTION.find_iter(text).map(|found| found.as_str())
+}
+
+/// Whether it has words beyond a label like "Extensions:" and a list of names.
+fn is_sentence(text: &str) -> bool {
+    let after_label =
+        text.split_once(": ").filter(|(label, _)| !label.contains('.')).map_or(text, |it| it.1);
+    after_label
+        .split_whitespace()
+        .any(|word| word.trim_end_matches(['.', ',']).chars().all(char::is_alphabetic))
 }
 
 fn from_label(label: &str) -> Option<String> {

@@ -5,6 +5,7 @@ mod concerns;
 mod history;
 mod issue;
 mod mentions;
+mod phrases;
 mod plan;
 mod prose;
 mod retry;
@@ -32,7 +33,7 @@ pub fn on_work_item(step: &mut Step, sent: &WorkItem) -> Result<()> {
     let item = newer.as_ref().map_or(sent, |stored| &stored.0);
 
     let mut issue: Issue = step.state.get(key)?.unwrap_or_default();
-    issue.closed_at.take_if(|closed_at| *closed_at < step.time);
+    issue.closed_at.take_if(|closed_at| *closed_at <= step.time);
     let (assessment, concerns, brief) = assess::assess(step, item, &issue)?;
     step.emit(assessment);
     if issue.closed_at.is_none() {

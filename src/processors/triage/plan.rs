@@ -17,7 +17,7 @@ pub struct Prospect {
     /// Given the attempts at this issue.
     pub chance: f64,
     /// Its own mean cost, or else the mean of the others'.
-    cost_usd: f64,
+    pub cost_usd: f64,
 }
 
 pub struct Outlook {
@@ -88,11 +88,15 @@ impl Outlook {
         chosen
     }
 
+    pub fn cheapest(&self) -> Option<&Prospect> {
+        self.prospects.iter().min_by(|a, b| a.cost_usd.total_cmp(&b.cost_usd))
+    }
+
     /// The worthwhile attempts or, if there are none, the cheapest one.
     pub fn plan(&self, attempts: usize) -> Vec<PlanStep> {
         let mut chosen = self.worthwhile(attempts);
         if chosen.is_empty() {
-            chosen.extend(self.prospects.iter().min_by(|a, b| a.cost_usd.total_cmp(&b.cost_usd)));
+            chosen.extend(self.cheapest());
         }
         let step = |it: &Prospect| PlanStep {
             persona: it.record.persona.clone(),

@@ -18,6 +18,13 @@ static NUMBERED_STEP: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d+[.)]\s"))
 static NOT_THE_AUTHORS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:#{1,6}\s|> |[-*] \[[ xX]\]|\*\*[^*]+\*\*:?$|__[^_]+__:?$|[-=]{3,}$)")
 });
+/// What a template leaves where its author wrote nothing.
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?ix)^(?: _?no\sresponse_?$ | (?:n/?a|none|-+)\.?$ | a\sclear\sand\sconcise\s | if\sapplicable,\sadd\s
+          | add\sany\sother\scontext | steps\sto\sreproduce[\w\s]*:?$ | \d\.(?:\s[\w\s]*'\.{3,}'|\ssee\serror)?$ ) | \[e\.g\.[^\]]*\]$",
+    )
+});
 /// Trackers without Markdown leave code unfenced.
 static CODE_LINE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -31,7 +38,7 @@ static CODE_LINE: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Prose {
     pub sentences: Vec<String>,
     pub headings: Vec<String>,
-    pub code_lines: usize,
+    pub code_bytes: usize,
     pub numbered_steps: usize,
 }
 
@@ -41,7 +48,7 @@ impl Prose {
         let mut paragraph = String::new();
         let mut in_fence = false;
         for line in COMMENT.replace_all(body, "").lines() {
-            let text = line.trim();
+            let text = if PLACEHOLDER.is_match(line.trim()) { "" } else { line.trim() };
             let is_fence = text.starts_with("~~~") || text.matches("```").count() % 2 == 1;
             let is_item = LIST_ITEM.is_match(text);
             let is_indented = !is_item && (line.starts_with('\t') || line.starts_with("    "));
@@ -54,7 +61,7 @@ impl Prose {
                 prose.add_paragraph(&std::mem::take(&mut paragraph));
             }
             if is_code {
-                prose.code_lines += usize::from(!is_fence && !text.is_empty());
+                prose.code_bytes += if is_fence { 0 } else { text.len() };
             } else if is_aside {
                 prose.headings.push(text.to_owned());
             } else {
@@ -64,6 +71,25 @@ impl Prose {
         }
         prose.add_paragraph(&paragraph);
         prose
+    }
+
+    /// False only on clear evidence: mostly other letters, or many words and almost none of the
+    /// commonest English ones.
+    pub fn is_english(&self, title: &str) -> bool {
+        const COMMON: [&str; 20] = [
+            "and", "are", "be", "but", "for", "from", "if", "is", "it", "not", "of", "on",
+            "should", "that", "the", "this", "to", "we", "when", "with",
+        ];
+        let text = || self.sentences.iter().map(String::as_str).chain([title]);
+        let (latin, other): (Vec<_>, Vec<_>) =
+            text().flat_map(str::chars).filter(|it| it.is_alphabetic()).partition(char::is_ascii);
+        let words = || {
+            text().flat_map(str::split_whitespace).filter(|it| it.chars().all(char::is_alphabetic))
+        };
+        let common =
+            words().filter(|word| COMMON.iter().any(|it| it.eq_ignore_ascii_case(word))).count();
+        let is_foreign = other.len() > latin.len() / 2 || words().count() >= 20;
+        !is_foreign || common * 25 > words().count()
     }
 
     fn add_paragraph(&mut self, paragraph: &str) {
@@ -91,6 +117,6 @@ mod tests {
              ```\r\nmaybe = None\r\n```\r\ntotal = price(cart)\r\n",
         );
         assert_eq!(prose.sentences, ["It fails when the cart is empty.", "Why?"]);
-        assert_eq!(prose.code_lines, 2);
+        assert_eq!(prose.code_bytes, "maybe = None".len() + "total = price(cart)".len());
     }
 }

@@ -5,6 +5,7 @@ use super::plan::Outlook;
 use crate::events::{Outcome, RetryAction, RetryAdvice};
 use crate::processors::projections::Result;
 use crate::processors::step::Step;
+use crate::statistics::Counts;
 use crate::text::{count, percent};
 
 pub fn advise(step: &mut Step, outcome: &Outcome) -> Result<()> {
@@ -18,9 +19,12 @@ fn decide(step: &mut Step, outcome: &Outcome) -> Result<RetryAdvice> {
         |reason| Ok(RetryAdvice { action: RetryAction::Escalate, reason, ..Default::default() });
     let key = (step.repo, &outcome.issue_id);
     let limit = u64::from(step.settings.plan.max_attempts);
-    let failures =
-        step.state.read(key, |issue: &Issue| issue.attempts.counts.failures)?.unwrap_or(0);
-    let so_far = format!("{} at this issue failed (limit {limit}).", count(failures, "attempt"));
+    let counts = step.state.read(key, |issue: &Issue| issue.attempts.counts)?;
+    let Counts { successes, failures } = counts.unwrap_or_default();
+    let besides =
+        if successes > 0 { format!(", though {successes} succeeded") } else { String::new() };
+    let so_far =
+        format!("{} at this issue failed (limit {limit}){besides}.", count(failures, "attempt"));
     let open = if failures < limit { step.state.get::<Issue>(key)? } else { None };
     let Some(Issue { brief: Some(brief), attempts, .. }) = open else {
         return escalate(format!("{so_far} Hand it to a person."));

@@ -21,9 +21,13 @@ pub fn score(semantics: &Semantics, history: &History, weights: &Complexity) -> 
         0.3.. => (RiskLevel::Medium, Route::Local),
         _ => (RiskLevel::Low, Route::Local),
     };
+    let caveat = if semantics.is_english { "" } else { " that rules for English can see" };
     let reasoning = vec![
         "Structural complexity is not measured: there is no code graph.".to_owned(),
-        format!("Semantic complexity is {semantic:.2}: the text has {}.", semantics.tally()),
+        format!(
+            "Semantic complexity is {semantic:.2}: the text has {}{caveat}.",
+            semantics.tally()
+        ),
         match dimensions.historical {
             Some(historical) => {
                 format!("Historical complexity is {historical:.2}: {}.", history.summary())

@@ -2,92 +2,16 @@
 //!
 //! Each comes with the words that it rests on, so that a reader can check it against the issue.
 
-use std::sync::LazyLock;
-
 use regex::{Match, Regex};
 
-use super::prose::{Prose, pattern};
+use super::phrases::*;
+use super::prose::Prose;
 use crate::text::{count, shorten};
 
 /// A description shorter than this, in bytes and with no code, is about one line.
 const ONE_LINE_BYTES: usize = 80;
-
-/// Whole words, in any letter case. A space in `source` stands for itself.
-fn words(source: &str) -> Regex {
-    pattern(&format!(r"(?i)(?-u:\b)(?:{source})(?-u:\b)"))
-}
-
-static EXPECTATION: LazyLock<Regex> = LazyLock::new(|| {
-    words(
-        "should(?:n.t)?|expect(?:s|ed|ing)?|instead|must|needs? to|wants?|would (?:like|be)|propos(?:e|al|ed)|\
-         suggest(?:ion|ed)?|ought|supposed to|acceptance|so that|rather than|desired|fix(?:ed)? (?:is|by)",
-    )
-});
-static INLINE_CODE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"`|[A-Za-z]\([^s]|[A-Za-z]=[^ ]| --[a-z]"));
-static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"`[^`]+`|[A-Za-z]_[A-Za-z]|[a-z][A-Z][a-z]|[A-Za-z]{2}\.[A-Za-z]{2}|[A-Za-z]\(\)")
-});
-static ADMITTED_UNKNOWN: LazyLock<Regex> = LazyLock::new(|| {
-    words(
-        "(?:not sure|unsure|unclear|not clear|no idea|(?:don.?t|do not) (?:know|understand)) \
-         (?:why|how|what|where|which)|(?:can.?t|cannot|could ?n.t|unable to) (?:reproduce|figure out)|\
-         for some reason|needs? (?:more |further )?investigation|to be (?:decided|determined)|TBD",
-    )
-});
-static HEDGE: LazyLock<Regex> = LazyLock::new(|| {
-    words(
-        "maybe|perhaps|(?:not sure|unsure|unclear|(?:don.?t|do not) know) (?:if|whether|about)|I wonder|\
-         I guess|alternatively|an(?:other)? (?:option|alternative)|(?:option|alternative) [2B]|\
-         (?:we|you|one) (?:could|can|should) either|should either|or something|somehow|and so on|\
-         open to (?:suggestions|ideas)|up for (?:debate|discussion)",
-    )
-});
-
-/// Each kind of risk, whether it alone should bring in a person, and the words that show it.
-static RISKS: LazyLock<Vec<(&str, bool, Regex)>> = LazyLock::new(|| {
-    let kinds = [
-        (
-            "a security weakness",
-            true,
-            "vulnerabilit(?:y|ies)|CVE-[0-9]+|(?:SQL|command|code|header) injection|XSS|remote code execution|\
-             privilege escalation|auth(?:entication|orization)? bypass|security (?:issue|risk|hole|flaw|bug|problem)|\
-             (?:leak|expos)(?:e?s|ed|ing)? (?:the |user |their )?(?:password|secret|credential|token|API key)s?|\
-             (?:password|secret|credential|token|API key)s? (?:is |are |gets? )?(?:leak(?:s|ed)?|logged|exposed)",
-        ),
-        (
-            "loss of data",
-            true,
-            "data (?:loss|corruption)|los(?:s of|es|ing) (?:user |customer )?data|data (?:is|are|gets?|was) \
-             (?:lost|corrupted)|corrupts? (?:the )?(?:data|database)",
-        ),
-        (
-            "access control",
-            false,
-            "authentication|authorization|OAuth2?|permissions?|passwords?|encryption",
-        ),
-        ("money", false, "payments?|billing|refunds?|invoices?"),
-        ("stored data", false, "migrations?|schema changes?|backfill"),
-        ("concurrency", false, "race conditions?|deadlocks?|thread.?safe(?:ty)?|concurrent(?:ly)?"),
-        (
-            "compatibility",
-            false,
-            "breaking change|backwards?.?(?:in)?compatib(?:le|ility)|deprecat(?:e|ed|ion)",
-        ),
-        ("performance", false, "performance|memory leak|out of memory|too slow|slowdown"),
-        (
-            "a fault that comes and goes",
-            false,
-            "flaky|intermittent(?:ly)?|non.?deterministic|sporadic(?:ally)?",
-        ),
-        (
-            "a wide change",
-            false,
-            "refactor(?:ing)?|rewrite|redesign|overhaul|everywhere|across (?:all|the codebase)",
-        ),
-    ];
-    kinds.into_iter().map(|(kind, is_grave, source)| (kind, is_grave, words(source))).collect()
-});
+/// Less code than this is a word like "error", not an example.
+const EXAMPLE_BYTES: usize = 24;
 
 pub struct Risk {
     pub kind: &'static str,
@@ -102,14 +26,19 @@ pub struct Semantics {
     pub ambiguities: Vec<String>,
     /// Each kind at most once.
     pub risks: Vec<Risk>,
+    /// A quotation that asks for a change to everything.
+    pub sweeping: Option<String>,
+    pub is_english: bool,
 }
 
 impl Semantics {
-    pub fn of(title: &str, body: &str, names_a_system: bool) -> Self {
-        let prose = Prose::of(body);
+    pub fn of(title: &str, prose: &Prose, names_a_system: bool) -> Self {
         let sentences =
             || std::iter::once(title.trim()).chain(prose.sentences.iter().map(String::as_str));
-        let mut unknowns = omissions(title, &prose, names_a_system);
+        let is_english = prose.is_english(title);
+        let is_judged = is_english && !COMPLETE_TITLE.is_match(title);
+        let mut unknowns =
+            if is_judged { omissions(title, prose, names_a_system) } else { Vec::new() };
         let mut ambiguities = Vec::new();
         for sentence in sentences() {
             if let Some(found) = ADMITTED_UNKNOWN.find(sentence) {
@@ -120,11 +49,22 @@ impl Semantics {
                 ambiguities.push(quote(sentence, None));
             }
         }
-        let risks = RISKS.iter().filter_map(|&(kind, is_grave, ref words)| {
-            let quote = sentences().find_map(|it| Some(quote(it, Some(words.find(it)?))))?;
-            Some(Risk { kind, is_grave, quote })
+        let asserted = |words: &Regex| {
+            sentences().find_map(|sentence| {
+                let mut found = words.find_iter(sentence);
+                Some(quote(sentence, Some(found.find(|it| !is_denied(&sentence[..it.start()]))?)))
+            })
+        };
+        let risks = (RISKS.iter()).filter_map(|&(kind, is_grave, ref words)| {
+            Some(Risk { kind, is_grave, quote: asserted(words)? })
         });
-        Self { risks: risks.collect(), unknowns, ambiguities }
+        Self {
+            risks: risks.collect(),
+            sweeping: asserted(&SWEEPING),
+            unknowns,
+            ambiguities,
+            is_english,
+        }
     }
 
     /// 0.4 f(unknowns) + 0.35 f(ambiguities) + 0.25 f(risks), where f(n) = 1 − e^(−0.3 n).
@@ -146,10 +86,15 @@ impl Semantics {
     }
 }
 
+/// Whether the words `before` a phrase deny it.
+fn is_denied(before: &str) -> bool {
+    DENIAL.is_match(&before[before.floor_char_boundary(before.len().saturating_sub(24))..])
+}
+
 /// What a good issue has and this one lacks.
 fn omissions(title: &str, prose: &Prose, names_a_system: bool) -> Vec<String> {
     let said = || prose.sentences.iter().map(String::as_str);
-    let has_code = prose.code_lines > 0;
+    let has_code = prose.code_bytes >= EXAMPLE_BYTES;
     let mut missing = Vec::new();
     if !has_code && said().map(str::len).sum::<usize>() < ONE_LINE_BYTES {
         missing.push(if prose.sentences.is_empty() {

@@ -18,6 +18,9 @@ use crate::runtime::{Error, Result, config};
 pub const TIMEOUT: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The folder of a data directory that holds local copies of journals on Kafka.
+const COPIES: &str = "kafka";
+
 /// Client properties that the guarantees rest on.
 const RESERVED: &[&str] = &[
     "acks",
@@ -83,7 +86,12 @@ impl Cluster {
     /// Where under `root` this journal's projections are kept, apart from those of any other.
     pub fn data_dir(&self, root: &Path) -> DataDir {
         let cluster = self.id.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-        DataDir::new(root.join("kafka").join(format!("{}-{cluster}", self.config.topic_prefix)))
+        DataDir::new(root.join(COPIES).join(format!("{}-{cluster}", self.config.topic_prefix)))
+    }
+
+    /// Whether `root` has been used with any cluster.
+    pub fn has_used(root: &Path) -> bool {
+        root.join(COPIES).is_dir()
     }
 
     pub(super) fn name(&self, topic: &Topic) -> String {

@@ -3,18 +3,29 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
-use rdkafka::{Message, Offset, TopicPartitionList};
+use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
 
 use super::cluster::{Cluster, TIMEOUT};
 use crate::runtime::{Error, Result};
 
+/// Keeps the crate from logging the end of a partition as an error. Polling reports the rest.
+struct Quiet;
+
+impl ClientContext for Quiet {
+    fn error(&self, error: KafkaError, reason: &str) {
+        tracing::debug!("{error}: {reason}");
+    }
+}
+
+impl ConsumerContext for Quiet {}
+
 pub struct Reader {
-    committed: BaseConsumer,
+    committed: BaseConsumer<Quiet>,
     /// Its watermarks count open transactions too.
-    uncommitted: BaseConsumer,
+    uncommitted: BaseConsumer<Quiet>,
 }
 
 impl Reader {
@@ -25,7 +36,7 @@ impl Reader {
         let mut uncommitted = cluster.client_config();
         uncommitted.set("isolation.level", "read_uncommitted");
         let create = |config: rdkafka::ClientConfig| {
-            config.create().map_err(Error::kafka("create a consumer"))
+            config.create_with_context(Quiet).map_err(Error::kafka("create a consumer"))
         };
         Ok(Self { committed: create(committed)?, uncommitted: create(uncommitted)? })
     }
@@ -44,7 +55,7 @@ impl Reader {
     /// The offsets that the partition holds now. A commit returns before its markers are written,
     /// so this waits for open transactions to end rather than miss their records.
     pub fn extent(&self, topic: &str, partition: u32) -> Result<Range<u64>> {
-        let watermarks = |consumer: &BaseConsumer| {
+        let watermarks = |consumer: &BaseConsumer<Quiet>| {
             let marks = consumer.fetch_watermarks(topic, partition as i32, TIMEOUT);
             marks.map_err(Error::kafka(format!("find the end of {topic}[{partition}]")))
         };
@@ -139,7 +150,7 @@ pub fn lost_records(place: &str) -> Error {
 
 /// The next offset that a consumer's group will read in each of `partitions`, where it has
 /// committed one. This waits for any transaction that is about to change it.
-pub fn committed<C: rdkafka::consumer::ConsumerContext>(
+pub fn committed<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     partitions: TopicPartitionList,
 ) -> Result<Vec<Option<u64>>> {

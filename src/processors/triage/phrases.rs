@@ -1,0 +1,131 @@
+//! The English that the rules on an issue's text look for.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::prose::pattern;
+
+/// Whole words, in any letter case.
+fn words(source: &str) -> Regex {
+    pattern(&format!(r"(?i)(?-u:\b)(?:{source})(?-u:\b)"))
+}
+
+pub static EXPECTATION: LazyLock<Regex> = LazyLock::new(|| {
+    words(
+        "should(?:n.t)?|expect(?:s|ed|ing)?|instead|must|needs? to|wants?|would (?:like|be)|\
+         propos(?:e|al|ed)|suggest(?:ion|ed|ing)?|ought|supposed to|acceptance|so that|rather than|\
+         desired|fix(?:ed)? (?:is|by)",
+    )
+});
+
+/// Code in a sentence: backticks, a call, an assignment or a flag.
+pub static INLINE_CODE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"`|[A-Za-z]\([^s]|[A-Za-z]=[^ ]| --[a-z]"));
+
+pub static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        "`[^`]+`|[A-Za-z]_[A-Za-z]|[a-z][A-Z][a-z]|[A-Za-z]{2}\\.[A-Za-z]{2}|[A-Za-z]\\(\\)|\
+         README|CHANGELOG|Makefile|Dockerfile",
+    )
+});
+
+/// A title that says all there is to say: a quoted typo, a version to move to, or a new name.
+pub static COMPLETE_TITLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?ix) (?:typo|spelling) .* ['"`‘“]\w | (?:bump|upgrade|update)\s\S+\s (?:from\s\S+\s)? to\sv?\d
+          | rename\s`[^`]+`\sto\s`"#,
+    )
+});
+
+pub static ADMITTED_UNKNOWN: LazyLock<Regex> = LazyLock::new(|| {
+    words(
+        "(?:not sure|unsure|unclear|not clear|no idea|(?:don.?t|do not) (?:know|understand)) \
+         (?:why|how|what|where|which)|(?:can.?t|cannot|could ?n.t|unable to) (?:reproduce|figure out)|\
+         for some reason|needs? (?:more |further )?investigation|to be (?:decided|determined)|TBD",
+    )
+});
+
+pub static HEDGE: LazyLock<Regex> = LazyLock::new(|| {
+    words(
+        "maybe|perhaps|(?:not sure|unsure|unclear|(?:don.?t|do not) know) (?:if|whether|about)|\
+         I wonder|I guess|alternatively|an(?:other)? (?:option|alternative)|(?:option|alternative) [2B]|\
+         (?:we|you|one) (?:could|can|should) either|should either|or something|somehow|and so on|\
+         open to (?:suggestions|ideas)|up for (?:debate|discussion)",
+    )
+});
+
+/// Ends the text before a phrase that is being ruled out. "Must not leak" rules nothing out.
+pub static DENIAL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)(?:\b(?:no|nor)(?: known)?|(?:\bnot|n.t) an?) $"));
+
+pub static SWEEPING: LazyLock<Regex> = LazyLock::new(|| {
+    words(
+        "(?:rewrit|migrat|redesign|refactor|reimplement|port)(?:e|ing)? (?:all (?:of )?)?(?:the |our )?\
+         (?:(?:whole|entire) (?:[a-z]+ )?(?:codebase|app|application|backend|frontend|project|system)|\
+         everything|(?:every|[0-9]{2,}) (?:micro)?(?:service|module|package)s?|(?:micro)?services)",
+    )
+});
+
+const SECRET: &str = "(?:password|secret|credential|(?:access|auth|session|API) token|(?:API|secret|private|access) key)s?";
+
+/// Each kind of risk, whether it alone should bring in a person, and the words that show it.
+pub static RISKS: LazyLock<Vec<(&str, bool, Regex)>> = LazyLock::new(|| {
+    let security = format!(
+        "vulnerabilit(?:y|ies)|CVE-[0-9]+|(?:SQL|command|code|header) injection|XSS|SSRF|path traversal|\
+         remote code execution|privilege escalation|account takeover|unauthori[sz]ed access|\
+         security (?:issue|risk|hole|flaw|bug|problem)|auth(?:entication|orization)? bypass|\
+         (?:skip|bypass|disabl|turn off)(?:e|e?s|p?ing)? (?:the )?(?:authentication|authorization|\
+         (?:password|auth|permission|signature|certificate|TLS|SSL|CSRF) (?:check|verification|validation)s?)|\
+         (?:see|read|view|access|edit|download) (?:an)?other (?:user|customer|tenant|account)s?|\
+         (?:leak|expos|hard.?cod)(?:e?s|ed|ing)? (?:the |a |user |their )?{SECRET}|\
+         (?:{SECRET}|tokens?) (?:(?:is|are|was|were|gets?|got) )?(?:leak(?:s|ed)?|logged|exposed|committed)"
+    );
+    let kinds = [
+        ("a security weakness", true, security.as_str()),
+        (
+            "losing or destroying data",
+            true,
+            "data (?:loss|corruption)|los(?:s of|es|ing) (?:user |customer )?data|\
+             corrupts? (?:the )?(?:data|database)|\
+             (?:data|files|records|backups) (?:is|are|gets?|was|were) (?:lost|corrupted|wiped|gone)|\
+             (?:delet|wip|eras|purg)(?:es?|ed|ing) all (?:of )?(?:my|our|their|(?:the )?(?:user|customer|production|data|backup)s?)|\
+             (?:drop|truncate|wipe|delete) [^.]{0,60}(?:in|on|from) prod(?:uction)?|\
+             (?:can.?t|cannot|can not) be (?:recovered|undone)",
+        ),
+        (
+            "charging people wrongly",
+            true,
+            "(?:charged|billed) (?:twice|double|the wrong)|(?:double.?|over)(?:charg|bill)(?:e|e?s|ed|ing)",
+        ),
+        (
+            "access control",
+            false,
+            "authentication|authorization|OAuth2?|JWT|permissions?|passwords?|encryption",
+        ),
+        ("money", false, "payments?|billing|refunds?|invoices?"),
+        (
+            "stored data",
+            false,
+            "migrations?|schema changes?|backfill|drop (?:table|column)|irreversibl[ey]",
+        ),
+        ("concurrency", false, "race conditions?|deadlocks?|thread.?safe(?:ty)?|concurrent(?:ly)?"),
+        (
+            "compatibility",
+            false,
+            "breaking change|backwards?.?(?:in)?compatib(?:le|ility)|deprecat(?:e|ed|ion)",
+        ),
+        ("performance", false, "performance|memory leak|out of memory|too slow|slowdown|faster"),
+        (
+            "a fault that comes and goes",
+            false,
+            "flaky|intermittent(?:ly)?|non.?deterministic|sporadic(?:ally)?",
+        ),
+        (
+            "a wide change",
+            false,
+            "refactor(?:ing)?|rewrite|redesign|overhaul|everywhere|across (?:all|the codebase)",
+        ),
+    ];
+    kinds.into_iter().map(|(kind, is_grave, source)| (kind, is_grave, words(source))).collect()
+});
