@@ -13,21 +13,35 @@ has_libclang() {
     compgen -G '/usr/lib*/libclang.so' >/dev/null
 }
 
-use_prebuilt_rocksdb() {
-  conda_install "rocksdb-$rocksdb_version" "rocksdb=$rocksdb_version=*default" || return 1
+# Cargo would compile the crate's own copy again for each profile.
+compile_rocksdb() {
+  local library=$1/librocksdb.a
+  [ ! -f "$library" ] || return 0
+  say "Compiling RocksDB, once: about 30 CPU-minutes. With micromamba, mamba or conda it comes prebuilt."
+  rm -f .cargo/config.toml
+  cargo build --locked --release -p librocksdb-sys --target-dir "$1/build"
+  mv "$(find "$1/build" -name librocksdb.a | head -n 1)" "$library"
+  rm -rf "$1/build"
+}
+
+provide_rocksdb() {
+  local name=rocksdb-$rocksdb_version directory linking=
+  if conda_install "$name" "rocksdb=$rocksdb_version=*default"; then
+    directory=$cache/$name/lib
+  else
+    directory=$cache/$name-compiled
+    linking='ROCKSDB_STATIC = "1"'
+    compile_rocksdb "$directory"
+  fi
   mkdir -p .cargo
-  printf '[env]\nROCKSDB_LIB_DIR = "%s"\n' "$cache/rocksdb-$rocksdb_version/lib" >.cargo/config.toml
+  printf '[env]\nROCKSDB_LIB_DIR = "%s"\n%s\n' "$directory" "$linking" >.cargo/config.toml
 }
 
 has cargo || die "Rust is missing: install it with rustup"
 has c++ || install_packages build-essential llvm
 has_libclang || install_packages libclang-dev llvm
 
-if [ -z "${ROCKSDB_LIB_DIR:-}" ] && ! use_prebuilt_rocksdb; then
-  rm -f .cargo/config.toml
-  say "No prebuilt RocksDB, so it will be compiled from source: about 30 CPU-minutes."
-  say "To skip that, install micromamba, mamba or conda and run this again."
-fi
+[ -n "${ROCKSDB_LIB_DIR:-}" ] || provide_rocksdb
 
 case ${1:-} in
   test)

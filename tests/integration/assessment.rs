@@ -160,6 +160,9 @@ fn each_rule_on_the_text_quotes_its_evidence() {
     ));
     assert_close(&quoted_code["score"]["overall"], 0.0);
 
+    let labelled = driver.assess(item("5", json!({ "labels": ["type: Security"] })));
+    assert_eq!(signal_names(&labelled), ["sensitiveChange"]);
+
     let files: Vec<_> = (0..21).map(|it| format!("src/{it}.rs")).collect();
     assert_eq!(
         signal_names(&driver.assess(item("4", json!({ "files": files })))),
@@ -229,7 +232,8 @@ fn an_outcome_is_unmatched_until_its_issue_arrives() {
 #[test]
 fn everyday_issues_get_the_signals_that_a_reader_would_give() {
     let template = "**Describe the bug**\nA clear and concise description of what the bug is.\n\n**To Reproduce**\n\
-        Steps to reproduce the behavior:\n1. Go to '...'\n2. Click on '....'\n3. See error\n\n - OS: [e.g. iOS]";
+        Steps to reproduce the behavior:\n1. Go to '...'\n2. Click on '....'\n3. See error\n\n - OS: [e.g. iOS]\n\
+        **Expected behavior**";
     let german = "Beim Bezahlen mit einem leeren Warenkorb zeigt die Seite einen negativen Betrag an und bricht \
         danach ohne jede weitere Meldung für den Kunden ab.";
     let cases = [
@@ -241,6 +245,11 @@ fn everyday_issues_get_the_signals_that_a_reader_would_give() {
         ("A secret key was committed", CLEAR_BODY, "sensitiveChange"),
         ("Rewrite all 40 services in Go", CLEAR_BODY, "largeBlastRadius"),
         ("Not a security issue, and there is no data loss", CLEAR_BODY, ""),
+        (
+            "Make the app faster",
+            "It feels slow lately and customers keep complaining about it, so please have a look.",
+            "high-unknowns",
+        ),
         ("Bug", template, "high-unknowns"),
         ("Bug", "### What happened\n_No response_\n### Logs\n```\nn/a\n```", "high-unknowns"),
         ("doesnt work", "```\nerror\n```", "high-unknowns"),

@@ -2,6 +2,7 @@
 
 use super::history::{self, History, SystemRecord};
 use super::issue::Attempts;
+use super::phrases::GRAVE_LABEL;
 use super::plan::{Outlook, Prospect};
 use super::routing;
 use super::semantics::Semantics;
@@ -167,9 +168,10 @@ fn low_expertise(
             more => format!(" and {}", count(more, "related system")),
         };
         format!(
-            "No candidate has done well in {worst_system}{others}: the best, {}, scores {score:.2} (limit {limit:.2}). \
-             Add a stronger persona or pair one with a person.",
-            best.persona
+            "No candidate has done well in {worst_system}{others}: the best, {}, scores {score:.2} \
+             from {} there (limit {limit:.2}). Add a stronger persona or pair one with a person.",
+            best.persona,
+            count(best.total_samples, "result"),
         )
     })
 }
@@ -191,12 +193,12 @@ fn high_failure_rate(Evidence { history, .. }: &Evidence, settings: &Settings) -
     ))
 }
 
-fn sensitive_change(Evidence { semantics, .. }: &Evidence, _: &Settings) -> Option<String> {
-    let risk = semantics.risks.iter().find(|risk| risk.is_grave)?;
-    Some(format!(
-        "The issue speaks of {}: {}. Have a person review the approach and the fix.",
-        risk.kind, risk.quote
-    ))
+fn sensitive_change(Evidence { semantics, labels, .. }: &Evidence, _: &Settings) -> Option<String> {
+    let cause = match semantics.risks.iter().find(|risk| risk.is_grave) {
+        Some(risk) => format!("speaks of {}: {}", risk.kind, risk.quote),
+        None => format!("is labelled {}", labels.iter().find(|label| GRAVE_LABEL.is_match(label))?),
+    };
+    Some(format!("The issue {cause}. Have a person review the approach and the fix."))
 }
 
 fn repeated_failure(Evidence { attempts, .. }: &Evidence, settings: &Settings) -> Option<String> {

@@ -38,6 +38,13 @@ pub static COMPLETE_TITLE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+pub static VAGUE_GOAL: LazyLock<Regex> =
+    LazyLock::new(|| words("better|faster|nicer|cleaner|improve|optimi[sz]e|speed up|polish"));
+
+/// A label with which a team has already said that an issue is sensitive.
+pub static GRAVE_LABEL: LazyLock<Regex> =
+    LazyLock::new(|| words("security|vulnerability|data.?loss"));
+
 pub static ADMITTED_UNKNOWN: LazyLock<Regex> = LazyLock::new(|| {
     words(
         "(?:not sure|unsure|unclear|not clear|no idea|(?:don.?t|do not) (?:know|understand)) \

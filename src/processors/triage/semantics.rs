@@ -91,29 +91,41 @@ fn is_denied(before: &str) -> bool {
     DENIAL.is_match(&before[before.floor_char_boundary(before.len().saturating_sub(24))..])
 }
 
-/// What a good issue has and this one lacks.
+/// What a good issue has and this one lacks. A block of code or output stands in for all of it.
 fn omissions(title: &str, prose: &Prose, names_a_system: bool) -> Vec<String> {
     let said = || prose.sentences.iter().map(String::as_str);
-    let has_code = prose.code_bytes >= EXAMPLE_BYTES;
-    let mut missing = Vec::new();
-    if !has_code && said().map(str::len).sum::<usize>() < ONE_LINE_BYTES {
-        missing.push(if prose.sentences.is_empty() {
-            "it has no description"
-        } else {
-            "its description is one short line"
-        });
+    if prose.code_bytes >= EXAMPLE_BYTES {
+        return Vec::new();
     }
-    if !has_code && prose.numbered_steps < 2 && !said().any(|it| INLINE_CODE.is_match(it)) {
-        missing.push("it shows no example, error output or steps");
-    }
-    let headings = prose.headings.iter().map(String::as_str);
-    if !has_code && !said().chain(headings).chain([title]).any(|it| EXPECTATION.is_match(it)) {
-        missing.push("it does not say what the result should be");
-    }
-    if !has_code && !names_a_system && !said().chain([title]).any(|it| IDENTIFIER.is_match(it)) {
-        missing.push("it names no file, module or symbol");
-    }
-    missing.into_iter().map(str::to_owned).collect()
+    let everything = || said().chain([title]);
+    let is_brief = said().map(str::len).sum::<usize>() < ONE_LINE_BYTES;
+    // A heading like "Expected behaviour" counts only if there is text to go under it.
+    let headings = prose.headings.iter().map(String::as_str).filter(|_| !is_brief);
+    let checks = [
+        (prose.sentences.is_empty(), "it has no description"),
+        (is_brief && !prose.sentences.is_empty(), "its description is one short line"),
+        (
+            prose.numbered_steps < 2 && !said().any(|it| INLINE_CODE.is_match(it)),
+            "it shows no example, error output or steps",
+        ),
+        (
+            !everything().chain(headings).any(|it| EXPECTATION.is_match(it)),
+            "it does not say what the result should be",
+        ),
+        (
+            VAGUE_GOAL.is_match(title) && !everything().any(|it| it.contains(char::is_numeric)),
+            "it asks for an improvement and gives no measure of it",
+        ),
+        (
+            !names_a_system && !everything().any(|it| IDENTIFIER.is_match(it)),
+            "it names no file, module or symbol",
+        ),
+    ];
+    checks
+        .into_iter()
+        .filter(|&(is_missing, _)| is_missing)
+        .map(|(_, clause)| clause.to_owned())
+        .collect()
 }
 
 /// The sentence in quotation marks, cut down to the part around `found` if it is long.

@@ -14,7 +14,7 @@ use super::cluster::{Cluster, TIMEOUT};
 use super::processor::{Processor, check_not_ahead};
 use super::reader::{Reader, committed};
 use super::sequencer::Sequencer;
-use super::streams::{output_key, position};
+use super::streams::position;
 use super::worker::{self, Stage};
 use super::writer::Writer;
 use crate::events::settings::Settings;
@@ -25,7 +25,7 @@ use crate::runtime::data_dir::Lock;
 use crate::runtime::engine::{Engine, Follower, Recorded};
 use crate::runtime::replay::Replay;
 use crate::runtime::sequencer::{self, Sealed, Sequenced};
-use crate::runtime::store::{Durability, Family, Position, View};
+use crate::runtime::store::{Durability, Position, View};
 use crate::runtime::{
     Cursor, Error, Log, Progress, Receipt, Result, Sink, Stream, Submission, Verification,
 };
@@ -225,38 +225,6 @@ impl KafkaLog {
         let positions = writer.drain().map_err(Error::kafka("append to the journal"));
         sent.and(positions).map(|positions| (entries, positions))
     }
-
-    /// Holds the replay to what consumers really got: the output topics, up to `positions`.
-    fn compare_topics(
-        &self,
-        reader: &Reader,
-        replay: &Replay,
-        positions: &[u64],
-        result: &mut Verification,
-    ) -> Result<()> {
-        let sorted =
-            self.cluster.sorted_outputs(reader, Stream::Outputs, &mut Cursor::default())?;
-        let (emitted, replayed) = (sorted.as_ref().map(|store| store.latest()), replay.view());
-        let is_replayed = |key: &[u8]| {
-            let cause = Position::from_key(key);
-            positions.get(cause.partition as usize).is_none_or(|&next| cause.offset < next)
-        };
-        let emitted = (emitted.iter().flat_map(|view| view.entries(Family::Effects, &[])))
-            .filter(|entry| entry.as_ref().map_or(true, |(key, _)| is_replayed(key)));
-        let replayed = replayed.entries(Family::Effects, &[]).flat_map(|entry| {
-            match entry
-                .and_then(|(key, value)| Ok((Position::from_key(&key), Recorded::decode(&value)?)))
-            {
-                Ok((cause, recorded)) => ((0..).zip(recorded.outputs))
-                    .map(|(index, (_, json))| Ok((output_key(cause, index), json.into_bytes())))
-                    .collect(),
-                Err(error) => vec![Err(error)],
-            }
-        });
-        let describe =
-            |key: &[u8]| format!("on the topics, an output of {}", Position::from_key(key));
-        result.compare((Box::new(emitted), Box::new(replayed)), describe).map(drop)
-    }
 }
 
 impl Log for KafkaLog {
@@ -296,7 +264,7 @@ impl Log for KafkaLog {
             Ok(())
         })?;
         let mut result = replay.compare(&live)?;
-        self.compare_topics(&reader, &replay, &positions, &mut result)?;
+        self.cluster.compare_topics(&reader, &replay, &positions, &mut result)?;
         Ok(result)
     }
 }

@@ -4,9 +4,11 @@
 //! store is written after that commit, so it can trail Kafka but never lead it.
 
 mod admin;
+mod audit;
 mod cluster;
 mod formats;
 mod log;
+mod membership;
 mod processor;
 mod reader;
 mod registry;

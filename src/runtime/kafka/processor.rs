@@ -5,8 +5,9 @@ use std::sync::Arc;
 use rdkafka::{Message, Offset};
 
 use super::cluster::Cluster;
+use super::membership::Start;
 use super::streams::position;
-use super::worker::{Input, Stage, Start, Transaction};
+use super::worker::{Input, Stage, Transaction};
 use crate::processors::Verdict;
 use crate::runtime::engine::Engine;
 use crate::runtime::sequencer::{refused_entry, seed_warning};

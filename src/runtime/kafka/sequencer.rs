@@ -6,8 +6,9 @@ use std::sync::Arc;
 use rdkafka::{Message, Offset};
 
 use super::cluster::Cluster;
+use super::membership::Start;
 use super::streams::place;
-use super::worker::{Input, Stage, Start, Transaction};
+use super::worker::{Input, Stage, Transaction};
 use crate::events::settings::Settings;
 use crate::events::{DeadLetter, Timestamp};
 use crate::runtime::sequencer::{Seeder, seal};

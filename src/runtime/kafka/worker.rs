@@ -3,21 +3,20 @@
 //! It never polls inside a transaction, so no rebalance can happen in the middle of one.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::message::OwnedMessage;
 use rdkafka::producer::Producer;
-use rdkafka::types::RDKafkaRespErr;
 use rdkafka::util::Timeout;
-use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
+use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::cluster::{Cluster, TIMEOUT};
-use super::reader::{committed, is_out_of_range, lost_records};
+use super::membership::{Membership, Start};
+use super::reader::{is_out_of_range, lost_records};
 use super::writer::Writer;
 use crate::runtime::{Error, Result, batch_is_full};
 
@@ -25,9 +24,6 @@ const IDLE_POLL: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// Aborts in a row after which the clients are made anew.
 const ABORTS_TOLERATED: u32 = 5;
-
-/// Where to start in a partition, given the offset that the group has committed there.
-pub type Start = Arc<dyn Fn(u32, Option<u64>) -> Result<Offset> + Send + Sync>;
 
 pub trait Stage {
     /// Ends the name of its consumer group.
@@ -74,70 +70,6 @@ pub fn run<S: Stage>(
         }
     }
     Ok(())
-}
-
-type Partition = (String, i32);
-
-/// Chooses start offsets on assignment, and tells the loop what each rebalance changed.
-struct Membership {
-    start: Start,
-    state: Mutex<Assignment>,
-}
-
-#[derive(Default)]
-struct Assignment {
-    /// The group's offset when each partition was assigned.
-    committed: BTreeMap<String, BTreeMap<i32, u64>>,
-    revoked: Vec<Partition>,
-    failure: Option<Error>,
-}
-
-impl ClientContext for Membership {}
-
-impl ConsumerContext for Membership {
-    fn rebalance(
-        &self,
-        consumer: &BaseConsumer<Self>,
-        event: RDKafkaRespErr,
-        partitions: &mut TopicPartitionList,
-    ) {
-        let mut state = self.state.lock();
-        let result = if event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS {
-            // The callback must assign even if it could not choose; the loop then ends at once.
-            let chosen = self.choose_offsets(consumer, partitions, &mut state);
-            chosen.and(
-                consumer.incremental_assign(partitions).map_err(Error::kafka("take partitions")),
-            )
-        } else {
-            state.revoked.extend(
-                partitions.elements().iter().map(|it| (it.topic().to_owned(), it.partition())),
-            );
-            consumer.incremental_unassign(partitions).map_err(Error::kafka("give up partitions"))
-        };
-        state.failure = state.failure.take().or(result.err());
-    }
-}
-
-impl Membership {
-    fn choose_offsets(
-        &self,
-        consumer: &BaseConsumer<Self>,
-        partitions: &TopicPartitionList,
-        state: &mut Assignment,
-    ) -> Result<()> {
-        if partitions.count() == 0 {
-            return Ok(());
-        }
-        for (mut element, offset) in
-            partitions.elements().into_iter().zip(committed(consumer, partitions.clone())?)
-        {
-            let topic = state.committed.entry(element.topic().to_owned()).or_default();
-            topic.insert(element.partition(), offset.unwrap_or(0));
-            let start = (self.start)(element.partition() as u32, offset)?;
-            element.set_offset(start).map_err(Error::kafka("choose a start offset"))?;
-        }
-        Ok(())
-    }
 }
 
 struct Session {
