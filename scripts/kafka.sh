@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # A real single-node Apache Kafka broker on loopback, run from Maven Central's jars.
 #
-#   kafka.sh start         start it on port $KAFKA_PORT (9092); topics are kept between runs
+#   kafka.sh start         start it on port $KAFKA_PORT (9092); topics are kept in $KAFKA_DIR
 #   kafka.sh stop          stop it
 #   kafka.sh with CMD...   run CMD against a new, empty broker named in $PORTENT_TEST_BROKERS
 #   kafka.sh install       only download Java, Maven and the jars
@@ -13,7 +13,7 @@ source "$scripts/common.sh"
 version=4.4.0
 jars=$cache/kafka-$version
 port=${KAFKA_PORT:-9092}
-home=$cache/broker-$port
+home=${KAFKA_DIR:-$cache/broker-$port}
 
 install() {
   has ps || install_packages procps procps

@@ -5,7 +5,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use serde_json::json;
 
 use crate::support::assert_has;
-use crate::support::broker::{Namespace, embedded_outputs};
+use crate::support::broker::{Namespace, OwnBroker, embedded_outputs};
 use crate::support::events::{item, mixed_history};
 
 const WORKSPACES: [&str; 4] = ["a", "b", "c", "d"];
@@ -74,4 +74,20 @@ fn rewinding_the_group_stops_a_store_that_is_ahead_and_replay_sees_the_repeats()
     let verified = empty.run("replay --verify");
     assert_eq!(verified.status, 1);
     assert_has(&verified.stdout, "on the topics, an output of journal");
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_server_goes_on_after_the_broker_restarts() {
+    let events = mixed_history(8, 4000, &WORKSPACES);
+    let broker = OwnBroker::start();
+    let kafka = Namespace::on(broker.address(), "output_format = 'json'");
+    let (shell, expected) = (kafka.shell(), embedded_outputs(&events));
+    let (server, _) = shell.serve();
+    kafka.produce("events", &events[..2000]);
+    kafka.await_outputs(1);
+    broker.restart();
+    kafka.produce("events", &events[2000..]);
+    assert!(kafka.await_outputs(expected.len()) == expected);
+    assert_eq!(server.terminate(), 0);
 }

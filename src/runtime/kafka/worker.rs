@@ -4,11 +4,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::OwnedMessage;
 use rdkafka::producer::Producer;
 use rdkafka::util::Timeout;
@@ -224,12 +225,23 @@ impl Transaction<'_> {
         let membership = consumer.group_metadata().filter(|_| !consumer.assignment_lost());
         let membership =
             membership.ok_or_else(|| Error::Unavailable("it lost its partitions".to_owned()))?;
-        let producer = &writer.producer;
-        until_settled(|| producer.send_offsets_to_transaction(&offsets, &membership, TIMEOUT))
+        let producer = writer.producer.clone();
+        let send_offsets =
+            move || producer.send_offsets_to_transaction(&offsets, &membership, TIMEOUT);
+        abandon_if_stuck(move || until_settled(&send_offsets))
             .and_then(|()| writer.drain())
-            .and_then(|_| until_settled(|| producer.commit_transaction(Timeout::Never)))
+            .and_then(|_| until_settled(|| writer.producer.commit_transaction(Timeout::Never)))
             .map_err(Error::kafka("commit a transaction"))
     }
+}
+
+/// Sending offsets can block for ever, whatever its timeout (librdkafka issue 5456). The producer
+/// that is left behind can do no harm: the next session fences it and aborts its transaction.
+fn abandon_if_stuck(call: impl FnOnce() -> KafkaResult<()> + Send + 'static) -> KafkaResult<()> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(call()));
+    let stuck = Err(KafkaError::Global(RDKafkaErrorCode::OperationTimedOut));
+    receiver.recv_timeout(TIMEOUT + LONGEST_PAUSE).unwrap_or(stuck)
 }
 
 /// Repeats a transactional call while librdkafka asks for that, but not past the transaction's life.

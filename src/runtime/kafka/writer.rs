@@ -1,5 +1,6 @@
 //! A producer that knows Portent's topics.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -51,7 +52,7 @@ impl ProducerContext for Deliveries {
 }
 
 pub struct Writer {
-    pub producer: BaseProducer<Deliveries>,
+    pub producer: Arc<BaseProducer<Deliveries>>,
     journal: String,
 }
 
@@ -60,7 +61,7 @@ impl Writer {
         let producer = config
             .create_with_context(Deliveries::default())
             .map_err(Error::kafka("create a producer"))?;
-        Ok(Self { producer, journal: cluster.journal() })
+        Ok(Self { producer: Arc::new(producer), journal: cluster.journal() })
     }
 
     /// With a `ticket`, [`drain`](Self::drain) reports where the entry landed.

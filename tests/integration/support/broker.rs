@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::command::{Shell, pipe};
+use super::command::{Ran, Shell, pipe};
 use super::{eventually, json_lines};
 
 pub struct Namespace {
@@ -17,6 +17,10 @@ impl Namespace {
     /// `kafka_keys` go in the config file's `[kafka]` section.
     pub fn new(kafka_keys: &str) -> Self {
         let brokers = std::env::var("PORTENT_TEST_BROKERS").expect("a broker: run `make test`");
+        Self::on(brokers, kafka_keys)
+    }
+
+    pub fn on(brokers: String, kafka_keys: &str) -> Self {
         let prefix = format!("test-{:x}", fastrand::u64(..));
         // The shortest session that a broker allows, since a killed member is waited for.
         let config = format!(
@@ -44,9 +48,13 @@ impl Namespace {
         kcat
     }
 
-    /// Under one key, so in order.
+    /// In order: under one key, and with no request that could overtake a retried one.
     pub fn produce(&self, topic: &str, events: &[Value]) {
-        pipe(self.kcat("-P", topic).args(["-k", "one"]), json_lines(events).into()).succeeded();
+        pipe(
+            self.kcat("-P", topic).args(["-k", "one", "-X", "max.in.flight=1"]),
+            json_lines(events).into(),
+        )
+        .succeeded();
     }
 
     /// One record of any bytes.
@@ -105,4 +113,45 @@ pub fn embedded_outputs(events: &[Value]) -> Vec<String> {
     assert!(!lines.is_empty());
     lines.sort();
     lines
+}
+
+/// A broker that one test may stop and start.
+pub struct OwnBroker {
+    port: u16,
+    directory: tempfile::TempDir,
+}
+
+impl OwnBroker {
+    pub fn start() -> Self {
+        // Below the ports that the system hands out, which could be taken while the broker is down.
+        let is_free = |port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok();
+        let port = (20_000..30_000).find(|&port| is_free(port) && is_free(port + 1)).unwrap();
+        let broker = Self { port, directory: tempfile::tempdir().unwrap() };
+        broker.script("start").succeeded();
+        broker
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
+    pub fn restart(&self) {
+        self.script("stop").succeeded();
+        self.script("start").succeeded();
+    }
+
+    fn script(&self, action: &str) -> Ran {
+        let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/kafka.sh"));
+        script
+            .arg(action)
+            .env("KAFKA_PORT", self.port.to_string())
+            .env("KAFKA_DIR", self.directory.path());
+        pipe(&mut script, Vec::new())
+    }
+}
+
+impl Drop for OwnBroker {
+    fn drop(&mut self) {
+        self.script("stop");
+    }
 }
