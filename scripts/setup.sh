@@ -17,7 +17,7 @@ has_libclang() {
 compile_rocksdb() {
   local library=$1/librocksdb.a
   [ ! -f "$library" ] || return 0
-  say "Compiling RocksDB, once: about 30 CPU-minutes. With micromamba, mamba or conda it comes prebuilt."
+  say "Compiling RocksDB, once: up to an hour of CPU time. With micromamba, mamba or conda it comes prebuilt."
   rm -f .cargo/config.toml
   cargo build --locked --release -p librocksdb-sys --target-dir "$1/build"
   mv "$(find "$1/build" -name librocksdb.a | head -n 1)" "$library"
