@@ -123,8 +123,8 @@ impl Series {
         if let Some(episode) = &mut self.episode {
             episode.values += 1;
         }
-        let reason = raised.map(|_| self.alarm(measurement, rules))?;
-        Some(ConcernSignal { severity: raised?, reason, ..Default::default() })
+        let (severity, reason) = (raised?, self.alarm(measurement, rules));
+        Some(ConcernSignal { severity, reason, ..Default::default() })
     }
 
     fn learn(&mut self, value: f64, time: Timestamp, rules: &Anomalies) {

@@ -22,14 +22,15 @@ impl GridColumn {
 
     fn fit(&self, cell: &str, width: usize) -> String {
         let alignment = if self.is_text { Alignment::Left } else { Alignment::Right };
-        let mut shown = truncate_str(cell, width, "…").into_owned();
-        if measure_text_width(cell) <= width {
-            shown = cell.to_owned();
-        } else if !self.is_prose {
+        let shown = if measure_text_width(cell) <= width {
+            cell.to_owned()
+        } else if self.is_prose {
+            truncate_str(cell, width, "…").into_owned()
+        } else {
             let reversed = |text: &str| text.chars().rev().collect::<String>();
             let end = reversed(&truncate_str(&reversed(cell), width * 2 / 3, ""));
-            shown = format!("{}{end}", truncate_str(cell, width - width * 2 / 3, "…"));
-        }
+            format!("{}{end}", truncate_str(cell, width - width * 2 / 3, "…"))
+        };
         pad_str(&shown, width, alignment, None).into_owned()
     }
 }

@@ -33,7 +33,6 @@ pub struct Named {
     pub files_declared: usize,
 }
 
-#[derive(Clone)]
 pub struct Mention {
     pub system: String,
     /// As it stands in the item, so that a reader can find it.

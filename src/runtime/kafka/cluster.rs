@@ -148,7 +148,7 @@ impl Cluster {
         config.set("bootstrap.servers", &self.brokers).set("client.id", "portent");
         config.set("allow.auto.create.topics", "false").set_log_level(RDKafkaLogLevel::Warning);
         // Bootstrapping anew after an outage reconnects without a pause, and leaves a producer
-        // waiting for a coordinator that it has discarded (librdkafka issue 5511).
+        // waiting for a coordinator that it has discarded (librdkafka 2.16).
         config.set("metadata.recovery.strategy", "none");
         let users = self.config.client.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         for (key, value) in own.iter().copied().chain(users) {

@@ -235,7 +235,7 @@ impl Transaction<'_> {
     }
 }
 
-/// Sending offsets can block for ever, whatever its timeout (librdkafka issue 5456). The producer
+/// Sending offsets can block for ever, whatever its timeout (librdkafka 2.16). The producer
 /// that is left behind can do no harm: the next session fences it and aborts its transaction.
 fn abandon_if_stuck(call: impl FnOnce() -> KafkaResult<()> + Send + 'static) -> KafkaResult<()> {
     let (sender, receiver) = mpsc::channel();
