@@ -109,8 +109,7 @@ struct Load {
 
 impl Load {
     fn batch(&mut self, length: usize) -> Submission {
-        let record =
-            |_| Record { source: "bench".into(), payload: self.event().to_string().into() };
+        let record = |_| Record::new("bench", self.event().to_string());
         Submission { records: (0..length).map(record).collect(), ..Submission::default() }
     }
 

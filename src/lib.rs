@@ -3,8 +3,17 @@
 //!
 //! Events go into a journal. Pure [`processors`] fold the journal into projections and emit
 //! assessments, concern signals and retry advice. A [`runtime::Log`] drives them, embedded or on
-//! Kafka. Imports run one way: [`events`] → [`statistics`] → [`processors`] → [`runtime`] →
-//! [`edges`].
+//! Kafka. Imports run one way: [`events`] → [`statistics`] → [`processors`] → [`adapters`] →
+//! [`runtime`] → [`edges`].
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Try events in memory | [`processors::Sandbox`] |
+//! | Run one stage of triage, or rank personas | [`processors::Repository`], [`processors::routing`] |
+//! | Read a tracker's payloads and exports | [`adapters`] |
+//! | Make a code graph of a checkout | [`edges::scan`] |
+//! | Have a model answer the core's requests | [`edges::analysts`] |
+//! | Keep a durable log | The example below |
 //!
 //! ```
 //! use portent::runtime::data_dir::DataDir;
@@ -15,13 +24,14 @@
 //! let log = EmbeddedLog::open(lock, &Default::default())?;
 //!
 //! let event = r#"{"type":"work_item","repo":"acme/shop","issueId":"7","title":"It is broken"}"#;
-//! let records = vec![Record { source: "example".into(), payload: event.into() }];
+//! let records = vec![Record::new("example", event)];
 //! let receipt = log.submit(&Submission { records, ..Default::default() })?;
 //!
 //! assert!(receipt.outputs[0].get().contains(r#""action":"needs-human""#));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod adapters;
 pub mod edges;
 pub mod events;
 pub mod processors;

@@ -1,5 +1,6 @@
-//! Where Portent meets the outside: files, HTTP and the command line.
+//! Where Portent meets the outside: checkouts, language models, HTTP and the command line.
 
-pub mod adapters;
+pub mod analysts;
 pub mod cli;
 mod http;
+pub mod scan;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::avro::{self, Codec};
-use super::{Timestamp, vocabulary};
+use super::{Analysis, GraphChange, Timestamp, vocabulary};
 
 /// Lists the event types once, and derives everything that is the same for each.
 macro_rules! events {
@@ -19,6 +19,12 @@ macro_rules! events {
         pub enum Event {
             $(#[serde(rename = $word)] $variant($record),)*
         }
+
+        $(impl From<$record> for Event {
+            fn from(record: $record) -> Self {
+                Self::$variant(record)
+            }
+        })*
 
         impl Event {
             /// Its `type`.
@@ -77,13 +83,19 @@ events! {
     FindingStatus(FindingStatusChange) = "finding_status",
     Metric(Metric) = "metric",
     Settings(SettingsChange) = "settings",
+    Revert(Revert) = "revert",
+    Reassess(Reassess) = "reassess",
+    Failure(Failure) = "failure",
+    GraphChange(GraphChange) = "graph_change",
+    Profile(ImportedProfile) = "profile",
+    Analysis(Analysis) = "analysis",
 }
 
 impl Event {
     /// Whether only an operator may send it.
     pub fn is_operator_action(&self) -> bool {
         match self {
-            Self::Settings(_) => true,
+            Self::Settings(_) | Self::Profile(_) | Self::Analysis(_) => true,
             Self::FindingStatus(change) => {
                 matches!(change.status, FindingStatus::Accepted | FindingStatus::Dismissed)
             }
@@ -126,12 +138,32 @@ pub struct WorkItem {
     pub task_type: Option<String>,
     pub value_usd: Option<f64>,
     pub budget_usd: Option<f64>,
+    pub comments: Vec<String>,
+    pub linked_items: Vec<String>,
+    pub source: Option<String>,
+    pub url: Option<String>,
+    pub priority: Option<String>,
+    pub has_spec: bool,
+    pub is_pull_request: bool,
+    pub closed: bool,
 }
 
 /// Closes an issue.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct IssueClosed {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub issue_id: String,
+    pub deleted: bool,
+}
+
+/// Asks for an open issue to be assessed again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reassess {
     pub id: Option<String>,
     pub workspace: String,
     pub repo: String,
@@ -168,6 +200,56 @@ pub struct Outcome {
     pub files: Vec<String>,
     pub model: Option<String>,
     pub cost_usd: Option<f64>,
+    pub change_ids: Vec<String>,
+    pub metadata: Option<String>,
+}
+
+/// A change was undone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Revert {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub change_id: String,
+}
+
+vocabulary! {
+    /// A persona's record in a word.
+    Level {
+        Novice = "novice",
+        Competent = "competent",
+        Proficient = "proficient",
+        Expert = "expert",
+    }
+}
+
+/// A persona's scores from another system.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ImportedProfile {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub persona: String,
+    pub entries: Vec<ImportedEntry>,
+}
+
+/// A persona's scores on one system and task type.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ImportedEntry {
+    pub system_node_id: String,
+    pub task_type: Option<String>,
+    pub temporal_success_rate: f64,
+    pub consistency_score: f64,
+    pub volume_bonus: f64,
+    pub composite: f64,
+    pub expertise_level: Level,
+    pub sample_size: u32,
+    pub last_outcome: Timestamp,
 }
 
 vocabulary! {
@@ -246,6 +328,23 @@ pub struct Metric {
     pub stage: String,
     pub metric: String,
     pub value: f64,
+}
+
+/// A test, job or workflow failed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub stage: String,
+    pub name: String,
+    pub message: Option<String>,
+    pub file_path: Option<String>,
+    pub commit: Option<String>,
+    pub branch: Option<String>,
+    pub url: Option<String>,
 }
 
 /// Replaces a workspace's settings.

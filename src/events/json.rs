@@ -58,11 +58,17 @@ impl Event {
         let Ok(Value::Object(mut fields)) = serde_json::to_value(self) else {
             unreachable!("an event is a JSON object");
         };
-        fields.retain(|_, value| {
-            !value.is_null() && *value != false && value.as_array().is_none_or(|it| !it.is_empty())
-        });
+        drop_empty(&mut fields);
         fields
     }
+}
+
+fn drop_empty(fields: &mut Map<String, Value>) {
+    fields.retain(|_, value| {
+        let entries = value.as_array_mut().into_iter().flatten();
+        entries.filter_map(Value::as_object_mut).for_each(drop_empty);
+        !value.is_null() && *value != false && value.as_array().is_none_or(|it| !it.is_empty())
+    });
 }
 
 /// Reads one event. Its limits are checked later, by [`Event::validate`].
@@ -136,32 +142,42 @@ pub(super) fn from_fields(
     defaults: Defaults,
 ) -> Result<Parsed, Refusal> {
     let kind = kind_of(&given, defaults)?;
-    let fields = kind.codec().fields();
-    let mut values = vec![Value::Null; fields.len()];
     let mut warnings = Vec::new();
-    for (name, value) in given {
-        let position = (fields.iter().position(|field| field.name == name))
-            .or_else(|| fields.iter().position(|field| same_word(&field.name, &name)));
-        match position {
-            _ if value.is_null() => {}
-            Some(at) if values[at].is_null() => values[at] = value,
-            Some(at) => {
-                return Err(Refusal::field(&fields[at].name, "is given twice"));
-            }
-            None if warnings.len() < 10 => warnings.push(unknown_field(kind, &name)),
-            None => {}
+    let conformed = conform_record(kind.codec().fields(), given, defaults, |name| {
+        if warnings.len() < 10 {
+            warnings.push(unknown_field(kind, name));
         }
-    }
+    })?;
 
-    let conformed = (fields.iter().zip(values))
-        .map(|(field, value)| Ok((field.name.as_str(), conform_field(field, value, defaults)?)))
-        .collect::<Result<Vec<_>, Refusal>>()?;
     let mut track = Track::new();
     let fields = serde::de::value::MapDeserializer::new(conformed.into_iter());
     match kind.deserialize_fields(serde_path_to_error::Deserializer::new(fields, &mut track)) {
         Ok(event) => Ok(Parsed { event, warnings }),
         Err(error) => Err(Refusal::field(&track.path().to_string(), error)),
     }
+}
+
+/// The record's fields in the schema's order, with their defaults filled in.
+fn conform_record<'a>(
+    fields: &'a [RecordField],
+    given: impl IntoIterator<Item = (String, Value)>,
+    defaults: Defaults,
+    mut on_unknown: impl FnMut(&str),
+) -> Result<Vec<(&'a str, Value)>, Refusal> {
+    let mut values = vec![Value::Null; fields.len()];
+    for (name, value) in given {
+        let position = (fields.iter().position(|field| field.name == name))
+            .or_else(|| fields.iter().position(|field| same_word(&field.name, &name)));
+        match position {
+            _ if value.is_null() => {}
+            Some(at) if values[at].is_null() => values[at] = value,
+            Some(at) => return Err(Refusal::field(&fields[at].name, "is given twice")),
+            None => on_unknown(&name),
+        }
+    }
+    (fields.iter().zip(values))
+        .map(|(field, value)| Ok((field.name.as_str(), conform_field(field, value, defaults)?)))
+        .collect()
 }
 
 fn kind_of(given: &[(String, Value)], defaults: Defaults) -> Result<EventKind, Refusal> {
@@ -186,6 +202,9 @@ fn unknown_field(kind: EventKind, name: &str) -> String {
 
 fn conform_field(field: &RecordField, value: Value, defaults: Defaults) -> Result<Value, Refusal> {
     let is_blank = value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
+    if value.is_object() && field.custom_attributes.contains_key("json") {
+        return Ok(value.to_string().into());
+    }
     if !is_blank {
         return conform(&field.schema, value).map_err(|reason| Refusal::field(&field.name, reason));
     }
@@ -208,6 +227,8 @@ fn conform(schema: &Schema, value: Value) -> Result<Value, String> {
         (Schema::Union(optional), _) => return conform(&optional.variants()[1], value),
         (Schema::String | Schema::TimestampMicros, Value::String(_)) => return Ok(value),
         (Schema::Array(array), Value::Array(_)) => return conform_list(&array.items, value),
+        (Schema::Record(record), Value::Object(_)) => return conform_entry(&record.fields, value),
+        (Schema::Record(_), _) => (None, "an object"),
         (Schema::Array(_), _) => (None, "a list, like [\"a\", \"b\"]"),
         (Schema::TimestampMicros, _) => (None, "a time like \"2026-03-01T09:00:00Z\""),
         (Schema::Double, _) => (number().map(Value::from), "a number"),
@@ -224,6 +245,16 @@ fn conform(schema: &Schema, value: Value) -> Result<Value, String> {
         _ => (None, "text"),
     };
     conformed.ok_or_else(|| format!("must be {wanted}, not {}", describe(&value)))
+}
+
+fn conform_entry(fields: &[RecordField], mut entry: Value) -> Result<Value, String> {
+    let given = entry.as_object_mut().map(std::mem::take).unwrap_or_default();
+    let mut unknown = None;
+    let conformed = conform_record(fields, given, Defaults::default(), |name| {
+        unknown = Some(format!("has no field {:?}", shorten(name, 60)));
+    });
+    unknown.map_or(Ok(()), Err)?;
+    Ok(conformed.map_err(|fault| fault.to_string())?.into_iter().collect())
 }
 
 fn conform_list(item_schema: &Schema, mut list: Value) -> Result<Value, String> {

@@ -20,3 +20,11 @@ pub const MAGNITUDE: f64 = 1e30;
 pub const USD: f64 = 1e9;
 /// How far an event's time may be ahead of its arrival, in microseconds.
 pub const FUTURE_MICROS: i64 = Timestamp::DAY;
+/// Nodes, and edges, in one change to a graph.
+pub const GRAPH_ENTRIES: usize = 50_000;
+/// A model's answer.
+pub const ANSWER_BYTES: usize = 256 << 10;
+/// Entries in one list of a model's answer.
+pub const ANSWER_ENTRIES: usize = 200;
+/// A page, a report or an export, which is read whole and may yield many records.
+pub const DOCUMENT_BYTES: usize = 64 << 20;

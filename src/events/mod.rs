@@ -2,8 +2,11 @@
 //!
 //! The schemas in `schemas/` document every field.
 
+mod analysis;
+mod answers;
 pub mod avro;
 mod dead_letter;
+mod graph;
 mod inputs;
 mod journal;
 pub mod json;
@@ -12,10 +15,14 @@ mod outputs;
 mod schema_checks;
 pub mod settings;
 mod time;
+pub(crate) mod toml_text;
 mod validate;
 mod vocabulary;
 
+pub use analysis::*;
+pub use answers::{NamedSystem, PeslAnswer, SelAnswer};
 pub use dead_letter::{DeadLetter, PayloadEncoding, Refusal};
+pub use graph::*;
 pub use inputs::*;
 pub use journal::JournalEntry;
 pub use outputs::*;

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::avro::{self, Codec};
-use super::{Timestamp, vocabulary};
+use super::{AnalysisRequest, Basis, EnrichedSpec, Simulation, Timestamp, vocabulary};
 
 /// Lists the output types once, and derives everything that is the same for each.
 macro_rules! outputs {
@@ -17,6 +17,7 @@ macro_rules! outputs {
         /// Any output.
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
         #[serde(tag = "type")]
+        #[allow(clippy::large_enum_variant, reason = "an event has only a few, for a moment")]
         pub enum Output {
             $(#[serde(rename = $word)] $record($record),)*
         }
@@ -66,6 +67,7 @@ outputs! {
     Assessment = "assessment",
     ConcernSignal = "concern_signal",
     RetryAdvice = "retry_advice",
+    AnalysisRequest = "analysis_request",
 }
 
 impl Output {
@@ -73,6 +75,7 @@ impl Output {
     pub fn subject(&self) -> String {
         let (repo, part) = match self {
             Self::Assessment(Assessment { repo, issue_id, .. })
+            | Self::AnalysisRequest(AnalysisRequest { repo, issue_id, .. })
             | Self::RetryAdvice(RetryAdvice { repo, issue_id, .. }) => {
                 (repo, Some(issue_id.clone()))
             }
@@ -103,6 +106,8 @@ vocabulary! {
         NeedsHuman = "needs-human",
         DispatchLocal = "dispatch-local",
         DispatchPrimary = "dispatch-primary",
+        /// An analyst is at work, and another assessment will follow.
+        Pending = "pending",
     }
 }
 
@@ -135,6 +140,11 @@ pub struct Assessment {
     pub signals: Vec<Signal>,
     pub personas: Vec<PersonaChance>,
     pub plan: Vec<PlanStep>,
+    pub suggested_persona: Option<String>,
+    pub is_pull_request: bool,
+    pub basis: Basis,
+    pub spec: Option<EnrichedSpec>,
+    pub simulation: Option<Simulation>,
 }
 
 vocabulary! {
@@ -165,6 +175,20 @@ pub struct Score {
     pub recommended_route: Route,
     pub dimensions: Dimensions,
     pub reasoning: Vec<String>,
+    pub confidence: f64,
+    pub blast_radius: BlastRadius,
+}
+
+/// What a change to an issue's systems could reach.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct BlastRadius {
+    pub services: u32,
+    pub modules: u32,
+    pub files_estimated: u32,
+    pub files_likely: u32,
+    pub test_files_affected: u32,
+    pub truncated: bool,
 }
 
 /// The parts of a score. Each is absent when there is nothing to measure it from.

@@ -2,11 +2,10 @@
 //!
 //! `docs/configuration.md` explains each key.
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::toml_text::{parse_toml, parse_toml_keys};
 use super::{SettingsChange, Tier, limits, vocabulary};
-use crate::text::closest;
 
 /// Declares a section of the settings, with each key's default beside it.
 macro_rules! section {
@@ -25,16 +24,51 @@ macro_rules! section {
 }
 pub(crate) use section;
 
-/// Everything that a workspace's results depend on, besides its events.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    pub routing: Routing,
-    pub complexity: Complexity,
-    pub signals: Signals,
-    pub track_record: TrackRecord,
-    pub plan: Plan,
-    pub anomalies: Anomalies,
+/// Lists the sections once, for the settings and for a file that holds them among other keys.
+macro_rules! sections {
+    ($($key:ident: $section:ident,)*) => {
+        /// Everything that a workspace's results depend on, besides its events.
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct Settings { $(pub $key: $section,)* }
+
+        impl Settings {
+            /// The top-level keys of a file that are settings.
+            pub(crate) const KEYS: &[&str] = &["profile", $(stringify!($key)),*];
+        }
+    };
+}
+
+sections! {
+    routing: Routing,
+    complexity: Complexity,
+    cascade: Cascade,
+    signals: Signals,
+    analysis: Analysis,
+    outcomes: Outcomes,
+    track_record: TrackRecord,
+    plan: Plan,
+    anomalies: Anomalies,
+    harness: Harness,
+}
+
+vocabulary! {
+    /// A set of defaults.
+    Profile {
+        Portent = "portent",
+        /// Those of Harness Engineering's intelligence package, faults included.
+        Harness = "harness",
+    }
+}
+
+vocabulary! {
+    /// What becomes of a gated issue whose analysis failed.
+    FailureMode {
+        /// It goes to a person.
+        Closed = "closed",
+        /// It is routed on what else is known.
+        Open = "open",
+    }
 }
 
 section! {
@@ -45,6 +79,8 @@ section! {
         primary_execute: Vec<Tier> = vec![],
         auto_execute: Vec<Tier> = vec![Tier::QuickFix, Tier::Diagnostic],
         signal_gated: Vec<Tier> = vec![Tier::GuidedChange],
+        diagnostic_retry_budget: u32 = 1,
+        fail: FailureMode = FailureMode::Closed,
     }
 }
 
@@ -54,6 +90,65 @@ section! {
         structural_weight: f64 = 0.5,
         semantic_weight: f64 = 0.35,
         historical_weight: f64 = 0.15,
+    }
+}
+
+vocabulary! {
+    /// Which way a change is followed through the code graph.
+    CascadeDirection {
+        /// To what uses the changed node.
+        Dependents = "dependents",
+        /// To what the changed node uses.
+        Dependencies = "dependencies",
+    }
+}
+
+section! {
+    /// How a change is followed through the code graph.
+    Cascade {
+        direction: CascadeDirection = CascadeDirection::Dependents,
+        base_weight: f64 = 0.75,
+        change_weight: f64 = 0.1,
+        coupling_weight: f64 = 0.15,
+        probability_floor: f64 = 0.05,
+        max_depth: u32 = 10,
+        max_steps: u32 = 1000,
+    }
+}
+
+section! {
+    /// Whether a model is asked, and what is made of a simulation.
+    Analysis {
+        enabled: bool = false,
+        deadline_seconds: u32 = 1800,
+        abort_below: f64 = 0.3,
+    }
+}
+
+vocabulary! {
+    /// What becomes of an outcome's systems that are not in the code graph.
+    UnknownSystems {
+        Keep = "keep",
+        Drop = "drop",
+    }
+}
+
+vocabulary! {
+    /// What an outcome does to an earlier one with its `outcomeId`.
+    ReusedId {
+        /// The later in time replaces the other whole.
+        Replace = "replace",
+        /// The later to arrive counts, on the systems of both.
+        Merge = "merge",
+    }
+}
+
+section! {
+    /// Which systems an outcome counts for.
+    Outcomes {
+        unknown_systems: UnknownSystems = UnknownSystems::Keep,
+        reused_id: ReusedId = ReusedId::Replace,
+        roll_up: bool = true,
     }
 }
 
@@ -123,10 +218,60 @@ section! {
     }
 }
 
+section! {
+    /// Each key restores a habit of the Harness package. `docs/harness.md` says why they are off.
+    Harness {
+        exact_labels: bool = false,
+        fuzzy_names: bool = false,
+        count_repeats: bool = false,
+        outgoing_coverage: bool = false,
+        plain_score: bool = false,
+        count_items: bool = false,
+        model_only: bool = false,
+        seven_signals: bool = false,
+        arrival_ties: bool = false,
+        age_from_item: bool = false,
+        wording: bool = false,
+    }
+}
+
+impl Profile {
+    /// The settings with no key changed.
+    pub fn settings(self) -> Settings {
+        match self {
+            Self::Portent => Settings::default(),
+            Self::Harness => parse_toml(include_str!("harness.toml")).expect("a valid profile"),
+        }
+    }
+}
+
 impl Settings {
-    /// Reads and checks settings. Keys left out take their defaults.
+    /// Reads and checks settings. Keys left out take the defaults of the file's `profile`.
     pub fn from_toml(text: &str) -> Result<Self, String> {
-        let settings: Self = parse_toml(text)?;
+        Self::from_toml_beside(text, &[])
+    }
+
+    /// As [`from_toml`](Self::from_toml), passing over some `other` top-level keys.
+    pub(crate) fn from_toml_beside(text: &str, other: &[&str]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Choice {
+            #[serde(default)]
+            profile: Profile,
+        }
+        let Choice { profile } =
+            parse_toml_keys(text, &["profile"], &[Self::KEYS, other].concat())?;
+        // Read by itself first, because only then does an error know its line.
+        parse_toml_keys::<Self>(text, &Self::KEYS[1..], &[Self::KEYS, other].concat())?;
+        let given: toml::Table = parse_toml(text)?;
+        let mut merged = toml::Table::try_from(profile.settings()).expect("plain values");
+        for (name, section) in &mut merged {
+            if let (Some(section), Some(toml::Value::Table(keys))) =
+                (section.as_table_mut(), given.get(name))
+            {
+                section.extend(keys.clone());
+            }
+        }
+        let settings: Self = merged.try_into().map_err(|error| error.message().to_owned())?;
         settings.check().map(|()| settings)
     }
 
@@ -161,6 +306,13 @@ impl Settings {
             complexity.structural_weight: 0.0, 1.0;
             complexity.semantic_weight: 0.0, 1.0;
             complexity.historical_weight: 0.0, 1.0;
+            cascade.base_weight: 0.0, 1.0;
+            cascade.change_weight: 0.0, 1.0;
+            cascade.coupling_weight: 0.0, 1.0;
+            cascade.probability_floor: 0.0, 1.0;
+            cascade.max_steps: 10, 100_000;
+            analysis.deadline_seconds: 1, 604_800;
+            analysis.abort_below: 0.0, 1.0;
             signals.high_complexity: 0.0, 1.0;
             signals.high_ambiguity: 0.0, 1.0;
             signals.low_expertise: 0.0, 1.0;
@@ -180,34 +332,5 @@ impl Settings {
             return Err("complexity.semantic_weight and historical_weight cannot both be 0".into());
         }
         Ok(())
-    }
-}
-
-/// Parses TOML into an error of one line that has the line number, the key and the cause.
-pub(crate) fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    let line = |error: &toml::de::Error| {
-        let start = error.span().map_or(0, |span| span.start);
-        1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count()
-    };
-    let document = toml::Deserializer::parse(text)
-        .map_err(|error| format!("line {}: not valid TOML: {}", line(&error), error.message()))?;
-    serde_path_to_error::deserialize(document).map_err(|error| {
-        let (key, error) = (error.path(), error.inner());
-        format!("line {}: {key}: {}", line(error), explain(error.message()))
-    })
-}
-
-/// Rewords serde's "unknown field `a`, expected one of `b`, `c`" to suggest the key meant.
-fn explain(message: &str) -> String {
-    if !message.starts_with("unknown field") {
-        return message.to_owned();
-    }
-    let mut quoted = message.split('`').skip(1).step_by(2);
-    let given = quoted.next().unwrap_or_default();
-    let known: Vec<_> = quoted.collect();
-    let respelled = known.iter().copied().find(|key| crate::text::same_word(key, given));
-    match respelled.or_else(|| closest(given, known.iter().copied())) {
-        Some(meant) => format!("unknown key; did you mean {meant}?"),
-        None => format!("unknown key; the keys here are {}", known.join(", ")),
     }
 }

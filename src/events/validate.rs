@@ -28,6 +28,12 @@ impl Event {
             Self::Finding(it) => finding(it),
             Self::FindingStatus(change) => finding_status(change),
             Self::Metric(it) => metric(it),
+            Self::Revert(revert) => name("changeId", &mut revert.change_id),
+            Self::Reassess(again) => name("issueId", &mut again.issue_id),
+            Self::Failure(it) => failure(it),
+            Self::GraphChange(change) => graph_change(change),
+            Self::Profile(it) => profile(it),
+            Self::Analysis(it) => analysis(it),
             Self::Settings(change) => match Settings::from_toml(&change.toml) {
                 Ok(_) => Ok(()),
                 Err(reason) => Err(Refusal::field("toml", reason)),
@@ -44,6 +50,8 @@ fn work_item(item: &mut WorkItem) -> Checked {
     paths("systems", &mut item.systems)?;
     names("candidatePersonas", &mut item.candidate_personas, limits::PERSONAS)?;
     optional_name("taskType", &mut item.task_type)?;
+    list_length("comments", &item.comments, limits::LIST_ENTRIES)?;
+    names("linkedItems", &mut item.linked_items, limits::LIST_ENTRIES)?;
     amount("valueUsd", item.value_usd, limits::USD)?;
     amount("budgetUsd", item.budget_usd, limits::USD)
 }
@@ -58,6 +66,14 @@ fn outcome(outcome: &mut Outcome) -> Checked {
     list_length("failureReasons", &outcome.failure_reasons, limits::LIST_ENTRIES)?;
     paths("affectedSystemNodeIds", &mut outcome.affected_system_node_ids)?;
     paths("files", &mut outcome.files)?;
+    names("changeIds", &mut outcome.change_ids, limits::LIST_ENTRIES)?;
+    if !outcome.change_ids.is_empty() && outcome.outcome_id.is_none() {
+        return Err(Refusal::field("outcomeId", "is required when there are changeIds"));
+    }
+    let is_object = |text: &String| serde_json::from_str::<serde_json::Map<_, _>>(text).is_ok();
+    if !outcome.metadata.as_ref().is_none_or(is_object) {
+        return Err(Refusal::field("metadata", "must be a JSON object"));
+    }
     amount("durationMs", outcome.duration_ms, limits::MAGNITUDE)?;
     amount("costUsd", outcome.cost_usd, limits::USD)
 }
@@ -96,6 +112,62 @@ fn metric(metric: &mut Metric) -> Checked {
     in_range("value", metric.value, -limits::MAGNITUDE, limits::MAGNITUDE)
 }
 
+fn failure(failure: &mut Failure) -> Checked {
+    name("stage", &mut failure.stage)?;
+    name("name", &mut failure.name)?;
+    optional_name("filePath", &mut failure.file_path)?;
+    optional_name("commit", &mut failure.commit)?;
+    optional_name("branch", &mut failure.branch)
+}
+
+fn graph_change(change: &mut GraphChange) -> Checked {
+    names("removedNodes", &mut change.removed_nodes, limits::GRAPH_ENTRIES)?;
+    each("nodes", &mut change.nodes, limits::GRAPH_ENTRIES, |node| {
+        name("id", &mut node.id)?;
+        name("kind", &mut node.kind)?;
+        length("name", &node.name)?;
+        optional_name("path", &mut node.path)?;
+        optional_name("language", &mut node.language)?;
+        node.owner.as_deref().map_or(Ok(()), |owner| length("owner", owner))
+    })?;
+    each("edges", &mut change.edges, limits::GRAPH_ENTRIES, |edge| {
+        name("from", &mut edge.from)?;
+        name("to", &mut edge.to)?;
+        name("kind", &mut edge.kind)?;
+        amount("strength", edge.strength, 1.0)
+    })
+}
+
+fn profile(profile: &mut ImportedProfile) -> Checked {
+    name("persona", &mut profile.persona)?;
+    each("entries", &mut profile.entries, limits::GRAPH_ENTRIES, |entry| {
+        name("systemNodeId", &mut entry.system_node_id)?;
+        optional_name("taskType", &mut entry.task_type)?;
+        in_range("temporalSuccessRate", entry.temporal_success_rate, 0.0, 1.0)?;
+        in_range("consistencyScore", entry.consistency_score, 0.0, 1.0)?;
+        in_range("volumeBonus", entry.volume_bonus, 0.0, 1.0)?;
+        in_range("composite", entry.composite, 0.0, 1.0)
+    })
+}
+
+fn analysis(analysis: &mut Analysis) -> Checked {
+    name("issueId", &mut analysis.issue_id)?;
+    name("revision", &mut analysis.revision)?;
+    optional_name("model", &mut analysis.model)?;
+    if analysis.answer.is_some() == analysis.failure.is_some() {
+        return Err(Refusal::record("an analysis has either an answer or a failure"));
+    }
+    amount("latencyMs", analysis.latency_ms, limits::MAGNITUDE)?;
+    amount("costUsd", analysis.cost_usd, limits::USD)
+}
+
+fn each<T>(field: &str, list: &mut [T], limit: usize, check: fn(&mut T) -> Checked) -> Checked {
+    list_length(field, list, limit)?;
+    (1..).zip(list).try_for_each(|(nth, entry): (usize, _)| {
+        check(entry).map_err(|fault| Refusal::field(field, format!("entry {nth}: {fault}")))
+    })
+}
+
 fn time(time: Timestamp, arrival: Timestamp) -> Checked {
     if time.0 < 0 {
         return Err(Refusal::field("time", format!("{time} is before 1970")));
@@ -118,6 +190,10 @@ fn name(field: &str, name: &mut String) -> Checked {
     if name.trim().len() != name.len() {
         *name = name.trim().to_owned();
     }
+    length(field, name)
+}
+
+fn length(field: &str, name: &str) -> Checked {
     if name.len() > limits::NAME_BYTES {
         let (length, limit) = (count(name.len(), "byte"), count(limits::NAME_BYTES, "byte"));
         return Err(Refusal::field(field, format!("is {length} long; the limit is {limit}")));
@@ -130,7 +206,7 @@ fn optional_name(field: &str, value: &mut Option<String>) -> Checked {
     value.as_mut().map_or(Ok(()), |text| name(field, text))
 }
 
-fn list_length(field: &str, list: &[String], limit: usize) -> Checked {
+fn list_length<T>(field: &str, list: &[T], limit: usize) -> Checked {
     if list.len() > limit {
         let (length, limit) = (count(list.len(), "entry"), count(limit, "entry"));
         return Err(Refusal::field(field, format!("has {length}; the limit is {limit}")));

@@ -9,7 +9,8 @@ use super::projections::{Projections, Result, Row};
 use super::query::Filter;
 use super::step::Step;
 use super::systems;
-use crate::statistics::{Change, Counts};
+use crate::events::Timestamp;
+use crate::statistics::{Change, Counts, DecayedCounts};
 
 /// Stands for a whole repository where a system is expected. No system's id is empty.
 pub const WHOLE_REPOSITORY: &str = "";
@@ -17,12 +18,30 @@ pub const WHOLE_REPOSITORY: &str = "";
 /// Past this many files with the same ending, more could only make the ending more ambiguous.
 const FILES_PER_ENDING: usize = 16;
 
+/// Code changes more slowly than agents do, so this is longer than a persona's half-life.
+const HALF_LIFE_DAYS: f64 = 365.0;
+
 /// By repository and system.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct FailureRate {
     pub counts: Counts,
     /// Distinct issues. Attempts at one issue tend to fail together, so this is the real sample size.
     pub issues: u64,
+    decayed: DecayedCounts,
+}
+
+impl Default for FailureRate {
+    fn default() -> Self {
+        Self { counts: Counts::default(), issues: 0, decayed: DecayedCounts::new(HALF_LIFE_DAYS) }
+    }
+}
+
+impl FailureRate {
+    /// F / (S + F + 2), each result weighed by its age.
+    pub fn recent_failure_score(&self, now: Timestamp) -> f64 {
+        let (successes, failures) = self.decayed.at(now);
+        failures / (successes + failures + 2.0)
+    }
 }
 
 impl Row for FailureRate {
@@ -52,6 +71,7 @@ pub fn on_attempt(step: &mut Step, change: Change, attempt: &Attempt) -> Result<
             step.state.update(issue_key, |it: &mut Footprint| it.change(change, system))?;
         let attempts = step.state.update((step.repo, system), |rate: &mut FailureRate| {
             rate.counts.change(change, attempt.succeeded);
+            rate.decayed.change(change, attempt.time, attempt.succeeded);
             change.apply(&mut rate.issues, issue_changed.into());
             rate.counts.total()
         })?;
@@ -122,7 +142,7 @@ pub struct Report {
 pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
     let mut reports = Vec::new();
     for found in state.scan::<FailureRate>(&filter.repo, usize::MAX)? {
-        let (mut key, FailureRate { counts, issues }) = (found.key(), found.row);
+        let (mut key, FailureRate { counts, issues, .. }) = (found.key(), found.row.clone());
         let (repo, system) = (key.text(), key.text());
         if filter.wants_system(&system) {
             let (failure_rate_low, failure_rate_high) = counts.failure_interval(issues);

@@ -5,21 +5,34 @@
 
 mod anomalies;
 mod failure_rates;
+mod failures;
 mod findings;
+mod graph;
 mod outcomes;
 pub mod projections;
 pub mod query;
+mod repository;
+mod sandbox;
 mod step;
-mod systems;
+pub mod systems;
 mod track_record;
 mod triage;
 mod workspace;
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::{Event, Output, Refusal};
+use crate::events::{Event, Output, Refusal, Timestamp};
+pub use graph::{Cascade, CascadeLayer, CascadeOptions, CascadeSummary, Categories, Reached};
+pub use outcomes::KeptOutcome;
 use projections::{Cache, Projections, Result, Source, StoreError};
+pub use repository::Repository;
+pub use sandbox::Sandbox;
 use step::Step;
+pub use track_record::{
+    Profile, Recommendation, Request, Specialization, SpecializationReport, level, task_type,
+    temporal_success_rate,
+};
+pub use triage::{Waiting, routing, simulation_tier, waiting};
 use workspace::Admission;
 pub use workspace::stored_settings;
 
@@ -50,7 +63,12 @@ pub struct Effect {
 }
 
 /// Applies one sequenced event. Its changes stay in `cache` until the caller commits them.
-pub fn process(cache: &mut Cache, source: &dyn Source, event: &Event) -> Result<Effect> {
+pub fn process(
+    cache: &mut Cache,
+    source: &dyn Source,
+    event: &Event,
+    arrived_at: Timestamp,
+) -> Result<Effect> {
     let header = event.header();
     let (Some(id), Some(time)) = (header.id, header.time) else {
         return Err(StoreError("the journal holds an event without an id or a time".to_owned()));
@@ -61,7 +79,7 @@ pub fn process(cache: &mut Cache, source: &dyn Source, event: &Event) -> Result<
         Admission::Ignored(verdict) => return Ok(Effect { verdict, outputs: Vec::new() }),
     };
     let repo = header.repo.to_lowercase();
-    let mut step = Step::new(state, &admitted, header, &repo, id, time);
+    let mut step = Step::new(state, &admitted, header, &repo, id, time, arrived_at);
     let verdict = dispatch(&mut step, event)?;
     // A refused event keeps its id unused, so that it can be sent again once it fits.
     if !matches!(verdict, Verdict::Refused(_)) {
@@ -75,20 +93,37 @@ fn dispatch(step: &mut Step, event: &Event) -> Result<Verdict> {
     match event {
         Event::WorkItem(item) => triage::on_work_item(step, item)?,
         Event::IssueClosed(closed) => triage::on_closed(step, closed)?,
+        Event::Reassess(again) => return triage::on_reassess(step, again),
+        Event::Analysis(analysis) => triage::on_analysis(step, analysis)?,
         Event::Outcome(outcome) => {
-            let revision = outcomes::revise(step, outcome)?;
-            for (change, attempt) in revision.changes() {
-                failure_rates::on_attempt(step, change, attempt)?;
-                track_record::on_attempt(step, change, attempt)?;
-                triage::on_attempt(step, change, attempt)?;
-            }
+            let assumed = triage::likely_systems(step, outcome)?;
+            let revision = outcomes::revise(step, outcome, assumed)?;
+            count(step, &revision)?;
             anomalies::on_outcome(step, outcome, &revision.new_measures)?;
-            return triage::after_outcome(step, outcome, revision.is_new_failure());
+            triage::advise(step, &revision)?;
+            return triage::verdict(step, outcome);
         }
+        Event::Revert(revert) => {
+            for revision in outcomes::revert(step, revert)? {
+                count(step, &revision)?;
+                triage::advise(step, &revision)?;
+            }
+        }
+        Event::Profile(profile) => track_record::on_profile(step, profile)?,
+        Event::GraphChange(change) => graph::on_change(step, change)?,
+        Event::Failure(failure) => failures::on_failure(step, failure)?,
         Event::Finding(finding) => findings::on_finding(step, finding)?,
         Event::FindingStatus(change) => return findings::on_status_change(step, change),
         Event::Metric(metric) => anomalies::on_metric(step, metric)?,
         Event::Settings(change) => return workspace::on_settings(step, change),
     }
     Ok(Verdict::Applied)
+}
+
+fn count(step: &mut Step, revision: &outcomes::Revision) -> Result<()> {
+    revision.changes().try_for_each(|(change, attempt)| {
+        failure_rates::on_attempt(step, change, attempt)?;
+        track_record::on_attempt(step, change, attempt)?;
+        triage::on_attempt(step, change, attempt)
+    })
 }

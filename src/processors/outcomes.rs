@@ -1,11 +1,13 @@
 //! Decides what an outcome changes: which attempt starts to count, and which stops.
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::projections::{Result, Row};
 use super::step::Step;
-use super::systems;
-use crate::events::{AttemptResult, Outcome, Timestamp, digest};
+use super::{Repository, systems};
+use crate::events::settings::{ReusedId, UnknownSystems};
+use crate::events::{AttemptResult, Outcome, Revert, Timestamp, digest};
 use crate::statistics::Change;
 
 /// What the statistics need of an outcome, which is also enough to take it back.
@@ -15,12 +17,13 @@ pub struct Attempt {
     pub persona: Option<String>,
     pub task_type: Option<String>,
     pub succeeded: bool,
-    /// Rolled up, each once.
+    /// Each once.
     pub systems: Vec<String>,
     /// In millionths of a dollar, so that sums are exact.
     pub cost_micros: Option<u128>,
     pub time: Timestamp,
-    /// Orders attempts of the same instant in a way that their arrival cannot affect.
+    /// Orders attempts of the same instant: by a digest, which their arrival cannot affect, or
+    /// else by their arrival, with room below for the place of each system.
     pub tie_break: u64,
 }
 
@@ -43,10 +46,27 @@ struct Replaceable {
     counted: Attempt,
     /// The measures that any version has given, since a baseline cannot take one back.
     measured: Vec<Measure>,
+    outcome: Outcome,
+    /// The place in the workspace of its first version.
+    place: u64,
+    /// For each of its systems, the place of the version that brought it in.
+    linked_at: Vec<u64>,
 }
 
 impl Row for Replaceable {
     const TABLE: &str = "outcomes";
+    const CACHED: bool = false;
+}
+
+/// By repository and change id.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct MadeChange {
+    outcome_ids: Vec<String>,
+    reverted_at: Option<Timestamp>,
+}
+
+impl Row for MadeChange {
+    const TABLE: &str = "changes";
     const CACHED: bool = false;
 }
 
@@ -64,45 +84,143 @@ impl Revision {
         removed.chain(self.added.iter().map(|attempt| (Change::Add, attempt)))
     }
 
-    pub fn is_new_failure(&self) -> bool {
-        let failed = |attempt: &Option<Attempt>| attempt.as_ref().is_some_and(|it| !it.succeeded);
-        failed(&self.added) && !failed(&self.removed)
+    /// The attempt, if it failed and did not count as failed before.
+    pub fn new_failure(&self) -> Option<&Attempt> {
+        let was_failure = self.removed.as_ref().is_some_and(|it| !it.succeeded);
+        self.added.as_ref().filter(|it| !it.succeeded && !was_failure)
     }
 }
 
-pub fn revise(step: &mut Step, outcome: &Outcome) -> Result<Revision> {
-    let attempt = attempt(step, outcome);
+/// `assumed` are the systems of an outcome that names none.
+pub fn revise(step: &mut Step, outcome: &Outcome, assumed: Vec<String>) -> Result<Revision> {
+    let mut attempt = attempt(step, outcome, assumed)?;
     let mut new_measures = measures(outcome);
     let Some(outcome_id) = &outcome.outcome_id else {
         return Ok(Revision { removed: None, added: Some(attempt), new_measures });
     };
+    for change_id in &outcome.change_ids {
+        let mut made: MadeChange = step.state.get((step.repo, change_id))?.unwrap_or_default();
+        // Whatever the times say: a pull request stays merged on GitHub after it is reverted.
+        attempt.succeeded &= made.reverted_at.is_none();
+        if !made.outcome_ids.contains(outcome_id) {
+            made.outcome_ids.push(outcome_id.clone());
+            step.state.put((step.repo, change_id), made)?;
+        }
+    }
 
     let key = (step.repo, outcome_id);
-    let (previous, mut measured) = match step.state.get::<Replaceable>(key)? {
-        Some(kept) => (Some(kept.counted), kept.measured),
-        None => (None, Vec::new()),
-    };
+    let previous = step.state.get::<Replaceable>(key)?;
+    let mut measured = previous.as_ref().map(|it| it.measured.clone()).unwrap_or_default();
     new_measures.retain(|(measure, _)| !measured.contains(measure));
     measured.extend(new_measures.iter().map(|&(measure, _)| measure));
-    let (counted, removed, added) = match previous {
-        Some(newer) if newer.time > attempt.time => (newer, None, None),
-        replaced => (attempt.clone(), replaced, Some(attempt)),
+    let merges = step.settings.outcomes.reused_id == ReusedId::Merge;
+    let (removed, place, mut linked_at) = match previous {
+        Some(newer) if !merges && newer.counted.time > attempt.time => {
+            step.state.put(key, Replaceable { measured, ..newer })?;
+            return Ok(Revision { removed: None, added: None, new_measures });
+        }
+        Some(replaced) => (Some(replaced.counted), replaced.place, replaced.linked_at),
+        None => (None, step.place, Vec::new()),
     };
-    step.state.put(key, Replaceable { counted, measured })?;
-    Ok(Revision { removed, added, new_measures })
+    if let Some(replaced) = removed.as_ref().filter(|_| merges) {
+        let both: IndexSet<_> = replaced.systems.iter().cloned().chain(attempt.systems).collect();
+        (attempt.systems, attempt.tie_break) = (both.into_iter().collect(), replaced.tie_break);
+    }
+    linked_at.resize(attempt.systems.len(), step.place);
+    let counted = attempt.clone();
+    step.state
+        .put(key, Replaceable { counted, measured, outcome: outcome.clone(), place, linked_at })?;
+    Ok(Revision { removed, added: Some(attempt), new_measures })
 }
 
-fn attempt(step: &Step, outcome: &Outcome) -> Attempt {
-    Attempt {
+/// Turns each success that made the change into a failure.
+pub fn revert(step: &mut Step, revert: &Revert) -> Result<Vec<Revision>> {
+    let key = (step.repo, &revert.change_id);
+    let mut made: MadeChange = step.state.get(key)?.unwrap_or_default();
+    made.reverted_at.get_or_insert(step.time);
+    let mut revisions = Vec::new();
+    for outcome_id in &made.outcome_ids {
+        let kept = step.state.get::<Replaceable>((step.repo, outcome_id))?;
+        let is_undone = |it: &Replaceable| {
+            it.counted.succeeded && it.outcome.change_ids.contains(&revert.change_id)
+        };
+        if let Some(mut kept) = kept.filter(is_undone) {
+            let removed = Some(kept.counted.clone());
+            kept.counted.succeeded = false;
+            revisions.push(Revision {
+                removed,
+                added: Some(kept.counted.clone()),
+                new_measures: Vec::new(),
+            });
+            step.state.put((step.repo, outcome_id), kept)?;
+        }
+    }
+    step.state.put(key, made).map(|()| revisions)
+}
+
+fn attempt(step: &mut Step, outcome: &Outcome, assumed: Vec<String>) -> Result<Attempt> {
+    let named = systems::named(&outcome.affected_system_node_ids, &outcome.files).chain(assumed);
+    let known = known_systems(&mut step.repository(), named)?;
+    let systems = if step.settings.outcomes.roll_up {
+        systems::rolled_up(known)
+    } else {
+        IndexSet::<_>::from_iter(known).into_iter().collect()
+    };
+    let tie_break = if step.settings.harness.arrival_ties {
+        step.place << 20
+    } else {
+        digest(&[step.event_id.as_bytes()]) as u64
+    };
+    Ok(Attempt {
         issue_id: outcome.issue_id.clone(),
         persona: outcome.persona.clone(),
         task_type: outcome.task_type.as_deref().map(super::track_record::task_type::from_word),
         succeeded: outcome.result == AttemptResult::Success,
-        systems: systems::rolled_up(&outcome.affected_system_node_ids, &outcome.files),
+        systems,
         cost_micros: outcome.cost_usd.map(|cost| (cost * 1e6).round() as u128),
         time: step.time,
-        tie_break: digest(&[step.event_id.as_bytes()]) as u64,
+        tie_break,
+    })
+}
+
+/// The systems that an outcome may count for.
+pub fn known_systems(
+    repo: &mut Repository,
+    named: impl Iterator<Item = String>,
+) -> Result<Vec<String>> {
+    let mut known = Vec::new();
+    for system in named {
+        if repo.settings.outcomes.unknown_systems == UnknownSystems::Keep
+            || repo.node(&system)?.is_some()
+        {
+            known.push(system);
+        }
     }
+    Ok(known)
+}
+
+/// An outcome that has an `outcomeId`, as it counts now.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeptOutcome {
+    /// Its latest version. A revert shows in its result.
+    pub outcome: Outcome,
+    /// Those that it counts for, each after the place in the workspace at which it began to.
+    pub systems: Vec<(u64, String)>,
+}
+
+/// In the order of their first arrival.
+pub fn kept(repo: &mut Repository) -> Result<Vec<KeptOutcome>> {
+    let mut all = repo.state.scan::<Replaceable>(repo.name, usize::MAX)?;
+    all.sort_by_key(|found| found.row.place);
+    let kept = |Replaceable { counted, outcome, linked_at, .. }| {
+        let result =
+            if counted.succeeded { AttemptResult::Success } else { AttemptResult::Failure };
+        KeptOutcome {
+            outcome: Outcome { result, ..outcome },
+            systems: linked_at.into_iter().zip(counted.systems).collect(),
+        }
+    };
+    Ok(all.into_iter().map(|found| kept(found.row)).collect())
 }
 
 fn measures(outcome: &Outcome) -> Vec<(Measure, f64)> {

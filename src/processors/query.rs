@@ -1,14 +1,16 @@
 //! Questions put to the projections. Each answer is a list of flat JSON objects.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::projections::{self, Cache, Projections, Result, Source};
-use super::track_record::{self, Request, report, task_type};
+use super::track_record::{self, Recommendation, Request, report, task_type};
 use super::workspace::Workspace;
-use super::{anomalies, failure_rates, findings, systems, triage};
-use crate::events::{EventKind, FindingSeverity, FindingStatus, Timestamp, json};
+use super::{
+    Repository, anomalies, failure_rates, failures, findings, graph, outcomes, systems, triage,
+};
+use crate::events::{AffectedSystem, EventKind, FindingSeverity, FindingStatus, Timestamp, json};
 
 /// Which projection to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +29,24 @@ pub enum View {
     Recommendations,
     Baselines,
     Findings,
+    /// Failed tests, jobs and workflows.
+    Failures,
+    Profiles,
+    /// The evidence behind the latest assessment of the filter's issue, in each repository.
+    Explanations,
+    /// A summary of each repository's code graph.
+    Graphs,
+    /// This and the next four are of the filter's repository.
+    GraphNodes,
+    GraphEdges,
+    /// The outcomes that have an `outcomeId`.
+    Outcomes,
+    /// The node for each of the filter's systems.
+    Systems,
+    /// What a change to the filter's systems could reach.
+    BlastRadius,
+    /// The requests that no analyst has answered yet, in every workspace.
+    Waiting,
 }
 
 /// Narrows a view. A view ignores the parts that do not apply to it.
@@ -45,6 +65,10 @@ pub struct Filter {
     pub severity: Option<FindingSeverity>,
     /// Only issues that have outcomes but no work item.
     pub unmatched: bool,
+    /// Only records of at least this many outcomes.
+    pub min_samples: u64,
+    /// The time from which ages are measured, in place of the latest work item or outcome.
+    pub now: Option<Timestamp>,
 }
 
 /// A question.
@@ -85,32 +109,61 @@ fn readings(typed: &str) -> Vec<String> {
 pub fn answer(source: &dyn Source, query: &Query) -> Result<Vec<String>> {
     // Whatever a read writes back goes to this cache and is dropped with it.
     let mut cache = Cache::new(0);
-    let state = &mut Projections::new(&mut cache, source, &query.workspace);
+    let mut state = Projections::new(&mut cache, source, &query.workspace);
     let Workspace { settings, clock, .. } = state.get(())?.unwrap_or_default();
-    let rules = &settings.track_record;
+    let now = query.filter.now.unwrap_or(clock);
     let systems = query.filter.systems.iter().flat_map(|typed| readings(typed)).collect();
     let repo = query.filter.repo.as_deref().map(str::to_lowercase);
     let filter = &Filter { repo, systems, ..query.filter.clone() };
+    let repo =
+        &mut Repository::new(state, filter.repo.as_deref().unwrap_or_default(), &settings, now);
+    let state = &mut repo.state;
     match query.view {
         View::Workspaces => lines(workspaces(source)),
         View::Settings => lines(Ok(vec![&settings])),
         View::Issues => lines(triage::report(state, filter)),
         View::FailureRates => lines(failure_rates::report(state, filter)),
         View::Personas => lines(report::personas(state)),
-        View::Effectiveness => lines(report::effectiveness(state, filter)),
-        View::BlindSpots => lines(report::blind_spots(state, filter, rules)),
-        View::Specialization => lines(report::specialization(state, filter, clock, rules)),
-        View::Recommendations => {
-            let repo = filter.repo.as_deref().unwrap_or_default();
-            let systems = &known_readings(state, repo, &query.filter.systems)?;
-            let task_type = filter.task_type.as_deref().map(task_type::from_word);
-            let (task_type, candidates) = (task_type.as_deref(), &filter.personas);
-            let request = Request { repo, systems, task_type, candidates, now: clock };
-            lines(track_record::recommend(state, &request, rules))
-        }
+        View::Effectiveness => lines(report::effectiveness(state, filter, &settings)),
+        View::BlindSpots => lines(report::blind_spots(state, filter, &settings)),
+        View::Specialization => lines(report::specialization(state, filter, now, &settings)),
+        View::Profiles => lines(track_record::profiles(state, filter, now, &settings)),
+        View::Recommendations => lines(recommendations(repo, &query.filter)),
         View::Baselines => lines(anomalies::report(state, filter, &settings.anomalies)),
         View::Findings => lines(findings::report(state, filter)),
+        View::Failures => lines(failures::report(state, filter)),
+        View::Explanations => triage::explanations(state, filter),
+        View::Graphs => lines(graph::report::graphs(state, filter)),
+        View::GraphNodes => lines(graph::report::nodes(repo)),
+        View::GraphEdges => lines(graph::report::edges(repo)),
+        View::Outcomes => lines(outcomes::kept(repo)),
+        View::Systems => lines(graph_systems(repo, &query.filter.systems)),
+        View::BlastRadius => {
+            let found = graph_systems(repo, &query.filter.systems)?;
+            let certain: Vec<_> =
+                found.into_iter().map(|it| AffectedSystem { confidence: 1.0, ..it }).collect();
+            lines(graph::report::blast_radius(repo, &certain))
+        }
+        View::Waiting => lines(triage::waiting(source)),
     }
+}
+
+fn recommendations(repo: &mut Repository, filter: &Filter) -> Result<Vec<Recommendation>> {
+    let systems = &known_readings(&mut repo.state, repo.name, &filter.systems)?;
+    let task_type = filter.task_type.as_deref().map(task_type::from_word);
+    let candidates: Vec<_> = BTreeSet::from_iter(filter.personas.clone()).into_iter().collect();
+    let request = Request {
+        systems,
+        task_type: task_type.as_deref(),
+        candidates: Some(&candidates[..]).filter(|it| !it.is_empty()),
+        min_samples: filter.min_samples,
+        unweighted: false,
+    };
+    track_record::rank(repo, &request)
+}
+
+fn graph_systems(repo: &mut Repository, typed: &[String]) -> Result<Vec<AffectedSystem>> {
+    typed.iter().map(|name| triage::system_called(repo, name)).collect()
 }
 
 fn lines(rows: Result<Vec<impl Serialize>>) -> Result<Vec<String>> {

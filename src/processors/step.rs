@@ -1,3 +1,4 @@
+use super::Repository;
 use super::projections::Projections;
 use super::workspace::Admitted;
 use crate::events::settings::Settings;
@@ -14,9 +15,11 @@ pub struct Step<'a> {
     pub time: Timestamp,
     /// The time from which ages are measured: no outcome so far is after it.
     pub now: Timestamp,
-    header: Header<'a>,
+    /// When the sequencer received the event. Deadlines run from it, and no output may show it.
+    pub arrived_at: Timestamp,
     /// How many events the workspace had before this one.
-    place: u64,
+    pub place: u64,
+    header: Header<'a>,
     outputs: Vec<Output>,
 }
 
@@ -28,6 +31,7 @@ impl<'a> Step<'a> {
         repo: &'a str,
         event_id: &'a str,
         time: Timestamp,
+        arrived_at: Timestamp,
     ) -> Self {
         Self {
             state,
@@ -36,10 +40,21 @@ impl<'a> Step<'a> {
             repo,
             time,
             now: admitted.clock.max(time),
+            arrived_at,
             header,
             place: admitted.place,
             outputs: Vec::new(),
         }
+    }
+
+    /// The event's repository.
+    pub fn repository(&mut self) -> Repository<'_> {
+        Repository::new(self.state.reborrow(), self.repo, self.settings, self.now)
+    }
+
+    /// The output that was emitted last.
+    pub fn last_output(&self) -> Option<&Output> {
+        self.outputs.last()
     }
 
     /// Says something, filling in the fields that every output has.

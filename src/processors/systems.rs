@@ -20,10 +20,12 @@ pub fn clean_path(path: &str) -> String {
     if steps.is_empty() { ROOT.to_owned() } else { steps.join("/") }
 }
 
+/// The id of a file.
 pub fn file(path: &str) -> String {
     format!("{FILE}{}", clean_path(path))
 }
 
+/// The id of a directory.
 pub fn module(directory: &str) -> String {
     format!("{MODULE}{}", clean_path(directory))
 }
@@ -55,10 +57,15 @@ pub fn ancestors(system: &str) -> impl Iterator<Item = String> {
         .map(|directory| format!("{MODULE}{directory}"))
 }
 
-/// The systems that ids and files name, with every module above them, each once and in order.
-pub fn rolled_up(ids: &[String], files: &[String]) -> Vec<String> {
+/// The systems that ids and files name, each in its one spelling.
+pub fn named(ids: &[String], files: &[String]) -> impl Iterator<Item = String> {
+    ids.iter().map(|id| from_id(id)).chain(files.iter().map(|path| from_path(path)))
+}
+
+/// The systems with every module above them, each once and in order.
+pub fn rolled_up(named: impl IntoIterator<Item = String>) -> Vec<String> {
     let mut systems = BTreeSet::new();
-    for system in ids.iter().map(|id| from_id(id)).chain(files.iter().map(|path| from_path(path))) {
+    for system in named {
         systems.extend(ancestors(&system));
         systems.insert(system);
     }
@@ -75,7 +82,7 @@ mod tests {
         let files =
             ["./src/x/../auth/login.rs", "src\\auth\\login.rs", "README.md"].map(String::from);
         assert_eq!(
-            rolled_up(&ids, &files),
+            rolled_up(named(&ids, &files)),
             [
                 "file:README.md",
                 "file:src/auth/login.rs",

@@ -4,16 +4,25 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::events::settings::{self, Settings, parse_toml, section};
+use super::intelligence::{AgentConfig, Intelligence};
+use crate::adapters;
+use crate::events::settings::{Settings, section};
+use crate::events::toml_text::{parse_toml, parse_toml_keys};
 use crate::events::vocabulary;
 
 /// A checked config file.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct Config {
-    /// Present if the file has any section that affects results.
+    /// Present if the file has any key that affects results.
+    #[serde(skip)]
     pub settings: Option<Settings>,
     pub storage: Storage,
     pub kafka: Kafka,
+    pub adapters: adapters::Config,
+    pub intelligence: Intelligence,
+    /// The backends of an orchestrator, from which a provider can be derived.
+    pub agent: Option<AgentConfig>,
 }
 
 section! {
@@ -44,47 +53,24 @@ section! {
     }
 }
 
-/// Spelled out because serde cannot both flatten [`Settings`] and refuse unknown keys.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct File {
-    routing: Option<settings::Routing>,
-    complexity: Option<settings::Complexity>,
-    signals: Option<settings::Signals>,
-    track_record: Option<settings::TrackRecord>,
-    plan: Option<settings::Plan>,
-    anomalies: Option<settings::Anomalies>,
-    storage: Storage,
-    kafka: Kafka,
-}
-
 impl Config {
+    const KEYS: &[&str] = &["storage", "kafka", "adapters", "intelligence", "agent"];
+
     /// Reads a config file's text. An error names the key, and the line where it can.
     pub fn from_toml(text: &str) -> Result<Self, String> {
-        let mut file: File = parse_toml(text)?;
-        let config =
-            Self { settings: file.take_settings(), storage: file.storage, kafka: file.kafka };
-        config.settings.as_ref().map_or(Ok(()), Settings::check)?;
-        config.kafka.check().map(|()| config)
-    }
-}
-
-impl File {
-    fn take_settings(&mut self) -> Option<Settings> {
-        fn take<T: Default>(section: &mut Option<T>, any_given: &mut bool) -> T {
-            *any_given |= section.is_some();
-            section.take().unwrap_or_default()
+        let mut config: Self =
+            parse_toml_keys(text, Self::KEYS, &[Settings::KEYS, Self::KEYS].concat())?;
+        let mut settings = Settings::from_toml_beside(text, Self::KEYS)?;
+        let given: toml::Table = parse_toml(text)?;
+        // The core asks for analyses by a setting, so that a replay asks at the same places.
+        if given.get("analysis").and_then(|it| it.get("enabled")).is_none() {
+            settings.analysis.enabled = config.intelligence.is_on();
         }
-        let mut any_given = false;
-        let settings = Settings {
-            routing: take(&mut self.routing, &mut any_given),
-            complexity: take(&mut self.complexity, &mut any_given),
-            signals: take(&mut self.signals, &mut any_given),
-            track_record: take(&mut self.track_record, &mut any_given),
-            plan: take(&mut self.plan, &mut any_given),
-            anomalies: take(&mut self.anomalies, &mut any_given),
-        };
-        any_given.then_some(settings)
+        let is_given =
+            settings.analysis.enabled || Settings::KEYS.iter().any(|key| given.contains_key(*key));
+        config.settings = is_given.then_some(settings);
+        config.intelligence.check(config.agent.is_some())?;
+        config.kafka.check().map(|()| config)
     }
 }
 

@@ -53,7 +53,7 @@ impl Log for EmbeddedLog {
                     continue;
                 }
             };
-            let recorded = Recorded::of(&pending.process(&sealed.entry.event)?);
+            let recorded = Recorded::of(&pending.process(&sealed.entry)?);
             if let Verdict::Refused(refusal) = &recorded.verdict {
                 dead_letters.push(sequencer::refused_entry(&sealed.entry, refusal));
             }

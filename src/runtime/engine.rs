@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::config::Storage;
 use super::store::{Batch, Family, Position, Store, View};
 use super::{Error, Result};
-use crate::events::{Event, JournalEntry, OutputKind, json};
+use crate::events::{JournalEntry, OutputKind, json};
 use crate::processors::projections::{Cache, StoreError};
 use crate::processors::{self, Effect, Verdict};
 
@@ -89,8 +89,8 @@ impl Pending<'_> {
             .map_or_else(|| self.view.next_offset(partition), |&it| Ok(it))
     }
 
-    pub fn process(&mut self, event: &Event) -> Result<Effect> {
-        Ok(processors::process(&mut self.cache, &self.view, event)?)
+    pub fn process(&mut self, entry: &JournalEntry) -> Result<Effect> {
+        Ok(processors::process(&mut self.cache, &self.view, &entry.event, entry.arrived_at)?)
     }
 
     /// Keeps what the event at `position` did, and moves past it.
@@ -112,7 +112,7 @@ impl Pending<'_> {
             return Ok(None);
         }
         let entry = decode_entry(position, bytes)?;
-        let effect = self.process(&entry.event)?;
+        let effect = self.process(&entry)?;
         let recorded = Recorded::of(&effect);
         self.record(position, &recorded);
         Ok(Some((entry, effect, recorded)))

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::Result;
 use super::engine::Recorded;
+use super::{Error, Result};
+pub use crate::adapters::{Record, Warning};
 use crate::events::settings::Settings;
-use crate::events::{DeadLetter, OutputKind};
-use crate::processors::Verdict;
-use crate::processors::query::Query;
+use crate::events::{DeadLetter, Event, OutputKind};
+use crate::processors::query::{Filter, Query, View};
+use crate::processors::{Verdict, Waiting};
 
 /// Takes lines of JSON, one at a time.
 pub type Sink<'a> = &'a mut dyn FnMut(&str) -> io::Result<()>;
@@ -32,16 +34,30 @@ pub trait Log: Send + Sync {
 
     /// Rebuilds everything from the journal, aside, and compares it with what is live.
     fn verify(&self, progress: Progress) -> Result<Verification>;
+
+    /// The analysis requests with no reply, the oldest first. On Kafka, those that this process knows of.
+    fn waiting(&self) -> Result<Vec<Waiting>> {
+        self.rows(&Query {
+            workspace: String::new(),
+            view: View::Waiting,
+            filter: Filter::default(),
+        })
+    }
 }
 
-/// One event as JSON, not yet checked.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Record {
-    /// Where it came from, such as `events.jsonl:12`.
-    pub source: String,
-    #[serde(with = "serde_bytes")]
-    pub payload: Vec<u8>,
+/// Typed answers, for any [`Log`].
+pub trait Rows: Log {
+    /// As [`Log::query`], with each line read as a `T`.
+    fn rows<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>> {
+        let read = |line: &String| {
+            serde_json::from_str(line)
+                .map_err(|error| Error::Halted(format!("a row cannot be read: {error}")))
+        };
+        self.query(query)?.iter().map(read).collect()
+    }
 }
+
+impl<L: Log + ?Sized> Rows for L {}
 
 /// Who is sending.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -72,6 +88,8 @@ pub struct Receipt {
     pub duplicates: u64,
     /// How many of the accepted are outcomes for issues that have no work item yet.
     pub unmatched: u64,
+    /// How many of the accepted are work items that came closed, and so got no assessment.
+    pub closed: u64,
     pub refused: Vec<Refused>,
     pub warnings: Vec<Warning>,
     pub outputs: Vec<Box<RawValue>>,
@@ -83,13 +101,6 @@ pub struct Refused {
     pub source: String,
     pub field: Option<String>,
     pub reason: String,
-}
-
-/// Something that looks like a mistake, at the first place where it was seen.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Warning {
-    pub source: String,
-    pub message: String,
 }
 
 impl Receipt {
@@ -120,7 +131,11 @@ impl Receipt {
                 self.warn(source, super::sequencer::seed_warning(entry.workspace()));
             }
             _ if entry.is_seed => {}
-            Verdict::Applied => self.accepted += 1,
+            Verdict::Applied => {
+                self.accepted += 1;
+                self.closed +=
+                    u64::from(matches!(&entry.entry.event, Event::WorkItem(item) if item.closed));
+            }
             Verdict::Unmatched => {
                 (self.accepted, self.unmatched) = (self.accepted + 1, self.unmatched + 1)
             }

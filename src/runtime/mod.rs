@@ -5,6 +5,7 @@ pub mod data_dir;
 mod embedded;
 mod engine;
 mod error;
+pub mod intelligence;
 pub mod kafka;
 mod log;
 mod replay;

@@ -121,8 +121,8 @@ pub fn sequence(submission: &Submission, receipt: &mut Receipt) -> Vec<Sequenced
     let (workspace, repo) = (submission.workspace.as_deref(), submission.repo.as_deref());
     let mut seeder = Seeder::new(submission.seed.as_ref());
     let mut sequenced = Vec::with_capacity(submission.records.len());
-    for Record { source, payload } in &submission.records {
-        let sealed = check_size(payload)
+    for Record { source, payload, fault } in &submission.records {
+        let sealed = (fault.clone().map_or_else(|| check_size(payload), Err))
             .and_then(|()| json::parse(payload, Defaults { kind: None, workspace, repo }))
             .and_then(|parsed| {
                 parsed.warnings.into_iter().for_each(|warning| receipt.warn(source, warning));

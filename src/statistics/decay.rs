@@ -78,6 +78,23 @@ impl DecayedCounts {
     }
 }
 
+/// What a result of this age weighs. One from the future weighs 1.
+pub fn decay(age_days: f64, half_life_days: f64) -> f64 {
+    libm::exp(-std::f64::consts::LN_2 / half_life_days * age_days.max(0.0))
+}
+
+/// As [`DecayedCounts::at`], from the results themselves, which may be after `now`.
+pub fn weights_at(
+    results: impl Iterator<Item = (Timestamp, bool)>,
+    now: Timestamp,
+    half_life_days: f64,
+) -> (f64, f64) {
+    results.fold((0.0, 0.0), |(successes, failures), (time, succeeded)| {
+        let weight = decay((now.0 - time.0) as f64 / Timestamp::DAY as f64, half_life_days);
+        if succeeded { (successes + weight, failures) } else { (successes, failures + weight) }
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

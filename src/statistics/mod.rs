@@ -10,7 +10,7 @@ mod runs;
 
 pub use baseline::{Baseline, Scale};
 pub use counts::Counts;
-pub use decay::DecayedCounts;
+pub use decay::{DecayedCounts, decay, weights_at};
 pub use runs::Runs;
 
 /// Whether an observation is being counted or taken back.

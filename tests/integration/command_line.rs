@@ -48,7 +48,7 @@ fn wrong_usage_exits_2_before_anything_is_taken() {
         ("ingest events.gz", "gzip"),
         ("ingest --data-dir copy sample.jsonl", "add --brokers"),
         ("ingest .", "is a directory"),
-        ("ingest --format xml sample.jsonl", "possible values"),
+        ("ingest --format xml sample.jsonl", "is not one of"),
         (
             "ingest --config typo.toml sample.jsonl",
             "typo.toml: line 3: signals.high_failure_rat: unknown key; did you mean high_failure_rate?",

@@ -38,7 +38,7 @@ fn each_event_writes_and_emits_only_what_its_processors_declare() {
         let event = parse(event.to_string().as_bytes(), Defaults::default()).unwrap().event;
         let consumers =
             || TOPOLOGY.processors.iter().filter(|it| it.consumes.contains(&event.kind()));
-        for output in process(&mut cache, &memory, &event).unwrap().outputs {
+        for output in process(&mut cache, &memory, &event, at_hour(0)).unwrap().outputs {
             assert!(consumers().any(|it| it.emits.contains(&output.kind())), "{output:?}");
             let mut datum = Vec::new();
             output.write_datum(&mut datum);

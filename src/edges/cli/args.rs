@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::adapters::{DateOrder, Format, Zone};
 use crate::events::{FindingSeverity, FindingStatus};
 use crate::runtime::topology::DrawingFormat;
 
@@ -50,9 +51,9 @@ pub struct Global {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Append events to the journal, process them and print the outputs
+    /// Read issues, outcomes, test reports and other events, and print what follows from them
     #[command(after_help = "Exits 1 if any record was refused; the rest are kept.\n\n\
-        Example:\n  portent ingest --repo acme/shop issues.jsonl outcomes.jsonl")]
+        Example:\n  gh issue list --json number,title,body,labels,state,updatedAt,url | portent ingest -")]
     Ingest(Ingest),
     /// Run as a service: POST /api/events and GET /health, and with --brokers the input topics
     #[command(
@@ -64,6 +65,48 @@ pub enum Command {
         #[arg(long, value_name = "ADDR", env = "PORTENT_LISTEN", default_value = "127.0.0.1:7878")]
         listen: String,
     },
+    /// Show the evidence behind an issue's latest assessment
+    #[command(after_help = "Example:\n  portent explain acme/shop#42")]
+    Explain {
+        /// The issue: ID, or OWNER/NAME#ID
+        issue: String,
+        #[command(flatten)]
+        repo: Repo,
+    },
+    /// Assess open issues again, as after a scan or once a provider is mended
+    #[command(after_help = "Example:\n  portent reassess --all --repo acme/shop")]
+    Reassess {
+        /// The issues: ID, or OWNER/NAME#ID
+        #[arg(value_name = "ISSUE", required_unless_present = "all", conflicts_with = "all")]
+        issues: Vec<String>,
+        /// Every open issue
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        repo: Repo,
+    },
+    /// Scan, import, export or query a repository's code graph
+    #[command(subcommand)]
+    Graph(GraphCommand),
+    /// List each persona's level, strengths and weaknesses; or export or import them
+    #[command(
+        args_conflicts_with_subcommands = true,
+        after_help = "Example:\n  portent profiles --persona small"
+    )]
+    Profiles {
+        #[command(flatten)]
+        pairs: Pairs,
+        #[command(subcommand)]
+        command: Option<ProfilesCommand>,
+    },
+    /// Answer analysis requests on Kafka, as one of a consumer group
+    #[command(
+        after_help = "Example:\n  portent analyst --brokers localhost:9092 --config portent.toml"
+    )]
+    Analyst,
+    /// Look at or empty the analysts' cache
+    #[command(subcommand)]
+    Cache(CacheCommand),
     /// Print every concern signal, in order
     #[command(after_help = "Example:\n  portent signals --follow")]
     Signals(Follow),
@@ -97,24 +140,116 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Ingest {
-    /// Files of events; - is standard input
+    /// Files to read; - is standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// The repository of events that name none
     #[arg(long, value_name = "OWNER/NAME")]
     pub repo: Option<String>,
-    /// The format of the files
-    #[arg(long, value_enum, default_value = "auto")]
+    /// auto, events, github, jira, linear, roadmap, manual, junit, sarif or csv
+    #[arg(long, default_value = "auto", value_parser = super::ingest::format)]
     pub format: Format,
+    /// The id of an issue written by hand [default: one made from its text]
+    #[arg(long, value_name = "ID")]
+    pub issue: Option<String>,
+    /// The stage of a test report or a table of values [default: its own name]
+    #[arg(long)]
+    pub stage: Option<String>,
+    /// What a table of values measures [default: value]
+    #[arg(long)]
+    pub metric: Option<String>,
+    /// The zone of times that name none, such as Europe/Berlin or -04:00 [default: UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    pub time_zone: Option<Zone>,
+    /// day-first or month-first, for a table whose dates all read both ways
+    #[arg(long, value_name = "ORDER")]
+    pub date_order: Option<DateOrder>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
-    /// Tell it from the content
-    Auto,
-    /// Portent's events, as JSON Lines or a JSON array
-    #[value(alias = "jsonl", alias = "json")]
-    Events,
+#[derive(Args)]
+pub struct Repo {
+    /// The repository, where that is not evident
+    #[arg(long, value_name = "OWNER/NAME")]
+    pub repo: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum GraphCommand {
+    /// Read a checkout, and publish how its graph differs from the stored one
+    #[command(
+        after_help = "The repository defaults to that of the remote called origin.\n\nExample:\n  portent graph scan ~/src/shop"
+    )]
+    Scan {
+        /// The root of the checkout
+        #[arg(default_value = ".")]
+        path: PathBuf,
+        #[command(flatten)]
+        repo: Repo,
+    },
+    /// Read a .harness/graph directory, with its outcomes
+    #[command(after_help = "Example:\n  portent graph import --repo acme/shop .harness/graph")]
+    Import {
+        /// The directory, or the checkout that holds it
+        #[arg(default_value = ".")]
+        path: PathBuf,
+        #[command(flatten)]
+        repo: Repo,
+    },
+    /// Write a .harness/graph directory, with the outcomes that have an outcomeId
+    #[command(after_help = "Example:\n  portent graph export .harness/graph")]
+    Export {
+        /// The directory to write; a graph in it is replaced
+        path: PathBuf,
+        #[command(flatten)]
+        repo: Repo,
+    },
+    /// List what a change could reach, the likeliest first
+    #[command(after_help = "Example:\n  portent graph blast-radius src/types.ts")]
+    BlastRadius {
+        /// Paths, symbols or node ids
+        #[arg(required = true, value_name = "SYSTEM")]
+        systems: Vec<String>,
+        #[command(flatten)]
+        rows: Rows,
+    },
+    /// Summarize each repository's graph
+    #[command(after_help = "Example:\n  portent graph stats")]
+    Stats(Rows),
+}
+
+const PROFILES_FILE: &str = ".harness/specialization-profiles.json";
+
+#[derive(Subcommand)]
+pub enum ProfilesCommand {
+    /// Write a repository's profiles in Harness's format
+    #[command(after_help = "Example:\n  portent profiles export --repo acme/shop")]
+    Export {
+        /// The file to write; - is standard output
+        #[arg(default_value = PROFILES_FILE)]
+        file: PathBuf,
+        #[command(flatten)]
+        repo: Repo,
+    },
+    /// Read profiles, to stand in wherever a persona has no outcomes yet
+    #[command(after_help = "Example:\n  portent profiles import --repo acme/shop")]
+    Import {
+        /// The file to read; - is standard input
+        #[arg(default_value = PROFILES_FILE)]
+        file: PathBuf,
+        /// The repository that they are of
+        #[arg(long, value_name = "OWNER/NAME")]
+        repo: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum CacheCommand {
+    /// Count the answers and failures that are kept, and today's spending
+    #[command(after_help = "Example:\n  portent cache stats")]
+    Stats,
+    /// Forget them all; the spending stays counted
+    #[command(after_help = "Example:\n  portent cache clear")]
+    Clear,
 }
 
 #[derive(Args)]
@@ -199,6 +334,15 @@ pub enum Read {
         /// Only this metric
         #[arg(long)]
         metric: Option<String>,
+    },
+    /// List the tests, jobs and workflows that have failed, the most often first
+    #[command(after_help = "Example:\n  portent failures --repo acme/shop")]
+    Failures {
+        #[command(flatten)]
+        rows: Rows,
+        /// Only this stage
+        #[arg(long)]
+        stage: Option<String>,
     },
     /// List findings, the most pressing first
     #[command(

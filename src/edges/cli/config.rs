@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::target::Context;
 use super::{Usage, terminal};
-use crate::events::Event;
+use crate::edges::analysts::Analyst;
 use crate::events::settings::Settings;
 use crate::processors::query::{Filter, View};
 use crate::runtime::config::Config;
@@ -34,7 +34,12 @@ pub fn load(path: &Path) -> Result<Config, Usage> {
         }
     };
     let text = read().map_err(|cause| Usage(format!("cannot read {}: {cause}", path.display())))?;
-    Config::from_toml(&text).map_err(|fault| Usage(format!("{}: {fault}", path.display())))
+    let mut config =
+        Config::from_toml(&text).map_err(|fault| Usage(format!("{}: {fault}", path.display())))?;
+    if let (Some(other), Some(directory)) = (&mut config.intelligence.agent_config, path.parent()) {
+        *other = directory.join(&other);
+    }
+    Ok(config)
 }
 
 fn load_subject(file: Option<PathBuf>) -> Result<(String, Config), Usage> {
@@ -44,8 +49,11 @@ fn load_subject(file: Option<PathBuf>) -> Result<(String, Config), Usage> {
     Ok((path.display().to_string(), load(&path)?))
 }
 
-pub fn check(file: Option<PathBuf>) -> Result<ExitCode> {
-    terminal::note(&format!("{} is valid.", load_subject(file)?.0));
+pub fn check(context: &Context, file: Option<PathBuf>) -> Result<ExitCode> {
+    let (name, config) = load_subject(file)?;
+    Analyst::from_config(&config, &context.global.data_dir)
+        .map_err(|fault| Usage(format!("{name}: {fault}")))?;
+    terminal::note(&format!("{name} is valid."));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -54,8 +62,7 @@ pub fn apply(context: &Context, file: Option<PathBuf>) -> Result<ExitCode> {
     let settings = config.settings.unwrap_or_default();
     let log = context.open_to_write()?;
     let before = stored(context, &*log)?;
-    let payload = Event::Settings(settings.to_change(context.workspace())).to_json().into();
-    let records = vec![Record { source, payload }];
+    let records = vec![Record::of(source, settings.to_change(context.workspace()))];
     let receipt =
         log.submit(&Submission { records, sender: Sender::Operator, ..Submission::default() })?;
     if let Some(refused) = receipt.refused.first() {

@@ -23,10 +23,10 @@ impl Feed {
         let subject = output.subject();
         match output {
             Output::Assessment(assessment) => {
-                let colour = if assessment.action == Action::NeedsHuman {
-                    Style::new().yellow()
-                } else {
-                    Style::new().green()
+                let colour = match assessment.action {
+                    Action::NeedsHuman => Style::new().yellow(),
+                    Action::Pending => Style::new().dim(),
+                    Action::DispatchLocal | Action::DispatchPrimary => Style::new().green(),
                 };
                 self.entry(
                     assessment.action.as_str(),
@@ -42,6 +42,11 @@ impl Feed {
                     Severity::Critical => ("  critical", Style::new().red()),
                 };
                 self.entry(label, colour, (&subject, name), reason)
+            }
+            Output::AnalysisRequest(request) => {
+                let asked =
+                    format!("An analyst is asked for {}.", request.layer.as_str().to_uppercase());
+                self.entry("  request", Style::new().dim(), (&subject, ""), &asked)
             }
             Output::RetryAdvice(advice) => self.entry(
                 advice.action.as_str(),
@@ -67,7 +72,10 @@ impl Feed {
         let telling = [
             "issueId",
             "findingId",
+            "changeId",
+            "layer",
             "stage",
+            "name",
             "metric",
             "value",
             "persona",
@@ -106,7 +114,11 @@ impl Feed {
     }
 }
 
-fn verdict(Assessment { score, personas, plan, reason, action, .. }: &Assessment) -> String {
+pub fn verdict(assessment: &Assessment) -> String {
+    let Assessment { score, personas, plan, reason, action, .. } = assessment;
+    if *action == Action::Pending {
+        return reason.clone();
+    }
     let steps: Vec<_> = (plan.iter())
         .map(|step| match personas.iter().find(|it| it.persona == step.persona) {
             Some(chance) => format!("{} ({})", step.persona, percent(chance.success_probability)),
@@ -119,7 +131,8 @@ fn verdict(Assessment { score, personas, plan, reason, action, .. }: &Assessment
         format!("Plan: {}.", steps.join(", then "))
     };
     let why = if *action == Action::NeedsHuman { format!("{reason} ") } else { String::new() };
-    format!("{why}Risk is {} ({:.2}). {plan}", score.risk_level, score.overall)
+    let kind = if assessment.is_pull_request { "A pull request. " } else { "" };
+    format!("{kind}{why}Risk is {} ({:.2}). {plan}", score.risk_level, score.overall)
 }
 
 /// A JSON scalar without its quotation marks.

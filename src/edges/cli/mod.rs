@@ -1,10 +1,16 @@
 //! The command line.
 
+mod analysts;
 mod args;
 mod config;
+mod explain;
 mod feed;
+mod graph;
 mod grid;
 mod ingest;
+mod intake;
+mod profiles;
+mod reassess;
 mod replay;
 mod serve;
 mod streams;
@@ -36,7 +42,7 @@ struct Usage(String);
 /// Runs the command in the process's arguments.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    start_logging(matches!(cli.command, Command::Serve { .. }));
+    start_logging(matches!(cli.command, Command::Serve { .. } | Command::Analyst));
     match run(cli) {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
@@ -60,13 +66,19 @@ fn run(Cli { mut global, command }: Cli) -> anyhow::Result<ExitCode> {
     match command {
         Command::Ingest(arguments) => ingest::run(context, arguments),
         Command::Serve { listen } => serve::run(context, &listen),
+        Command::Explain { issue, repo } => explain::run(context, &issue, repo.repo),
+        Command::Reassess { issues, repo, .. } => reassess::run(context, &issues, repo.repo),
+        Command::Graph(command) => graph::run(context, command),
+        Command::Profiles { pairs, command } => profiles::run(context, pairs, command),
+        Command::Analyst => analysts::run(context),
+        Command::Cache(command) => analysts::cache(context, command),
         Command::Signals(it) => streams::print(context, Stream::Signals, it.follow),
         Command::Outputs(it) => streams::print(context, Stream::Outputs, it.follow),
         Command::Log(it) => streams::print(context, Stream::Journal, it.follow),
         Command::DeadLetters(it) => streams::print(context, Stream::DeadLetters, it.follow),
         Command::Read(read) => tables::print(context, read),
         Command::Config(ConfigCommand::Apply(_)) => config::apply(context, subject),
-        Command::Config(ConfigCommand::Check(_)) => config::check(subject),
+        Command::Config(ConfigCommand::Check(_)) => config::check(context, subject),
         Command::Config(ConfigCommand::Show) => config::show(context),
         Command::Replay { .. } => replay::verify(context),
         Command::Topology(command) => topology::run(context, command),
@@ -77,6 +89,11 @@ fn run(Cli { mut global, command }: Cli) -> anyhow::Result<ExitCode> {
 fn start_logging(is_server: bool) {
     let default = if is_server { "warn,portent=info" } else { "off,portent=warn" };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| default.into());
+    // The HTTP client's trace shows the bytes that it sends, and so the keys.
+    let filter = ["ureq=warn", "ureq_proto=warn"]
+        .iter()
+        .flat_map(|it| it.parse())
+        .fold(filter, EnvFilter::add_directive);
     let colours = io::stderr().is_terminal() && console::colors_enabled_stderr();
     tracing_subscriber::fmt()
         .with_env_filter(filter)

@@ -24,6 +24,8 @@ enum Shown {
     TextOr(&'static str),
     /// Text that may be long.
     Title,
+    /// A list of a persona's records on systems.
+    Records,
     Count,
     Number,
     Percent,
@@ -35,13 +37,25 @@ enum Shown {
 type Column = (&'static str, &'static str, Shown);
 
 pub fn print(context: &Context, read: Read) -> Result<ExitCode> {
-    let (view, filter, Limit { limit }) = question(read);
+    show(context, question(read))
+}
+
+pub fn show(context: &Context, (view, filter, limit): (View, Filter, Limit)) -> Result<ExitCode> {
     let Some(log) = context.open_to_read()? else {
         terminal::note(&context.no_data());
         return Ok(ExitCode::SUCCESS);
     };
     let rows = log.query(&context.query(view, filter))?;
     drop(log);
+    show_rows(context, view, &rows, limit)
+}
+
+pub fn show_rows(
+    context: &Context,
+    view: View,
+    rows: &[String],
+    Limit { limit }: Limit,
+) -> Result<ExitCode> {
     let limit = limit.or((!context.global.json).then_some(ROWS_SHOWN)).filter(|&it| it > 0);
     let (shown, hidden) = rows.split_at(limit.unwrap_or(usize::MAX).min(rows.len()));
 
@@ -51,7 +65,9 @@ pub fn print(context: &Context, read: Read) -> Result<ExitCode> {
     } else if shown.is_empty() {
         terminal::note(&format!("Nothing in the workspace {:?} matches.", context.workspace()));
     } else {
-        out.write_all(table(columns(view), shown)?.as_bytes())?;
+        let parsed =
+            shown.iter().map(|row| serde_json::from_str(row)).collect::<Result<Vec<_>, _>>()?;
+        out.write_all(lay_out(view, &parsed).as_bytes())?;
     }
     out.flush()?;
     if !hidden.is_empty() && !context.global.json {
@@ -92,6 +108,7 @@ fn question(read: Read) -> (View, Filter, Limit) {
         Read::Baselines { rows, stage, metric } => {
             of_rows(View::Baselines, rows, Filter { stage, metric, ..all })
         }
+        Read::Failures { rows, stage } => of_rows(View::Failures, rows, Filter { stage, ..all }),
         Read::Findings { rows, issue, file, status, severity } => {
             of_rows(View::Findings, rows, Filter { issue, file, status, severity, ..all })
         }
@@ -110,7 +127,43 @@ fn columns(view: View) -> &'static [Column] {
     const LEVEL: Column = ("LEVEL", "expertiseLevel", Text);
     const COST: Column = ("MEAN COST", "meanCostUsd", Dollars);
     match view {
-        View::Settings => &[],
+        View::Settings
+        | View::Explanations
+        | View::GraphNodes
+        | View::GraphEdges
+        | View::Outcomes
+        | View::Systems
+        | View::Waiting => &[],
+        View::Failures => &[
+            REPO,
+            ("STAGE", "stage", Text),
+            ("NAME", "name", Text),
+            ("TIMES", "failures", Count),
+            ("LAST", "lastTime", Text),
+            ("MESSAGE", "message", Title),
+        ],
+        View::Profiles => &[
+            PERSONA,
+            ("LEVEL", "overallLevel", Text),
+            ("STRENGTHS", "strengths", Records),
+            ("WEAKNESSES", "weaknesses", Records),
+        ],
+        View::Graphs => &[
+            REPO,
+            ("FILES", "files", Count),
+            ("OF TESTS", "testFiles", Count),
+            ("NODES", "nodes", Count),
+            ("EDGES", "edges", Count),
+            ("CHANGED", "changedAt", Text),
+        ],
+        View::BlastRadius => &[
+            ("NODE", "node", Text),
+            ("CHANCE", "probability", Percent),
+            ("STEPS", "depth", Count),
+            ("EDGE", "edge", Text),
+            ("TO", "via", Text),
+            ("OWNER", "owner", Text),
+        ],
         View::Workspaces => &[
             ("WORKSPACE", "workspace", Text),
             ("EVENTS", "events", Count),
@@ -186,16 +239,14 @@ fn columns(view: View) -> &'static [Column] {
     }
 }
 
-fn table(columns: &[Column], rows: &[String]) -> Result<String> {
-    let rows =
-        rows.iter().map(|row| serde_json::from_str(row)).collect::<Result<Vec<Value>, _>>()?;
-    let columns = columns.iter().map(|&(heading, field, shown)| GridColumn {
+pub fn lay_out(view: View, rows: &[Value]) -> String {
+    let columns = columns(view).iter().map(|&(heading, field, shown)| GridColumn {
         heading,
         cells: rows.iter().map(|row| terminal::plain(&cell(&row[field], shown))).collect(),
-        is_text: matches!(shown, Shown::Text | Shown::TextOr(_) | Shown::Title),
+        is_text: matches!(shown, Shown::Text | Shown::TextOr(_) | Shown::Title | Shown::Records),
         is_prose: shown == Shown::Title,
     });
-    Ok(grid::lay_out(columns.collect(), terminal::width()))
+    grid::lay_out(columns.collect(), terminal::width())
 }
 
 fn cell(value: &Value, shown: Shown) -> String {
@@ -203,6 +254,18 @@ fn cell(value: &Value, shown: Shown) -> String {
     match (value, shown) {
         (Value::Null, Shown::TextOr(nothing)) => nothing.to_owned(),
         (Value::Null, _) => "-".to_owned(),
+        (_, Shown::Records) => {
+            let record = |it: &Value| {
+                let kind =
+                    it["taskType"].as_str().map(|kind| format!("{kind}, ")).unwrap_or_default();
+                format!(
+                    "{} ({kind}{})",
+                    text(&it["system"]),
+                    cell(&it["temporalSuccessRate"], Shown::Percent)
+                )
+            };
+            Vec::from_iter(value.as_array().into_iter().flatten().map(record)).join(", ")
+        }
         (Value::Array(items), _) => items.iter().map(text).collect::<Vec<_>>().join(", "),
         (_, Shown::Text | Shown::TextOr(_)) => text(value),
         (_, Shown::Title) => shorten(&text(value), 60).into_owned(),

@@ -1,20 +1,25 @@
 //! Finds the log that a command is about: in a data directory, on Kafka, or behind a server.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::args::Global;
 use super::{Usage, config, terminal};
+use crate::edges::analysts::Analyst;
 use crate::edges::http::RemoteLog;
 use crate::events::DEFAULT_WORKSPACE;
 use crate::processors::query::{Filter, Query, View};
 use crate::runtime::config::Config;
 use crate::runtime::data_dir::{DataDir, Lock};
 use crate::runtime::kafka::{Cluster, KafkaLog};
-use crate::runtime::{EmbeddedLog, Log};
+use crate::runtime::{EmbeddedLog, Log, Rows};
+use crate::text::shorten;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(25);
 const QUIET_WAIT: Duration = Duration::from_secs(2);
@@ -97,8 +102,13 @@ impl Context {
 
     /// The log, created if there is none.
     pub fn open_to_write(&self) -> Result<Box<dyn Log>> {
+        self.open_held(self.holder()?)
+    }
+
+    /// As [`open_to_write`](Self::open_to_write), once it is known who has the directory.
+    pub fn open_held(&self, holder: Holder) -> Result<Box<dyn Log>> {
         let storage = &self.config.storage;
-        Ok(match (self.holder()?, self.cluster()?) {
+        Ok(match (holder, self.cluster()?) {
             (Holder::Server(server), _) => Box::new(server),
             (Holder::ThisProcess(lock), Some(cluster)) => {
                 Box::new(KafkaLog::create(cluster, lock, storage)?)
@@ -122,6 +132,42 @@ impl Context {
                 Box::new(EmbeddedLog::open_snapshot(lock, storage)?)
             }
         }))
+    }
+
+    /// The analyst that the config file describes, if any.
+    pub fn analyst(&self) -> Result<Option<Analyst>, Usage> {
+        let file = self.global.config.clone().unwrap_or_default();
+        Analyst::from_config(&self.config, &self.global.data_dir)
+            .map_err(|fault| Usage(format!("{}: {fault}", file.display())))
+    }
+
+    /// The rows of a view, or none if there is no log.
+    pub fn rows<T: DeserializeOwned>(&self, view: View, filter: Filter) -> Result<Vec<T>> {
+        Ok(self
+            .open_to_read()?
+            .map(|log| log.rows(&self.query(view, filter)))
+            .transpose()?
+            .unwrap_or_default())
+    }
+
+    /// The repository that is `given`, or else the only one that has rows in `view`.
+    pub fn repo(&self, given: Option<String>, view: View) -> Result<String> {
+        if let Some(repo) = given {
+            return Ok(repo);
+        }
+        let rows = self.rows::<Value>(view, Filter::default())?;
+        let repos: BTreeSet<_> = rows.iter().filter_map(|row| row["repo"].as_str()).collect();
+        match Vec::from_iter(repos)[..] {
+            [only] => Ok(only.to_owned()),
+            [] => bail!(Usage(format!(
+                "the workspace {:?} has nothing of the kind yet",
+                self.workspace()
+            ))),
+            ref several => bail!(Usage(format!(
+                "say which repository with --repo: {}",
+                shorten(&several.join(", "), 300)
+            ))),
+        }
     }
 
     pub fn no_data(&self) -> String {

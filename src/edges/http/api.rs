@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{BODY_BYTES, Service};
-use crate::edges::adapters::JsonRecords;
+use crate::adapters::{self, Format, Options, Piece};
 use crate::runtime::{Receipt, Sender, Submission};
 use crate::text::count;
 
@@ -47,12 +47,17 @@ pub async fn method_not_allowed() -> Failure {
     Failure(StatusCode::METHOD_NOT_ALLOWED, "METHOD_NOT_ALLOWED", not_found().await.2)
 }
 
-/// For events that name no repository or workspace.
+/// For what a body does not say itself, as the flags of `ingest` are.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Defaults {
     repo: Option<String>,
     workspace: Option<String>,
+    #[serde(default)]
+    format: Format,
+    issue: Option<String>,
+    stage: Option<String>,
+    metric: Option<String>,
 }
 
 pub async fn post_events(
@@ -83,20 +88,37 @@ pub async fn post_events(
 
 fn submit(
     service: &Service,
-    Defaults { repo, workspace }: Defaults,
+    Defaults { repo, workspace, format, issue, stage, metric }: Defaults,
     body: &[u8],
 ) -> Result<Receipt, Failure> {
-    let records = JsonRecords::new(body, "request").take(RECORDS_PER_REQUEST + 1);
-    let records: Vec<_> = records.collect::<Result<_, _>>().map_err(|error| internal(&error))?;
-    if records.is_empty() {
+    let options = Options {
+        format,
+        config: service.adapters.clone(),
+        issue,
+        stage,
+        metric,
+        invents_repos: false,
+    };
+    let (mut records, mut warnings) = (Vec::new(), Vec::new());
+    let mut take = |piece| {
+        match piece {
+            Piece::Record(record) => records.push(record),
+            Piece::Warning(warning) => warnings.push(warning),
+        }
+        if records.len() > RECORDS_PER_REQUEST {
+            Err(std::io::ErrorKind::FileTooLarge.into())
+        } else {
+            Ok(())
+        }
+    };
+    adapters::read(body, "request", &options, &mut take)
+        .map_err(|_| too_large(&count(RECORDS_PER_REQUEST, "event")))?;
+    if body.trim_ascii().is_empty() || body.trim_ascii() == b"[]" {
         return Err(Failure(
             StatusCode::BAD_REQUEST,
             "INVALID_BODY",
             "the body holds no events".into(),
         ));
-    }
-    if records.len() > RECORDS_PER_REQUEST {
-        return Err(too_large(&count(RECORDS_PER_REQUEST, "event")));
     }
     let submission = Submission {
         records,
@@ -105,12 +127,14 @@ fn submit(
         workspace,
         seed: service.seed.clone(),
     };
-    service.log.submit(&submission).map_err(|error| match error {
+    let mut receipt = service.log.submit(&submission).map_err(|error| match error {
         _ if error.is_transient() => {
             Failure(StatusCode::SERVICE_UNAVAILABLE, "UNAVAILABLE", error.to_string())
         }
         _ => internal(&error),
-    })
+    })?;
+    receipt.warnings.splice(..0, warnings);
+    Ok(receipt)
 }
 
 pub async fn body(request: Request) -> Result<Bytes, Failure> {

@@ -15,6 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 pub use remote::RemoteLog;
 
+use crate::adapters;
 use crate::events::settings::Settings;
 use crate::runtime::data_dir::{DataDir, ServerAddress};
 use crate::runtime::{self, Log, random_id};
@@ -29,6 +30,7 @@ pub struct Service {
     log: Arc<dyn Log>,
     /// The settings for new workspaces.
     seed: Option<Settings>,
+    adapters: adapters::Config,
     /// The bearer token that the API demands, if any.
     api_token: Option<String>,
     /// Known only to those who can read the data directory.
@@ -37,8 +39,13 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(log: Arc<dyn Log>, seed: Option<Settings>, api_token: Option<String>) -> Self {
-        Self { log, seed, api_token, remote_token: random_id(), started: Instant::now() }
+    pub fn new(
+        log: Arc<dyn Log>,
+        seed: Option<Settings>,
+        adapters: adapters::Config,
+        api_token: Option<String>,
+    ) -> Self {
+        Self { log, seed, adapters, api_token, remote_token: random_id(), started: Instant::now() }
     }
 
     /// Serves until SIGINT or SIGTERM, or until `watch` fails.

@@ -82,6 +82,11 @@ impl KeyParts<'_> {
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
+    /// Passes over some text parts.
+    pub fn skip(self, parts: usize) -> Self {
+        Self(self.0.splitn(parts + 1, |&byte| byte == END).nth(parts).unwrap_or_default())
+    }
+
     /// The next part, which is a number.
     pub fn number(&mut self) -> u64 {
         let (number, rest) = self.0.split_first_chunk().unwrap_or((&[0; 8], &[]));

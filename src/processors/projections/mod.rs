@@ -79,6 +79,11 @@ impl<'a> Projections<'a> {
         Self { cache, source, workspace, key: Vec::with_capacity(256) }
     }
 
+    /// The same tables, for a shorter while.
+    pub fn reborrow(&mut self) -> Projections<'_> {
+        Projections::new(self.cache, self.source, self.workspace)
+    }
+
     /// A copy of the row at `key`.
     pub fn get<R: Row>(&mut self, key: impl Key) -> Result<Option<R>> {
         if R::CACHED {
@@ -190,8 +195,10 @@ impl<'a> Projections<'a> {
             Direction::Forward => written.take(limit).collect(),
             Direction::Backward => written.rev().take(limit).collect(),
         };
-        let unchanged = (self.source.scan(range, direction))
-            .filter(|entry| !entry.as_ref().is_ok_and(|(key, _)| changes.contains_key(key)));
+        let is_changed = changes.range(range.clone()).next().is_some();
+        let unchanged = (self.source.scan(range, direction)).filter(|entry| {
+            !is_changed || !entry.as_ref().is_ok_and(|(key, _)| changes.contains_key(key))
+        });
         for entry in unchanged.take(limit) {
             entries.push(entry?);
         }

@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Pair;
 use super::timeline::{Observation, Timeline};
-use crate::processors::outcomes::Attempt;
+use crate::events::Timestamp;
+use crate::events::settings::{Smoothing, TrackRecord};
 use crate::processors::projections::{Projections, Result};
-use crate::statistics::{Change, Counts, DecayedCounts, Runs};
+use crate::statistics::{Change, Counts, DecayedCounts, Runs, weights_at};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bucket {
@@ -34,18 +35,48 @@ impl Bucket {
         state: &mut Projections,
         pair: Pair,
         change: Change,
-        attempt: &Attempt,
+        observation: Observation,
     ) -> Result<()> {
-        let Attempt { time, tie_break, succeeded, .. } = *attempt;
+        let Observation { time, succeeded, .. } = observation;
         self.counts.change(change, succeeded);
         self.decayed.change(change, time, succeeded);
         let key = (pair, self.task_type.as_deref().unwrap_or_default());
-        self.timeline.change(
-            state,
-            key,
-            (change, Observation { time, tie_break, succeeded }),
-            &mut self.runs,
-        )
+        self.timeline.change(state, key, (change, observation), &mut self.runs)
+    }
+
+    /// The weight of the successes and of the failures at `now`, unless that needs the store.
+    pub fn weights(&self, now: Timestamp, rules: &TrackRecord) -> Option<(f64, f64)> {
+        let is_past = self.timeline.last_time() <= Some(now);
+        match self.timeline.whole() {
+            // Relative rates often tie, and then the order of summing decides between them.
+            Some(all) if !is_past || rules.smoothing == Smoothing::Relative => Some(weights_at(
+                all.iter().map(|it| (it.time, it.succeeded)),
+                now,
+                rules.half_life_days,
+            )),
+            _ => is_past.then(|| self.decayed.at(now)),
+        }
+    }
+
+    /// Every result, in order of time.
+    pub fn observations(&self, state: &mut Projections, pair: Pair) -> Result<Vec<Observation>> {
+        let (key, mut all) = ((pair, self.task_type.as_deref().unwrap_or_default()), Vec::new());
+        self.timeline.for_each(state, key, |it| all.push(*it)).map(|()| all)
+    }
+
+    /// As [`weights`](Self::weights). It reads the whole timeline if that runs on past `now`.
+    pub fn read_weights(
+        &self,
+        state: &mut Projections,
+        pair: Pair,
+        now: Timestamp,
+        rules: &TrackRecord,
+    ) -> Result<(f64, f64)> {
+        if let Some(weights) = self.weights(now, rules) {
+            return Ok(weights);
+        }
+        let all = self.observations(state, pair)?;
+        Ok(weights_at(all.iter().map(|it| (it.time, it.succeeded)), now, rules.half_life_days))
     }
 
     /// Sums the bucket's whole timeline with another half-life.

@@ -1,6 +1,7 @@
 //! Each persona's record: in the workspace as a whole, and per system and task type.
 
 mod bucket;
+mod profile;
 mod recommend;
 pub mod report;
 mod specialization;
@@ -11,14 +12,19 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-pub use recommend::{Recommendation, Request, recommend};
+pub use profile::{Profile, on_profile, profiles};
+pub use recommend::{Recommendation, Request, rank};
+pub use report::SpecializationReport;
+pub use specialization::{Specialization, level, temporal_success_rate};
 
 use super::outcomes::{Attempt, usd};
 use super::projections::{Projections, Result, Row};
 use super::step::Step;
-use crate::events::limits;
+use crate::events::settings::{Settings, TrackRecord};
+use crate::events::{Timestamp, limits};
 use crate::statistics::{Change, Counts};
 use bucket::Bucket;
+use timeline::Observation;
 
 /// By persona, over all repositories.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -26,6 +32,8 @@ pub struct Persona {
     pub counts: Counts,
     cost_micros: u128,
     costed_attempts: u64,
+    /// Whether it has scores from another system.
+    is_imported: bool,
 }
 
 impl Row for Persona {
@@ -47,6 +55,15 @@ impl Row for PersonaNames {
     const TABLE: &str = "persona-names";
 }
 
+/// By persona and tie break: each attempt that has a system. Kept for `harness.arrival_ties` alone.
+#[derive(Clone, Serialize, Deserialize)]
+struct Arrival(u64);
+
+impl Row for Arrival {
+    const TABLE: &str = "arrivals";
+    const CACHED: bool = false;
+}
+
 /// By repository, system and persona: a bucket per task type, in order and none empty.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Experience(Vec<Bucket>);
@@ -63,22 +80,32 @@ impl Experience {
         self.0.iter().map(|bucket| bucket.counts).sum()
     }
 
-    /// What `view` makes of the row at `pair`, summed with the given half-life.
-    fn read<T>(
+    /// All the results at `pair`, and the scores of the buckets that are `wanted`.
+    fn scores(
         state: &mut Projections,
         pair: Pair,
-        half_life_days: f64,
-        view: impl Fn(&Self) -> T,
-    ) -> Result<T> {
-        match state.read(pair, |it: &Self| (!it.is_stale(half_life_days)).then(|| view(it)))? {
-            None => Ok(view(&Self::default())),
-            Some(Some(viewed)) => Ok(viewed),
-            Some(None) => {
-                let experience = Self::take(state, pair, half_life_days)?;
-                let viewed = view(&experience);
-                state.put(pair, experience).map(|()| viewed)
-            }
+        now: Timestamp,
+        rules: &TrackRecord,
+        wanted: impl Fn(&&Bucket) -> bool,
+    ) -> Result<(Counts, Vec<Specialization>)> {
+        let at_hand = |it: &Self| {
+            let buckets = it.0.iter().filter(&wanted);
+            let scores = buckets
+                .map(|bucket| Some(Specialization::of(bucket, bucket.weights(now, rules)?, rules)));
+            (!it.is_stale(rules.half_life_days))
+                .then(|| Some((it.counts(), scores.collect::<Option<_>>()?)))?
+        };
+        if let Some(found) = state.read(pair, at_hand)?.unwrap_or(Some(Default::default())) {
+            return Ok(found);
         }
+        let experience = Self::take(state, pair, rules.half_life_days)?;
+        let scores = (experience.0.iter().filter(wanted))
+            .map(|bucket| {
+                Ok(Specialization::of(bucket, bucket.read_weights(state, pair, now, rules)?, rules))
+            })
+            .collect::<Result<_>>()?;
+        let counts = experience.counts();
+        state.put(pair, experience).map(|()| (counts, scores))
     }
 
     /// After the half-life changes, each row is summed anew when it is first needed, so that no
@@ -104,8 +131,14 @@ pub fn on_attempt(step: &mut Step, change: Change, attempt: &Attempt) -> Result<
         return Ok(());
     };
     count_for_persona(&mut step.state, persona, change, attempt)?;
+    if step.settings.harness.arrival_ties && !attempt.systems.is_empty() {
+        let arrival = (change == Change::Add).then_some(Arrival(attempt.tie_break));
+        step.state.set((persona, attempt.tie_break), arrival)?;
+    }
     let half_life_days = step.settings.track_record.half_life_days;
-    for system in &attempt.systems {
+    for (place, system) in (0..).zip(&attempt.systems) {
+        let Attempt { time, tie_break, succeeded, .. } = *attempt;
+        let observation = Observation { time, tie_break: tie_break.wrapping_add(place), succeeded };
         let pair = (step.repo, system.as_str(), persona);
         let Experience(mut buckets) = Experience::take(&mut step.state, pair, half_life_days)?;
         let found = buckets.binary_search_by(|bucket| bucket.task_type.cmp(&attempt.task_type));
@@ -113,7 +146,7 @@ pub fn on_attempt(step: &mut Step, change: Change, attempt: &Attempt) -> Result<
             buckets.insert(index, Bucket::new(attempt.task_type.clone(), half_life_days));
             index
         });
-        buckets[index].change(&mut step.state, pair, change, attempt)?;
+        buckets[index].change(&mut step.state, pair, change, observation)?;
         buckets.retain(|bucket| bucket.counts.total() > 0);
         step.state.set(pair, (!buckets.is_empty()).then_some(Experience(buckets)))?;
     }
@@ -132,14 +165,10 @@ fn count_for_persona(
             change.apply(&mut persona.cost_micros, cost);
             change.apply(&mut persona.costed_attempts, 1);
         }
-        persona.counts.total()
+        persona.counts.total() + u64::from(persona.is_imported)
     })?;
     match (change, attempts) {
-        (Change::Add, 1) => state.update((), |PersonaNames(names)| {
-            if names.len() < limits::PERSONAS {
-                names.insert(name.to_owned());
-            }
-        }),
+        (Change::Add, 1) => list_persona(state, name),
         (Change::Remove, 0) => {
             state.delete::<Persona>(name)?;
             state.update((), |PersonaNames(names)| names.retain(|it| it != name))
@@ -153,6 +182,40 @@ pub fn persona(state: &mut Projections, name: &str) -> Result<Persona> {
     Ok(state.get(name)?.unwrap_or_default())
 }
 
-fn persona_names(state: &mut Projections) -> Result<BTreeSet<String>> {
-    Ok(state.get::<PersonaNames>(())?.unwrap_or_default().0)
+fn list_persona(state: &mut Projections, name: &str) -> Result<()> {
+    state.update((), |PersonaNames(names)| {
+        if names.len() < limits::PERSONAS {
+            names.insert(name.to_owned());
+        }
+    })
+}
+
+/// Whether the workspace knows any persona, and none of these.
+pub fn are_strangers(state: &mut Projections, names: &[String]) -> Result<bool> {
+    let unknown =
+        |PersonaNames(known): &_| !known.is_empty() && !names.iter().any(|it| known.contains(it));
+    Ok(state.read((), unknown)?.unwrap_or(false))
+}
+
+/// The personas to rank on some systems, in the order that settles their ties.
+fn persona_names(
+    state: &mut Projections,
+    settings: &Settings,
+    systems: &[String],
+) -> Result<Vec<String>> {
+    let names = state.get::<PersonaNames>(())?.unwrap_or_default().0;
+    if !settings.harness.arrival_ties || systems.is_empty() {
+        return Ok(names.into_iter().collect());
+    }
+    let mut arrivals = Vec::new();
+    for name in names {
+        let imported = persona(state, &name)?.is_imported.then_some(u64::MAX);
+        arrivals.extend(first_arrival(state, &name)?.or(imported).map(|place| (place, name)));
+    }
+    arrivals.sort();
+    Ok(arrivals.into_iter().map(|(_, name)| name).collect())
+}
+
+fn first_arrival(state: &mut Projections, persona: &str) -> Result<Option<u64>> {
+    Ok(state.scan::<Arrival>(persona, 1)?.first().map(|found| found.row.0))
 }

@@ -1,29 +1,36 @@
 //! Ranks personas for a set of systems.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::specialization::{Level, Specialization};
-use super::{Experience, persona, persona_names};
-use crate::events::Timestamp;
-use crate::events::settings::TrackRecord;
-use crate::processors::projections::{Projections, Result};
+use super::profile::Imported;
+use super::specialization::Specialization;
+use super::{Experience, Persona, persona, persona_names};
+use crate::events::Level;
+use crate::processors::Repository;
+use crate::processors::projections::Result;
 use crate::statistics::Counts;
 
 /// How many results on a system weigh as much as the persona's record in the whole workspace.
 const WORKSPACE_PRIOR_RESULTS: f64 = 20.0;
 
+/// What to rank personas for.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Request<'a> {
-    pub repo: &'a str,
+    /// System ids. One that is listed twice weighs twice.
     pub systems: &'a [String],
     pub task_type: Option<&'a str>,
-    /// Empty means every persona in the workspace.
-    pub candidates: &'a [String],
-    pub now: Timestamp,
+    /// `None` means every persona in the workspace.
+    pub candidates: Option<&'a [String]>,
+    /// Leaves out personas with fewer results on the systems.
+    pub min_samples: u64,
+    /// Whether to order by the base score, which knows nothing of age or task type.
+    pub unweighted: bool,
 }
 
-#[derive(Clone, Serialize)]
+/// One persona's standing on some systems.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Recommendation {
     pub persona: String,
@@ -34,6 +41,8 @@ pub struct Recommendation {
     pub expertise_level: Level,
     pub covered_systems: usize,
     pub unknown_systems: usize,
+    /// The pairs of a system and a task type behind the multiplier.
+    pub specializations: usize,
     /// Summed over the systems, so an attempt that touched two of them counts twice.
     pub total_samples: u64,
     /// Before anything is known of the issue itself.
@@ -41,48 +50,36 @@ pub struct Recommendation {
     pub mean_cost_usd: Option<f64>,
 }
 
-/// By weighted score, then by evidence, then by name.
-pub fn recommend(
-    state: &mut Projections,
-    request: &Request,
-    rules: &TrackRecord,
-) -> Result<Vec<Recommendation>> {
-    let personas: BTreeSet<String> = match request.candidates {
-        [] => persona_names(state)?,
-        named => named.iter().cloned().collect(),
+/// By weighted score, then by base score, then by evidence.
+pub fn rank(repo: &mut Repository, request: &Request) -> Result<Vec<Recommendation>> {
+    let personas = match request.candidates {
+        Some(named) => named.to_vec(),
+        None => persona_names(&mut repo.state, repo.settings, request.systems)?,
     };
-    let mut ranked = (personas.into_iter())
-        .map(|name| weigh(state, name, request, rules))
-        .collect::<Result<Vec<_>>>()?;
-    ranked.sort_by(|a, b| {
-        (b.weighted_score.total_cmp(&a.weighted_score)).then(b.total_samples.cmp(&a.total_samples))
-    });
+    let mut ranked =
+        personas.into_iter().map(|name| weigh(repo, name, request)).collect::<Result<Vec<_>>>()?;
+    ranked.retain(|it| it.total_samples >= request.min_samples);
+    // Equal means can differ in their last bits.
+    ranked.sort_by_key(|it| Reverse(((it.base_score * 1e10).round() as u64, it.total_samples)));
+    if !request.unweighted {
+        ranked.sort_by(|a, b| b.weighted_score.total_cmp(&a.weighted_score));
+    }
     Ok(ranked)
 }
 
-fn weigh(
-    state: &mut Projections,
-    name: String,
-    request: &Request,
-    rules: &TrackRecord,
-) -> Result<Recommendation> {
+fn weigh(repo: &mut Repository, name: String, request: &Request) -> Result<Recommendation> {
+    let overall = persona(&mut repo.state, &name)?;
     let (mut per_system, mut scores) = (Vec::new(), Vec::new());
-    for system in request.systems {
-        let pair = (request.repo, system.as_str(), name.as_str());
-        let (counts, of_the_task) =
-            Experience::read(state, pair, rules.half_life_days, |experience| {
-                let buckets = (experience.0.iter()).filter(|it| {
-                    request.task_type.is_none() || it.task_type.as_deref() == request.task_type
-                });
-                let scores: Vec<_> =
-                    buckets.map(|it| Specialization::of(it, request.now, rules)).collect();
-                (experience.counts(), scores)
-            })?;
+    for (place, system) in request.systems.iter().enumerate() {
+        let (counts, of_the_task) = record(repo, (system, &name), &overall, request.task_type)?;
         per_system.push(counts);
-        scores.extend(of_the_task);
+        if !request.systems[..place].contains(system) {
+            scores.extend(of_the_task);
+        }
     }
+    // Summed in one order, so that equal records tie exactly.
+    scores.sort_by(|a, b| b.composite.total_cmp(&a.composite));
 
-    let overall = persona(state, &name)?;
     let prior = overall.counts.success_rate();
     let shrunk = |counts: &Counts| {
         (counts.successes as f64 + WORKSPACE_PRIOR_RESULTS * prior)
@@ -99,10 +96,31 @@ fn weigh(
         expertise_level: scores.iter().map(|it| it.expertise_level).max().unwrap_or_default(),
         covered_systems,
         unknown_systems: per_system.len() - covered_systems,
+        specializations: scores.len(),
         total_samples: per_system.iter().map(|counts| counts.total()).sum(),
         success_probability: mean(per_system.iter().map(shrunk)).unwrap_or(prior),
         mean_cost_usd: overall.mean_cost_usd(),
     })
+}
+
+/// All of a persona's results on a system, and its scores there for the task type or for each.
+fn record(
+    repo: &mut Repository,
+    (system, name): (&str, &str),
+    persona: &Persona,
+    task_type: Option<&str>,
+) -> Result<(Counts, Vec<Specialization>)> {
+    let pair = (repo.name, system, name);
+    let is_wanted = |own: &Option<String>| task_type.is_none() || own.as_deref() == task_type;
+    let rules = &repo.settings.track_record;
+    let (counts, scores) =
+        Experience::scores(&mut repo.state, pair, repo.now, rules, |it| is_wanted(&it.task_type))?;
+    if counts.total() > 0 || !persona.is_imported {
+        return Ok((counts, scores));
+    }
+    let imported = Imported::of(&mut repo.state, pair)?;
+    let entries = imported.0.iter().map(|(_, entry)| entry).filter(|it| is_wanted(&it.task_type));
+    Ok((imported.counts(), entries.map(Specialization::from).collect()))
 }
 
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> Option<f64> {

@@ -1,11 +1,13 @@
 //! The track record, for reading.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::bucket::Bucket;
+use super::profile::Imported;
 use super::specialization::Specialization;
-use super::{Experience, Persona, task_type};
+use super::{Experience, Persona, first_arrival, task_type};
 use crate::events::Timestamp;
-use crate::events::settings::TrackRecord;
+use crate::events::settings::Settings;
 use crate::processors::projections::{Projections, Result};
 use crate::processors::query::Filter;
 use crate::statistics::Counts;
@@ -42,15 +44,33 @@ struct Subject {
     system: String,
 }
 
+impl Subject {
+    /// When a bucket of its got its first result, if that is what settles ties.
+    fn arrival(
+        &self,
+        state: &mut Projections,
+        bucket: &Bucket,
+        settings: &Settings,
+    ) -> Result<Option<u64>> {
+        if !settings.harness.arrival_ties {
+            return Ok(None);
+        }
+        let all = bucket.observations(state, (&self.repo, &self.system, &self.persona))?;
+        Ok(all.iter().map(|it| it.tie_break).min())
+    }
+
+    fn is_wanted(&self, filter: &Filter) -> bool {
+        filter.wants_system(&self.system) && filter.wants_persona(&self.persona)
+    }
+}
+
 fn experience(state: &mut Projections, filter: &Filter) -> Result<Vec<(Subject, Experience)>> {
     let prefix = filter.repo.as_ref().map(|repo| (repo, filter.single_system()));
     let all = state.scan::<Experience>(prefix, usize::MAX)?.into_iter().map(|found| {
         let mut key = found.key();
         (Subject { repo: key.text(), system: key.text(), persona: key.text() }, found.row)
     });
-    let wanted =
-        |it: &Subject| filter.wants_system(&it.system) && filter.wants_persona(&it.persona);
-    Ok(all.filter(|(subject, _)| wanted(subject)).collect())
+    Ok(all.filter(|(subject, _)| subject.is_wanted(filter)).collect())
 }
 
 /// One row of `portent effectiveness` or `portent blind-spots`.
@@ -68,20 +88,29 @@ pub struct EffectivenessReport {
     failure_rate: f64,
 }
 
-pub fn effectiveness(state: &mut Projections, filter: &Filter) -> Result<Vec<EffectivenessReport>> {
-    let mut reports: Vec<_> = (experience(state, filter)?.into_iter())
-        .map(|(subject, experience)| {
-            let counts = experience.counts();
-            let (success_rate, failure_rate) = (counts.success_rate(), counts.failure_share());
-            EffectivenessReport {
-                subject,
-                counts,
-                sample_size: counts.total(),
-                success_rate,
-                failure_rate,
-            }
-        })
-        .collect();
+pub fn effectiveness(
+    state: &mut Projections,
+    filter: &Filter,
+    settings: &Settings,
+) -> Result<Vec<EffectivenessReport>> {
+    let mut by_arrival = Vec::new();
+    for (subject, experience) in experience(state, filter)? {
+        let arrivals = experience.0.iter().map(|bucket| subject.arrival(state, bucket, settings));
+        let own = arrivals.collect::<Result<Vec<_>>>()?.into_iter().min().flatten();
+        let personas = if own.is_some() { first_arrival(state, &subject.persona)? } else { None };
+        let counts = experience.counts();
+        let (success_rate, failure_rate) = (counts.success_rate(), counts.failure_share());
+        let report = EffectivenessReport {
+            subject,
+            counts,
+            sample_size: counts.total(),
+            success_rate,
+            failure_rate,
+        };
+        by_arrival.push(((personas, own), report));
+    }
+    by_arrival.sort_by_key(|&(arrival, _)| arrival);
+    let mut reports: Vec<_> = by_arrival.into_iter().map(|(_, report)| report).collect();
     reports.sort_by(|a, b| {
         b.success_rate.total_cmp(&a.success_rate).then(b.sample_size.cmp(&a.sample_size))
     });
@@ -91,9 +120,9 @@ pub fn effectiveness(state: &mut Projections, filter: &Filter) -> Result<Vec<Eff
 pub fn blind_spots(
     state: &mut Projections,
     filter: &Filter,
-    rules: &TrackRecord,
+    settings: &Settings,
 ) -> Result<Vec<EffectivenessReport>> {
-    let mut reports = effectiveness(state, filter)?;
+    let (mut reports, rules) = (effectiveness(state, filter, settings)?, &settings.track_record);
     reports.retain(|it| {
         it.counts.failures >= rules.blind_spot_failures.into()
             && it.failure_rate >= rules.blind_spot_failure_rate
@@ -104,41 +133,83 @@ pub fn blind_spots(
     Ok(reports)
 }
 
-/// One row of `portent specialization`.
-#[derive(Serialize)]
+/// A persona's record on one system and task type: one row of `portent specialization`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SpecializationReport {
+    pub persona: String,
+    pub repo: String,
+    pub system: String,
+    pub task_type: Option<String>,
     #[serde(flatten)]
-    subject: Subject,
-    task_type: Option<String>,
-    #[serde(flatten)]
-    score: Specialization,
-    sample_size: u64,
-    last_outcome: Timestamp,
-    as_of: Timestamp,
+    pub score: Specialization,
+    pub sample_size: u64,
+    pub last_outcome: Timestamp,
+    pub as_of: Timestamp,
+    /// Whether the scores came from another system, and so do not age.
+    pub imported: bool,
 }
 
 pub fn specialization(
     state: &mut Projections,
     filter: &Filter,
     now: Timestamp,
-    rules: &TrackRecord,
+    settings: &Settings,
 ) -> Result<Vec<SpecializationReport>> {
-    let wanted_type = filter.task_type.as_deref().map(task_type::from_word);
-    let mut reports = Vec::new();
-    for (subject, _) in experience(state, filter)? {
-        let pair = (subject.repo.as_str(), subject.system.as_str(), subject.persona.as_str());
-        let Experience(mut buckets) = Experience::take(state, pair, rules.half_life_days)?;
-        buckets.retain(|bucket| wanted_type.is_none() || bucket.task_type == wanted_type);
-        reports.extend(buckets.into_iter().map(|bucket| SpecializationReport {
-            subject: subject.clone(),
-            score: Specialization::of(&bucket, now, rules),
-            task_type: bucket.task_type,
-            sample_size: bucket.counts.total(),
-            last_outcome: bucket.timeline.last_time().unwrap_or_default(),
+    let report = |Subject { persona, repo, system },
+                  task_type,
+                  score,
+                  (sample_size, last_outcome),
+                  imported| {
+        SpecializationReport {
+            persona,
+            repo,
+            system,
+            task_type,
+            score,
+            sample_size,
+            last_outcome,
             as_of: now,
-        }));
+            imported,
+        }
+    };
+    let (mut reports, rules) = (Vec::new(), &settings.track_record);
+    for (subject, Experience(buckets)) in experience(state, filter)? {
+        let pair = (subject.repo.as_str(), subject.system.as_str(), subject.persona.as_str());
+        for mut bucket in buckets {
+            if !bucket.decayed.has_half_life(rules.half_life_days) {
+                bucket.decay_anew(state, pair, rules.half_life_days)?;
+            }
+            let score =
+                Specialization::of(&bucket, bucket.read_weights(state, pair, now, rules)?, rules);
+            let extent = (bucket.counts.total(), bucket.timeline.last_time().unwrap_or_default());
+            let arrival = subject.arrival(state, &bucket, settings)?;
+            reports
+                .push((arrival, report(subject.clone(), bucket.task_type, score, extent, false)));
+        }
     }
-    reports.sort_by(|a, b| b.score.composite.total_cmp(&a.score.composite));
-    Ok(reports)
+    for found in state.scan::<Imported>(&filter.repo, usize::MAX)? {
+        let mut key = found.key();
+        let subject = Subject { repo: key.text(), persona: key.text(), system: key.text() };
+        let own =
+            state.read((&subject.repo, &subject.system, &subject.persona), |_: &Experience| ())?;
+        for (place, entry) in
+            found.row.0.iter().filter(|_| own.is_none() && subject.is_wanted(filter))
+        {
+            let extent = (entry.sample_size.into(), entry.last_outcome);
+            reports.push((
+                Some(*place),
+                report(subject.clone(), entry.task_type.clone(), entry.into(), extent, true),
+            ));
+        }
+    }
+    let wanted_type = filter.task_type.as_deref().map(task_type::from_word);
+    reports.retain(|(_, it)| {
+        let own_type = it.task_type.as_deref().unwrap_or(task_type::NONE);
+        it.sample_size >= filter.min_samples && Filter::allows(&wanted_type.as_deref(), &own_type)
+    });
+    reports.sort_by(|(a_arrival, a), (b_arrival, b)| {
+        b.score.composite.total_cmp(&a.score.composite).then(a_arrival.cmp(b_arrival))
+    });
+    Ok(reports.into_iter().map(|(_, report)| report).collect())
 }

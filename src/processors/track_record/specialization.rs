@@ -1,26 +1,16 @@
 //! How specialized a persona is, from one bucket. `docs/formulas.md` has the formulas.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::bucket::Bucket;
+use crate::events::Level;
 use crate::events::settings::{LevelRules, Smoothing, TrackRecord};
-use crate::events::{Timestamp, vocabulary};
-use crate::statistics::Counts;
 
 /// The number of results at which the volume bonus is full.
 const FULL_VOLUME: f64 = 30.0;
 
-vocabulary! {
-    /// A record in a word.
-    Level {
-        Novice = "novice",
-        Competent = "competent",
-        Proficient = "proficient",
-        Expert = "expert",
-    }
-}
-
-#[derive(Clone, Copy, Serialize)]
+/// A persona's scores on one system and task type, each from 0 to 1.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Specialization {
     pub temporal_success_rate: f64,
@@ -31,16 +21,9 @@ pub struct Specialization {
 }
 
 impl Specialization {
-    pub fn of(bucket: &Bucket, now: Timestamp, rules: &TrackRecord) -> Self {
+    pub(super) fn of(bucket: &Bucket, weights: (f64, f64), rules: &TrackRecord) -> Self {
         let counts = bucket.counts;
-        let (successes, failures) = bucket.decayed.at(now);
-        let weight = successes + failures;
-        let prior = match rules.smoothing {
-            Smoothing::Relative if weight > 0.0 => weight / counts.total() as f64,
-            _ => 1.0,
-        };
-        let temporal_success_rate = (successes + prior) / (weight + 2.0 * prior);
-
+        let temporal_success_rate = temporal_success_rate(weights, counts.total(), rules.smoothing);
         let share = counts.success_share();
         let steadiness = bucket.runs.steadiness();
         let (consistency_score, volume) = match rules.level_rules {
@@ -54,17 +37,32 @@ impl Specialization {
             consistency_score,
             volume_bonus,
             composite: 0.6 * temporal_success_rate + 0.25 * consistency_score + 0.15 * volume_bonus,
-            expertise_level: level(counts, rules.level_rules),
+            expertise_level: level(counts.total(), share, rules.level_rules),
         }
     }
 }
 
-fn level(counts: Counts, rules: LevelRules) -> Level {
+/// The smoothed success rate of some results, from the weights of their successes and failures.
+pub fn temporal_success_rate(
+    (successes, failures): (f64, f64),
+    results: u64,
+    smoothing: Smoothing,
+) -> f64 {
+    let weight = successes + failures;
+    let prior = match smoothing {
+        Smoothing::Relative if weight > 0.0 => weight / results as f64,
+        _ => 1.0,
+    };
+    (successes + prior) / (weight + 2.0 * prior)
+}
+
+/// The level that a number of results and a share of successes earn.
+pub fn level(results: u64, success_share: f64, rules: LevelRules) -> Level {
     // Each level with the results and the success share that earn it.
     const LADDER: [(Level, u64, f64); 3] =
         [(Level::Competent, 5, 0.6), (Level::Proficient, 15, 0.7), (Level::Expert, 30, 0.75)];
-    let reached = || LADDER.iter().filter(|&&(_, results, _)| counts.total() >= results);
-    let earned = reached().rfind(|&&(.., share)| counts.success_share() >= share);
+    let reached = || LADDER.iter().filter(|&&(_, needed, _)| results >= needed);
+    let earned = reached().rfind(|&&(.., share)| success_share >= share);
     let granted = reached().nth_back(1).filter(|_| rules == LevelRules::Volume);
     earned.iter().chain(&granted).map(|&&(level, ..)| level).max().unwrap_or_default()
 }

@@ -1,5 +1,8 @@
 //! Task types, in one spelling each.
 
+/// Stands for no task type, where one must be written.
+pub const NONE: &str = "*";
+
 /// Each standard type with the words that mean it. For labels, the first type that matches wins.
 const STANDARD: [(&str, &[&str]); 6] = [
     ("bugfix", &["bug", "bugfix", "bug-fix"]),

@@ -56,6 +56,11 @@ impl Timeline {
         self.newest.last().map(|it| it.time)
     }
 
+    /// Every observation, if there are too few for any to have been paged out.
+    pub fn whole(&self) -> Option<&[Observation]> {
+        (!self.has_pages).then_some(&self.newest)
+    }
+
     /// Inserts or removes an observation, and tells `runs` between which neighbours.
     pub fn change(
         &mut self,

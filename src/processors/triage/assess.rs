@@ -1,59 +1,185 @@
-//! Puts one assessment together.
+//! Puts one assessment together: SEL, CML, the signals, PESL and the route.
 
+use super::analyses::{self, Analyses};
 use super::concerns::{self, Concern, Evidence};
-use super::history::History;
+use super::enrich::SYSTEMS_LISTED;
 use super::issue::{Brief, Issue, Terms};
 use super::plan::Outlook;
-use super::prose::Prose;
-use super::semantics::Semantics;
-use super::{mentions, routing, score};
-use crate::events::{Assessment, PersonaChance, WorkItem};
-use crate::processors::findings;
+use super::reading::Reading;
+use super::routing::{self, Decision};
+use super::simulate::{simulate, simulation_tier};
+use super::{explanation, mentions};
+use crate::events::{
+    Action, Assessment, Basis, Layer, PersonaChance, Simulation, SimulationTier, Tier, WorkItem,
+};
 use crate::processors::projections::Result;
-use crate::processors::step::Step;
-use crate::processors::track_record::task_type;
-use crate::text::shorten;
+use crate::processors::track_record::{self, task_type};
+use crate::processors::{Repository, findings};
 
-const SYSTEMS_LISTED: usize = 50;
 const FINDINGS_LISTED: usize = 10;
+/// The systems that an outcome takes from its issue when it names none.
+const SYSTEMS_ASSUMED: usize = 16;
 
-/// The assessment, the concerns that triage itself raises, and what to remember of it.
+pub struct Judgement {
+    pub assessment: Assessment,
+    /// Those that triage itself raises.
+    pub concerns: Vec<Concern>,
+    pub brief: Brief,
+    pub evidence: explanation::Evidence,
+    /// What a model has yet to be asked, and its input.
+    pub question: Option<(Layer, String)>,
+}
+
+/// The readings of one item, and which of them count.
+struct Readings {
+    rules: Reading,
+    model: Option<Reading>,
+    tier: Tier,
+    asks_a_model: bool,
+    rules_count: bool,
+}
+
+impl Readings {
+    fn of(
+        repo: &mut Repository,
+        item: &WorkItem,
+        issue: &Issue,
+        analyses: &Analyses,
+    ) -> Result<Self> {
+        let settings = repo.settings;
+        let tier = routing::tier(item, settings);
+        let is_automatic = settings.routing.auto_execute.contains(&tier);
+        let asks_a_model = settings.analysis.enabled
+            && !is_automatic
+            && !item.is_pull_request
+            && issue.closed_at.is_none();
+        let rules = Reading::of_text(repo, item)?;
+        let model = match &analyses.sel {
+            Some(Ok(answer)) if !is_automatic => {
+                Some(Reading::of_answer(repo, item, answer, &rules)?)
+            }
+            _ => None,
+        };
+        let rules_count = !settings.harness.model_only || !(asks_a_model || is_automatic);
+        Ok(Self { rules, model, tier, asks_a_model, rules_count })
+    }
+
+    /// The rules' reading comes first, so that no answer of a model's can undo what it shows.
+    fn counting(&self) -> impl Iterator<Item = &Reading> {
+        self.rules_count.then_some(&self.rules).into_iter().chain(&self.model)
+    }
+
+    fn fullest(&self) -> &Reading {
+        self.model.as_ref().unwrap_or(&self.rules)
+    }
+
+    fn gravest(&self) -> &Reading {
+        self.counting()
+            .max_by(|a, b| a.score.overall.total_cmp(&b.score.overall))
+            .unwrap_or(&self.rules)
+    }
+
+    fn needs_a_full_simulation(&self) -> bool {
+        self.model.is_some()
+            && simulation_tier(self.tier, &self.gravest().score) == SimulationTier::Full
+    }
+
+    fn question(&self, item: &WorkItem, analyses: &Analyses) -> Option<(Layer, String)> {
+        match (&analyses.sel, &analyses.pesl) {
+            _ if !self.asks_a_model => None,
+            (None, _) => Some((Layer::Sel, analyses::sel_input(item))),
+            (_, None) if self.needs_a_full_simulation() => Some((
+                Layer::Pesl,
+                analyses::pesl_input(&self.fullest().spec, &self.gravest().score),
+            )),
+            _ => None,
+        }
+    }
+
+    /// The fullest simulation, which aborts if any does.
+    fn simulation(&self, repo: &mut Repository, analyses: &Analyses) -> Result<Option<Simulation>> {
+        let answer = analyses
+            .pesl
+            .as_ref()
+            .and_then(|it| it.as_ref().ok())
+            .filter(|_| self.needs_a_full_simulation());
+        if repo.settings.harness.model_only && self.needs_a_full_simulation() && answer.is_none() {
+            return Ok(None);
+        }
+        let mut last: Option<Simulation> = None;
+        for reading @ Reading { spec, score, reach, .. } in self.counting() {
+            let is_the_models = self.model.as_ref().is_some_and(|it| std::ptr::eq(it, reading));
+            if is_the_models || !reach.cascades.is_empty() {
+                let mut next =
+                    simulate(repo, spec, score, reach, answer.filter(|_| is_the_models))?;
+                if let Some(earlier) = last {
+                    next.execution_confidence =
+                        next.execution_confidence.min(earlier.execution_confidence);
+                    next.abort |= earlier.abort;
+                }
+                last = Some(next);
+            }
+        }
+        Ok(last)
+    }
+}
+
 pub fn assess(
-    step: &mut Step,
+    repo: &mut Repository,
     item: &WorkItem,
     issue: &Issue,
-) -> Result<(Assessment, Vec<Concern>, Brief)> {
-    let settings = step.settings;
-    let prose = Prose::of(item.body.as_deref().unwrap_or_default());
-    let named = mentions::named_systems(&mut step.state, step.repo, item, &prose)?;
-    let semantics = Semantics::of(&item.title, &prose, !named.all.is_empty());
-    let history = History::of(&mut step.state, step.repo, &named.all)?;
-    let score = score::score(&semantics, &history, &settings.complexity);
+    analyses: &Analyses,
+) -> Result<Judgement> {
+    let settings = repo.settings;
+    let readings = Readings::of(repo, item, issue, analyses)?;
+    let (tier, fullest) = (readings.tier, readings.fullest());
+    let simulation = readings.simulation(repo, analyses)?;
+    let question = readings.question(item, analyses);
 
-    let terms = Terms {
-        systems: history.systems_to_compare_on(),
-        task_type: (item.task_type.as_deref().map(task_type::from_word))
-            .or_else(|| task_type::from_labels(&item.labels)),
-        candidates: item.candidate_personas.clone(),
-        value_usd: item.value_usd,
-        budget_usd: item.budget_usd,
-    };
-    let outlook = Outlook::of(step, &terms, &issue.attempts)?;
+    let rules_terms = terms(item, &readings.rules, repo);
+    let rules_outlook = Outlook::of(repo, &rules_terms, &issue.attempts)?;
+    let terms = terms(item, fullest, repo);
+    let own_outlook = (terms.systems != rules_terms.systems)
+        .then(|| Outlook::of(repo, &terms, &issue.attempts))
+        .transpose()?;
+    let outlook = own_outlook.as_ref().unwrap_or(&rules_outlook);
 
-    let evidence = Evidence {
-        score: &score,
-        semantics: &semantics,
-        history: &history,
-        outlook: &outlook,
+    let are_strangers = !terms.candidates.is_empty()
+        && track_record::are_strangers(&mut repo.state, &terms.candidates)?;
+    let evidence = |reading, outlook, is_trusted| Evidence {
+        reading,
+        outlook,
+        is_trusted,
         attempts: &issue.attempts,
-        labels: &item.labels,
-        files_declared: named.files_declared,
+        item,
+        tier,
+        simulation: simulation.as_ref(),
+        analysis_failure: analyses.failure(),
+        are_strangers,
     };
-    let concerns = concerns::detect(&evidence, settings);
+    let by_rules = evidence(&readings.rules, &rules_outlook, readings.rules_count);
+    let by_model = readings.model.as_ref().map(|reading| evidence(reading, outlook, true));
+    let concerns =
+        concerns::detect(&Vec::from_iter([by_rules].into_iter().chain(by_model)), settings);
     let mut signals: Vec<_> = concerns.iter().map(Concern::to_signal).collect();
-    signals.extend(findings::signals(&mut step.state, step.repo, &item.issue_id, FINDINGS_LISTED)?);
-    let (tier, action, reason) = routing::route(&item.labels, &signals, &settings.routing);
+    signals.extend(findings::signals(&mut repo.state, repo.name, &item.issue_id, FINDINGS_LISTED)?);
 
+    let Decision { action, reasons } =
+        match routing::route(tier, &signals, simulation.as_ref(), settings) {
+            // An answer can only add concern, so only a dispatch has to wait for one.
+            decision if question.is_none() || decision.action == Action::NeedsHuman => decision,
+            _ => Decision {
+                action: Action::Pending,
+                reasons: vec!["An analyst is reading the issue.".to_owned()],
+            },
+        };
+    let plan = outlook.plan(settings.plan.max_attempts as usize);
+    let first = if settings.harness.exact_labels {
+        outlook.ranking.first().map(|it| &it.persona)
+    } else {
+        plan.first().map(|it| &it.persona)
+    };
+    let is_dispatch = matches!(action, Action::DispatchLocal | Action::DispatchPrimary);
     let shown = if terms.candidates.is_empty() {
         settings.plan.personas_shown as usize
     } else {
@@ -63,26 +189,58 @@ pub fn assess(
         persona: prospect.record.persona.clone(),
         success_probability: prospect.chance,
     });
-    let title = shorten(item.title.trim(), 200).into_owned();
-    let brief = Brief {
-        time: item.time.unwrap_or(step.time),
-        title: title.clone(),
-        action,
-        overall: score.overall,
-        terms,
-    };
     let assessment = Assessment {
         issue_id: item.issue_id.clone(),
-        title,
+        title: fullest.spec.title.clone(),
         action,
-        reason,
+        reason: reasons.join("\n"),
         tier,
-        systems: named.all.into_iter().take(SYSTEMS_LISTED).map(|it| it.system).collect(),
-        score,
+        systems: fullest.mentions.iter().take(SYSTEMS_LISTED).map(|it| it.system.clone()).collect(),
+        score: readings.gravest().score.clone(),
         signals,
         personas: personas.collect(),
-        plan: outlook.plan(settings.plan.max_attempts as usize),
+        suggested_persona: first.filter(|_| is_dispatch).cloned(),
+        plan,
+        is_pull_request: item.is_pull_request,
+        basis: match readings.model {
+            _ if analyses.failure().is_some() => Basis::Failed,
+            Some(_) => Basis::Model,
+            None => Basis::Static,
+        },
+        spec: readings.counting().last().map(|it| it.spec.clone()),
+        simulation,
         ..Assessment::default()
     };
-    Ok((assessment, concerns, brief))
+    let likely = fullest.mentions.iter().filter(|it| it.is_likely()).take(SYSTEMS_ASSUMED);
+    let brief = Brief {
+        time: item.time.unwrap_or_default(),
+        title: assessment.title.clone(),
+        action,
+        tier,
+        overall: assessment.score.overall,
+        is_pull_request: item.is_pull_request,
+        likely_systems: likely.map(|it| it.system.clone()).collect(),
+        terms,
+    };
+    let evidence = explanation::Evidence::of(fullest, outlook, &issue.attempts, analyses);
+    Ok(Judgement { assessment, concerns, brief, evidence, question })
+}
+
+fn terms(item: &WorkItem, reading: &Reading, repo: &Repository) -> Terms {
+    let by_labels = repo.settings.harness.exact_labels;
+    let task_type = (item.task_type.as_deref().map(task_type::from_word))
+        .or_else(|| task_type::from_labels(&item.labels));
+    Terms {
+        systems: if by_labels {
+            mentions::exact_label_ids(&item.labels)
+        } else {
+            reading.history.systems_to_compare_on()
+        },
+        task_type: task_type.filter(|_| !by_labels),
+        candidates: std::collections::BTreeSet::from_iter(item.candidate_personas.clone())
+            .into_iter()
+            .collect(),
+        value_usd: item.value_usd,
+        budget_usd: item.budget_usd,
+    }
 }

@@ -1,15 +1,15 @@
 //! When an issue is a concern, in what words, and how each concern is raised once and cleared once.
 
-use super::history::{self, History, SystemRecord};
+use super::history::{self, SystemRecord};
 use super::issue::Attempts;
 use super::phrases::GRAVE_LABEL;
 use super::plan::{Outlook, Prospect};
-use super::routing;
-use super::semantics::Semantics;
-use crate::events::settings::Settings;
-use crate::events::{ConcernSignal, RiskLevel, Score, Severity, Signal};
+use super::reading::Reading;
+use super::{harness_wording, routing, score};
+use crate::events::settings::{FailureMode, Settings};
+use crate::events::{ConcernSignal, RiskLevel, Severity, Signal, Simulation, Tier, WorkItem};
 use crate::processors::step::Step;
-use crate::text::{count, percent};
+use crate::text::{count, percent, shorten};
 
 pub struct Concern {
     name: &'static str,
@@ -24,51 +24,115 @@ impl Concern {
 }
 
 pub struct Evidence<'a> {
-    pub score: &'a Score,
-    pub semantics: &'a Semantics,
-    pub history: &'a History,
+    pub reading: &'a Reading,
+    /// Whether the reading's own account of the text and the code counts.
+    pub is_trusted: bool,
     pub outlook: &'a Outlook,
     pub attempts: &'a Attempts,
-    pub labels: &'a [String],
-    pub files_declared: usize,
+    pub item: &'a WorkItem,
+    pub tier: Tier,
+    pub simulation: Option<&'a Simulation>,
+    pub analysis_failure: Option<&'a str>,
+    /// Whether the item names candidates and the workspace knows only others.
+    pub are_strangers: bool,
 }
 
 /// Gives its reason if the concern holds.
 type Rule = fn(&Evidence, &Settings) -> Option<String>;
 
-const HIGH_COMPLEXITY: &str = "highComplexity";
-const RULES: [(&str, Rule); 12] = [
-    (HIGH_COMPLEXITY, high_complexity),
-    ("largeBlastRadius", large_blast_radius),
-    ("highAmbiguity", high_ambiguity),
-    ("high-unknowns", many_unknowns),
-    ("high-ambiguities", many_ambiguities),
-    ("lowExpertise", low_expertise),
-    ("highFailureRate", high_failure_rate),
-    ("sensitiveChange", sensitive_change),
-    ("repeatedFailure", repeated_failure),
-    ("overBudget", over_budget),
-    ("unreadText", unread_text),
-    ("misspelledScope", misspelled_scope),
+/// What a rule rests on, which decides when the Harness package would apply it.
+#[derive(Clone, Copy, PartialEq)]
+enum Ground {
+    Score,
+    Specification,
+    Routing,
+    /// It has no such rule.
+    Portent,
+}
+
+pub const HIGH_COMPLEXITY: &str = "highComplexity";
+pub const LARGE_BLAST_RADIUS: &str = "largeBlastRadius";
+pub const HIGH_AMBIGUITY: &str = "highAmbiguity";
+pub const HIGH_UNKNOWNS: &str = "high-unknowns";
+pub const HIGH_AMBIGUITIES: &str = "high-ambiguities";
+pub const LOW_EXPERTISE: &str = "lowExpertise";
+
+const RULES: [(&str, Ground, Rule); 15] = [
+    (HIGH_COMPLEXITY, Ground::Score, high_complexity),
+    (LARGE_BLAST_RADIUS, Ground::Score, large_blast_radius),
+    (HIGH_AMBIGUITY, Ground::Score, high_ambiguity),
+    (HIGH_UNKNOWNS, Ground::Specification, many_unknowns),
+    (HIGH_AMBIGUITIES, Ground::Specification, many_ambiguities),
+    (LOW_EXPERTISE, Ground::Routing, low_expertise),
+    ("noPersonaMatch", Ground::Routing, no_persona_match),
+    ("analysisFailed", Ground::Routing, analysis_failed),
+    ("simulationAbort", Ground::Portent, simulation_abort),
+    ("highFailureRate", Ground::Portent, high_failure_rate),
+    ("sensitiveChange", Ground::Portent, sensitive_change),
+    ("repeatedFailure", Ground::Portent, repeated_failure),
+    ("overBudget", Ground::Portent, over_budget),
+    ("unreadText", Ground::Portent, unread_text),
+    ("misspelledScope", Ground::Portent, misspelled_scope),
 ];
 
-pub fn detect(evidence: &Evidence, settings: &Settings) -> Vec<Concern> {
-    let holding = RULES.iter().filter_map(|&(name, rule)| {
-        let is_critical =
-            name == HIGH_COMPLEXITY && evidence.score.risk_level == RiskLevel::Critical;
-        let severity = if is_critical { Severity::Critical } else { Severity::Warning };
-        Some(Concern { name, severity, reason: rule(evidence, settings)? })
+/// The concerns that hold on any of the accounts, each in the words of the first that is gravest.
+pub fn detect(accounts: &[Evidence], settings: &Settings) -> Vec<Concern> {
+    let holding = RULES.iter().filter_map(|rule| {
+        let found = accounts.iter().filter_map(|evidence| apply(rule, evidence, settings));
+        found.reduce(|first, next| if next.severity > first.severity { next } else { first })
     });
     holding.collect()
 }
 
-/// Emits the difference between the concerns `raised` so far and those `holding` now.
+fn apply(
+    &(name, ground, rule): &(&'static str, Ground, Rule),
+    evidence: &Evidence,
+    settings: &Settings,
+) -> Option<Concern> {
+    let is_withheld = match ground {
+        Ground::Score | Ground::Specification if !evidence.is_trusted => true,
+        _ if !settings.harness.seven_signals => false,
+        Ground::Score => settings.routing.always_human.contains(&evidence.tier),
+        other => other == Ground::Portent,
+    };
+    let own = if is_withheld { None } else { rule(evidence, settings) }?;
+    let worded =
+        settings.harness.wording.then(|| harness_wording::concern(name, evidence, settings));
+    let is_critical =
+        name == HIGH_COMPLEXITY && evidence.reading.score.risk_level == RiskLevel::Critical;
+    let severity = if is_critical { Severity::Critical } else { Severity::Warning };
+    Some(Concern { name, severity, reason: worded.flatten().unwrap_or(own) })
+}
+
+/// The concerns that a gated issue's score raises by itself.
+pub fn score_signals(reading: &Reading, settings: &Settings) -> Vec<Signal> {
+    let evidence = Evidence {
+        reading,
+        is_trusted: true,
+        outlook: &Outlook::default(),
+        attempts: &Attempts::default(),
+        item: &WorkItem::default(),
+        tier: Tier::GuidedChange,
+        simulation: None,
+        analysis_failure: None,
+        are_strangers: false,
+    };
+    let of_the_score = RULES.iter().filter(|(_, ground, _)| *ground == Ground::Score);
+    of_the_score
+        .filter_map(|rule| apply(rule, &evidence, settings))
+        .map(|it| it.to_signal())
+        .collect()
+}
+
+/// Emits the difference between the concerns `raised` so far and those `holding` now. While a model
+/// has yet to answer, none is cleared, since its answer might only raise it again.
 pub fn announce(
     step: &mut Step,
     issue_id: &str,
     raised: &mut Vec<(String, Severity)>,
     holding: Vec<Concern>,
     why_cleared: &str,
+    is_awaiting: bool,
 ) {
     let mut emit = |name: &str, severity, reason, cleared| {
         let (name, issue_id) = (name.to_owned(), Some(issue_id.to_owned()));
@@ -84,7 +148,11 @@ pub fn announce(
     let before = std::mem::take(raised);
     for (name, severity) in &before {
         if holding.iter().all(|concern| concern.name != name) {
-            emit(name, *severity, format!("The concern {name} {why_cleared}."), true);
+            if is_awaiting {
+                raised.push((name.clone(), *severity));
+            } else {
+                emit(name, *severity, format!("The concern {name} {why_cleared}."), true);
+            }
         }
     }
     for Concern { name, severity, reason } in holding {
@@ -97,31 +165,51 @@ pub fn announce(
     }
 }
 
-fn high_complexity(
-    Evidence { score, semantics, history, .. }: &Evidence,
-    settings: &Settings,
-) -> Option<String> {
+fn high_complexity(Evidence { reading, .. }: &Evidence, settings: &Settings) -> Option<String> {
+    let Reading { score, semantics, history, .. } = reading;
     let (overall, limit) = (score.overall, settings.signals.high_complexity);
     (overall >= limit).then(|| {
-        let past = history.complexity().map(|_| format!("; {}", history.summary())).unwrap_or_default();
+        let reach = score.dimensions.structural.map(|_| format!("a change could reach {}; ", score::describe_radius(&score.blast_radius)));
+        let past = history.complexity.map(|_| format!("; {}", history.summary())).unwrap_or_default();
         format!(
-            "Overall complexity is {overall:.2} (limit {limit:.2}): the text has {}{past}. Split the issue or plan it with a person.",
+            "Overall complexity is {overall:.2} (limit {limit:.2}): {}the text has {}{past}. Split the issue or plan it with a person.",
+            reach.unwrap_or_default(),
             semantics.tally()
         )
     })
 }
 
-fn large_blast_radius(evidence: &Evidence, settings: &Settings) -> Option<String> {
-    let (files, limit) = (evidence.files_declared, settings.signals.max_files);
-    let cause = match &evidence.semantics.sweeping {
-        _ if files > limit as usize => format!("lists {} (limit {limit})", count(files, "file")),
+fn large_blast_radius(Evidence { reading, .. }: &Evidence, settings: &Settings) -> Option<String> {
+    let (declared, limit) = (reading.files_declared(), settings.signals.max_files);
+    let radius = reading.score.blast_radius;
+    if radius.files_likely > limit {
+        let likely = reading
+            .spec
+            .affected_systems
+            .iter()
+            .filter(|it| it.confidence >= crate::processors::graph::LIKELY);
+        let ids: Vec<_> = likely.filter_map(|it| it.graph_node_id.as_deref()).take(3).collect();
+        let (bound, files) =
+            (if radius.truncated { "At least " } else { "" }, count(radius.files_likely, "file"));
+        return Some(format!(
+            "{bound}{files} depend directly on {} (limit {limit}). Have a person check that the change keeps its interface.",
+            ids.join(" or ")
+        ));
+    }
+    let cause = match &reading.semantics.sweeping {
+        _ if declared > limit as usize => {
+            format!("lists {} (limit {limit})", count(declared, "file"))
+        }
         Some(quote) => format!("asks for a sweeping change: {quote}"),
         None => return None,
     };
     Some(format!("The issue {cause}. Split it into smaller changes."))
 }
 
-fn high_ambiguity(Evidence { semantics, .. }: &Evidence, settings: &Settings) -> Option<String> {
+fn high_ambiguity(
+    Evidence { reading: Reading { semantics, .. }, .. }: &Evidence,
+    settings: &Settings,
+) -> Option<String> {
     let (semantic, limit) = (semantics.complexity(), settings.signals.high_ambiguity);
     (semantic > limit).then(|| {
         let examples: Vec<_> = (semantics.unknowns.iter().take(2).cloned())
@@ -136,7 +224,10 @@ fn high_ambiguity(Evidence { semantics, .. }: &Evidence, settings: &Settings) ->
     })
 }
 
-fn many_unknowns(Evidence { semantics, .. }: &Evidence, settings: &Settings) -> Option<String> {
+fn many_unknowns(
+    Evidence { reading: Reading { semantics, .. }, .. }: &Evidence,
+    settings: &Settings,
+) -> Option<String> {
     let (unknowns, limit) = (&semantics.unknowns, settings.signals.max_unknowns);
     (unknowns.len() > limit as usize).then(|| {
         let (number, listed) =
@@ -145,7 +236,10 @@ fn many_unknowns(Evidence { semantics, .. }: &Evidence, settings: &Settings) -> 
     })
 }
 
-fn many_ambiguities(Evidence { semantics, .. }: &Evidence, settings: &Settings) -> Option<String> {
+fn many_ambiguities(
+    Evidence { reading: Reading { semantics, .. }, .. }: &Evidence,
+    settings: &Settings,
+) -> Option<String> {
     let (open, limit) = (&semantics.ambiguities, settings.signals.max_ambiguities);
     (open.len() > limit as usize).then(|| {
         let (number, quoted) = (count(open.len(), "point"), open[..open.len().min(3)].join(", "));
@@ -154,18 +248,16 @@ fn many_ambiguities(Evidence { semantics, .. }: &Evidence, settings: &Settings) 
 }
 
 fn low_expertise(
-    Evidence { outlook, history, .. }: &Evidence,
+    Evidence { outlook, reading, .. }: &Evidence,
     settings: &Settings,
 ) -> Option<String> {
-    let records = outlook.prospects.iter().map(|prospect| &prospect.record);
-    let best = records
-        .reduce(|best, it| if it.weighted_score > best.weighted_score { it } else { best })?;
+    let (best, systems) = (outlook.ranking.first()?, &reading.history.systems);
     let (score, limit) = (best.weighted_score, settings.signals.low_expertise);
-    let worst_system = &history.systems.first()?.system;
     (score < limit).then(|| {
-        let others = match history.systems.len() - 1 {
-            0 => String::new(),
-            more => format!(" and {}", count(more, "related system")),
+        let worst_system = systems.first().map_or("the labelled systems", |it| &it.system);
+        let others = match systems.len() {
+            0 | 1 => String::new(),
+            all => format!(" and {}", count(all - 1, "related system")),
         };
         format!(
             "No candidate has done well in {worst_system}{others}: the best, {}, scores {score:.2} \
@@ -176,9 +268,43 @@ fn low_expertise(
     })
 }
 
-fn high_failure_rate(Evidence { history, .. }: &Evidence, settings: &Settings) -> Option<String> {
+fn no_persona_match(
+    Evidence { item, are_strangers, .. }: &Evidence,
+    _: &Settings,
+) -> Option<String> {
+    are_strangers.then(|| {
+        let named = shorten(&item.candidate_personas.join(", "), 200).into_owned();
+        format!("None of the candidates ({named}) has any record, though other personas do. Check the names, or watch their first attempts.")
+    })
+}
+
+fn analysis_failed(evidence: &Evidence, settings: &Settings) -> Option<String> {
+    let cause =
+        evidence.analysis_failure.filter(|_| settings.routing.fail == FailureMode::Closed)?;
+    Some(format!(
+        "The analyst failed: {}. Have a person read the issue, or run `portent reassess` once that is mended.",
+        cause.trim_end_matches('.')
+    ))
+}
+
+fn simulation_abort(evidence: &Evidence, settings: &Settings) -> Option<String> {
+    let Simulation { execution_confidence, predicted_failures, test_gaps, .. } =
+        evidence.simulation.filter(|it| it.abort)?;
+    let examples = predicted_failures.iter().take(3).chain(test_gaps.iter().take(2));
+    let examples: String =
+        examples.map(|it| format!(" {}.", shorten(it.trim().trim_end_matches('.'), 160))).collect();
+    let limit = settings.analysis.abort_below;
+    Some(format!(
+        "The simulation's confidence is {execution_confidence:.2} (limit {limit:.2}).{examples} Plan the work with a person."
+    ))
+}
+
+fn high_failure_rate(
+    Evidence { reading: Reading { history, .. }, .. }: &Evidence,
+    settings: &Settings,
+) -> Option<String> {
     let limit = settings.signals.high_failure_rate;
-    let overall = history.repository?.counts.failure_share();
+    let overall = history.repository.as_ref()?.counts.failure_share();
     let SystemRecord { system, rate, named_as, .. } = history.systems.iter().find(|it| {
         it.is_near
             && it.rate.issues >= settings.signals.min_issues.into()
@@ -193,10 +319,15 @@ fn high_failure_rate(Evidence { history, .. }: &Evidence, settings: &Settings) -
     ))
 }
 
-fn sensitive_change(Evidence { semantics, labels, .. }: &Evidence, _: &Settings) -> Option<String> {
+fn sensitive_change(
+    Evidence { reading: Reading { semantics, .. }, item, .. }: &Evidence,
+    _: &Settings,
+) -> Option<String> {
     let cause = match semantics.risks.iter().find(|risk| risk.is_grave) {
         Some(risk) => format!("speaks of {}: {}", risk.kind, risk.quote),
-        None => format!("is labelled {}", labels.iter().find(|label| GRAVE_LABEL.is_match(label))?),
+        None => {
+            format!("is labelled {}", item.labels.iter().find(|label| GRAVE_LABEL.is_match(label))?)
+        }
     };
     Some(format!("The issue {cause}. Have a person review the approach and the fix."))
 }
@@ -221,7 +352,10 @@ fn over_budget(Evidence { outlook, .. }: &Evidence, _: &Settings) -> Option<Stri
     })
 }
 
-fn unread_text(Evidence { semantics, .. }: &Evidence, settings: &Settings) -> Option<String> {
+fn unread_text(
+    Evidence { reading: Reading { semantics, .. }, .. }: &Evidence,
+    settings: &Settings,
+) -> Option<String> {
     (!semantics.is_english && settings.signals.unread_text).then(|| {
         "The issue does not seem to be in English, so its gaps and risks went unread. Have a person \
          read it, or give it a scope: label."
@@ -229,7 +363,7 @@ fn unread_text(Evidence { semantics, .. }: &Evidence, settings: &Settings) -> Op
     })
 }
 
-fn misspelled_scope(Evidence { labels, .. }: &Evidence, _: &Settings) -> Option<String> {
-    let (label, meant) = routing::misspelled_scope(labels)?;
+fn misspelled_scope(Evidence { item, .. }: &Evidence, _: &Settings) -> Option<String> {
+    let (label, meant) = routing::misspelled_scope(&item.labels)?;
     Some(format!("The label {label} names no tier. Correct it if scope:{meant} was meant."))
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::mentions::Mention;
 use crate::processors::failure_rates::{self, FailureRate, WHOLE_REPOSITORY};
-use crate::processors::projections::{Projections, Result};
-use crate::processors::systems;
+use crate::processors::projections::Result;
+use crate::processors::{Repository, systems};
 use crate::text::{count, percent};
 
 /// Ranking reads a row for each persona on each of these.
@@ -15,6 +15,8 @@ pub struct History {
     /// Worst first.
     pub systems: Vec<SystemRecord>,
     pub repository: Option<FailureRate>,
+    /// The worst system's F / (F + S + 2), or the repository's if no system has a record.
+    pub complexity: Option<f64>,
 }
 
 pub struct SystemRecord {
@@ -29,12 +31,14 @@ pub struct SystemRecord {
 impl History {
     /// Takes each named system's own record. A file, or a module without a record, also brings in
     /// the nearest module above it that has one.
-    pub fn of(state: &mut Projections, repo: &str, named: &[Mention]) -> Result<Self> {
+    pub fn of(repo: &mut Repository, named: &[Mention]) -> Result<Self> {
+        let (is_plain, now) = (repo.settings.harness.plain_score, repo.now);
         let mut known = BTreeMap::new();
-        for Mention { system, written } in named {
-            let lineage = std::iter::once(system.clone()).chain(systems::ancestors(system));
-            for (steps_up, candidate) in lineage.enumerate() {
-                let Some(rate) = failure_rates::of(state, repo, &candidate)? else {
+        for Mention { system, written, .. } in named.iter().filter(|it| is_plain || it.is_likely())
+        {
+            let above = systems::ancestors(system).filter(|_| repo.settings.outcomes.roll_up);
+            for (steps_up, candidate) in std::iter::once(system.clone()).chain(above).enumerate() {
+                let Some(rate) = failure_rates::of(&mut repo.state, repo.name, &candidate)? else {
                     continue;
                 };
                 let is_file = systems::file_path(&candidate).is_some();
@@ -55,22 +59,20 @@ impl History {
                 }
             }
         }
+        let score = |rate: &FailureRate| {
+            if is_plain { rate.counts.failure_score() } else { rate.recent_failure_score(now) }
+        };
         let mut systems: Vec<_> = known.into_values().collect();
-        systems.sort_by(|a, b| {
-            b.rate.counts.failure_score().total_cmp(&a.rate.counts.failure_score())
-        });
-        Ok(Self { systems, repository: failure_rates::of(state, repo, WHOLE_REPOSITORY)? })
-    }
-
-    /// The worst system's F / (F + S + 2), or the repository's if no system has a record.
-    pub fn complexity(&self) -> Option<f64> {
-        let worst = self.systems.first().map(|it| it.rate).or(self.repository);
-        worst.map(|rate| rate.counts.failure_score())
+        systems.sort_by(|a, b| score(&b.rate).total_cmp(&score(&a.rate)));
+        let repository = failure_rates::of(&mut repo.state, repo.name, WHOLE_REPOSITORY)?;
+        let worst =
+            systems.first().map(|it| &it.rate).or(repository.as_ref().filter(|_| !is_plain));
+        Ok(Self { complexity: worst.map(score), systems, repository })
     }
 
     /// The evidence behind [`complexity`](Self::complexity), as a clause.
     pub fn summary(&self) -> String {
-        match (self.systems.first(), self.repository) {
+        match (self.systems.first(), self.repository.clone()) {
             (Some(worst), _) => describe(&worst.rate, &worst.system),
             (None, rate) => {
                 let overall = describe(&rate.unwrap_or_default(), "the repository");

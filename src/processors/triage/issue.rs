@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::{Action, Severity, Timestamp, WorkItem};
+use crate::events::{Action, Severity, Tier, Timestamp, WorkItem};
 use crate::processors::findings;
 use crate::processors::outcomes::{Attempt, usd};
 use crate::processors::projections::{Projections, Result, Row};
@@ -18,6 +18,7 @@ pub struct Issue {
     /// Absent until a work item arrives.
     pub brief: Option<Brief>,
     pub closed_at: Option<Timestamp>,
+    pub is_deleted: bool,
     pub attempts: Attempts,
     /// The concerns that were raised and are not yet cleared.
     pub raised: Vec<(String, Severity)>,
@@ -46,7 +47,10 @@ pub struct Brief {
     pub time: Timestamp,
     pub title: String,
     pub action: Action,
+    pub tier: Tier,
     pub overall: f64,
+    pub is_pull_request: bool,
+    pub likely_systems: Vec<String>,
     pub terms: Terms,
 }
 
@@ -134,6 +138,7 @@ pub struct Report {
     repo: String,
     issue_id: String,
     state: &'static str,
+    is_pull_request: bool,
     title: Option<String>,
     action: Option<Action>,
     overall: Option<f64>,
@@ -153,6 +158,7 @@ pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
         let is_unmatched = issue.totals().unmatched_outcomes > 0;
         let standing = match issue.closed_at {
             _ if is_unmatched => "unmatched",
+            Some(_) if issue.is_deleted => "deleted",
             Some(_) => "closed",
             None if issue.is_open() => "open",
             // Its only outcome was replaced by one for another issue.
@@ -166,8 +172,9 @@ pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
                 repo,
                 issue_id,
                 state: standing,
-                title: brief.map(|it| it.title.clone()),
-                action: brief.map(|it| it.action),
+                is_pull_request: brief.is_some_and(|it| it.is_pull_request),
+                title: brief.map(|it| it.title.clone()).filter(|title| !title.is_empty()),
+                action: brief.filter(|_| issue.is_open()).map(|it| it.action),
                 overall: brief.map(|it| it.overall),
                 concerns,
                 counts: issue.attempts.counts,

@@ -3,12 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Match, Regex};
+use serde::Serialize;
 
+use super::locate;
 use super::prose::Prose;
-use crate::events::{WorkItem, limits};
+use crate::events::{AffectedSystem, WorkItem, limits, vocabulary};
+use crate::processors::graph::LIKELY;
 use crate::processors::projections::{Projections, Result};
-use crate::processors::{failure_rates, systems};
+use crate::processors::{Repository, failure_rates, systems};
 
 /// Distinct paths and dotted names looked up for one item.
 const MENTIONS_RESOLVED: usize = 200;
@@ -26,57 +29,115 @@ static MENTION: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
-pub struct Named {
-    /// Each system once: those declared, then those in the text.
-    pub all: Vec<Mention>,
-    /// How many files the item declares. A stack trace passes through many that need no change.
-    pub files_declared: usize,
+vocabulary! {
+    /// How an item names a system.
+    Way {
+        /// In a field or a label.
+        Declared = "declared",
+        Path = "path",
+        Symbol = "symbol",
+        StackTrace = "stack trace",
+        Model = "model",
+    }
 }
 
+#[derive(Clone, Serialize)]
 pub struct Mention {
     pub system: String,
     /// As it stands in the item, so that a reader can find it.
     pub written: String,
+    pub way: Way,
+    pub confidence: f64,
+    #[serde(skip)]
+    pub symbols: Vec<String>,
 }
 
+impl Mention {
+    fn certain(system: String, written: &str, way: Way) -> Self {
+        Self { system, written: written.to_owned(), way, confidence: 1.0, symbols: Vec::new() }
+    }
+
+    /// `None` if the graph does not bear the model out.
+    pub fn of_model(system: &AffectedSystem) -> Option<Self> {
+        let mention = Self::certain(system.graph_node_id.clone()?, &system.name, Way::Model);
+        Some(Self { confidence: system.confidence, ..mention })
+    }
+
+    pub fn is_likely(&self) -> bool {
+        self.confidence >= LIKELY
+    }
+}
+
+/// Each system once: those declared, then those in the text.
 pub fn named_systems(
-    state: &mut Projections,
-    repo: &str,
+    repo: &mut Repository,
     item: &WorkItem,
     prose: &Prose,
-) -> Result<Named> {
-    let mut seen = BTreeSet::new();
-    let mut first_mention = |system: String, written: &str| {
-        seen.insert(system.clone()).then(|| Mention { system, written: written.to_owned() })
-    };
-    let mut all: Vec<_> = (item.systems.iter().map(|id| (systems::from_id(id), id)))
+) -> Result<Vec<Mention>> {
+    let declared = (item.systems.iter().map(|id| (systems::from_id(id), id)))
         .chain(item.files.iter().map(|path| (systems::from_path(path), path)))
-        .chain(item.labels.iter().filter_map(|label| Some((from_label(label)?, label))))
-        .filter_map(|(system, written)| first_mention(system, written))
+        .chain(item.labels.iter().filter_map(|label| Some((from_label(label)?, label))));
+    let mut all: Vec<_> = declared
+        .map(|(system, written)| Mention::certain(system, written, Way::Declared))
         .collect();
-    let files_declared = all.iter().filter_map(|it| systems::file_path(&it.system)).count();
+    let body = item.body.as_deref().unwrap_or_default();
+    all.extend(if repo.graph_totals()?.files > 0 {
+        locate::in_text(repo, &item.title, body, prose)?
+    } else {
+        without_a_graph(repo, &item.title, body, prose)?
+    });
+    let mut seen = BTreeSet::new();
+    all.retain(|mention| seen.insert(mention.system.clone()));
+    Ok(all)
+}
 
+/// The paths and dotted names in the text, checked against the files seen in outcomes.
+fn without_a_graph(
+    repo: &mut Repository,
+    title: &str,
+    body: &str,
+    prose: &Prose,
+) -> Result<Vec<Mention>> {
     let mut looked_up = BTreeSet::new();
-    let paths =
-        find(item.body.as_deref().unwrap_or_default()).filter(|it| it.contains(['/', '\\']));
+    let paths = find(body).filter(|it| it.as_str().contains(['/', '\\']));
     // In code a dotted name is mostly an import, and in a bare list it is what the reporter has
     // installed. Neither says where the fault is.
     let spoken = prose.sentences.iter().filter(|it| is_sentence(it)).flat_map(|it| find(it));
-    let in_text = (find(&item.title).chain(spoken).chain(paths))
+    let in_text = (find(title).chain(spoken).chain(paths).map(|it| it.as_str()))
         .filter(|written| is_worth_a_look(written) && looked_up.insert(*written));
+    let mut found = Vec::new();
     for written in in_text.take(MENTIONS_RESOLVED) {
-        let system = resolve(state, repo, written)?;
-        all.extend(system.and_then(|system| first_mention(system, written)));
+        let system = resolve(&mut repo.state, repo.name, written)?;
+        found.extend(system.map(|system| Mention::certain(system, written, Way::Path)));
     }
-    Ok(Named { all, files_declared })
+    Ok(found)
 }
 
-fn find(text: &str) -> impl Iterator<Item = &str> {
-    MENTION.find_iter(text).map(|found| found.as_str())
+/// The ids in `system:` and `module:` labels, as `harness.exact_labels` reads them.
+pub fn exact_label_ids(labels: &[String]) -> Vec<String> {
+    let named =
+        labels.iter().filter_map(|it| it.strip_prefix("system:").or(it.strip_prefix("module:")));
+    named
+        .filter_map(|rest| rest.split(':').next().filter(|id| !id.is_empty()))
+        .map(str::to_owned)
+        .collect()
+}
+
+/// Whatever is spelled like a path or a dotted name.
+pub fn find(text: &str) -> impl Iterator<Item = Match<'_>> {
+    MENTION.find_iter(text)
+}
+
+pub fn is_path(mention: &str) -> bool {
+    mention.contains(['/', '\\']) || is_source_file(mention)
+}
+
+fn is_source_file(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, ending)| SOURCE_ENDINGS.contains(&ending))
 }
 
 /// Whether it has words beyond a label like "Extensions:" and a list of names.
-fn is_sentence(text: &str) -> bool {
+pub fn is_sentence(text: &str) -> bool {
     let after_label =
         text.split_once(": ").filter(|(label, _)| !label.contains('.')).map_or(text, |it| it.1);
     after_label
@@ -96,7 +157,7 @@ fn from_label(label: &str) -> Option<String> {
 }
 
 /// Passes over numbers and versions, and anything past the limits on a path.
-fn is_worth_a_look(mention: &str) -> bool {
+pub fn is_worth_a_look(mention: &str) -> bool {
     mention.len() <= limits::NAME_BYTES
         && mention.matches(['/', '\\', '.']).count() <= limits::PATH_DEPTH
         && mention.contains(char::is_alphabetic)
@@ -109,8 +170,7 @@ fn resolve(state: &mut Projections, repo: &str, mention: &str) -> Result<Option<
     // The two sides of a diff.
     let mention = mention.strip_prefix("a/").or(mention.strip_prefix("b/")).unwrap_or(mention);
     let path = systems::clean_path(mention);
-    let is_source_file =
-        path.rsplit_once('.').is_some_and(|(_, ending)| SOURCE_ENDINGS.contains(&ending));
+    let is_source_file = is_source_file(&path);
     if let Some(known) = known_file(state, repo, &path)? {
         return Ok(Some(known));
     }
@@ -137,7 +197,7 @@ fn resolve(state: &mut Projections, repo: &str, mention: &str) -> Result<Option<
 }
 
 /// The mention itself, or the path in a link to a file of this repository. Other links name nothing.
-fn without_link<'a>(repo: &str, mention: &'a str) -> Option<&'a str> {
+pub fn without_link<'a>(repo: &str, mention: &'a str) -> Option<&'a str> {
     if !mention.contains("://") {
         return Some(mention);
     }

@@ -1,70 +1,151 @@
 //! Assesses work items, follows each issue's attempts, and advises after a failure.
 
+mod analyses;
 mod assess;
+mod clues;
 mod concerns;
+mod enrich;
+mod explanation;
+mod harness_wording;
 mod history;
 mod issue;
+mod locate;
 mod mentions;
 mod phrases;
 mod plan;
 mod prose;
+mod reading;
 mod retry;
-mod routing;
+pub mod routing;
 mod score;
 mod semantics;
+mod simulate;
 
+pub use analyses::{Waiting, waiting};
+pub use concerns::score_signals;
+pub use enrich::{enrich, system_called};
+pub use explanation::explanations;
 pub use issue::{Totals, report};
+pub use reading::Reading;
+pub use retry::advise;
+pub use simulate::{simulate, simulation_tier};
 
 use super::Verdict;
 use super::outcomes::Attempt;
 use super::projections::Result;
 use super::step::Step;
-use crate::events::{IssueClosed, Outcome, WorkItem};
+use crate::events::{
+    Analysis, Assessment, IssueClosed, Outcome, Output, Reassess, Refusal, WorkItem,
+};
 use crate::statistics::Change;
+use analyses::Analyses;
+use assess::Judgement;
+use explanation::Explanation;
 use issue::{Issue, LatestItem};
 
 pub fn on_work_item(step: &mut Step, sent: &WorkItem) -> Result<()> {
     let key = (step.repo, &sent.issue_id);
+    let mut issue: Issue = step.state.get(key)?.unwrap_or_default();
+    if issue.is_deleted && issue.closed_at >= Some(step.time) {
+        return Ok(());
+    }
     // An edit that arrives late must not bring back old text, so the newest version is assessed.
     let newer = step.state.get::<LatestItem>(key)?.filter(|stored| stored.0.time > sent.time);
     if newer.is_none() {
         step.state.put(key, LatestItem(sent.clone()))?;
     }
     let item = newer.as_ref().map_or(sent, |stored| &stored.0);
-
-    let mut issue: Issue = step.state.get(key)?.unwrap_or_default();
+    issue.is_deleted = false;
     issue.closed_at.take_if(|closed_at| *closed_at <= step.time);
-    let (assessment, concerns, brief) = assess::assess(step, item, &issue)?;
-    step.emit(assessment);
-    if issue.closed_at.is_none() {
-        concerns::announce(
-            step,
-            &item.issue_id,
-            &mut issue.raised,
-            concerns,
-            "no longer holds on the latest assessment",
-        );
+    if item.closed {
+        issue.closed_at = issue.closed_at.max(item.time);
     }
+    let analyses = Analyses::for_item(step, item)?;
+    judge(step, item, issue, analyses, false)
+}
+
+pub fn on_reassess(step: &mut Step, again: &Reassess) -> Result<Verdict> {
+    let Some((item, issue)) = open_issue(step, &again.issue_id)? else {
+        let reason = format!("{} has no open issue {:?}", step.repo, again.issue_id);
+        return Ok(Verdict::Refused(Refusal::field("issueId", reason)));
+    };
+    let analyses = Analyses::for_item(step, &item)?;
+    judge(step, &item, issue, analyses, false).map(|()| Verdict::Applied)
+}
+
+pub fn on_analysis(step: &mut Step, reply: &Analysis) -> Result<()> {
+    match (Analyses::with_reply(step, reply)?, open_issue(step, &reply.issue_id)?) {
+        (Some(analyses), Some((item, issue))) => judge(step, &item, issue, analyses, true),
+        _ => Ok(()),
+    }
+}
+
+fn open_issue(step: &mut Step, issue_id: &str) -> Result<Option<(WorkItem, Issue)>> {
+    let issue = step.state.get::<Issue>((step.repo, issue_id))?.filter(Issue::is_open);
+    Ok(step.state.get::<LatestItem>((step.repo, issue_id))?.map(|it| it.0).zip(issue))
+}
+
+/// Assesses the item, says what there is to say, and remembers it.
+fn judge(
+    step: &mut Step,
+    item: &WorkItem,
+    mut issue: Issue,
+    analyses: Analyses,
+    is_a_reply: bool,
+) -> Result<()> {
+    let now = item.time.filter(|_| step.settings.harness.age_from_item).unwrap_or(step.now);
+    let Judgement { assessment, concerns, brief, evidence, question } =
+        assess::assess(&mut step.repository().as_of(now), item, &issue, &analyses)?;
+    let is_open = issue.closed_at.is_none();
+    let is_unchanged = issue.brief.as_ref().is_some_and(|it| it.action == brief.action);
+    let is_midway = is_a_reply && question.is_some() && is_unchanged;
+
+    // A closed issue gets no assessment, lest someone dispatch it.
+    let explanation = if is_open && !is_midway {
+        step.emit(assessment);
+        let Some(Output::Assessment(emitted)) = step.last_output() else { unreachable!() };
+        evidence.explain(emitted)
+    } else {
+        evidence.explain(&Assessment { repo: item.repo.clone(), time: step.time, ..assessment })
+    };
+    step.state.put((step.repo, &item.issue_id), explanation)?;
+
+    let (holding, why) = if is_open {
+        (concerns, "no longer holds on the latest assessment")
+    } else {
+        (Vec::new(), CLOSED)
+    };
+    concerns::announce(step, &item.issue_id, &mut issue.raised, holding, why, question.is_some());
+    analyses.keep(step, &item.issue_id, question)?;
     issue.brief = Some(brief);
     issue::change(step, &item.issue_id, |stored| *stored = issue)
 }
 
+const CLOSED: &str = "ended when the issue was closed";
+
 pub fn on_closed(step: &mut Step, closed: &IssueClosed) -> Result<()> {
-    let time = step.time;
-    let mut raised = issue::change(step, &closed.issue_id, |issue| {
-        if issue.brief.as_ref().is_some_and(|brief| brief.time > time) {
-            return Vec::new();
+    let (time, key) = (step.time, (step.repo, &closed.issue_id));
+    let raised = issue::change(step, &closed.issue_id, |issue| {
+        let edited_at = issue.brief.as_ref().map(|brief| brief.time);
+        // A tracker may report a deletion with the time of an earlier edit.
+        if edited_at > Some(time) && !closed.deleted {
+            return None;
         }
-        issue.closed_at = issue.closed_at.max(Some(time));
-        std::mem::take(&mut issue.raised)
+        issue.closed_at = issue.closed_at.max(Some(time)).max(edited_at);
+        issue.is_deleted |= closed.deleted;
+        issue.brief.iter_mut().filter(|_| closed.deleted).for_each(|brief| brief.title.clear());
+        Some(std::mem::take(&mut issue.raised))
     })?;
-    concerns::announce(
-        step,
-        &closed.issue_id,
-        &mut raised,
-        Vec::new(),
-        "ended when the issue was closed",
-    );
+    let Some(mut raised) = raised else {
+        return Ok(());
+    };
+    concerns::announce(step, &closed.issue_id, &mut raised, Vec::new(), CLOSED, false);
+    step.state.delete::<Waiting>(key)?;
+    if closed.deleted {
+        step.state.delete::<LatestItem>(key)?;
+        step.state.delete::<Analyses>(key)?;
+        step.state.delete::<Explanation>(key)?;
+    }
     Ok(())
 }
 
@@ -72,13 +153,17 @@ pub fn on_attempt(step: &mut Step, change: Change, attempt: &Attempt) -> Result<
     issue::change(step, &attempt.issue_id, |issue| issue.attempts.change(change, attempt))
 }
 
-/// Runs once every projection has counted the outcome.
-pub fn after_outcome(step: &mut Step, outcome: &Outcome, is_new_failure: bool) -> Result<Verdict> {
-    let standing = |issue: &Issue| (issue.brief.is_some(), issue.is_open());
-    let (is_matched, is_open) =
-        step.state.read((step.repo, &outcome.issue_id), standing)?.unwrap_or_default();
-    if is_new_failure && is_open {
-        retry::advise(step, outcome)?;
+/// The systems of the issue's latest assessment, if the outcome names none of its own.
+pub fn likely_systems(step: &mut Step, outcome: &Outcome) -> Result<Vec<String>> {
+    if !outcome.files.is_empty() || !outcome.affected_system_node_ids.is_empty() {
+        return Ok(Vec::new());
     }
-    Ok(if is_matched { Verdict::Applied } else { Verdict::Unmatched })
+    let systems = |issue: &Issue| issue.brief.as_ref().map(|brief| brief.likely_systems.clone());
+    Ok(step.state.read((step.repo, &outcome.issue_id), systems)?.flatten().unwrap_or_default())
+}
+
+pub fn verdict(step: &mut Step, outcome: &Outcome) -> Result<Verdict> {
+    let is_matched =
+        step.state.read((step.repo, &outcome.issue_id), |issue: &Issue| issue.brief.is_some())?;
+    Ok(if is_matched == Some(true) { Verdict::Applied } else { Verdict::Unmatched })
 }

@@ -2,8 +2,8 @@
 
 use super::issue::{Attempts, Terms};
 use crate::events::PlanStep;
+use crate::processors::Repository;
 use crate::processors::projections::Result;
-use crate::processors::step::Step;
 use crate::processors::track_record::{self, Recommendation, Request};
 use crate::statistics::Counts;
 
@@ -11,6 +11,8 @@ use crate::statistics::Counts;
 const DIFFICULTY_VARIANCE: f64 = 2.0;
 /// What a persona's own failure on the issue costs it besides, in log-odds: half its odds.
 const REPEAT_PENALTY: f64 = std::f64::consts::LN_2;
+
+const RANKED: usize = 20;
 
 pub struct Prospect {
     pub record: Recommendation,
@@ -20,7 +22,10 @@ pub struct Prospect {
     pub cost_usd: f64,
 }
 
+#[derive(Default)]
 pub struct Outlook {
+    /// By weighted score. It is empty when there is no system to compare personas on.
+    pub ranking: Vec<Recommendation>,
     /// Best chance first.
     pub prospects: Vec<Prospect>,
     pub value_usd: f64,
@@ -29,20 +34,24 @@ pub struct Outlook {
 }
 
 impl Outlook {
-    pub fn of(step: &mut Step, terms: &Terms, attempts: &Attempts) -> Result<Self> {
+    pub fn of(repo: &mut Repository, terms: &Terms, attempts: &Attempts) -> Result<Self> {
         let request = Request {
-            repo: step.repo,
             systems: &terms.systems,
             task_type: terms.task_type.as_deref(),
-            candidates: &terms.candidates,
-            now: step.now,
+            candidates: Some(&terms.candidates[..]).filter(|it| !it.is_empty()),
+            ..Request::default()
         };
-        let records =
-            track_record::recommend(&mut step.state, &request, &step.settings.track_record)?;
+        let records = track_record::rank(repo, &request)?;
+        let ranking = records
+            .iter()
+            .take(if terms.systems.is_empty() { 0 } else { RANKED })
+            .cloned()
+            .collect();
+
         let mut tried = Vec::new();
         for (persona, &counts) in &attempts.by_persona {
             tried.push((
-                track_record::persona(&mut step.state, persona)?.counts.success_rate(),
+                track_record::persona(&mut repo.state, persona)?.counts.success_rate(),
                 counts,
             ));
         }
@@ -63,9 +72,10 @@ impl Outlook {
             .collect();
         prospects.sort_by(|a, b| b.chance.total_cmp(&a.chance));
         Ok(Self {
+            ranking,
             prospects,
-            value_usd: terms.value_usd.unwrap_or(step.settings.plan.value_usd),
-            budget_usd: terms.budget_usd.unwrap_or(step.settings.plan.budget_usd),
+            value_usd: terms.value_usd.unwrap_or(repo.settings.plan.value_usd),
+            budget_usd: terms.budget_usd.unwrap_or(repo.settings.plan.budget_usd),
             spent_usd: attempts.spent_usd(),
         })
     }

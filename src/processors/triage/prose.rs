@@ -10,13 +10,15 @@ pub fn pattern(source: &str) -> Regex {
 
 /// Templates leave their instructions in comments.
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?-->"));
+/// Markdown's and JIRA's.
+static FENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"```|\{code(?::[^}]*)?\}|\{noformat\}"));
 static LINK: LazyLock<Regex> = LazyLock::new(|| pattern(r"https?://[^\s)\]>]+"));
 static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.?!]\s+\p{Lu}"));
 static LIST_ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[-*+]|\d+[.)])\s"));
 static NUMBERED_STEP: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d+[.)]\s"));
 /// Headings, quotations and checkboxes: the words of a template or of someone else.
 static NOT_THE_AUTHORS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?:#{1,6}\s|> |[-*] \[[ xX]\]|\*\*[^*]+\*\*:?$|__[^_]+__:?$|[-=]{3,}$)")
+    pattern(r"^(?:#{1,6}\s|h[1-6]\.\s|> |[-*] \[[ xX]\]|\*\*[^*]+\*\*:?$|__[^_]+__:?$|[-=]{3,}$)")
 });
 /// What a template leaves where its author wrote nothing.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
@@ -49,7 +51,7 @@ impl Prose {
         let mut in_fence = false;
         for line in COMMENT.replace_all(body, "").lines() {
             let text = if PLACEHOLDER.is_match(line.trim()) { "" } else { line.trim() };
-            let is_fence = text.starts_with("~~~") || text.matches("```").count() % 2 == 1;
+            let is_fence = text.starts_with("~~~") || FENCE.find_iter(text).count() % 2 == 1;
             let is_item = LIST_ITEM.is_match(text);
             let is_indented = !is_item && (line.starts_with('\t') || line.starts_with("    "));
             let is_code = in_fence || is_fence || is_indented || CODE_LINE.is_match(text);

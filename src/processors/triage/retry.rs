@@ -2,25 +2,42 @@
 
 use super::issue::Issue;
 use super::plan::Outlook;
-use crate::events::{Outcome, RetryAction, RetryAdvice};
+use crate::events::{RetryAction, RetryAdvice, Tier};
+use crate::processors::outcomes::{Attempt, Revision};
 use crate::processors::projections::Result;
 use crate::processors::step::Step;
 use crate::statistics::Counts;
 use crate::text::{count, percent};
 
-pub fn advise(step: &mut Step, outcome: &Outcome) -> Result<()> {
-    let advice = RetryAdvice { issue_id: outcome.issue_id.clone(), ..decide(step, outcome)? };
-    step.emit(advice);
+/// Runs once every projection has counted the revision.
+pub fn advise(step: &mut Step, revision: &Revision) -> Result<()> {
+    let Some(failed) = revision.new_failure() else {
+        return Ok(());
+    };
+    let standing = |issue: &Issue| {
+        Some((issue.brief.as_ref().filter(|_| issue.is_open())?.tier, issue.attempts.counts))
+    };
+    if let Some(standing) = step.state.read((step.repo, &failed.issue_id), standing)?.flatten() {
+        let advice =
+            RetryAdvice { issue_id: failed.issue_id.clone(), ..decide(step, failed, standing)? };
+        step.emit(advice);
+    }
     Ok(())
 }
 
-fn decide(step: &mut Step, outcome: &Outcome) -> Result<RetryAdvice> {
+fn decide(
+    step: &mut Step,
+    failed: &Attempt,
+    (tier, counts): (Tier, Counts),
+) -> Result<RetryAdvice> {
     let escalate =
         |reason| Ok(RetryAdvice { action: RetryAction::Escalate, reason, ..Default::default() });
-    let key = (step.repo, &outcome.issue_id);
-    let limit = u64::from(step.settings.plan.max_attempts);
-    let counts = step.state.read(key, |issue: &Issue| issue.attempts.counts)?;
-    let Counts { successes, failures } = counts.unwrap_or_default();
+    let key = (step.repo, &failed.issue_id);
+    let limit = match step.settings.routing.diagnostic_retry_budget {
+        retries @ 1.. if tier == Tier::Diagnostic => u64::from(retries) + 1,
+        _ => u64::from(step.settings.plan.max_attempts),
+    };
+    let Counts { successes, failures } = counts;
     let besides =
         if successes > 0 { format!(", though {successes} succeeded") } else { String::new() };
     let so_far =
@@ -30,7 +47,7 @@ fn decide(step: &mut Step, outcome: &Outcome) -> Result<RetryAdvice> {
         return escalate(format!("{so_far} Hand it to a person."));
     };
 
-    let outlook = Outlook::of(step, &brief.terms, &attempts)?;
+    let outlook = Outlook::of(&mut step.repository(), &brief.terms, &attempts)?;
     let Some(&next) = outlook.worthwhile((limit - failures) as usize).first() else {
         let Outlook { value_usd, budget_usd, spent_usd, .. } = outlook;
         return escalate(if outlook.prospects.is_empty() {
@@ -43,7 +60,7 @@ fn decide(step: &mut Step, outcome: &Outcome) -> Result<RetryAdvice> {
         });
     };
     let persona = &next.record.persona;
-    let (action, verb) = if outcome.persona.as_ref() == Some(persona) {
+    let (action, verb) = if failed.persona.as_ref() == Some(persona) {
         (RetryAction::Retry, "Retry with")
     } else {
         (RetryAction::Switch, "Switch to")

@@ -1,36 +1,93 @@
-//! From an issue's tier and signals to an action.
+//! From an issue's tier, signals and simulation to an action.
+//!
+//! ```
+//! use portent::events::settings::Settings;
+//! use portent::events::{Action, Signal, Tier, WorkItem};
+//! use portent::processors::routing::{route, tier};
+//!
+//! let settings = Settings::default();
+//! let signals = [Signal { name: "highAmbiguity".into(), reason: "It has two readings.".into() }];
+//! assert_eq!(route(Tier::GuidedChange, &signals, None, &settings).action, Action::NeedsHuman);
+//!
+//! let item = WorkItem { labels: vec!["scope:quick-fix".into()], ..WorkItem::default() };
+//! assert_eq!(route(tier(&item, &settings), &signals, None, &settings).action, Action::DispatchLocal);
+//! ```
 
-use crate::events::settings::Routing;
-use crate::events::{Action, Signal, Tier};
+use super::harness_wording;
+use crate::events::settings::{Routing, Settings};
+use crate::events::{Action, Signal, Simulation, Tier, WorkItem};
 use crate::text::closest;
 
-/// The tier, the action, and why.
-pub fn route(labels: &[String], signals: &[Signal], rules: &Routing) -> (Tier, Action, String) {
-    // Of labels that disagree, the most open-ended is the safe one to believe.
-    let labelled = scopes(labels).filter_map(|(_, word)| word.parse::<Tier>().ok()).max();
-    let tier = labelled.unwrap_or(rules.default_tier);
-    let mut names: Vec<_> = signals.iter().map(|signal| signal.name.as_str()).collect();
-    names.dedup();
+/// What to do with an issue.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decision {
+    pub action: Action,
+    pub reasons: Vec<String>,
+}
 
-    let (action, reason) = if rules.always_human.contains(&tier) {
-        (Action::NeedsHuman, format!("The {tier} tier always needs a person."))
-    } else if rules.primary_execute.contains(&tier) {
-        (Action::DispatchPrimary, format!("The {tier} tier always goes to the primary agent."))
-    } else if rules.auto_execute.contains(&tier) || !rules.signal_gated.contains(&tier) {
-        (Action::DispatchLocal, format!("The {tier} tier is dispatched whatever its signals."))
-    } else if signals.is_empty() {
-        (Action::DispatchLocal, "No concern was raised.".to_owned())
+/// The tier in the item's `scope:` label, or else the one that its having a specification implies.
+pub fn tier(item: &WorkItem, settings: &Settings) -> Tier {
+    let labelled = if settings.harness.exact_labels {
+        let mut words = item.labels.iter().filter_map(|label| label.strip_prefix("scope:"));
+        words.find_map(|word| Tier::ALL.iter().copied().find(|tier| tier.as_str() == word))
     } else {
-        (
-            Action::NeedsHuman,
-            format!("A person should look first, because of {}.", names.join(", ")),
-        )
+        // Of labels that disagree, the most open-ended is the safe one to believe.
+        scopes(&item.labels).filter_map(|(_, word)| word.parse::<Tier>().ok()).max()
     };
-    (tier, action, reason)
+    labelled
+        .or(item.has_spec.then_some(Tier::GuidedChange))
+        .unwrap_or(settings.routing.default_tier)
+}
+
+/// A simulation that aborts decides first, and then the first list of the settings with the tier.
+pub fn route(
+    tier: Tier,
+    signals: &[Signal],
+    simulation: Option<&Simulation>,
+    settings: &Settings,
+) -> Decision {
+    let rules = &settings.routing;
+    let dispatch = |action, reason| Decision { action, reasons: vec![reason] };
+    let escalate = |own, harness| Decision {
+        action: Action::NeedsHuman,
+        reasons: if settings.harness.wording { harness } else { vec![own] },
+    };
+    if let Some(simulation) = simulation.filter(|it| it.abort) {
+        let reason = "A person should look first, because the simulation expects the work to fail.";
+        escalate(reason.to_owned(), harness_wording::abort(simulation))
+    } else if rules.always_human.contains(&tier) {
+        escalate(
+            format!("The {tier} tier always needs a person."),
+            harness_wording::always_human(tier),
+        )
+    } else if rules.primary_execute.contains(&tier) {
+        dispatch(
+            Action::DispatchPrimary,
+            format!("The {tier} tier always goes to the primary agent."),
+        )
+    } else if !is_gated(tier, rules) {
+        dispatch(
+            Action::DispatchLocal,
+            format!("The {tier} tier is dispatched whatever its signals."),
+        )
+    } else if signals.is_empty() {
+        dispatch(Action::DispatchLocal, "No concern was raised.".to_owned())
+    } else {
+        let mut names: Vec<_> = signals.iter().map(|signal| signal.name.as_str()).collect();
+        names.dedup();
+        escalate(
+            format!("A person should look first, because of {}.", names.join(", ")),
+            harness_wording::gated(signals),
+        )
+    }
+}
+
+fn is_gated(tier: Tier, rules: &Routing) -> bool {
+    rules.signal_gated.contains(&tier) && !rules.auto_execute.contains(&tier)
 }
 
 /// A label that is nearly a tier, and that tier. Other `scope:` labels are a team's own.
-pub fn misspelled_scope(labels: &[String]) -> Option<(&str, &'static str)> {
+pub(super) fn misspelled_scope(labels: &[String]) -> Option<(&str, &'static str)> {
     scopes(labels).filter(|(_, word)| word.parse::<Tier>().is_err()).find_map(|(label, word)| {
         Some((label, closest(&word.to_lowercase(), Tier::ALL.iter().map(|tier| tier.as_str()))?))
     })

@@ -1,19 +1,28 @@
-//! The complexity score: a weighted mean of the dimensions that can be measured.
+//! CML: the complexity score, a weighted mean of the dimensions that can be measured.
 
-use super::history::History;
-use super::semantics::Semantics;
-use crate::events::settings::Complexity;
-use crate::events::{Dimensions, RiskLevel, Route, Score};
+use super::harness_wording;
+use super::reading::Reading;
+use crate::events::settings::Settings;
+use crate::events::{BlastRadius, Dimensions, RiskLevel, Route, Score};
+use crate::text::count;
 
-pub fn score(semantics: &Semantics, history: &History, weights: &Complexity) -> Score {
+/// The expected number of files reached at which structural complexity is 1.
+const FULL_REACH: f64 = 100.0;
+/// The issues in a system's history at which that history is half trusted.
+const HALF_TRUSTED_ISSUES: f64 = 5.0;
+
+pub fn score(reading: &Reading, has_graph: bool, settings: &Settings) -> Score {
+    let Reading { semantics, history, reach, .. } = reading;
+    let is_plain = settings.harness.plain_score;
+    let structural = (reach.total_probability() / FULL_REACH).min(1.0);
     let semantic = semantics.complexity();
-    let dimensions =
-        Dimensions { structural: None, semantic: Some(semantic), historical: history.complexity() };
-    let overall = weighted_mean(&[
-        (dimensions.structural, weights.structural_weight),
-        (dimensions.semantic, weights.semantic_weight),
-        (dimensions.historical, weights.historical_weight),
-    ]);
+    let dimensions = Dimensions {
+        structural: (is_plain || !reach.cascades.is_empty()).then_some(structural),
+        semantic: Some(semantic),
+        historical: history.complexity.or(is_plain.then_some(0.0)),
+    };
+    let (overall, measured_weight) = weighted_sum(dimensions, settings);
+    let overall = if measured_weight > 0.0 { overall / measured_weight } else { 0.0 };
     let (risk_level, recommended_route) = match overall {
         0.8.. => (RiskLevel::Critical, Route::Human),
         0.6.. => (RiskLevel::High, Route::Human),
@@ -21,28 +30,98 @@ pub fn score(semantics: &Semantics, history: &History, weights: &Complexity) -> 
         0.3.. => (RiskLevel::Medium, Route::Local),
         _ => (RiskLevel::Low, Route::Local),
     };
-    let caveat = if semantics.is_english { "" } else { " that rules for English can see" };
-    let reasoning = vec![
-        "Structural complexity is not measured: there is no code graph.".to_owned(),
-        format!(
-            "Semantic complexity is {semantic:.2}: the text has {}{caveat}.",
-            semantics.tally()
-        ),
-        match dimensions.historical {
-            Some(historical) => {
-                format!("Historical complexity is {historical:.2}: {}.", history.summary())
-            }
-            None => "Historical complexity is not measured: the repository has no outcomes yet."
-                .to_owned(),
-        },
-        format!("Overall complexity is {overall:.2}, which is {risk_level} risk."),
-    ];
-    Score { overall, risk_level, recommended_route, dimensions, reasoning }
+    let confidence =
+        if is_plain { dimensions_found(dimensions) } else { evidence(reading, settings) };
+    let mut score = Score {
+        overall,
+        risk_level,
+        recommended_route,
+        dimensions,
+        reasoning: Vec::new(),
+        confidence,
+        blast_radius: reach.radius,
+    };
+    score.reasoning = if settings.harness.wording {
+        harness_wording::reasoning(&score, semantics)
+    } else {
+        reasoning(&score, reading, has_graph)
+    };
+    score
 }
 
-fn weighted_mean(dimensions: &[(Option<f64>, f64)]) -> f64 {
-    let available = dimensions.iter().filter_map(|&(value, weight)| Some((value?, weight)));
-    let (sum, total_weight) = available
-        .fold((0.0, 0.0), |(sum, total), (value, weight)| (sum + value * weight, total + weight));
-    if total_weight > 0.0 { sum / total_weight } else { 0.0 }
+/// The weighted sum of the dimensions that have a value, and the sum of their weights.
+fn weighted_sum(values: Dimensions, Settings { complexity: weights, .. }: &Settings) -> (f64, f64) {
+    let all = [
+        (values.structural, weights.structural_weight),
+        (values.semantic, weights.semantic_weight),
+        (values.historical, weights.historical_weight),
+    ];
+    let available = all.into_iter().filter_map(|(value, weight)| Some((value?, weight)));
+    available
+        .fold((0.0, 0.0), |(sum, total), (value, weight)| (sum + value * weight, total + weight))
+}
+
+/// The weighted mean of how well each dimension is known.
+fn evidence(Reading { spec, semantics, history, .. }: &Reading, settings: &Settings) -> f64 {
+    let issues = history.systems.first().map_or(0.0, |it| it.rate.issues as f64);
+    let is_read_by_a_model = spec.initial_complexity_hints.is_some();
+    let known = Dimensions {
+        structural: Some(
+            spec.affected_systems.iter().fold(0.0, |best, it| it.confidence.max(best)),
+        ),
+        semantic: Some(
+            f64::from(u8::from(semantics.is_english) + u8::from(is_read_by_a_model)) / 2.0,
+        ),
+        historical: Some(issues / (issues + HALF_TRUSTED_ISSUES)),
+    };
+    let (sum, weight) = weighted_sum(known, settings);
+    sum / weight
+}
+
+fn dimensions_found(Dimensions { structural, semantic, historical }: Dimensions) -> f64 {
+    [0.3, 0.5, 0.8, 0.8]
+        [[structural, semantic, historical].iter().filter(|&&it| it > Some(0.0)).count()]
+}
+
+/// "at least 120 files in 14 modules, 9 of them directly, and 30 test files".
+pub fn describe_radius(radius: &BlastRadius) -> String {
+    let (files, modules) = (count(radius.files_estimated, "file"), count(radius.modules, "module"));
+    let (bound, cut) =
+        if radius.truncated { ("at least ", " (the walk was cut short)") } else { ("", "") };
+    let tests = count(radius.test_files_affected, "test file");
+    format!(
+        "{bound}{files} in {modules}, {} of them directly, and {tests}{cut}",
+        radius.files_likely
+    )
+}
+
+fn reasoning(
+    score: &Score,
+    Reading { semantics, history, .. }: &Reading,
+    has_graph: bool,
+) -> Vec<String> {
+    let line = |name: &str, value: Option<f64>, measured: &dyn Fn() -> String, unmeasured: &str| {
+        match value {
+            Some(value) => format!("{name} complexity is {value:.2}: {}.", measured()),
+            None => format!("{name} complexity is not measured: {unmeasured}."),
+        }
+    };
+    let Dimensions { structural, semantic, historical } = score.dimensions;
+    let caveat = if semantics.is_english { "" } else { " that rules for English can see" };
+    let no_structure = if has_graph {
+        "the issue names nothing in the code graph"
+    } else {
+        "there is no code graph"
+    };
+    vec![
+        line(
+            "Structural",
+            structural,
+            &|| format!("a change could reach {}", describe_radius(&score.blast_radius)),
+            no_structure,
+        ),
+        line("Semantic", semantic, &|| format!("the text has {}{caveat}", semantics.tally()), ""),
+        line("Historical", historical, &|| history.summary(), "the repository has no outcomes yet"),
+        format!("Overall complexity is {:.2}, which is {} risk.", score.overall, score.risk_level),
+    ]
 }

@@ -6,6 +6,7 @@ use regex::{Match, Regex};
 
 use super::phrases::*;
 use super::prose::Prose;
+use crate::events::EnrichedSpec;
 use crate::text::{count, shorten};
 
 /// A description shorter than this, in bytes and with no code, is about one line.
@@ -13,7 +14,9 @@ const ONE_LINE_BYTES: usize = 80;
 /// Less code than this is a word like "error", not an example.
 const EXAMPLE_BYTES: usize = 24;
 
+#[derive(Clone)]
 pub struct Risk {
+    /// Empty for one that a model found.
     pub kind: &'static str,
     pub is_grave: bool,
     pub quote: String,
@@ -67,6 +70,35 @@ impl Semantics {
         }
     }
 
+    /// What a specification lists.
+    pub fn of_spec(spec: &EnrichedSpec) -> Self {
+        let quoted = |text: &String| format!("\"{}\"", shorten(text.trim(), 160));
+        Self {
+            unknowns: spec.unknowns.iter().map(quoted).collect(),
+            ambiguities: spec.ambiguities.iter().map(quoted).collect(),
+            risks: spec
+                .risk_signals
+                .iter()
+                .map(|it| Risk { kind: "", is_grave: false, quote: quoted(it) })
+                .collect(),
+            sweeping: None,
+            is_english: true,
+        }
+    }
+
+    /// Of each list, the longer. To join them would count most things twice.
+    pub fn or(self, other: &Self) -> Self {
+        fn longer<T: Clone>(own: Vec<T>, other: &[T]) -> Vec<T> {
+            if own.len() >= other.len() { own } else { other.to_vec() }
+        }
+        Self {
+            unknowns: longer(self.unknowns, &other.unknowns),
+            ambiguities: longer(self.ambiguities, &other.ambiguities),
+            risks: longer(self.risks, &other.risks),
+            ..self
+        }
+    }
+
     /// 0.4 f(unknowns) + 0.35 f(ambiguities) + 0.25 f(risks), where f(n) = 1 − e^(−0.3 n).
     pub fn complexity(&self) -> f64 {
         let saturating = |count: usize| 1.0 - libm::exp(-(count as f64) * 0.3);
@@ -77,12 +109,13 @@ impl Semantics {
 
     /// "2 unknowns, 1 ambiguity and 1 risk (concurrency)".
     pub fn tally(&self) -> String {
-        let kinds: Vec<_> = self.risks.iter().map(|risk| risk.kind).collect();
+        let kinds: Vec<_> =
+            self.risks.iter().map(|risk| risk.kind).filter(|it| !it.is_empty()).collect();
         let named =
             if kinds.is_empty() { String::new() } else { format!(" ({})", kinds.join(", ")) };
         let (unknowns, ambiguities) =
             (count(self.unknowns.len(), "unknown"), count(self.ambiguities.len(), "ambiguity"));
-        format!("{unknowns}, {ambiguities} and {}{named}", count(kinds.len(), "risk"))
+        format!("{unknowns}, {ambiguities} and {}{named}", count(self.risks.len(), "risk"))
     }
 }
 

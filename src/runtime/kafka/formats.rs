@@ -23,11 +23,16 @@ impl Formats {
     }
 
     /// Reads a record of an input topic. The outer error is the registry's, not the record's.
-    pub fn decode_input(&self, topic: &Topic, payload: &[u8]) -> Result<Result<Parsed, Refusal>> {
+    pub fn decode_input(
+        &self,
+        topic: &Topic,
+        payload: &[u8],
+        defaults: Defaults,
+    ) -> Result<Result<Parsed, Refusal>> {
         if let Err(refusal) = check_size(payload) {
             return Ok(Err(refusal));
         }
-        let defaults = Defaults { kind: topic.default_kind(), ..Defaults::default() };
+        let defaults = Defaults { kind: topic.default_kind(), ..defaults };
         let parsed = match (Frame::of(payload), &self.registry) {
             (Frame::Plain, _) => json::parse(payload, defaults),
             (Frame::SingleObject, _) => avro::read_single_object(payload).map(Parsed::from),

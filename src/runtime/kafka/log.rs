@@ -17,6 +17,7 @@ use super::sequencer::Sequencer;
 use super::streams::position;
 use super::worker::{self, Stage};
 use super::writer::Writer;
+use crate::adapters;
 use crate::events::settings::Settings;
 use crate::processors::query::{self, Query};
 use crate::processors::{self, Verdict};
@@ -77,11 +78,11 @@ impl KafkaLog {
 
     /// Runs the sequencer and the processors in the background until the log is dropped. New
     /// workspaces get the settings in `seed`.
-    pub fn serve(&self, seed: Option<Settings>) {
+    pub fn serve(&self, seed: Option<Settings>, adapters: adapters::Config) {
         let mut workers = self.workers.lock();
         workers.push(self.spawn_processor());
         workers.push(self.spawn(move |cluster, instance, stop| {
-            worker::run(Sequencer::new(cluster, seed.as_ref()), cluster, instance, stop)
+            worker::run(Sequencer::new(cluster, seed.as_ref(), adapters), cluster, instance, stop)
         }));
     }
 
@@ -246,6 +247,11 @@ impl Log for KafkaLog {
     fn query(&self, query: &Query) -> Result<Vec<String>> {
         self.catch_up()?;
         Ok(query::answer(&self.engine.store.snapshot(), query)?)
+    }
+
+    /// It does not catch up, or every server would follow every partition.
+    fn waiting(&self) -> Result<Vec<processors::Waiting>> {
+        Ok(processors::waiting(&self.engine.store.snapshot())?)
     }
 
     fn verify(&self, progress: Progress) -> Result<Verification> {

@@ -4,6 +4,7 @@
 //! store is written after that commit, so it can trail Kafka but never lead it.
 
 mod admin;
+mod analysts;
 mod audit;
 mod cluster;
 mod formats;

@@ -3,15 +3,18 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use rdkafka::message::Headers;
 use rdkafka::{Message, Offset};
 
 use super::cluster::Cluster;
 use super::membership::Start;
 use super::streams::place;
 use super::worker::{Input, Stage, Transaction};
+use crate::adapters::{self, Piece, Record};
+use crate::events::json::{self, Defaults, Parsed};
 use crate::events::settings::Settings;
-use crate::events::{DeadLetter, Timestamp};
-use crate::runtime::sequencer::{Seeder, seal};
+use crate::events::{DeadLetter, Refusal, Timestamp};
+use crate::runtime::sequencer::{Seeder, check_size, seal};
 use crate::runtime::topology::{Role, TOPOLOGY, Topic};
 use crate::runtime::{Result, Sender};
 
@@ -22,13 +25,19 @@ pub struct Sequencer<'a> {
     cluster: &'a Cluster,
     inputs: Vec<(String, &'static Topic)>,
     seeder: Seeder<'a>,
+    adapters: adapters::Options,
     warned: HashSet<String>,
 }
 
 impl<'a> Sequencer<'a> {
-    pub fn new(cluster: &'a Cluster, seed: Option<&'a Settings>) -> Self {
+    pub fn new(
+        cluster: &'a Cluster,
+        seed: Option<&'a Settings>,
+        adapters: adapters::Config,
+    ) -> Self {
         let inputs = TOPOLOGY.inputs().map(|topic| (cluster.name(topic), topic)).collect();
-        Self { cluster, inputs, seeder: Seeder::new(seed), warned: HashSet::new() }
+        let adapters = adapters::Options { config: adapters, ..Default::default() };
+        Self { cluster, inputs, seeder: Seeder::new(seed), adapters, warned: HashSet::new() }
     }
 
     fn sequence(
@@ -42,13 +51,45 @@ impl<'a> Sequencer<'a> {
         let subscribed = self.inputs.iter().find(|(name, _)| name == input.message.topic());
         let &(_, topic) = subscribed.expect("records come from the topics subscribed to");
         let sender = if topic.role == Role::Control { Sender::Operator } else { Sender::Producer };
-        let sealed = self.cluster.formats.decode_input(topic, payload)?.and_then(|parsed| {
-            for warning in parsed.warnings {
-                if self.warned.len() < WARNINGS_LOGGED && self.warned.insert(warning.clone()) {
-                    tracing::warn!("{source}: {warning}");
+        let header = |name: &str| {
+            let found =
+                input.message.headers()?.iter().find(|it| it.key.eq_ignore_ascii_case(name))?;
+            str::from_utf8(found.value?).ok()
+        };
+        let defaults =
+            Defaults { kind: None, workspace: header("workspace"), repo: header("repo") };
+        (self.adapters.stage, self.adapters.metric) =
+            (header("stage").map(Into::into), header("metric").map(Into::into));
+        self.adapters.invents_repos = defaults.repo.is_none();
+
+        let Some(pieces) = adapters::read_message(payload, &source, &self.adapters) else {
+            let parsed = self.cluster.formats.decode_input(topic, payload, defaults)?;
+            return self.append(parsed, (&source, payload), (sender, arrived_at), transaction);
+        };
+        for piece in pieces {
+            match piece {
+                Piece::Warning(warning) => self.warn(&warning.source, warning.message),
+                Piece::Record(Record { source, payload, fault }) => {
+                    let parsed = fault
+                        .map_or_else(|| check_size(&payload), Err)
+                        .and_then(|()| json::parse(&payload, defaults));
+                    self.append(parsed, (&source, &payload), (sender, arrived_at), transaction)?;
                 }
             }
-            seal(parsed.event, sender, &source, arrived_at)
+        }
+        Ok(())
+    }
+
+    fn append(
+        &mut self,
+        parsed: Result<Parsed, Refusal>,
+        (source, payload): (&str, &[u8]),
+        (sender, arrived_at): (Sender, Timestamp),
+        transaction: &Transaction,
+    ) -> Result<()> {
+        let sealed = parsed.and_then(|parsed| {
+            parsed.warnings.into_iter().for_each(|warning| self.warn(source, warning));
+            seal(parsed.event, sender, source, arrived_at)
         });
         match sealed {
             Ok(sealed) => (self.seeder.before(&sealed).iter().chain([&sealed]))
@@ -57,9 +98,15 @@ impl<'a> Sequencer<'a> {
                 tracing::warn!("refused {source}: {}", refusal.to_string().escape_debug());
                 transaction.writer().dead_letter(
                     self.cluster,
-                    &DeadLetter::new(&source, payload, refusal, arrived_at),
+                    &DeadLetter::new(source, payload, refusal, arrived_at),
                 )
             }
+        }
+    }
+
+    fn warn(&mut self, source: &str, warning: String) {
+        if self.warned.len() < WARNINGS_LOGGED && self.warned.insert(warning.clone()) {
+            tracing::warn!("{source}: {}", warning.replace(char::is_control, " "));
         }
     }
 }

@@ -10,7 +10,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, Prod
 use rdkafka::{ClientConfig, ClientContext, Message};
 
 use super::cluster::Cluster;
-use crate::events::{DeadLetter, Output};
+use crate::events::{DeadLetter, Event, Output};
 use crate::runtime::sequencer::Sealed;
 use crate::runtime::store::Position;
 use crate::runtime::topology::{Role, TOPOLOGY};
@@ -99,6 +99,16 @@ impl Writer {
             .trim_end_matches([':', '@']);
         self.send(
             BaseRecord::with_opaque_to(&topic, NO_TICKET).key(key).payload(payload.as_slice()),
+        )
+    }
+
+    /// Sends an operator's event by way of the sequencer.
+    pub fn control(&self, cluster: &Cluster, event: &Event) -> Result<()> {
+        let (topic, payload) = (cluster.name(TOPOLOGY.topic(Role::Control)), event.to_json());
+        self.send(
+            BaseRecord::with_opaque_to(&topic, NO_TICKET)
+                .key(event.header().workspace)
+                .payload(payload.as_bytes()),
         )
     }
 

@@ -100,8 +100,7 @@ impl Driver {
 
 /// From an operator, as the lines of a file named `test`.
 pub fn submission(payloads: impl IntoIterator<Item = impl Into<Vec<u8>>>) -> Submission {
-    let records = (1..)
-        .zip(payloads)
-        .map(|(line, payload)| Record { source: format!("test:{line}"), payload: payload.into() });
+    let records =
+        (1..).zip(payloads).map(|(line, payload)| Record::new(format!("test:{line}"), payload));
     Submission { records: records.collect(), sender: Sender::Operator, ..Submission::default() }
 }

@@ -1,18 +1,16 @@
 //! Splits a stream of JSON into records without parsing it, so that one bad record spoils no other.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead};
 
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
-
+use super::Record;
 use crate::events::limits;
-use crate::runtime::Record;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// The objects in JSON Lines, in an array, or pretty-printed one after another. UTF-16 is read if
-/// it has a byte order mark. Anything else comes out as a record too, to be refused in its turn.
+/// The objects in JSON Lines, in an array, or pretty-printed one after another. Anything else comes
+/// out as a record too, to be refused in its turn.
 pub struct JsonRecords<R> {
-    input: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
+    input: R,
     name: String,
     line: u64,
     /// The white space that opens the current line.
@@ -23,13 +21,11 @@ pub struct JsonRecords<R> {
     payload: Vec<u8>,
 }
 
-impl<R: Read> JsonRecords<R> {
+impl<R: BufRead> JsonRecords<R> {
     /// `name` starts each record's source.
     pub fn new(input: R, name: &str) -> Self {
-        let decoded =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
         Self {
-            input: BufReader::with_capacity(64 << 10, decoded),
+            input,
             name: name.to_owned(),
             line: 1,
             indent: 0,
@@ -65,10 +61,10 @@ impl<R: Read> JsonRecords<R> {
             }
         };
         let mut payload = std::mem::take(&mut self.payload);
-        if payload.len() <= limits::RECORD_BYTES {
+        if payload.len() <= limits::DOCUMENT_BYTES {
             payload.truncate(payload.trim_ascii_end().len());
         }
-        Ok(Some(Record { source: format!("{}:{line}", self.name), payload }))
+        Ok(Some(Record::new(format!("{}:{line}", self.name), payload)))
     }
 
     /// A bracket opens an array unless it opens a line like `[INFO] exporting`.
@@ -77,7 +73,7 @@ impl<R: Read> JsonRecords<R> {
         while let Some(byte @ (b' ' | b'\t' | b'\r')) = self.peek()? {
             self.keep(byte);
         }
-        self.in_array = matches!(self.peek()?, Some(b'{' | b']' | b'\n'));
+        self.in_array = matches!(self.peek()?, Some(b'{' | b'[' | b']' | b'\n'));
         if !self.in_array {
             return self.read_to_line_end();
         }
@@ -142,7 +138,7 @@ impl<R: Read> JsonRecords<R> {
     }
 
     fn keep(&mut self, byte: u8) {
-        if self.payload.len() <= limits::RECORD_BYTES {
+        if self.payload.len() <= limits::DOCUMENT_BYTES {
             self.payload.push(byte);
         }
         self.skip(byte);
@@ -158,7 +154,7 @@ impl<R: Read> JsonRecords<R> {
     }
 }
 
-impl<R: Read> Iterator for JsonRecords<R> {
+impl<R: BufRead> Iterator for JsonRecords<R> {
     type Item = io::Result<Record>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -168,6 +164,8 @@ impl<R: Read> Iterator for JsonRecords<R> {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Read;
+
     use super::*;
 
     fn split(input: &[u8]) -> Vec<String> {
@@ -187,13 +185,6 @@ mod tests {
             ["f:2 {\n    \"a\": 1\n  }", "f:5 {}"]
         );
         assert_eq!(split("\u{feff}{}\n\u{feff}{}{}".as_bytes()), ["f:1 {}", "f:2 {}", "f:2 {}"]);
-    }
-
-    #[test]
-    fn utf16_reads_as_utf8_does() {
-        let bytes: Vec<u8> =
-            "\u{feff}{\"é\":1}\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        assert_eq!(split(&bytes), ["f:1 {\"é\":1}"]);
     }
 
     #[test]
@@ -218,9 +209,12 @@ mod tests {
 
     #[test]
     fn an_endless_record_takes_bounded_memory() {
-        let input = b"{\"a\":\"".chain(io::repeat(b'x').take(5 << 20)).chain(&b"\"}\n{}"[..]);
-        let sizes: Vec<_> =
-            JsonRecords::new(input, "f").map(|it| it.unwrap().payload.len()).collect();
-        assert_eq!(sizes, [limits::RECORD_BYTES + 1, 2]);
+        let input = b"{\"a\":\""
+            .chain(io::repeat(b'x').take(limits::DOCUMENT_BYTES as u64))
+            .chain(&b"\"}\n{}"[..]);
+        let sizes: Vec<_> = JsonRecords::new(io::BufReader::new(input), "f")
+            .map(|it| it.unwrap().payload.len())
+            .collect();
+        assert_eq!(sizes, [limits::DOCUMENT_BYTES + 1, 2]);
     }
 }

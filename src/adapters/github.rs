@@ -1,0 +1,137 @@
+//! GitHub's issues and pull requests, from webhooks, the REST and GraphQL APIs and `gh --json`.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::fields::Fields;
+use super::harvest::Harvest;
+use super::item::{self, RawWorkItem};
+use super::{pulls, runs};
+use crate::events::{Refusal, WorkItem};
+
+/// The owner and name in the address of a repository's issue, pull request or run, on any host.
+static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"/([^/]+/[^/]+)/(?:issues|pulls?|actions/runs|actions/jobs|runs)/\d")
+        .expect("a valid pattern")
+});
+
+/// Reads one issue or pull request.
+pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
+    let mut metadata = item::copied(
+        issue,
+        &["number", "state", "html_url", "created_at", "updated_at", "milestone"],
+    );
+    metadata.insert("isPullRequest".into(), is_pull_request(issue).into());
+    metadata.insert("assignees".into(), json!(issue.names("assignees", "login")));
+    let mut comments = issue.names("comments_data", "body");
+    comments.extend(issue.names("comments", "body"));
+    Ok(RawWorkItem {
+        id: issue.text("id").unwrap_or_default(),
+        title: issue.prose("title")?.unwrap_or_default(),
+        description: issue.prose("body")?,
+        labels: issue.names("labels", "name"),
+        metadata: metadata.into(),
+        linked_items: issue.names("linked_issues", "number"),
+        comments,
+        source: "github",
+    })
+}
+
+fn is_pull_request(issue: &Value) -> bool {
+    let marks = [
+        "head",
+        "merged_at",
+        "headRefName",
+        "baseRefName",
+        "isDraft",
+        "closingIssuesReferences",
+        "changedFiles",
+    ];
+    !issue.at("pull_request").is_null()
+        || issue.at("isPullRequest") == true
+        || marks.iter().any(|key| issue.has(key))
+        || issue.is("state", &["merged"])
+        || issue.first(&["url"]).is_some_and(|url| url.rsplit('/').nth(1) == Some("pull"))
+}
+
+/// The repository that an object names, or else that of its webhook, or else nothing.
+pub(super) fn repo(object: &Value, webhook: &Value) -> String {
+    let named = ["repository.full_name", "repository.nameWithOwner"];
+    let addressed = || Some(ADDRESS.captures(&object.first(&["html_url", "url"])?)?[1].to_owned());
+    webhook.first(&named).or(object.first(&named)).or_else(addressed).unwrap_or_default()
+}
+
+fn event(issue: &Value, webhook: &Value) -> Result<WorkItem, Refusal> {
+    let closed = match issue.first(&["state"]) {
+        Some(state) => !state.eq_ignore_ascii_case("open"),
+        None => issue.at("closed") == true || issue.time(&["closed_at", "merged_at"])?.is_some(),
+    };
+    let time = issue.time(&["updated_at", "closed_at", "created_at"])?;
+    let kinds = [("bugfix", "bug"), ("feature", "feature")];
+    let task_type = kinds
+        .iter()
+        .find(|(_, name)| issue.is("type.name", &[name]) || issue.is("issueType.name", &[name]));
+    Ok(WorkItem {
+        repo: repo(issue, webhook),
+        url: issue.first(&["html_url", "url"]),
+        files: pulls::files(issue),
+        task_type: task_type.map(|(word, _)| (*word).to_owned()),
+        is_pull_request: is_pull_request(issue),
+        ..item(issue)?.into_event(issue.required("number")?, time, closed)
+    })
+}
+
+fn read_within(issue: &Value, webhook: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+    let event = event(issue, webhook)?;
+    if event.title.trim().is_empty() {
+        return Err(Refusal::field("title", "is required"));
+    }
+    let consequences = if event.is_pull_request {
+        pulls::consequences(issue, &event, harvest)?
+    } else {
+        Vec::new()
+    };
+    harvest.add(event);
+    consequences.into_iter().for_each(|event| harvest.add(event));
+    Ok(())
+}
+
+pub(super) fn read(issue: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+    if !issue.has("body") {
+        harvest.warn("these issues have no body field, so each is judged by its title alone; with gh, add body to --json");
+    }
+    read_within(issue, &Value::Null, harvest)
+}
+
+pub(super) fn read_webhook(webhook: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+    let present = |key| Some(webhook.at(key)).filter(|it| it.is_object());
+    if let Some(run) = present("workflow_job").or(present("workflow_run")) {
+        return runs::read_within(run, webhook, harvest);
+    }
+    let Some(issue) = present("issue").or(present("pull_request")) else {
+        if webhook.has("commits") {
+            return pulls::read_push(webhook, harvest);
+        }
+        harvest.warn("this GitHub webhook is ignored; only those of issues, pull requests, pushes and workflows are read");
+        return Ok(());
+    };
+    // There "deleted" is said of the comment, and nothing in the issue has changed.
+    if ["comment", "review", "thread"].iter().any(|key| webhook.has(key)) {
+        harvest.warn("GitHub's webhooks of comments and reviews are ignored");
+        return Ok(());
+    }
+    if !webhook.is("action", &["deleted", "transferred"]) {
+        return read_within(issue, webhook, harvest);
+    }
+    harvest.add(item::deletion(event(issue, webhook)?, None));
+    match present("changes.new_issue") {
+        Some(moved) => read_within(
+            moved,
+            &json!({ "repository": webhook.at("changes.new_repository") }),
+            harvest,
+        ),
+        None => Ok(()),
+    }
+}

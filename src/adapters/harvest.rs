@@ -1,0 +1,80 @@
+//! What the adapters have made of one input so far.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::{Options, Piece, Record, Warning};
+use crate::events::{Event, Refusal, limits};
+
+/// So that an input with endless oddities takes bounded memory.
+const WARNINGS: usize = 100;
+
+pub struct Harvest<'a> {
+    pub options: &'a Options,
+    /// The place being read, such as `issues.json:12`.
+    pub source: String,
+    pub pieces: Vec<Piece>,
+    /// Issues from GitHub that came as a bare list, which cannot say whether it is whole.
+    pub listed_issues: usize,
+    warned: HashSet<String>,
+}
+
+impl<'a> Harvest<'a> {
+    pub fn new(options: &'a Options, source: &str) -> Self {
+        Self {
+            options,
+            source: source.to_owned(),
+            pieces: Vec::new(),
+            listed_issues: 0,
+            warned: HashSet::new(),
+        }
+    }
+
+    pub fn add(&mut self, event: impl Into<Event>) {
+        self.pieces.push(Piece::Record(Record::of(&self.source, event)));
+    }
+
+    /// Passes a record on to be read as one of Portent's own events.
+    pub fn pass(&mut self, payload: Vec<u8>) {
+        self.keep(payload, None);
+    }
+
+    pub fn refuse(&mut self, payload: impl Into<Vec<u8>>, fault: Refusal) {
+        self.keep(payload.into(), Some(fault));
+    }
+
+    fn keep(&mut self, mut payload: Vec<u8>, fault: Option<Refusal>) {
+        // One byte over is enough to have it refused, or marked as cut.
+        payload.truncate(limits::RECORD_BYTES + 1);
+        self.pieces.push(Piece::Record(Record { source: self.source.clone(), payload, fault }));
+    }
+
+    /// Says something once for the whole input.
+    pub fn warn(&mut self, message: impl Into<String>) {
+        let message = message.into();
+        if self.warned.len() < WARNINGS && self.warned.insert(message.clone()) {
+            self.pieces.push(Piece::Warning(Warning { source: self.source.clone(), message }));
+        }
+    }
+
+    pub fn warn_of_pages(&mut self, evidence: &str) {
+        self.warn(format!("this is one page of several: {evidence}"));
+    }
+
+    /// Reads the entries of a page. One that is refused takes no other with it.
+    pub fn each<'v>(
+        &mut self,
+        entries: impl IntoIterator<Item = &'v Value>,
+        mut read: impl FnMut(&Value, &mut Self) -> Result<(), Refusal>,
+    ) {
+        let page = self.source.clone();
+        for (nth, entry) in (1..).zip(entries) {
+            self.source = format!("{page}, entry {nth}");
+            if let Err(fault) = read(entry, self) {
+                self.refuse(entry.to_string(), fault);
+            }
+        }
+        self.source = page;
+    }
+}

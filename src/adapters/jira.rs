@@ -1,0 +1,149 @@
+//! JIRA: issues of API versions 2 and 3, search pages, webhooks and the CSV export.
+
+use serde_json::{Value, json};
+
+use super::adf;
+use super::fields::Fields;
+use super::harvest::Harvest;
+use super::item::{self, RawWorkItem};
+use super::table::{Row, Table};
+use crate::events::{Refusal, WorkItem};
+use crate::text::count;
+
+/// JIRA's export stops here, and does not say so.
+const EXPORT_ROWS: usize = 1000;
+
+/// Reads one issue. A description or a comment in ADF becomes Markdown.
+pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
+    let fields = issue.at("fields");
+    if !fields.has("summary") {
+        let reason =
+            "is absent; a search gives only ids unless it asks for more, so add fields=*all";
+        return Err(Refusal::field("fields.summary", reason));
+    }
+    let prose =
+        |value: &Value| value.is_object().then(|| adf::to_markdown(value)).or(value.text(""));
+    let mut metadata = item::copied(issue, &["key"]);
+    metadata
+        .extend(item::copied(fields, &["priority", "status", "issuetype", "created", "updated"]));
+    let links = fields.list("issuelinks").into_iter();
+    Ok(RawWorkItem {
+        id: issue.text("id").unwrap_or_default(),
+        title: fields.prose("summary")?.unwrap_or_default(),
+        description: prose(fields.at("description")),
+        labels: fields.names("labels", "name"),
+        metadata: metadata.into(),
+        linked_items: links
+            .flat_map(|link| [link.text("inwardIssue.id"), link.text("outwardIssue.id")])
+            .flatten()
+            .collect(),
+        comments: fields
+            .list("comment.comments")
+            .iter()
+            .filter_map(|it| prose(it.at("body")))
+            .collect(),
+        source: "jira",
+    })
+}
+
+fn event(issue: &Value, harvest: &mut Harvest) -> Result<WorkItem, Refusal> {
+    let (item, key, fields) = (item(issue)?, issue.required("key")?, issue.at("fields"));
+    // A site names its statuses as it likes, but each is in one of three categories.
+    let closed = match fields.first(&["status.statusCategory.key"]) {
+        Some(category) => category.eq_ignore_ascii_case("done"),
+        None => {
+            !fields.at("resolution").is_null() || item::is_final_state(fields.text("status.name"))
+        }
+    };
+    let kinds =
+        [("bugfix", &["bug", "defect"][..]), ("feature", &["story", "feature", "new feature"])];
+    let task_type = kinds.iter().find(|(_, names)| fields.is("issuetype.name", names));
+    Ok(WorkItem {
+        repo: item::repo_of_key(&key, "jira", harvest),
+        task_type: task_type.map(|(word, _)| (*word).to_owned()),
+        ..item.into_event(key, fields.time(&["updated", "created"])?, closed)
+    })
+}
+
+pub(super) fn read(issue: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+    event(issue, harvest).map(|event| harvest.add(event))
+}
+
+pub(super) fn read_page(page: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+    let issues = page.list("issues");
+    let (start, total) = (page.at("startAt").as_u64().unwrap_or(0), page.at("total").as_u64());
+    if page.first(&["nextPageToken"]).is_some() || page.at("isLast") == false {
+        harvest.warn_of_pages("it is not the last, so fetch the next with its nextPageToken");
+    } else if let Some(total) =
+        total.filter(|&total| total > issues.len() as u64 && !issues.is_empty())
+    {
+        let held = count(issues.len(), "issue");
+        harvest.warn_of_pages(&format!("it holds {held} of {total}, from startAt={start}"));
+    } else if issues.is_empty() {
+        harvest.warn(
+            "the search found no issues; JIRA also answers so when the credentials are wrong",
+        );
+    }
+    harvest.each(issues, read);
+    Ok(())
+}
+
+pub(super) fn read_webhook(webhook: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+    let (issue, kind) = (webhook.at("issue"), webhook.required("webhookEvent")?);
+    match kind.to_lowercase().as_str() {
+        "jira:issue_created" | "jira:issue_updated" => read(issue, harvest)?,
+        "jira:issue_deleted" => {
+            let key = issue.required("key")?;
+            let named = WorkItem {
+                repo: item::repo_of_key(&key, "jira", harvest),
+                issue_id: key,
+                ..WorkItem::default()
+            };
+            harvest.add(item::deletion(named, webhook.time(&["timestamp"])?));
+        }
+        // The issue in a comment's webhook lacks its description, and would erase it.
+        _ => harvest.warn(format!("JIRA's {kind:?} webhook is ignored; only issues' are read")),
+    }
+    // An issue that moves to another project gets a new key.
+    let moved =
+        webhook.list("changelog.items").into_iter().find(|change| change.is("field", &["key"]));
+    if let Some(old_key) = moved.and_then(|change| change.first(&["fromString"])) {
+        let named = WorkItem {
+            repo: item::repo_of_key(&old_key, "jira", harvest),
+            issue_id: old_key,
+            ..WorkItem::default()
+        };
+        harvest.add(item::deletion(named, webhook.time(&["timestamp"])?));
+    }
+    Ok(())
+}
+
+pub(super) fn read_export(table: &Table, harvest: &mut Harvest) {
+    let dates = table.dates(&["Updated", "Created"], harvest.options);
+    let rows = table.each_row(harvest, |row, harvest| {
+        let time = dates.of_row(row, harvest)?;
+        read(&json!({ "key": row.required("Issue key")?, "fields": fields(row, time.map(|it| it.to_string()))? }), harvest)
+    });
+    if rows == EXPORT_ROWS {
+        harvest.warn("this may be one page of several: it has exactly the 1,000 rows at which JIRA's export stops");
+    }
+}
+
+/// A row in the shape that the API gives.
+fn fields(row: &Row, updated: Option<String>) -> Result<Value, Refusal> {
+    // A cell is "date;author;text", and the text may hold semicolons of its own.
+    let comments = row
+        .all("Comment")
+        .map(|cell| json!({ "body": cell.splitn(3, ';').nth(2).unwrap_or(cell) }));
+    Ok(json!({
+        "summary": row.required("Summary")?,
+        "description": row.get("Description"),
+        "labels": row.all("Labels").flat_map(str::split_whitespace).collect::<Vec<_>>(),
+        "priority": { "name": row.get("Priority") },
+        "issuetype": { "name": row.get("Issue Type") },
+        "status": { "name": row.get("Status"), "statusCategory": { "key": row.get("Status Category") } },
+        "resolution": row.get("Resolution").filter(|it| !it.eq_ignore_ascii_case("unresolved")),
+        "updated": updated,
+        "comment": { "comments": comments.collect::<Vec<_>>() },
+    }))
+}

@@ -1,0 +1,88 @@
+//! Linear: GraphQL issues, webhooks and the CSV export.
+
+use serde_json::{Value, json};
+
+use super::fields::Fields;
+use super::harvest::Harvest;
+use super::item::{self, RawWorkItem};
+use super::table::Table;
+use crate::events::{Refusal, WorkItem};
+
+const PRIORITIES: [&str; 5] = ["No priority", "Urgent", "High", "Medium", "Low"];
+
+/// Reads one issue, from GraphQL or from a webhook's `data`.
+pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
+    let copied = ["identifier", "priority", "state", "url", "branchName", "createdAt", "updatedAt"];
+    Ok(RawWorkItem {
+        id: issue.text("id").unwrap_or_default(),
+        title: issue.prose("title")?.unwrap_or_default(),
+        description: issue.prose("description")?,
+        labels: issue.names("labels", "name"),
+        metadata: item::copied(issue, &copied).into(),
+        linked_items: issue.names("relations", "relatedIssue.id"),
+        comments: issue.names("comments", "body"),
+        source: "linear",
+    })
+}
+
+fn event(issue: &Value, harvest: &mut Harvest) -> Result<WorkItem, Refusal> {
+    let joined = || Some(format!("{}-{}", issue.first(&["team.key"])?, issue.first(&["number"])?));
+    let key = issue.required("identifier").or_else(|fault| joined().ok_or(fault))?;
+    let has_ended = ["completedAt", "canceledAt", "archivedAt"]
+        .iter()
+        .any(|time| issue.first(&[time]).is_some());
+    let closed =
+        has_ended || item::is_final_state(issue.first(&["state.type", "state.name", "state"]));
+    let repo = item::repo_of_key(&key, "linear", harvest);
+    let event = item(issue)?.into_event(key, issue.time(&["updatedAt", "createdAt"])?, closed);
+    let named = issue.at("priority").as_u64().and_then(|rank| PRIORITIES.get(rank as usize));
+    Ok(WorkItem {
+        repo,
+        priority: named.map(|it| (*it).to_owned()).or(event.priority.clone()),
+        ..event
+    })
+}
+
+pub(super) fn read(issue: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+    let event = event(issue, harvest)?;
+    if issue.at("trashed") == true {
+        harvest.add(item::deletion(event, issue.time(&["archivedAt"])?));
+    } else {
+        harvest.add(event);
+    }
+    Ok(())
+}
+
+pub(super) fn read_webhook(webhook: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+    if !webhook.is("type", &["issue"]) {
+        harvest.warn(format!(
+            "Linear's {:?} webhook is ignored; only issues' are read",
+            webhook.required("type")?
+        ));
+    } else if webhook.is("action", &["remove"]) {
+        let event = event(webhook.at("data"), harvest)?;
+        harvest.add(item::deletion(event, webhook.time(&["createdAt"])?));
+    } else {
+        read(webhook.at("data"), harvest)?;
+    }
+    Ok(())
+}
+
+pub(super) fn read_export(table: &Table, harvest: &mut Harvest) {
+    let dates = table.dates(&["Updated", "Created"], harvest.options);
+    table.each_row(harvest, |row, harvest| {
+        let issue = json!({
+            "identifier": row.required("ID")?,
+            "title": row.required("Title")?,
+            "description": row.get("Description"),
+            "labels": row.all("Labels").flat_map(|cell| cell.split(',')).map(str::trim).collect::<Vec<_>>(),
+            "priority": row.get("Priority"),
+            "state": row.get("Status"),
+            "completedAt": row.get("Completed"),
+            "canceledAt": row.get("Canceled"),
+            "archivedAt": row.get("Archived"),
+            "updatedAt": dates.of_row(row, harvest)?,
+        });
+        read(&issue, harvest)
+    });
+}

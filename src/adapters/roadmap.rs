@@ -1,0 +1,36 @@
+//! The issues of a Harness roadmap, as JSON.
+
+use serde_json::Value;
+
+use super::fields::Fields;
+use super::harvest::Harvest;
+use super::item::{self, RawWorkItem};
+use crate::events::{Refusal, WorkItem};
+
+/// Reads one issue.
+pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
+    let copied = ["identifier", "priority", "state", "branchName", "url", "createdAt", "updatedAt"];
+    Ok(RawWorkItem {
+        id: issue.text("id").unwrap_or_default(),
+        title: issue.prose("title")?.unwrap_or_default(),
+        description: issue.prose("description")?,
+        labels: issue.names("labels", "name"),
+        metadata: item::copied(issue, &copied).into(),
+        linked_items: issue.names("blockedBy", "id"),
+        comments: Vec::new(),
+        source: "roadmap",
+    })
+}
+
+pub(super) fn read(issue: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+    let key = issue.required("identifier").or_else(|fault| issue.first(&["id"]).ok_or(fault))?;
+    let (time, closed) =
+        (issue.time(&["updatedAt", "createdAt"])?, item::is_final_state(issue.text("state")));
+    let event = WorkItem {
+        repo: item::repo_of_key(&key, "roadmap", harvest),
+        has_spec: !issue.at("spec").is_null() || !issue.list("plans").is_empty(),
+        ..item(issue)?.into_event(key, time, closed)
+    };
+    harvest.add(event);
+    Ok(())
+}

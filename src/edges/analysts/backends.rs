@@ -1,0 +1,168 @@
+//! From a config file, or from an orchestrator's, to the provider for a layer.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::anthropic::Anthropic;
+use super::claude::ClaudeProgram;
+use super::openai::{self, OpenAiCompatible};
+use super::provider::{Prices, Provider};
+use super::web::{self, Endpoint};
+use crate::events::Layer;
+use crate::runtime::config::Config;
+use crate::runtime::intelligence::{
+    AgentConfig, Backend, Intelligence, ProviderConfig, ProviderKind,
+};
+
+const ANTHROPIC_URL: &str = "https://api.anthropic.com";
+const ANTHROPIC_MODEL: &str = "claude-sonnet-5-6";
+const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
+const OPENAI_KEY: &str = "OPENAI_API_KEY";
+const OLLAMA_URL: &str = "http://localhost:11434/v1";
+
+pub fn provider(config: &Config, layer: Layer) -> Result<Box<dyn Provider>, String> {
+    let settings = &config.intelligence;
+    let agent = settings
+        .agent_config
+        .as_deref()
+        .map(load)
+        .transpose()?
+        .or(config.agent.clone())
+        .unwrap_or_default();
+    let chosen = settings.provider.clone().map_or_else(|| derive(&agent, layer), Ok)?;
+    let model = settings.models.of(layer).cloned().or(chosen.model.clone()).or(agent.model);
+    let timeout = Duration::from_millis(settings.request_timeout_ms.into());
+    let base_url = |default: &str| {
+        chosen.base_url.as_deref().unwrap_or(default).trim_end_matches('/').to_owned()
+    };
+    let own_key =
+        match (&chosen.api_key, &chosen.api_key_env) {
+            (Some(key), _) => Some(key.0.trim().to_owned()).filter(|key| !key.is_empty()),
+            (_, Some(name)) => Some(variable(name).ok_or(
+                "the environment variable that the provider's api_key_env names is not set",
+            )?),
+            _ => None,
+        };
+    let usual_key = |name| {
+        own_key
+            .clone()
+            .or_else(|| variable(name))
+            .ok_or(format!("the provider needs a key; set {name}"))
+    };
+    let Intelligence { max_tokens, json_mode, .. } = *settings;
+
+    Ok(match chosen.kind {
+        ProviderKind::Anthropic => {
+            let key = usual_key(ANTHROPIC_KEY)
+                .or_else(|fault| agent.api_key.map(|key| key.0).ok_or(fault))?;
+            let url = base_url(ANTHROPIC_URL).trim_end_matches("/v1").to_owned() + "/v1/messages";
+            let model = model.unwrap_or(ANTHROPIC_MODEL.into());
+            let (endpoint, prices) =
+                (Endpoint::new(url, Some(key), timeout)?, prices(settings, Some(&model)));
+            Box::new(Anthropic { endpoint, model, max_tokens, json_mode, prices })
+        }
+        ProviderKind::OpenAiCompatible => {
+            let url = base_url(OLLAMA_URL).trim_end_matches("/chat/completions").to_owned()
+                + "/chat/completions";
+            let mut endpoint = Endpoint::new(url.clone(), own_key.clone(), timeout)?;
+            // OpenAI's key goes to OpenAI alone.
+            if endpoint.host() == openai::HOST {
+                endpoint = Endpoint::new(url, Some(usual_key(OPENAI_KEY)?), timeout)?;
+            }
+            let model = model
+                .or(settings.models.sel.clone())
+                .ok_or("the provider needs a model; set intelligence.provider.model")?;
+            let prices =
+                prices(settings, Some(model.as_str()).filter(|_| !web::is_local(endpoint.host())));
+            Box::new(OpenAiCompatible { endpoint, model, max_tokens, json_mode, prices })
+        }
+        ProviderKind::ClaudeCli => {
+            let command = chosen.command.unwrap_or("claude".into());
+            // It runs in another directory.
+            let absolute = std::path::absolute(&command).ok().filter(|_| command.contains('/'));
+            let command = absolute.map_or(command, |path| path.display().to_string());
+            let prices = prices(settings, Some(model.as_deref().unwrap_or_default()));
+            Box::new(ClaudeProgram { command, model, timeout, prices })
+        }
+    })
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty())
+}
+
+/// Unless configured, the dearest of the model's family, so that the cap errs on the safe side. A
+/// model on one's own network, which has no `hosted_model`, is free.
+fn prices(settings: &Intelligence, hosted_model: Option<&str>) -> Prices {
+    let families = [("haiku", 1.0), ("sonnet", 3.0), ("opus", 5.0), ("", 10.0)];
+    let input = hosted_model
+        .and_then(|model| families.iter().find(|(name, _)| model.contains(name)))
+        .map_or(0.0, |it| it.1);
+    Prices {
+        input: settings.input_usd_per_million.unwrap_or(input),
+        output: settings.output_usd_per_million.unwrap_or(5.0 * input),
+    }
+}
+
+/// Reads JSON, YAML, or the YAML at the top of a Markdown file.
+fn load(path: &Path) -> Result<AgentConfig, String> {
+    #[derive(Deserialize)]
+    struct File {
+        agent: AgentConfig,
+    }
+    let text = std::fs::read_to_string(path)
+        .map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
+    let text = text.trim_start_matches('\u{feff}');
+    let front_matter =
+        text.strip_prefix("---").and_then(|rest| rest.split_once("\n---")).map_or(text, |it| it.0);
+    serde_saphyr::from_str::<File>(front_matter).map(|file| file.agent).map_err(|error| {
+        // The parser's own message quotes the lines around the fault, which may hold a key.
+        let line = error
+            .location()
+            .map(|place| format!(" (see line {})", place.line()))
+            .unwrap_or_default();
+        format!("{} is not JSON or YAML with an agent section{line}", path.display())
+    })
+}
+
+fn derive(agent: &AgentConfig, layer: Layer) -> Result<ProviderConfig, String> {
+    let only = || agent.backends.keys().next().filter(|_| agent.backends.len() == 1);
+    let backend = match (
+        agent.routing.intelligence.of(layer).or(agent.routing.default.as_ref()).or_else(only),
+        &agent.backend,
+    ) {
+        (Some(name), _) => agent.backends.get(name).cloned().ok_or(format!(
+            "agent.routing names the backend {name:?}, and agent.backends has none so called"
+        ))?,
+        (None, Some(kind)) => Backend { kind: kind.clone(), ..Backend::default() },
+        (None, None) => {
+            return Err("the agent config has no default backend; set agent.routing.default".into());
+        }
+    };
+    let api_key = backend
+        .api_key
+        .or(agent.api_key.clone().filter(|_| agent.backend.as_ref() == Some(&backend.kind)));
+    let has_key = api_key.is_some() || variable(ANTHROPIC_KEY).is_some();
+    let (kind, base_url) = match backend.kind.as_str() {
+        "local" | "pi" | "ollama" => (ProviderKind::OpenAiCompatible, backend.endpoint),
+        "openai" => (ProviderKind::OpenAiCompatible, Some(format!("https://{}/v1", openai::HOST))),
+        "anthropic" if has_key => (ProviderKind::Anthropic, None),
+        "anthropic" | "claude" => (ProviderKind::ClaudeCli, None),
+        other => {
+            return Err(format!(
+                "no provider can be derived from a backend of type {other:?}; set intelligence.provider"
+            ));
+        }
+    };
+    let model = backend.model.as_str().or(backend.model[0].as_str()).map(str::to_owned);
+    Ok(ProviderConfig {
+        kind,
+        model,
+        base_url,
+        api_key,
+        api_key_env: None,
+        command: backend.command,
+    })
+}

@@ -1,0 +1,116 @@
+//! One JSON request to a provider's API, with its failures sorted.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use serde_json::Value;
+use ureq::Agent;
+use ureq::http::{HeaderMap, Uri};
+
+use super::provider::Fault;
+use crate::events::Timestamp;
+
+const BODY_BYTES: u64 = 8 << 20;
+
+pub struct Endpoint {
+    agent: Agent,
+    pub url: String,
+    pub key: Option<String>,
+    timeout: Duration,
+    /// All that a message may show of the URL, which can hold a password.
+    host: String,
+}
+
+impl Endpoint {
+    pub fn new(url: String, key: Option<String>, timeout: Duration) -> Result<Self, String> {
+        let uri =
+            url.parse::<Uri>().ok().filter(|it| matches!(it.scheme_str(), Some("http" | "https")));
+        let host = uri
+            .as_ref()
+            .and_then(Uri::host)
+            .ok_or("the provider's base_url must be a URL that starts with http:// or https://")?;
+        if key.as_ref().is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
+            return Err("the provider's key holds a space or a character that no key has".into());
+        }
+        // A redirect could take the key elsewhere.
+        let config = Agent::config_builder()
+            .timeout_global(Some(timeout))
+            .http_status_as_error(false)
+            .max_redirects(0);
+        let config = if is_local(host) { config.proxy(None) } else { config };
+        Ok(Self { agent: config.build().into(), host: host.to_owned(), url, key, timeout })
+    }
+
+    pub fn host(&self) -> &str {
+        &self.host
+    }
+
+    pub fn post(&self, headers: &[(&str, &str)], body: &Value) -> Result<Value, Fault> {
+        let bearer = self.key.as_ref().map(|key| format!("Bearer {key}"));
+        let headers =
+            headers.iter().copied().chain(bearer.as_deref().map(|it| ("authorization", it)));
+        let request = headers
+            .fold(self.agent.post(&self.url), |request, (name, value)| request.header(name, value));
+        let host = &self.host;
+        let lost = |error| match error {
+            ureq::Error::Timeout(_) => Fault::TimedOut(self.timeout),
+            ureq::Error::BodyExceedsLimit(_) => {
+                Fault::Refused(format!("{host} sent over {} MiB", BODY_BYTES >> 20))
+            }
+            error => Fault::Busy(format!("the connection to {host} failed: {error}"), None),
+        };
+        let (head, mut body) = request.send_json(body).map_err(lost)?.into_parts();
+        let bytes = body.with_config().limit(BODY_BYTES).read_to_vec().map_err(lost)?;
+        let parsed = serde_json::from_slice::<Value>(&bytes);
+        if head.status.is_success() {
+            return parsed
+                .map_err(|error| Fault::Down(format!("{host} did not answer in JSON: {error}")));
+        }
+
+        let error = parsed.unwrap_or_default()["error"].take();
+        let said = error["message"]
+            .as_str()
+            .or(error.as_str())
+            .map(|it| format!(": {it}"))
+            .unwrap_or_default();
+        let message = format!("{host} answered {}{said}", head.status);
+        let is_out_of_credit =
+            ["type", "code"].iter().filter_map(|key| error[key].as_str()).any(|code| {
+                ["quota", "credit", "billing", "spend_limit"].iter().any(|word| code.contains(word))
+            });
+        let advice = head.headers.get("x-should-retry").map(|value| value == "true");
+        Err(match head.status.as_u16() {
+            // Their messages quote parts of the key.
+            401 | 403 => Fault::Down(format!("{host} answered {}; check the key", head.status)),
+            _ if is_out_of_credit => Fault::Down(message),
+            status if advice.unwrap_or(matches!(status, 408 | 409 | 429 | 500..)) => {
+                Fault::Busy(message, retry_after(&head.headers))
+            }
+            400 | 413 | 422 => Fault::Refused(message),
+            _ => Fault::Down(message),
+        })
+    }
+}
+
+/// Whether a host is this machine or on a private network.
+pub fn is_local(host: &str) -> bool {
+    match host.trim_matches(['[', ']']).parse() {
+        Ok(IpAddr::V4(address)) => address.is_loopback() || address.is_private(),
+        Ok(IpAddr::V6(address)) => address.is_loopback() || address.is_unique_local(),
+        Err(_) => !host.contains('.') || host.ends_with(".local") || host.ends_with(".internal"),
+    }
+}
+
+/// `retry-after-ms`, or else `Retry-After` in seconds or as a date.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name| headers.get(name)?.to_str().ok();
+    let number = |name| header(name)?.trim().parse::<f64>().ok();
+    let until = || {
+        Some(
+            (header("retry-after")?.parse::<Timestamp>().ok()?.0 - Timestamp::now().0) as f64 / 1e6,
+        )
+    };
+    let seconds =
+        number("retry-after-ms").map(|ms| ms / 1000.0).or(number("retry-after")).or_else(until)?;
+    Duration::try_from_secs_f64(seconds.clamp(0.0, 86_400.0)).ok()
+}

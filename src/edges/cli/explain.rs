@@ -1,0 +1,227 @@
+//! `explain`: an assessment with its evidence.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use console::style;
+use serde_json::Value;
+
+use super::feed::{self, text};
+use super::target::Context;
+use super::{Usage, tables, terminal};
+use crate::events::{Assessment, Basis, EnrichedSpec, Simulation};
+use crate::processors::query::{Filter, View};
+use crate::text::{count, percent};
+
+const ROWS_SHOWN: usize = 8;
+
+/// `OWNER/NAME#ID`, `#ID` or `ID`.
+pub fn split(typed: &str) -> (Option<&str>, &str) {
+    match typed.trim().split_once('#') {
+        Some(("", id)) => (None, id),
+        Some((repo, id)) if repo.contains('/') => (Some(repo), id),
+        _ => (None, typed.trim()),
+    }
+}
+
+pub fn run(context: &Context, typed: &str, repo: Option<String>) -> Result<ExitCode> {
+    let (own_repo, id) = split(typed);
+    let filter = Filter {
+        repo: own_repo.map(str::to_owned).or(repo),
+        issue: Some(id.to_owned()),
+        ..Filter::default()
+    };
+    let explanation = match &context.rows::<Value>(View::Explanations, filter)?[..] {
+        [only] => only.clone(),
+        [] => bail!(Usage(format!(
+            "the workspace {:?} has assessed no issue {typed}; `portent issues` lists them",
+            context.workspace()
+        ))),
+        several => {
+            let names: Vec<_> = several
+                .iter()
+                .map(|it| format!("{}#{id}", text(&it["assessment"]["repo"])))
+                .collect();
+            bail!(Usage(format!("several repositories have that issue: {}", names.join(", "))))
+        }
+    };
+    let page =
+        if context.global.json { format!("{explanation}\n") } else { describe(&explanation)? };
+    io::stdout().write_all(page.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[derive(Default)]
+struct Page(String);
+
+impl Page {
+    /// A heading with a paragraph for each line, or nothing if there are none.
+    fn section(&mut self, heading: &str, lines: impl IntoIterator<Item = String>) {
+        let width = terminal::width().unwrap_or(usize::MAX / 2);
+        let options = textwrap::Options::new(width).initial_indent("  ").subsequent_indent("    ");
+        let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
+        let body: String = lines
+            .into_iter()
+            .map(|line| textwrap::fill(&terminal::plain(&line), &options) + "\n")
+            .collect();
+        self.add(heading, &body);
+    }
+
+    fn table(&mut self, heading: &str, view: View, rows: &Value) {
+        let rows = entries(rows);
+        if !rows.is_empty() {
+            self.add(
+                heading,
+                &textwrap::indent(
+                    &tables::lay_out(view, &rows[..rows.len().min(ROWS_SHOWN)]),
+                    "  ",
+                ),
+            );
+        }
+    }
+
+    fn add(&mut self, heading: &str, body: &str) {
+        if !body.is_empty() {
+            let gap = if self.0.is_empty() { "" } else { "\n" };
+            self.0 += &format!("{gap}{}\n{body}", style(terminal::plain(heading)).bold());
+        }
+    }
+}
+
+fn entries(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn describe(explanation: &Value) -> Result<String> {
+    let assessment: Assessment = serde_json::from_value(explanation["assessment"].clone())?;
+    let Assessment { repo, issue_id, title, action, tier, time, score, .. } = &assessment;
+    let basis = match assessment.basis {
+        Basis::Static => "The text was read by rules, with no model.".to_owned(),
+        Basis::Model => format!(
+            "The text was read by rules and by {}.",
+            explanation["model"].as_str().unwrap_or("a model")
+        ),
+        Basis::Failed => format!(
+            "The analyst failed ({}), so the rules stand in.",
+            text(&explanation["analysisFailure"])
+        ),
+    };
+    let standing = if explanation["isOpen"] == true {
+        action.to_string()
+    } else {
+        format!("closed; if open, {action}")
+    };
+    let mut page = Page::default();
+    page.section(
+        &format!("{repo}#{issue_id}  {title}"),
+        [
+            format!("{standing}, in the {tier} tier, as of {time}."),
+            feed::verdict(&assessment),
+            basis,
+        ],
+    );
+    page.section(
+        "Concerns",
+        assessment.signals.iter().map(|it| format!("{}: {}", it.name, it.reason)),
+    );
+    page.section(&format!("Score (confidence {:.2})", score.confidence), score.reasoning.clone());
+
+    let spec = assessment.spec.clone().unwrap_or_default();
+    page.section("Systems", systems(&spec, entries(&explanation["mentions"])));
+    page.table("What a change could reach first", View::BlastRadius, &explanation["blastRadius"]);
+    if assessment.basis == Basis::Model {
+        page.section(
+            "What it asks for",
+            [spec.intent, spec.summary].into_iter().chain(spec.functional_requirements),
+        );
+    }
+    page.section(
+        "What the text leaves open",
+        labelled([
+            ("Unknown", spec.unknowns),
+            ("Ambiguous", spec.ambiguities),
+            ("Risk", spec.risk_signals),
+        ]),
+    );
+    if let Some(simulation) = assessment.simulation {
+        let heading = format!(
+            "Simulation ({}, confidence {:.2})",
+            simulation.tier, simulation.execution_confidence
+        );
+        page.section(&heading, simulated(simulation));
+    }
+    let record = |name: &str, it: &Value| {
+        format!("{name}: {} succeeded and {} failed", it["successes"], it["failures"])
+    };
+    let of_system = |it: &Value| {
+        format!(
+            "{}, over {}",
+            record(&text(&it["system"]), it),
+            count(it["issues"].as_u64().unwrap_or(0), "issue")
+        )
+    };
+    page.section(
+        "Past attempts in these systems",
+        entries(&explanation["history"]).iter().take(ROWS_SHOWN).map(of_system),
+    );
+    page.table("Personas on these systems", View::Recommendations, &explanation["recommendations"]);
+    let attempts = explanation["attempts"].as_object().into_iter().flatten();
+    page.section(
+        "Attempts at this issue by then",
+        attempts.map(|(name, it)| record(if name.is_empty() { "(no persona)" } else { name }, it)),
+    );
+    Ok(page.0)
+}
+
+fn systems(spec: &EnrichedSpec, mentions: &[Value]) -> Vec<String> {
+    let describe = |mention: &Value| {
+        let (system, confidence) =
+            (text(&mention["system"]), percent(mention["confidence"].as_f64().unwrap_or(0.0)));
+        let mut line = format!(
+            "{system} ({confidence}; {}: {})",
+            text(&mention["way"]),
+            text(&mention["written"])
+        );
+        if let Some(found) =
+            spec.affected_systems.iter().find(|it| it.graph_node_id.as_ref() == Some(&system))
+        {
+            line += &format!(", covered by {}", count(found.test_coverage, "test file"));
+            line.extend(found.owner.as_ref().map(|owner| format!(", owned by {owner}")));
+        }
+        line
+    };
+    let is_invented = |name: &&String| mentions.iter().all(|it| it["written"] != **name);
+    let unresolved = spec
+        .affected_systems
+        .iter()
+        .filter(|it| it.graph_node_id.is_none())
+        .map(|it| &it.name)
+        .filter(is_invented);
+    mentions
+        .iter()
+        .map(describe)
+        .chain(unresolved.map(|name| format!("{name} (named by the model, and not in the graph)")))
+        .collect()
+}
+
+fn simulated(it: Simulation) -> Vec<String> {
+    let lines = labelled([
+        ("Step", it.simulated_plan),
+        ("May fail", it.predicted_failures),
+        ("Hotspot", it.risk_hotspots),
+        ("Missing", it.missing_steps),
+        ("Test gap", it.test_gaps),
+        ("Advice", it.recommended_changes),
+    ]);
+    if lines.is_empty() { vec!["It found nothing.".to_owned()] } else { lines }
+}
+
+fn labelled<const N: usize>(lists: [(&str, Vec<String>); N]) -> Vec<String> {
+    lists
+        .into_iter()
+        .flat_map(|(label, list)| {
+            list.into_iter().take(ROWS_SHOWN).map(move |it| format!("{label}: {it}"))
+        })
+        .collect()
+}

@@ -1,0 +1,237 @@
+//! What every command that appends events does: submit them, have the analysts answer, and report.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use indicatif::{HumanCount, ProgressBar};
+
+use super::feed::Feed;
+use super::target::{Context, Holder};
+use super::{exit_code, terminal};
+use crate::edges::analysts::desk::Desk;
+use crate::events::{Action, Output};
+use crate::runtime::{Log, Receipt, Record, Refused, Sender, Submission, Warning, batch_is_full};
+use crate::text::count;
+
+const REFUSALS_SHOWN: u64 = 1000;
+/// A backfill gives advice for every old failure, which would bury the assessments.
+const ADVICE_SHOWN: usize = 12;
+
+pub struct Intake<'a> {
+    context: &'a Context,
+    repo: Option<String>,
+    /// Opened when it is first needed.
+    log: Option<Box<dyn Log>>,
+    /// Present while this process holds an embedded log. A server, and Kafka, have their own.
+    desk: Option<Desk>,
+    pub bar: ProgressBar,
+    pub report: Report,
+}
+
+impl<'a> Intake<'a> {
+    /// `repo` is for records that name none.
+    pub fn new(context: &'a Context, repo: Option<String>, bar: ProgressBar) -> Self {
+        Self { context, repo, log: None, desk: None, bar, report: Report::new(context.global.json) }
+    }
+
+    pub fn log(&mut self) -> Result<&dyn Log> {
+        let log = match self.log.take() {
+            Some(log) => log,
+            None => {
+                let holder = self.context.holder()?;
+                if matches!(holder, Holder::ThisProcess(_)) && self.context.global.brokers.is_none()
+                {
+                    self.desk = Some(Desk::new(self.context.analyst()?.map(Arc::new)));
+                }
+                self.context.open_held(holder)?
+            }
+        };
+        Ok(&**self.log.insert(log))
+    }
+
+    pub fn submit(&mut self, records: Vec<Record>) -> Result<()> {
+        let (workspace, seed) =
+            (self.context.global.workspace.clone(), self.context.config.settings.clone());
+        let submission = Submission {
+            records,
+            sender: Sender::Operator,
+            repo: self.repo.clone(),
+            workspace,
+            seed,
+        };
+        let receipt = self.log()?.submit(&submission)?;
+        self.bar.suspend(|| self.report.add(receipt))
+    }
+
+    /// Submits any number of records, in batches.
+    pub fn submit_all(&mut self, records: impl IntoIterator<Item = Record>) -> Result<()> {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        for record in records {
+            bytes += record.payload.len();
+            batch.push(record);
+            if batch_is_full(batch.len(), bytes) {
+                self.submit(std::mem::take(&mut batch))?;
+                bytes = 0;
+            }
+        }
+        if batch.is_empty() { Ok(()) } else { self.submit(batch) }
+    }
+
+    /// Has every waiting request answered, and lets go of the data directory.
+    pub fn rest(&mut self) -> Result<()> {
+        if let Some((log, mut desk)) = self.log.take().zip(self.desk.take()) {
+            while let Some(receipt) = desk.turn(&*log)? {
+                self.bar.set_message(format!("analysing {}", count(desk.waiting(), "issue")));
+                self.bar.suspend(|| {
+                    self.report.add(Receipt { accepted: 0, duplicates: 0, ..receipt })
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends with `headline`, and then whatever else there is to say.
+    pub fn finish(mut self, headline: impl FnOnce(&Report) -> String) -> Result<ExitCode> {
+        self.rest()?;
+        self.bar.finish_and_clear();
+        self.report.summarize(headline(&self.report));
+        Ok(exit_code(self.report.refused == 0))
+    }
+}
+
+#[derive(Default)]
+pub struct Report {
+    /// `None` with `--json`.
+    feed: Option<Feed>,
+    pub accepted: u64,
+    pub duplicates: u64,
+    /// Work items that came closed.
+    closed: u64,
+    unmatched: u64,
+    refused: u64,
+    assessments: u64,
+    escalated: u64,
+    /// By workspace and issue.
+    pending: HashSet<(String, String)>,
+    raised: u64,
+    /// By issue and the persona advised.
+    advice_shown: HashSet<(String, Option<String>)>,
+    advice_hidden: u64,
+    warned: HashSet<String>,
+}
+
+impl Report {
+    fn new(json: bool) -> Self {
+        Self { feed: (!json).then(Feed::new), ..Self::default() }
+    }
+
+    fn add(&mut self, receipt: Receipt) -> Result<()> {
+        self.accepted += receipt.accepted;
+        self.duplicates += receipt.duplicates;
+        self.unmatched += receipt.unmatched;
+        self.closed += receipt.closed;
+        let mut text = String::new();
+        for raw in &receipt.outputs {
+            let output = serde_json::from_str(raw.get())?;
+            let is_shown = self.count(&output);
+            match &self.feed {
+                None => text.extend([raw.get(), "\n"]),
+                Some(feed) if is_shown => text.extend([&feed.output(&output), "\n"]),
+                Some(_) => {}
+            }
+        }
+        // A reader that has seen enough must not cost the rest of the input.
+        if let Err(error) = io::stdout().write_all(text.as_bytes())
+            && error.kind() != io::ErrorKind::BrokenPipe
+        {
+            return Err(error).context("could not write the outputs");
+        }
+
+        receipt.warnings.into_iter().for_each(|warning| self.warn(warning));
+        for Refused { source, field, reason } in receipt.refused {
+            self.refused += 1;
+            if self.refused <= REFUSALS_SHOWN {
+                let field = field.map(|field| format!("{field}: ")).unwrap_or_default();
+                terminal::error(&format!("{source}: {field}{reason}"));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn warn(&mut self, Warning { source, message }: Warning) {
+        if self.warned.insert(message.clone()) {
+            terminal::warning(&format!("{source}: {message}"));
+        }
+    }
+
+    /// Counts an output, and says whether a person should see it.
+    fn count(&mut self, output: &Output) -> bool {
+        match output {
+            Output::Assessment(assessment) => {
+                let issue = (assessment.workspace.clone(), output.subject());
+                match assessment.action {
+                    Action::Pending => self.pending.extend([issue]),
+                    action => {
+                        self.pending.remove(&issue);
+                        self.assessments += 1;
+                        self.escalated += u64::from(action == Action::NeedsHuman);
+                    }
+                }
+            }
+            Output::AnalysisRequest(_) => return false,
+            Output::ConcernSignal(signal) => self.raised += u64::from(!signal.cleared),
+            Output::RetryAdvice(advice) => {
+                let is_shown = self.advice_shown.len() < ADVICE_SHOWN
+                    && self.advice_shown.insert((output.subject(), advice.persona.clone()));
+                self.advice_hidden += u64::from(!is_shown);
+                return is_shown;
+            }
+        }
+        true
+    }
+
+    fn summarize(&self, headline: String) {
+        let mut sentences = vec![headline];
+        let mut say_if =
+            |number: u64, sentence: String| sentences.extend((number > 0).then_some(sentence));
+        let assessments = count(self.assessments, "assessment");
+        say_if(
+            self.assessments,
+            format!("Made {assessments}, {} for a person.", HumanCount(self.escalated)),
+        );
+        say_if(
+            self.closed,
+            format!("Recorded {} as closed, with no assessment.", count(self.closed, "item")),
+        );
+        let pending = self.pending.len() as u64;
+        say_if(
+            pending,
+            format!(
+                "Left {} pending: an analyst's answers will be in `portent outputs`.",
+                count(pending, "issue")
+            ),
+        );
+        say_if(self.raised, format!("Raised {}.", count(self.raised, "concern")));
+        let hidden = if self.feed.is_some() { self.advice_hidden } else { 0 };
+        say_if(
+            hidden,
+            format!("Advice on {} is in `portent outputs`.", count(hidden, "more failure")),
+        );
+        say_if(self.duplicates, format!("Skipped {}.", count(self.duplicates, "duplicate")));
+        let unmatched = count(self.unmatched, "unmatched outcome");
+        say_if(
+            self.unmatched,
+            format!(
+                "Counted {unmatched}, with no work item so far: see `portent issues --unmatched`."
+            ),
+        );
+        say_if(
+            self.refused,
+            format!("Refused {}: see `portent dead-letters`.", count(self.refused, "record")),
+        );
+        terminal::note(&sentences.join(" "));
+    }
+}

@@ -1,0 +1,59 @@
+//! For each language: what its syntax declares, and how its imports lead to files.
+
+mod go;
+mod java;
+mod python;
+mod rust;
+mod script;
+
+use tree_sitter::Node;
+use tree_sitter_language::LanguageFn;
+
+use super::project::{Destination, FileId, Project};
+use super::syntax::{Import, Reader};
+
+pub struct Language {
+    pub name: &'static str,
+    pub grammar: LanguageFn,
+    /// Notes what a node means, and says whether to look inside it.
+    pub visit: fn(Node, &mut Reader) -> bool,
+    /// For languages whose imports name a file.
+    pub resolve: for<'a> fn(&Project, &Layouts, FileId, &'a Import) -> Destination<'a>,
+    /// For languages whose imports name a package: the files that define the names that a file uses.
+    pub neighbours: fn(&Project, &Layouts, FileId) -> Vec<FileId>,
+}
+
+/// Where each language's packages are in one project.
+pub struct Layouts {
+    go: go::Layout,
+    java: java::Layout,
+    python: python::Layout,
+    rust: rust::Layout,
+    script: script::Layout,
+}
+
+impl Layouts {
+    pub fn of(project: &Project) -> Self {
+        Self {
+            go: go::Layout::of(project),
+            java: java::Layout::of(project),
+            python: python::Layout::of(project),
+            rust: rust::Layout::of(project),
+            script: script::Layout::of(project),
+        }
+    }
+}
+
+pub fn of(path: &str) -> Option<&'static Language> {
+    Some(match path.rsplit_once('.')?.1 {
+        _ if path.ends_with(".min.js") => return None,
+        "go" => &go::GO,
+        "java" => &java::JAVA,
+        "py" | "pyi" => &python::PYTHON,
+        "rs" => &rust::RUST,
+        "js" | "jsx" | "mjs" | "cjs" => &script::JAVASCRIPT,
+        "ts" | "mts" | "cts" => &script::TYPESCRIPT,
+        "tsx" => &script::TSX,
+        _ => return None,
+    })
+}

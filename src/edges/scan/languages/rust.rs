@@ -1,0 +1,180 @@
+use foldhash::HashMap;
+use tree_sitter::Node;
+
+use super::{Language, Layouts};
+use crate::edges::scan::files;
+use crate::edges::scan::project::{Destination, FileId, Project};
+use crate::edges::scan::syntax::{Import, Reader, Scope, children};
+
+pub static RUST: Language = Language {
+    name: "rust",
+    grammar: tree_sitter_rust::LANGUAGE,
+    visit,
+    resolve,
+    neighbours: |_, _, _| Vec::new(),
+};
+
+/// The directories in which each file is a crate of its own.
+const TARGETS: [&str; 4] = ["benches", "bin", "examples", "tests"];
+
+fn visit(node: Node, reader: &mut Reader) -> bool {
+    match node.kind() {
+        "function_item" | "function_signature_item" | "macro_definition" => {
+            reader.declare(node, "function")
+        }
+        "struct_item" | "enum_item" | "union_item" => reader.declare(node, "class"),
+        "trait_item" => reader.declare(node, "interface"),
+        "type_item" if reader.is_at_top() => reader.declare(node, "interface"),
+        "const_item" | "static_item" => reader.define(node, "variable", reader.field(node, "name")),
+        "impl_item" => {
+            let written = reader
+                .field(node, "type")
+                .and_then(|it| it.split('<').next()?.rsplit([':', ' ', '&']).next());
+            reader.enter(node, Scope::Type(written.unwrap_or_default()));
+        }
+        "attribute_item" => {
+            let attribute = reader.text(node);
+            reader.facts.has_tests |= attribute == "#[test]" || attribute.contains("::test");
+            return false;
+        }
+        // What only its tests use is no dependency of the file's.
+        "mod_item"
+            if node.prev_named_sibling().is_some_and(|it| reader.text(it) == "#[cfg(test)]") =>
+        {
+            reader.facts.has_tests = true;
+            return false;
+        }
+        "mod_item" => reader.enter(node, Scope::Module),
+        "use_declaration" => {
+            node.child_by_field_name("argument").into_iter().for_each(|tree| import(tree, reader));
+            return false;
+        }
+        "scoped_identifier" | "scoped_type_identifier" if !reader.text(node).contains('<') => {
+            let mut steps = reader.text(node).split("::");
+            reader.uses.extend(steps.next().zip(steps.next()));
+            add(reader.text(node), Some(""), reader);
+            return false;
+        }
+        // Macros like `cfg_if!` wrap whole items.
+        "macro_invocation" if reader.is_at_top() => {
+            let body = children(node).pop().filter(|it| reader.text(*it).starts_with('{'));
+            let braces = body
+                .and_then(|it| it.child(0).zip(it.child(it.child_count().checked_sub(1)? as _)));
+            reader.nested.extend(
+                braces.filter(|(open, close)| open.end_byte() < close.start_byte()).map(
+                    |(open, close)| tree_sitter::Range {
+                        start_byte: open.end_byte(),
+                        start_point: open.end_position(),
+                        end_byte: close.start_byte(),
+                        end_point: close.start_position(),
+                    },
+                ),
+            );
+        }
+        "token_tree" => return false,
+        _ => {}
+    }
+    true
+}
+
+fn import(tree: Node, reader: &mut Reader) {
+    let mut unread = vec![(String::new(), tree)];
+    while let Some((prefix, part)) = unread.pop() {
+        let joined = |path: &str| format!("{prefix}{path}").trim_end_matches("::self").to_owned();
+        let (text, path) = (reader.text(part), reader.field(part, "path").unwrap_or_default());
+        match part.kind() {
+            "scoped_use_list" => unread.extend(
+                part.child_by_field_name("list").map(|list| (format!("{prefix}{path}::"), list)),
+            ),
+            "use_list" => {
+                unread.extend(children(part).into_iter().map(|entry| (prefix.clone(), entry)))
+            }
+            "use_as_clause" => add(&joined(path), reader.field(part, "alias"), reader),
+            "use_wildcard" => add(joined(text).trim_end_matches([':', '*']), None, reader),
+            "line_comment" | "block_comment" => {}
+            _ => add(&joined(text), joined(text).rsplit("::").next(), reader),
+        }
+    }
+}
+
+/// Each module written inside the file takes up one `super`.
+fn add(path: &str, alias: Option<&str>, reader: &mut Reader) {
+    let mut path = path.trim_start_matches("::").to_owned();
+    for _ in reader.scopes().filter(|&scope| scope == Scope::Module) {
+        if let Some(rest) = path.trim_start_matches("self::").strip_prefix("super") {
+            path = format!("self{rest}");
+        }
+    }
+    reader.import(path, None, alias);
+}
+
+/// By the name of each library crate, its root.
+pub struct Layout(HashMap<String, FileId>);
+
+impl Layout {
+    pub fn of(project: &Project) -> Self {
+        let library = |(directory, text): (&str, String)| {
+            let manifest: toml::Table = text.parse().ok()?;
+            let key = |section, key| manifest.get(section)?.get(key)?.as_str();
+            let root = project
+                .find(&files::join(directory, key("lib", "path").unwrap_or("src/lib.rs"))?)?;
+            Some((key("lib", "name").or(key("package", "name"))?.replace('-', "_"), root))
+        };
+        Self(project.manifests("Cargo.toml").filter_map(library).collect())
+    }
+}
+
+/// Whether a file is the root of a crate.
+fn is_root(project: &Project, path: &str) -> bool {
+    let directory = files::directory(path);
+    let is_by_a_manifest =
+        |up| files::join(directory, up).is_some_and(|it| project.find(&it).is_some());
+    let is_target = TARGETS.contains(&files::name(directory))
+        && (is_by_a_manifest("../Cargo.toml") || directory.ends_with("src/bin"));
+    is_target || ["lib.rs", "main.rs"].contains(&files::name(path))
+}
+
+/// The directory of a module's children.
+fn home<'a>(project: &'a Project, file: FileId) -> &'a str {
+    let path = &project.files[file].path;
+    if files::name(path) == "mod.rs" || is_root(project, path) {
+        files::directory(path)
+    } else {
+        path.trim_end_matches(".rs")
+    }
+}
+
+fn parent(project: &Project, file: FileId) -> Option<FileId> {
+    let above = (!is_root(project, &project.files[file].path))
+        .then(|| files::directory(home(project, file)))?;
+    let inside = ["mod.rs", "lib.rs", "main.rs"]
+        .iter()
+        .find_map(|name| project.find(&files::join(above, name)?));
+    inside.or_else(|| project.find(&format!("{above}.rs"))).filter(|&it| it != file)
+}
+
+fn resolve<'a>(
+    project: &Project,
+    layouts: &Layouts,
+    file: FileId,
+    import: &'a Import,
+) -> Destination<'a> {
+    let child = |module, name: &str| {
+        let base = files::join(home(project, module), name)?;
+        project.find(&format!("{base}.rs")).or_else(|| project.find(&format!("{base}/mod.rs")))
+    };
+    let mut steps = import.target.split("::").map(|step| step.trim().trim_start_matches("r#"));
+    let mut module = match steps.next()? {
+        "crate" => std::iter::successors(Some(file), |&it| parent(project, it)).last()?,
+        "self" => file,
+        "super" => parent(project, file)?,
+        name => child(file, name).filter(|&it| it != file).or(layouts.rust.0.get(name).copied())?,
+    };
+    for step in steps {
+        module = match if step == "super" { parent(project, module) } else { child(module, step) } {
+            Some(next) => next,
+            None => return Some((module, Some(step))),
+        };
+    }
+    Some((module, None))
+}

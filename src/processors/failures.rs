@@ -1,0 +1,69 @@
+//! How often each test, job and workflow has failed, and how it last did.
+
+use serde::{Deserialize, Serialize};
+
+use super::projections::{Projections, Result, Row};
+use super::query::Filter;
+use super::step::Step;
+use crate::events::{Failure, Timestamp};
+use crate::text::shorten;
+
+/// By repository, stage and name.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Record {
+    failures: u64,
+    first_time: Timestamp,
+    last_time: Timestamp,
+    message: Option<String>,
+    file_path: Option<String>,
+    commit: Option<String>,
+    branch: Option<String>,
+    url: Option<String>,
+}
+
+impl Row for Record {
+    const TABLE: &str = "failures";
+}
+
+pub fn on_failure(step: &mut Step, failure: &Failure) -> Result<()> {
+    let (time, short) = (step.time, |text: &String| shorten(text.trim(), 1000).into_owned());
+    step.state.update((step.repo, &failure.stage, &failure.name), |record: &mut Record| {
+        record.first_time = if record.failures == 0 { time } else { record.first_time.min(time) };
+        record.failures += 1;
+        if time >= record.last_time {
+            *record = Record {
+                last_time: time,
+                message: failure.message.as_ref().map(short),
+                file_path: failure.file_path.clone(),
+                commit: failure.commit.clone(),
+                branch: failure.branch.clone(),
+                url: failure.url.as_ref().map(short),
+                ..*record
+            };
+        }
+    })
+}
+
+/// One row of `portent failures`.
+#[derive(Serialize)]
+pub struct Report {
+    repo: String,
+    stage: String,
+    name: String,
+    #[serde(flatten)]
+    record: Record,
+}
+
+/// The most frequent first, and then the most recent.
+pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
+    let mut reports: Vec<_> = (state.scan::<Record>(&filter.repo, usize::MAX)?.into_iter())
+        .map(|found| {
+            let mut key = found.key();
+            Report { repo: key.text(), stage: key.text(), name: key.text(), record: found.row }
+        })
+        .filter(|report| Filter::allows(&filter.stage, &report.stage))
+        .collect();
+    reports.sort_by_key(|it| std::cmp::Reverse((it.record.failures, it.record.last_time)));
+    Ok(reports)
+}

@@ -1,0 +1,223 @@
+//! A repository's code graph: how it is stored, searched and walked.
+//!
+//! Each edge is a row at both of its ends, so a node's neighbours are one short scan away and no
+//! walk needs the graph in memory.
+
+mod cascade;
+pub(super) mod names;
+mod reach;
+pub(super) mod report;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use cascade::cascade;
+pub use cascade::{Cascade, CascadeLayer, CascadeOptions, CascadeSummary, Categories, Reached};
+pub(super) use reach::{LIKELY, Reach, file_of};
+
+use super::projections::{Projections, Result, Row};
+use super::step::Step;
+use crate::events::{GraphChange, GraphEdge, GraphNode, Timestamp};
+
+/// By repository and id.
+#[derive(Clone, Serialize, Deserialize)]
+struct StoredNode {
+    node: GraphNode,
+    /// Its place in the order of first arrival.
+    place: u64,
+}
+
+impl Row for StoredNode {
+    const TABLE: &str = "graph-nodes";
+    const CACHED: bool = false;
+}
+
+/// By repository, one end, [`Side`], kind and the other end.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct StoredEdge {
+    strength: Option<f64>,
+    place: u64,
+}
+
+impl Row for StoredEdge {
+    const TABLE: &str = "graph-edges";
+    const CACHED: bool = false;
+}
+
+/// By repository.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Totals {
+    pub nodes: u64,
+    pub edges: u64,
+    pub files: u64,
+    pub test_files: u64,
+    changed_at: Timestamp,
+    next_place: u64,
+}
+
+impl Row for Totals {
+    const TABLE: &str = "graph-totals";
+}
+
+/// Which of a node's edges.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Side {
+    Outgoing,
+    Incoming,
+}
+
+impl Side {
+    fn key(self) -> &'static str {
+        match self {
+            Self::Outgoing => "o",
+            Self::Incoming => "i",
+        }
+    }
+}
+
+/// An edge as one of its ends sees it.
+pub(super) struct Link {
+    pub kind: String,
+    pub other: String,
+    strength: Option<f64>,
+    place: u64,
+}
+
+pub(super) fn on_change(step: &mut Step, change: &GraphChange) -> Result<()> {
+    let mut totals: Totals = step.state.get(step.repo)?.unwrap_or_default();
+    let mut editor = Editor { state: step.state.reborrow(), repo: step.repo, totals: &mut totals };
+    change.removed_nodes.iter().try_for_each(|id| editor.remove_node(id))?;
+    change.nodes.iter().try_for_each(|node| editor.set_node(&node.id, Some(node)))?;
+    change.edges.iter().try_for_each(|edge| editor.set_edge(edge))?;
+    totals.changed_at = step.time;
+    step.state.put(step.repo, totals)
+}
+
+struct Editor<'a> {
+    state: Projections<'a>,
+    repo: &'a str,
+    totals: &'a mut Totals,
+}
+
+impl Editor<'_> {
+    fn remove_node(&mut self, id: &str) -> Result<()> {
+        for side in [Side::Outgoing, Side::Incoming] {
+            for Link { kind, other, .. } in
+                links(&mut self.state, (self.repo, id, side), None, usize::MAX)?
+            {
+                let (from, to) = if side == Side::Outgoing { (id, &*other) } else { (&*other, id) };
+                self.set_edge(&GraphEdge { removed: true, ..GraphEdge::new(from, &kind, to) })?;
+            }
+        }
+        self.set_node(id, None)
+    }
+
+    fn set_node(&mut self, id: &str, node: Option<&GraphNode>) -> Result<()> {
+        let old = self.state.get::<StoredNode>((self.repo, id))?;
+        let old_path = || old.as_ref()?.node.path.clone();
+        let node =
+            node.map(|it| GraphNode { path: it.path.clone().or_else(old_path), ..it.clone() });
+        let versions = [(old.as_ref().map(|it| &it.node), -1), (node.as_ref(), 1)];
+        for (node, sign) in versions.into_iter().filter_map(|(node, sign)| Some((node?, sign))) {
+            let is_file = node.kind == GraphNode::FILE;
+            let Totals { nodes, files, test_files, .. } = self.totals;
+            for (total, counts) in
+                [(nodes, true), (files, is_file), (test_files, is_file && node.is_test)]
+            {
+                *total = total.saturating_add_signed(if counts { sign } else { 0 });
+            }
+            names::index(&mut self.state, self.repo, node, sign > 0)?;
+        }
+        let place = old.map_or_else(|| self.next_place(), |it| it.place);
+        self.state.set((self.repo, id), node.map(|node| StoredNode { node, place }))
+    }
+
+    fn set_edge(&mut self, edge: &GraphEdge) -> Result<()> {
+        let key = |end, side: Side, other| ((self.repo, end, side.key()), &edge.kind, other);
+        let keys =
+            [key(&edge.from, Side::Outgoing, &edge.to), key(&edge.to, Side::Incoming, &edge.from)];
+        let old = self.state.get::<StoredEdge>(keys[0])?;
+        self.totals.edges = self.totals.edges + u64::from(!edge.removed) - u64::from(old.is_some());
+        let place = old.map_or_else(|| self.next_place(), |it| it.place);
+        let row = (!edge.removed).then_some(StoredEdge { strength: edge.strength, place });
+        keys.into_iter().try_for_each(|key| self.state.set(key, row))
+    }
+
+    fn next_place(&mut self) -> u64 {
+        self.totals.next_place += 1;
+        self.totals.next_place
+    }
+}
+
+/// The first `limit` edges on one side of a node, of one kind or of all, by kind and then by id.
+pub(super) fn links(
+    state: &mut Projections,
+    (repo, id, side): (&str, &str, Side),
+    kind: Option<&str>,
+    limit: usize,
+) -> Result<Vec<Link>> {
+    let found = state.scan::<StoredEdge>(((repo, id, side.key()), kind), limit)?;
+    let link = |found: &super::projections::Found<StoredEdge>| {
+        let (mut key, StoredEdge { strength, place }) = (found.key().skip(3), found.row);
+        Link { kind: key.text(), other: key.text(), strength, place }
+    };
+    Ok(found.iter().map(link).collect())
+}
+
+/// What one assessment has read of a graph, so that its several walks read nothing twice.
+#[derive(Default)]
+pub(super) struct Memo {
+    nodes: HashMap<String, Option<Rc<GraphNode>>, foldhash::fast::RandomState>,
+    links: HashMap<(String, Side, usize), Rc<[Link]>, foldhash::fast::RandomState>,
+}
+
+impl super::Repository<'_> {
+    /// The node with this id in the code graph.
+    pub fn node(&mut self, id: &str) -> Result<Option<Rc<GraphNode>>> {
+        if let Some(known) = self.memo.nodes.get(id) {
+            return Ok(known.clone());
+        }
+        // The Harness package counts a test file as it does any other.
+        let knows_tests = !self.settings.harness.count_repeats;
+        let stored = self.state.get::<StoredNode>((self.name, id))?.map(|it| it.node);
+        let node = stored.map(|it| Rc::new(GraphNode { is_test: it.is_test && knows_tests, ..it }));
+        self.memo.nodes.insert(id.to_owned(), node.clone());
+        Ok(node)
+    }
+
+    /// In the order of their arrival.
+    fn neighbours(&mut self, id: &str, side: Side, limit: usize) -> Result<Rc<[Link]>> {
+        let key = (id.to_owned(), side, limit);
+        if let Some(known) = self.memo.links.get(&key) {
+            return Ok(known.clone());
+        }
+        let mut found = links(&mut self.state, (self.name, id, side), None, limit)?;
+        found.sort_by_key(|link| link.place);
+        Ok(self.memo.links.entry(key).or_insert(found.into()).clone())
+    }
+
+    pub(super) fn graph_totals(&mut self) -> Result<Totals> {
+        Ok(self.state.get(self.name)?.unwrap_or_default())
+    }
+
+    /// How many tests cover a node, counted up to a thousand.
+    pub(super) fn test_coverage(&mut self, id: &str) -> Result<u32> {
+        // Scanners disagree on which way these edges point.
+        let sides = [Side::Outgoing, Side::Incoming];
+        let is_outgoing_only = self.settings.harness.outgoing_coverage;
+        let mut tests = Vec::new();
+        for &side in &sides[..if is_outgoing_only { 1 } else { 2 }] {
+            for kind in GraphEdge::COVERAGE {
+                let found = links(&mut self.state, (self.name, id, side), Some(kind), 1000)?;
+                tests.extend(found.into_iter().map(|link| link.other));
+            }
+        }
+        if !is_outgoing_only {
+            tests.sort();
+            tests.dedup();
+        }
+        Ok(tests.len() as u32)
+    }
+}

@@ -1,0 +1,118 @@
+//! Finds nodes by what people call them.
+
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::StoredNode;
+use crate::events::GraphNode;
+use crate::processors::Repository;
+use crate::processors::projections::{Key, Projections, Result, Row};
+
+/// A name that fits more nodes than this says nothing about which is meant.
+pub const MOST_NAMESAKES: usize = 12;
+
+/// A node's id, by repository and [`Name`].
+#[derive(Clone, Serialize, Deserialize)]
+struct Entry(String);
+
+impl Row for Entry {
+    const TABLE: &str = "graph-names";
+    const CACHED: bool = false;
+}
+
+enum Name<'a> {
+    /// Written last step first, so that the paths with one ending share a prefix.
+    Path(&'a str),
+    /// Tests are apart, since they reuse names so freely that they would crowd out the rest.
+    Word { word: &'a str, is_test: bool },
+}
+
+impl Key for Name<'_> {
+    fn write(&self, bytes: &mut Vec<u8>) {
+        match *self {
+            Self::Path(path) => {
+                ["p"].into_iter().chain(path.rsplit('/')).for_each(|step| step.write(bytes))
+            }
+            Self::Word { word, is_test } => {
+                (if is_test { "t" } else { "w" }, folded(word)).write(bytes)
+            }
+        }
+    }
+}
+
+/// Letters and digits in lower case, so that `user_store`, `UserStore` and "user store" are one.
+pub fn folded(name: &str) -> String {
+    name.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// A node's name, less a file's ending.
+pub fn word(node: &GraphNode) -> &str {
+    match node.name.split_once('.') {
+        Some((stem, _)) if node.kind == GraphNode::FILE => stem,
+        _ => &node.name,
+    }
+}
+
+pub(super) fn index(
+    state: &mut Projections,
+    repo: &str,
+    node: &GraphNode,
+    is_present: bool,
+) -> Result<()> {
+    let path = node.path.as_deref().filter(|_| !node.is_symbol()).map(Name::Path);
+    let word = Name::Word { word: word(node), is_test: node.is_test };
+    path.into_iter().chain([word]).filter(|_| node.is_code()).try_for_each(|name| {
+        state.set((repo, name, "", &node.id), is_present.then(|| Entry(node.id.clone())))
+    })
+}
+
+/// The files and modules whose paths end in these steps, up to one more than [`MOST_NAMESAKES`].
+pub fn ending_in(repo: &mut Repository, steps: &str) -> Result<Vec<Rc<GraphNode>>> {
+    listed(repo, Name::Path(steps))
+}
+
+/// The nodes outside tests, or else inside, whose [`word`] is this one once [`folded`].
+pub fn called(repo: &mut Repository, word: &str, is_test: bool) -> Result<Vec<Rc<GraphNode>>> {
+    if !word.contains(char::is_alphanumeric) {
+        return Ok(Vec::new());
+    }
+    listed(repo, Name::Word { word, is_test })
+}
+
+fn listed(repo: &mut Repository, name: Name) -> Result<Vec<Rc<GraphNode>>> {
+    let found = repo.state.scan::<Entry>((repo.name, name), MOST_NAMESAKES + 1)?;
+    found.iter().filter_map(|it| repo.node(&it.row.0).transpose()).collect()
+}
+
+/// The module or file whose name looks most like `name`, and how much, if that is at least 0.4.
+/// It reads the whole graph, and serves `harness.fuzzy_names` alone.
+pub fn most_similar(repo: &mut Repository, name: &str) -> Result<Option<(GraphNode, f64)>> {
+    let ascii = |name: &str| {
+        name.to_lowercase().bytes().filter(u8::is_ascii_alphanumeric).collect::<Vec<_>>()
+    };
+    let mut candidates: Vec<_> =
+        (repo.state.scan::<StoredNode>(repo.name, usize::MAX)?.into_iter())
+            .map(|found| found.row)
+            .filter(|it| [GraphNode::MODULE, GraphNode::FILE].contains(&it.node.kind.as_str()))
+            .collect();
+    candidates.sort_by_key(|it| (it.node.kind == GraphNode::FILE, it.place));
+    let wanted = ascii(name);
+    let scored =
+        candidates.into_iter().map(|it| (similarity(&wanted, &ascii(&it.node.name)), it.node));
+    let best = scored.reduce(|best, next| if next.0 > best.0 { next } else { best });
+    Ok(best.filter(|&(score, _)| score >= 0.4).map(|(score, node)| (node, score)))
+}
+
+fn similarity(wanted: &[u8], candidate: &[u8]) -> f64 {
+    let (short, long) =
+        if wanted.len() <= candidate.len() { (wanted, candidate) } else { (candidate, wanted) };
+    let agreeing = |start| short.iter().zip(&long[start..]).filter(|(a, b)| a == b).count();
+    let most = (0..=long.len() - short.len()).map(agreeing).max().unwrap_or(0);
+    match most == short.len() {
+        true if wanted.len() == candidate.len() => 1.0,
+        true if wanted.len() < candidate.len() => 0.8,
+        true => 0.7,
+        false => most as f64 / long.len() as f64,
+    }
+}

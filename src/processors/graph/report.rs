@@ -1,0 +1,85 @@
+//! The code graph, for reading.
+
+use serde::Serialize;
+
+use super::{Reach, Side, StoredEdge, StoredNode, Totals};
+use crate::events::{AffectedSystem, GraphEdge, GraphNode, Timestamp};
+use crate::processors::Repository;
+use crate::processors::projections::{Projections, Result};
+use crate::processors::query::Filter;
+
+/// One row of `portent graph stats`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GraphReport {
+    repo: String,
+    nodes: u64,
+    edges: u64,
+    files: u64,
+    test_files: u64,
+    changed_at: Timestamp,
+}
+
+pub fn graphs(state: &mut Projections, filter: &Filter) -> Result<Vec<GraphReport>> {
+    let all = state.scan::<Totals>(&filter.repo, usize::MAX)?.into_iter().map(|found| {
+        let Totals { nodes, edges, files, test_files, changed_at, .. } = found.row;
+        GraphReport { repo: found.key().text(), nodes, edges, files, test_files, changed_at }
+    });
+    Ok(all.collect())
+}
+
+/// In the order of their arrival.
+pub fn nodes(repo: &mut Repository) -> Result<Vec<GraphNode>> {
+    let mut all = repo.state.scan::<StoredNode>(repo.name, usize::MAX)?;
+    all.sort_by_key(|found| found.row.place);
+    Ok(all.into_iter().map(|found| found.row.node).collect())
+}
+
+/// In the order of their arrival.
+pub fn edges(repo: &mut Repository) -> Result<Vec<GraphEdge>> {
+    let mut edges = Vec::new();
+    for found in repo.state.scan::<StoredEdge>(repo.name, usize::MAX)? {
+        let (mut key, StoredEdge { strength, place }) = (found.key().skip(1), found.row);
+        let (from, side) = (key.text(), key.text());
+        if side == Side::Outgoing.key() {
+            edges.push((
+                place,
+                GraphEdge { from, kind: key.text(), to: key.text(), strength, removed: false },
+            ));
+        }
+    }
+    edges.sort_by_key(|&(place, _)| place);
+    Ok(edges.into_iter().map(|(_, edge)| edge).collect())
+}
+
+/// One row of `portent graph blast-radius`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReachReport {
+    node: String,
+    probability: f64,
+    depth: u32,
+    edge: String,
+    via: String,
+    is_test: bool,
+    owner: Option<String>,
+    /// Whether the walk as a whole was cut short.
+    truncated: bool,
+}
+
+pub fn blast_radius(repo: &mut Repository, systems: &[AffectedSystem]) -> Result<Vec<ReachReport>> {
+    Ok(rows(&Reach::of(repo, systems)?).collect())
+}
+
+pub fn rows(reach: &Reach) -> impl Iterator<Item = ReachReport> {
+    reach.nodes.iter().map(|it| ReachReport {
+        node: it.node.id.clone(),
+        probability: it.probability,
+        depth: it.depth,
+        edge: it.edge.clone(),
+        via: it.parent.id.clone(),
+        is_test: it.node.is_test,
+        owner: it.node.owner.clone(),
+        truncated: reach.radius.truncated,
+    })
+}

@@ -1,0 +1,125 @@
+//! A persona's strengths, weaknesses and level, and the scores imported from elsewhere.
+
+use serde::{Deserialize, Serialize};
+
+use super::report::{self, SpecializationReport};
+use super::specialization::Specialization;
+use super::{Pair, Persona, task_type};
+use crate::events::settings::{LevelRules, Settings};
+use crate::events::{ImportedEntry, ImportedProfile, Level, Timestamp};
+use crate::processors::projections::{Projections, Result, Row};
+use crate::processors::query::Filter;
+use crate::processors::step::Step;
+use crate::processors::systems;
+use crate::statistics::Counts;
+
+const HIGHLIGHTS: usize = 3;
+
+/// What a persona is good and bad at.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Profile {
+    pub persona: String,
+    /// The median level of its entries.
+    pub overall_level: Level,
+    pub strengths: Vec<SpecializationReport>,
+    /// The worst first.
+    pub weaknesses: Vec<SpecializationReport>,
+    /// The best first.
+    pub entries: Vec<SpecializationReport>,
+    pub as_of: Timestamp,
+}
+
+pub fn profiles(
+    state: &mut Projections,
+    filter: &Filter,
+    now: Timestamp,
+    settings: &Settings,
+) -> Result<Vec<Profile>> {
+    let all = report::specialization(state, filter, now, settings)?;
+    let personas = state.scan::<Persona>((), usize::MAX)?;
+    let names =
+        personas.iter().map(|found| found.key().text()).filter(|name| filter.wants_persona(name));
+    let profile = |persona: String| {
+        let entries: Vec<_> = all.iter().filter(|it| it.persona == persona).cloned().collect();
+        let rate = |&index: &usize| entries[index].score.temporal_success_rate;
+        let mut weak: Vec<_> = (0..entries.len()).filter(|it| rate(it) < 0.5).collect();
+        weak.sort_by(|a, b| rate(a).total_cmp(&rate(b)));
+        let shown = weak.len().min(HIGHLIGHTS);
+        let barred = if settings.track_record.level_rules == LevelRules::Earned {
+            &weak[..]
+        } else {
+            &weak[..shown]
+        };
+        let strong = (0..entries.len()).filter(|it| !barred.contains(it)).take(HIGHLIGHTS);
+
+        let mut levels: Vec<_> = entries.iter().map(|it| it.score.expertise_level).collect();
+        levels.sort();
+        Profile {
+            persona,
+            overall_level: levels.get(levels.len() / 2).copied().unwrap_or_default(),
+            strengths: strong.map(|index| entries[index].clone()).collect(),
+            weaknesses: weak[..shown].iter().map(|&index| entries[index].clone()).collect(),
+            entries,
+            as_of: now,
+        }
+    };
+    Ok(names.map(profile).collect())
+}
+
+/// By repository, persona and system: the imported entries, each with its place in its profile.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Imported(pub Vec<(u64, ImportedEntry)>);
+
+impl Row for Imported {
+    const TABLE: &str = "imported-scores";
+    const CACHED: bool = false;
+}
+
+impl Imported {
+    pub fn of(state: &mut Projections, (repo, system, persona): Pair) -> Result<Self> {
+        Ok(state.get((repo, persona, system))?.unwrap_or_default())
+    }
+
+    /// The whole numbers that come nearest to giving the imported rates.
+    pub fn counts(&self) -> Counts {
+        let counts = |(_, entry): &(u64, ImportedEntry)| {
+            let total = f64::from(entry.sample_size);
+            let successes =
+                (entry.temporal_success_rate * (total + 2.0) - 1.0).round().clamp(0.0, total);
+            Counts { successes: successes as u64, failures: (total - successes) as u64 }
+        };
+        self.0.iter().map(counts).sum()
+    }
+}
+
+impl From<&ImportedEntry> for Specialization {
+    fn from(entry: &ImportedEntry) -> Self {
+        let ImportedEntry {
+            temporal_success_rate,
+            consistency_score,
+            volume_bonus,
+            composite,
+            expertise_level,
+            ..
+        } = *entry;
+        Self { temporal_success_rate, consistency_score, volume_bonus, composite, expertise_level }
+    }
+}
+
+pub fn on_profile(step: &mut Step, profile: &ImportedProfile) -> Result<()> {
+    let owner = (step.repo, &profile.persona);
+    for found in step.state.scan::<Imported>(owner, usize::MAX)? {
+        step.state.delete::<Imported>((owner, found.key().skip(2).text()))?;
+    }
+    for (place, entry) in (0..).zip(&profile.entries) {
+        let system = systems::from_id(&entry.system_node_id);
+        let Imported(mut entries) = step.state.get((owner, &system))?.unwrap_or_default();
+        let task_type = entry.task_type.as_deref().map(task_type::from_word);
+        entries.retain(|(_, known)| known.task_type != task_type);
+        entries.push((place, ImportedEntry { task_type, ..entry.clone() }));
+        step.state.put((owner, &system), Imported(entries))?;
+    }
+    step.state.update(&profile.persona, |persona: &mut Persona| persona.is_imported = true)?;
+    super::list_persona(&mut step.state, &profile.persona)
+}

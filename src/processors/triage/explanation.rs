@@ -1,0 +1,86 @@
+//! The evidence behind an issue's latest assessment, as it stood then.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::analyses::Analyses;
+use super::enrich::SYSTEMS_LISTED;
+use super::issue::{Attempts, Issue};
+use super::plan::Outlook;
+use super::reading::Reading;
+use crate::events::Assessment;
+use crate::processors::graph;
+use crate::processors::projections::{Projections, Result, Row};
+use crate::processors::query::Filter;
+
+const ROWS_KEPT: usize = 20;
+
+/// By repository and issue. It is JSON, so that it stays as it was whatever becomes of the types.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Explanation(String);
+
+impl Row for Explanation {
+    const TABLE: &str = "explanations";
+    const CACHED: bool = false;
+}
+
+/// An explanation that lacks only its assessment, which gets its id when it is emitted.
+pub struct Evidence(Value);
+
+impl Evidence {
+    pub fn of(
+        reading: &Reading,
+        outlook: &Outlook,
+        attempts: &Attempts,
+        analyses: &Analyses,
+    ) -> Self {
+        let history = reading.history.systems.iter().take(ROWS_KEPT).map(|it| {
+            let (counts, issues) = (it.rate.counts, it.rate.issues);
+            json!({ "system": it.system, "successes": counts.successes, "failures": counts.failures, "issues": issues })
+        });
+        Self(json!({
+            "mentions": reading.mentions[..reading.mentions.len().min(SYSTEMS_LISTED)],
+            "blastRadius": graph::report::rows(&reading.reach).take(ROWS_KEPT).collect::<Vec<_>>(),
+            "history": history.collect::<Vec<_>>(),
+            "recommendations": outlook.ranking[..outlook.ranking.len().min(ROWS_KEPT)],
+            "attempts": attempts.by_persona,
+            "model": analyses.model,
+            "analysisFailure": analyses.failure(),
+        }))
+    }
+
+    pub fn explain(mut self, assessment: &Assessment) -> Explanation {
+        self.0["assessment"] = json!(assessment);
+        Explanation(self.0.to_string())
+    }
+}
+
+/// One line for each repository that has the filter's issue.
+pub fn explanations(state: &mut Projections, filter: &Filter) -> Result<Vec<String>> {
+    let issue_id = filter.issue.as_deref().unwrap_or_default();
+    let mut repos = Vec::from_iter(filter.repo.clone());
+    if repos.is_empty() {
+        // One seek for each repository.
+        while let Some(found) = state
+            .scan_from::<Issue>(
+                (),
+                repos.last(),
+                crate::processors::projections::Direction::Forward,
+                1,
+            )?
+            .first()
+        {
+            repos.push(found.key().text());
+        }
+    }
+    let mut lines = Vec::new();
+    for repo in repos {
+        let is_open = state.read((&repo, issue_id), Issue::is_open)?;
+        if let Some(Explanation(text)) = state.get((&repo, issue_id))? {
+            let mut explanation: Value = serde_json::from_str(&text).unwrap_or_default();
+            explanation["isOpen"] = json!(is_open);
+            lines.push(explanation.to_string());
+        }
+    }
+    Ok(lines)
+}
