@@ -79,6 +79,7 @@ fn event(issue: &Value, webhook: &Value) -> Result<WorkItem, Refusal> {
         files: pulls::files(issue),
         task_type: task_type.map(|(word, _)| (*word).to_owned()),
         is_pull_request: is_pull_request(issue),
+        partial: !issue.has("body") || !issue.has("labels"),
         ..item(issue)?.into_event(issue.required("number")?, time, closed)
     })
 }
@@ -100,7 +101,7 @@ fn read_within(issue: &Value, webhook: &Value, harvest: &mut Harvest) -> Result<
 
 pub(super) fn read(issue: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
     if !issue.has("body") {
-        harvest.warn("these issues have no body field, so each is judged by its title alone; with gh, add body to --json");
+        harvest.warn("these issues have no body field, so a new one is judged by its title alone; with gh, add body to --json");
     }
     read_within(issue, &Value::Null, harvest)
 }

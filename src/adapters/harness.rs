@@ -74,6 +74,8 @@ pub fn outcome(outcome: &Value) -> Result<Outcome, Refusal> {
     let mut metadata = outcome.at("metadata").as_object().cloned().unwrap_or_default();
     metadata.retain(|key, _| !RESERVED.contains(&key.as_str()));
     metadata.extend(super::item::copied(outcome, &["issueId", "linkedSpecId"]));
+    // As they were spelled, for the export.
+    metadata.extend(stated(super::item::copied(outcome, &["timestamp", "agentPersona"]).into()));
     Ok(Outcome {
         time: outcome.time(&["timestamp"])?,
         issue_id: outcome
@@ -192,17 +194,14 @@ fn outcome_node(outcome: &Outcome) -> Value {
         ("issueId".into(), json!(outcome.issue_id)),
         ("linkedSpecId".into(), Value::Null),
     ]);
-    metadata.extend(
-        serde_json::from_str::<Map<_, _>>(outcome.metadata.as_deref().unwrap_or("{}"))
-            .unwrap_or_default(),
-    );
+    metadata.extend(outcome.time.map(|time| ("timestamp".to_owned(), iso(time).into())));
+    metadata.extend(serde_json::from_str::<Map<_, _>>(outcome.metadata.as_deref().unwrap_or("{}")).unwrap_or_default());
     metadata.extend(stated(json!({
         "identifier": outcome.issue_id,
         "result": outcome.result,
         "retryCount": outcome.retry_count.unwrap_or(0),
         "failureReasons": outcome.failure_reasons,
         "durationMs": outcome.duration_ms.unwrap_or(0.0),
-        "timestamp": outcome.time.map(iso),
         "agentPersona": outcome.persona,
         "taskType": outcome.task_type,
     })));

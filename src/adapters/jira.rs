@@ -16,10 +16,10 @@ const EXPORT_ROWS: usize = 1000;
 /// Reads one issue. A description or a comment in ADF becomes Markdown.
 pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
     let fields = issue.at("fields");
-    if !fields.has("summary") {
+    if fields.as_object().is_none_or(|fields| fields.is_empty()) {
         let reason =
             "is absent; a search gives only ids unless it asks for more, so add fields=*all";
-        return Err(Refusal::field("fields.summary", reason));
+        return Err(Refusal::field("fields", reason));
     }
     let prose =
         |value: &Value| value.is_object().then(|| adf::to_markdown(value)).or(value.text(""));
@@ -47,7 +47,18 @@ pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
 }
 
 fn event(issue: &Value, harvest: &mut Harvest) -> Result<WorkItem, Refusal> {
-    let (item, key, fields) = (item(issue)?, issue.required("key")?, issue.at("fields"));
+    let (mut item, key, fields) = (item(issue)?, issue.required("key")?, issue.at("fields"));
+    let absent: Vec<_> =
+        ["summary", "description"].into_iter().filter(|name| !fields.has(name)).collect();
+    if !absent.is_empty() {
+        harvest.warn(format!(
+            "these issues come with no {}; ask for more with fields=*all",
+            absent.join(" or ")
+        ));
+    }
+    if !fields.has("summary") {
+        item.title.clone_from(&key);
+    }
     // A site names its statuses as it likes, but each is in one of three categories.
     let closed = match fields.first(&["status.statusCategory.key"]) {
         Some(category) => category.eq_ignore_ascii_case("done"),
@@ -60,6 +71,7 @@ fn event(issue: &Value, harvest: &mut Harvest) -> Result<WorkItem, Refusal> {
     let task_type = kinds.iter().find(|(_, names)| fields.is("issuetype.name", names));
     Ok(WorkItem {
         repo: item::repo_of_key(&key, "jira", harvest),
+        partial: !absent.is_empty() || !fields.has("labels"),
         task_type: task_type.map(|(word, _)| (*word).to_owned()),
         ..item.into_event(key, fields.time(&["updated", "created"])?, closed)
     })
@@ -120,9 +132,15 @@ pub(super) fn read_webhook(webhook: &Value, harvest: &mut Harvest) -> Result<(),
 
 pub(super) fn read_export(table: &Table, harvest: &mut Harvest) {
     let dates = table.dates(&["Updated", "Created"], harvest.options);
+    let partial = !table.has("Description");
+    if partial {
+        harvest
+            .warn("the export has no Description column; export all fields, not the current ones");
+    }
     let rows = table.each_row(harvest, |row, harvest| {
         let time = dates.of_row(row, harvest)?;
-        read(&json!({ "key": row.required("Issue key")?, "fields": fields(row, time.map(|it| it.to_string()))? }), harvest)
+        let issue = json!({ "key": row.required("Issue key")?, "fields": fields(row, time.map(|it| it.to_string()))? });
+        event(&issue, harvest).map(|event| harvest.add(WorkItem { partial, ..event }))
     });
     if rows == EXPORT_ROWS {
         harvest.warn("this may be one page of several: it has exactly the 1,000 rows at which JIRA's export stops");

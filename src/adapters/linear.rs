@@ -44,7 +44,14 @@ fn event(issue: &Value, harvest: &mut Harvest) -> Result<WorkItem, Refusal> {
 }
 
 pub(super) fn read(issue: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
-    let event = event(issue, harvest)?;
+    // A webhook leaves an empty description out, and GraphQL one that was not asked for.
+    let event = WorkItem {
+        partial: !issue.has("description") && !issue.has("teamId"),
+        ..event(issue, harvest)?
+    };
+    if event.partial {
+        harvest.warn("these issues come with no description; ask for it in the query");
+    }
     if issue.at("trashed") == true {
         harvest.add(item::deletion(event, issue.time(&["archivedAt"])?));
     } else {

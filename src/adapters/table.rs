@@ -76,6 +76,10 @@ impl Table<'_> {
         path.extension().and(path.file_stem()?.to_str()).filter(|_| !self.name.contains('@'))
     }
 
+    pub fn has(&self, heading: &str) -> bool {
+        self.header.iter().any(|name| same_word(name, heading))
+    }
+
     /// Each row that has anything in it, with its text and the line on which that starts.
     fn rows(&self) -> impl Iterator<Item = (Row<'_>, &str, usize)> {
         let mut records = records(self.text, self.separator).map_while(Result::ok).peekable();

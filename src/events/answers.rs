@@ -76,6 +76,11 @@ fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     if let Some((key, _)) = object.iter().find(|(_, value)| value.as_array().is_some_and(is_long)) {
         return Err(format!("{} has over {} entries", shorten(key, 60), limits::ANSWER_ENTRIES));
     }
+    // serde would read a list as an object's fields, in their order.
+    let systems = object.get("affectedSystems").and_then(Value::as_array).into_iter().flatten();
+    if systems.chain(object.get("initialComplexityHints")).any(Value::is_array) {
+        return Err("it has a list where an object belongs".to_owned());
+    }
     serde_path_to_error::deserialize(Value::Object(object))
         .map_err(|error| shorten(&error.to_string(), 200).into_owned())
 }

@@ -146,6 +146,7 @@ pub struct WorkItem {
     pub has_spec: bool,
     pub is_pull_request: bool,
     pub closed: bool,
+    pub partial: bool,
 }
 
 /// Closes an issue.

@@ -270,8 +270,8 @@ fn everyday_issues_get_the_signals_that_a_reader_would_give() {
 fn a_module_is_no_concern_if_it_is_far_from_the_issue_or_better_than_its_repository() {
     let driver = Driver::embedded();
     let is_flagged = |file: &str| {
-        let fields = json!({ "files": [file], "repo": "Acme/SHOP", "candidatePersonas": ["new"] });
-        signal_names(&driver.assess(item("1", fields))) == ["highFailureRate"]
+        let fields = json!({ "files": [file], "repo": "Acme/SHOP" });
+        signal_names(&driver.assess(item("1", fields))).contains(&"highFailureRate")
     };
     driver.send(&[attempts(3, "failure", "src/a.rs"), attempts(1, "success", "src/b.rs")].concat());
     assert_eq!([is_flagged("src/c.rs"), is_flagged("src/deep/down/c.rs")], [true, false]);

@@ -102,7 +102,7 @@ fn topology_check_names_missing_topics_and_a_journal_that_forgets() {
     let kafka = Namespace::new("");
     let shell = kafka.shell();
     let missing = shell.run("topology check");
-    assert_eq!((missing.status, missing.stdout.matches("does not exist").count()), (1, 11));
+    assert_eq!((missing.status, missing.stdout.matches("does not exist").count()), (1, 12));
 
     let admin: AdminClient<_> =
         rdkafka::ClientConfig::new().set("bootstrap.servers", &kafka.brokers).create().unwrap();
@@ -126,4 +126,40 @@ fn topology_check_names_missing_topics_and_a_journal_that_forgets() {
     let sound = Namespace::new("").shell();
     sound.text("topology apply");
     assert!(sound.rows("topology check").iter().all(|it| it["problems"] == json!([])));
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn the_input_topics_take_trackers_payloads_as_they_are() {
+    use crate::support::adapted::{day, github_issue, github_webhook, jira_issue};
+    let kafka = Namespace::json();
+    let shell = kafka.shell();
+    let _server = shell.serve();
+    let merged = json!({ "state": "closed", "merged_at": day(2), "body": "Fixes #1", "head": { "ref": "codex/total" } });
+    let page = json!({ "issues": [jira_issue("CORE-1", json!({})), { "id": "2" }] });
+    kafka.produce(
+        "work-items",
+        &[github_webhook("opened", "issue", github_issue(1, json!({}))), page],
+    );
+    kafka.produce("outcomes", &[github_webhook("closed", "pull_request", github_issue(2, merged))]);
+    kafka.produce_with_headers(
+        "metrics",
+        &["repo=acme/shop", "stage=unit"],
+        "<testsuite time='2'><testcase name='a'><failure/></testcase></testsuite>",
+    );
+
+    eventually("the events", || shell.rows("status").pop().filter(|it| it["events"] == 9));
+    let mut issues = Vec::from_iter(
+        shell
+            .rows("issues")
+            .iter()
+            .map(|it| json!([it["repo"], it["issueId"], it["successes"]]).to_string()),
+    );
+    issues.sort();
+    assert_eq!(
+        issues,
+        [r#"["acme/shop","1",1]"#, r#"["acme/shop","2",0]"#, r#"["jira/core","CORE-1",0]"#]
+    );
+    assert_eq!(shell.rows("failures")[0]["stage"], "unit");
+    assert_has(&shell.text("dead-letters"), "entry 2");
 }

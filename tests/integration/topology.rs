@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use portent::events::json::{Defaults, parse};
-use portent::events::{EventKind, OutputKind};
+use portent::events::{EventKind, ImportedEntry, OutputKind};
 use portent::processors::process;
 use portent::processors::projections::{Cache, Direction, Entries, KeyParts, Result, Source};
 use portent::runtime::topology::TOPOLOGY;
 use serde_json::json;
 
 use crate::support::assert_has;
+use crate::support::checkout::shop;
 use crate::support::command::Shell;
-use crate::support::events::{at_hour, mixed_history, settings, with};
+use crate::support::events::{REPO, at_hour, item, mixed_history, outcome, settings, with};
 
 #[derive(Default)]
 struct Memory(std::collections::BTreeMap<Vec<u8>, Vec<u8>>);
@@ -32,7 +33,24 @@ impl Source for Memory {
 fn each_event_writes_and_emits_only_what_its_processors_declare() {
     let (mut cache, mut memory) = (Cache::new(1 << 20), Memory::default());
     let mut events = mixed_history(2, 800, &["default"]);
-    events.push(with(settings("[plan]"), json!({ "id": "last", "time": at_hour(0) })));
+    let others = [
+        settings("harness.arrival_ties = true\nanalysis.enabled = true"),
+        item("asked", json!({})),
+        outcome(
+            "asked",
+            "small",
+            "success",
+            json!({ "outcomeId": "o", "changeIds": ["pr:1"], "files": ["a.py"] }),
+        ),
+        json!({ "type": "revert", "changeId": "pr:1" }),
+        json!({ "type": "reassess", "issueId": "asked" }),
+        json!({ "type": "failure", "stage": "unit", "name": "test_total" }),
+        json!({ "type": "profile", "persona": "old", "entries": [ImportedEntry { system_node_id: "a".into(), ..Default::default() }] }),
+    ];
+    let stamp = |(id, event)| {
+        with(event, json!({ "id": id, "time": at_hour(99), "repo": REPO, "workspace": "default" }))
+    };
+    events.extend(others.into_iter().chain(shop().events()).enumerate().map(stamp));
     let mut written = BTreeSet::new();
     for event in events {
         let event = parse(event.to_string().as_bytes(), Defaults::default()).unwrap().event;

@@ -26,6 +26,8 @@ enum Name<'a> {
     Path(&'a str),
     /// Tests are apart, since they reuse names so freely that they would crowd out the rest.
     Word { word: &'a str, is_test: bool },
+    /// A word in one spelling.
+    Spelled { word: &'a str, is_test: bool },
 }
 
 impl Key for Name<'_> {
@@ -37,17 +39,18 @@ impl Key for Name<'_> {
             Self::Word { word, is_test } => {
                 (if is_test { "t" } else { "w" }, folded(word)).write(bytes)
             }
+            Self::Spelled { word, is_test } => (Self::Word { word, is_test }, word).write(bytes),
         }
     }
 }
 
 /// Letters and digits in lower case, so that `user_store`, `UserStore` and "user store" are one.
-pub fn folded(name: &str) -> String {
+fn folded(name: &str) -> String {
     name.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 /// A node's name, less a file's ending.
-pub fn word(node: &GraphNode) -> &str {
+fn word(node: &GraphNode) -> &str {
     match node.name.split_once('.') {
         Some((stem, _)) if node.kind == GraphNode::FILE => stem,
         _ => &node.name,
@@ -61,7 +64,7 @@ pub(super) fn index(
     is_present: bool,
 ) -> Result<()> {
     let path = node.path.as_deref().filter(|_| !node.is_symbol()).map(Name::Path);
-    let word = Name::Word { word: word(node), is_test: node.is_test };
+    let word = Name::Spelled { word: word(node), is_test: node.is_test };
     path.into_iter().chain([word]).filter(|_| node.is_code()).try_for_each(|name| {
         state.set((repo, name, "", &node.id), is_present.then(|| Entry(node.id.clone())))
     })
@@ -78,6 +81,11 @@ pub fn called(repo: &mut Repository, word: &str, is_test: bool) -> Result<Vec<Rc
         return Ok(Vec::new());
     }
     listed(repo, Name::Word { word, is_test })
+}
+
+/// As [`called`], for exactly this spelling.
+pub fn spelled(repo: &mut Repository, word: &str, is_test: bool) -> Result<Vec<Rc<GraphNode>>> {
+    listed(repo, Name::Spelled { word, is_test })
 }
 
 fn listed(repo: &mut Repository, name: Name) -> Result<Vec<Rc<GraphNode>>> {

@@ -29,13 +29,20 @@ impl Reach {
             .filter_map(|(place, system)| Some((place, system.graph_node_id.as_ref()?)))
             .collect();
         let is_cut = !counts_repeats && resolved.len() > SYSTEMS_WALKED;
-        if !counts_repeats {
-            resolved.truncate(SYSTEMS_WALKED);
-            options.rules.max_steps /= resolved.len().max(1) as u32;
-        }
-        let mut cascades = Vec::new();
-        for (place, id) in resolved {
-            cascades.extend(cascade(repo, id, &options)?.map(|it| (place, it)));
+        resolved.truncate(if is_cut { SYSTEMS_WALKED } else { usize::MAX });
+        let (mut cascades, rules) = (Vec::new(), &repo.settings.cascade);
+        let mut steps_left = rules.max_steps;
+        for (walked, &(place, id)) in resolved.iter().enumerate() {
+            if !counts_repeats {
+                options.rules.max_steps = (steps_left / (resolved.len() - walked) as u32).max(1);
+                options.rules.probability_floor =
+                    rules.probability_floor / systems[place].confidence.max(0.1);
+            }
+            if let Some(found) = cascade(repo, id, &options)? {
+                steps_left = steps_left
+                    .saturating_sub(options.rules.max_steps.min(found.reached.len() as u32));
+                cascades.push((place, found));
+            }
         }
         let (nodes, radius) =
             if counts_repeats { summed(&cascades) } else { merged(repo, &cascades, systems)? };

@@ -88,7 +88,8 @@ pub struct EffectivenessReport {
     failure_rate: f64,
 }
 
-pub fn effectiveness(
+/// In the order that settles ties.
+fn pairs(
     state: &mut Projections,
     filter: &Filter,
     settings: &Settings,
@@ -110,7 +111,11 @@ pub fn effectiveness(
         by_arrival.push(((personas, own), report));
     }
     by_arrival.sort_by_key(|&(arrival, _)| arrival);
-    let mut reports: Vec<_> = by_arrival.into_iter().map(|(_, report)| report).collect();
+    Ok(by_arrival.into_iter().map(|(_, report)| report).collect())
+}
+
+pub fn effectiveness(state: &mut Projections, filter: &Filter, settings: &Settings) -> Result<Vec<EffectivenessReport>> {
+    let mut reports = pairs(state, filter, settings)?;
     reports.sort_by(|a, b| {
         b.success_rate.total_cmp(&a.success_rate).then(b.sample_size.cmp(&a.sample_size))
     });
@@ -122,7 +127,7 @@ pub fn blind_spots(
     filter: &Filter,
     settings: &Settings,
 ) -> Result<Vec<EffectivenessReport>> {
-    let (mut reports, rules) = (effectiveness(state, filter, settings)?, &settings.track_record);
+    let (mut reports, rules) = (pairs(state, filter, settings)?, &settings.track_record);
     reports.retain(|it| {
         it.counts.failures >= rules.blind_spot_failures.into()
             && it.failure_rate >= rules.blind_spot_failure_rate

@@ -99,6 +99,27 @@ impl Row for LatestItem {
     const CACHED: bool = false;
 }
 
+/// The `newer` version, with whatever its source left out taken from the `older`.
+pub fn completed(mut newer: WorkItem, older: &WorkItem) -> WorkItem {
+    if !newer.partial {
+        return newer;
+    }
+    if newer.title == newer.issue_id {
+        newer.title.clone_from(&older.title);
+    }
+    newer.body = newer.body.or(older.body.clone());
+    for (list, known) in [
+        (&mut newer.labels, &older.labels),
+        (&mut newer.comments, &older.comments),
+        (&mut newer.files, &older.files),
+    ] {
+        if list.is_empty() {
+            list.clone_from(known);
+        }
+    }
+    WorkItem { partial: older.partial, ..newer }
+}
+
 /// One row, with no key: sums over the workspace's issues.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

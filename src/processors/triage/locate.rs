@@ -58,7 +58,7 @@ pub fn in_text(
             && traced.insert(file.id.clone())
         {
             let mut named =
-                names::called(repo, function.as_deref().unwrap_or_default(), file.is_test)?;
+                names::spelled(repo, function.as_deref().unwrap_or_default(), file.is_test)?;
             named.retain(|it| it.path == file.path);
             named.push(file.clone());
             let weight = FRAME_WEIGHTS[traced.len().min(FRAME_WEIGHTS.len()) - 1];
@@ -205,25 +205,25 @@ fn qualified(repo: &mut Repository, outer: &str, name: &str) -> Result<Nodes> {
 
 /// The nodes with exactly this name. Tests count only if nothing else has it.
 fn spelled(repo: &mut Repository, name: &str) -> Result<Nodes> {
-    let mut found = names::called(repo, name, false)?;
-    if found.is_empty() && name.to_ascii_lowercase().starts_with("test") {
-        found = names::called(repo, name, true)?;
+    match names::spelled(repo, name, false)? {
+        found if found.is_empty() && name.to_ascii_lowercase().starts_with("test") => {
+            names::spelled(repo, name, true)
+        }
+        found => Ok(found),
     }
-    if found.len() <= MOST_NAMESAKES {
-        found.retain(|node| names::word(node) == name);
-    }
-    Ok(found)
 }
 
 /// A plain word may be a module's, a file's or a type's name, but hardly a method's.
 fn by_word(repo: &mut Repository, word: &str) -> Result<Nodes> {
-    let mut found = names::called(repo, word, false)?;
+    let mut found = spelled(repo, word)?;
+    if found.is_empty() {
+        found = names::called(repo, word, false)?;
+        found.retain(|node| !node.is_symbol());
+    }
     if found.len() <= MOST_NAMESAKES {
         found.retain(|node| match node.kind.as_str() {
             GraphNode::FILE => node.language.is_some(),
-            GraphNode::MODULE => true,
-            "method" | "variable" => false,
-            _ => node.name == word,
+            kind => kind != "method" && kind != "variable",
         });
     }
     Ok(found)
@@ -245,9 +245,10 @@ pub fn by_name(repo: &mut Repository, name: &str) -> Result<Option<(Rc<GraphNode
         let found = by_path(repo, path)?;
         return Ok(only(repo, found)?.map(|node| (node, 0.9)));
     }
-    let whole = names::called(repo, name, false)?;
-    if let Some(node) = only(repo, whole)? {
-        return Ok(Some((node, 0.9)));
+    for whole in [spelled(repo, name)?, names::called(repo, name, false)?] {
+        if let Some(node) = only(repo, whole)? {
+            return Ok(Some((node, 0.9)));
+        }
     }
     // "The billing service" is billing, whatever else is called service.
     const FILLERS: [&str; 10] = [

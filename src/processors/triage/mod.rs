@@ -49,12 +49,13 @@ pub fn on_work_item(step: &mut Step, sent: &WorkItem) -> Result<()> {
     if issue.is_deleted && issue.closed_at >= Some(step.time) {
         return Ok(());
     }
-    // An edit that arrives late must not bring back old text, so the newest version is assessed.
-    let newer = step.state.get::<LatestItem>(key)?.filter(|stored| stored.0.time > sent.time);
-    if newer.is_none() {
-        step.state.put(key, LatestItem(sent.clone()))?;
-    }
-    let item = newer.as_ref().map_or(sent, |stored| &stored.0);
+    let item = &match step.state.get::<LatestItem>(key)? {
+        // An edit that arrives late must not bring back old text, so the newest version is assessed.
+        Some(LatestItem(newer)) if newer.time > sent.time => issue::completed(newer, sent),
+        Some(LatestItem(older)) => issue::completed(sent.clone(), &older),
+        None => sent.clone(),
+    };
+    step.state.put(key, LatestItem(item.clone()))?;
     issue.is_deleted = false;
     issue.closed_at.take_if(|closed_at| *closed_at <= step.time);
     if item.closed {

@@ -57,6 +57,12 @@ impl Namespace {
         .succeeded();
     }
 
+    /// One record, with headers like `name=value`.
+    pub fn produce_with_headers(&self, topic: &str, headers: &[&str], line: &str) {
+        pipe(self.kcat("-P", topic).args(headers.iter().flat_map(|it| ["-H", it])), line.into())
+            .succeeded();
+    }
+
     /// One record of any bytes.
     pub fn produce_bytes(&self, topic: &str, payload: &[u8]) {
         let file = tempfile::NamedTempFile::new().unwrap();

@@ -1,9 +1,12 @@
 //! What the tests share.
 
+pub mod adapted;
 pub mod broker;
+pub mod checkout;
 pub mod command;
 pub mod driver;
 pub mod events;
+pub mod model;
 pub mod registry;
 
 use std::time::{Duration, Instant};

@@ -1,0 +1,123 @@
+//! Workflow runs, JUnit XML and SARIF.
+
+use portent::processors::query::View;
+use serde_json::{Value, json};
+
+use crate::support::adapted::{adapt, adapt_json, events_of, github_webhook};
+use crate::support::driver::Driver;
+use crate::support::{assert_has, column};
+
+#[test]
+fn a_job_counts_once_in_whatever_order_its_webhooks_come() {
+    let job = |status: &str, conclusion: Value| {
+        let steps = json!([{ "name": "Set up", "conclusion": "success" }, { "name": "Run tests", "conclusion": conclusion }]);
+        let job = json!({
+            "id": 5, "run_id": 4, "workflow_name": "CI", "name": "test", "status": status, "conclusion": conclusion, "steps": steps,
+            "head_sha": "abc", "started_at": "2025-03-01T09:00:00Z", "completed_at": conclusion.as_str().map(|_| "2025-03-01T09:03:18Z"),
+        });
+        events_of(&github_webhook(status, "workflow_job", job))
+    };
+    let (driver, completed) = (Driver::embedded(), job("completed", json!("failure")));
+    driver.send(
+        &[
+            completed.clone(),
+            job("in_progress", Value::Null),
+            job("queued", Value::Null),
+            completed,
+        ]
+        .concat(),
+    );
+    let [baseline, failure] =
+        [View::Baselines, View::Failures].map(|view| driver.view(view).remove(0));
+    assert_eq!(
+        json!([baseline["stage"], baseline["count"], baseline["lastValue"]]),
+        json!(["CI/test", 1, 198.0])
+    );
+    assert_eq!(
+        json!([failure["name"], failure["failures"], failure["commit"]]),
+        json!(["Run tests", 1, "abc"])
+    );
+}
+
+#[test]
+fn a_rerun_is_a_run_of_its_own_and_a_cancelled_one_is_none() {
+    let run = |attempt: u32, conclusion: &str| json!({ "databaseId": 4, "attempt": attempt, "workflowName": "CI", "conclusion": conclusion, "startedAt": "2025-03-01T09:00:00Z", "updatedAt": "2025-03-01T09:01:00Z" });
+    let events = events_of(&json!([
+        run(1, "timed_out"),
+        run(2, "cancelled"),
+        run(3, "success"),
+        run(4, "")
+    ]));
+    assert_eq!(
+        column(&events, "id"),
+        ["github-run:4:1:duration", "github-run:4:1:failure", "github-run:4:3:duration"]
+    );
+}
+
+const JUNIT: &str = "<?xml version='1.0'?>\n<testsuites><testsuite name='a' time='1,001.5' timestamp='2025-03-01T09:00:00Z'>\n\
+    <testsuite name='inner' time='1'><testcase classname='Cart' name='empty' file='cart.py'><failure message='-1 &lt; 0'/><error/></testcase></testsuite>\n\
+    <testcase name='tax'><error><![CDATA[\u{1b}[31m<boom>]]></error></testcase><testcase name='later'><skipped/></testcase>\n\
+    <testcase name='flaky'><flakyFailure message='once'/></testcase></testsuite><testsuite name='b' time='0.5'/></testsuites>";
+
+#[test]
+fn a_junit_report_gives_its_totals_and_each_failed_test_once() {
+    let events = adapt("report.xml", JUNIT).events;
+    let (metrics, failures) = events.split_at(4);
+    let figures = metrics.iter().map(|it| json!([it["metric"], it["value"]]));
+    assert_eq!(
+        Value::from_iter(figures),
+        json!([["duration_seconds", 1002.0], ["tests", 4.0], ["failed", 2.0], ["skipped", 1.0]])
+    );
+    assert_eq!(
+        [column(failures, "name"), column(failures, "message")],
+        [["Cart.empty", "tax"], ["-1 < 0", "\u{1b}[31m<boom>"]]
+    );
+    assert_eq!(
+        adapt("copy.xml", format!("\u{feff}{}", JUNIT.replace('\n', "\r\n"))).events,
+        events
+    );
+}
+
+#[test]
+fn xml_that_is_cut_short_or_is_no_report_is_refused_whole() {
+    for (text, fault) in [
+        (JUNIT.trim_end_matches("</testsuites>"), "ends inside <testsuites>"),
+        ("<testsuite>\n<testcase></testsuite>", "line 2: not valid XML"),
+        ("<html><body/></html>", "the root <html>"),
+    ] {
+        let adapted = adapt("report.xml", text);
+        assert!(adapted.events.is_empty());
+        assert_has(&adapted.faults[0], fault);
+    }
+}
+
+#[test]
+fn sarif_results_need_no_level_location_or_rule_and_keep_their_whole_paths_apart() {
+    let at = |uri: &str| json!([{ "physicalLocation": { "artifactLocation": { "uri": uri }, "region": { "startLine": 3 } } }]);
+    let message = json!({ "text": "Tainted" });
+    let rules = json!([{ "id": "sql", "defaultConfiguration": { "level": "error" } }]);
+    let runs = json!([
+        { "tool": { "driver": { "name": "a", "rules": rules } }, "results": [
+            { "ruleId": "sql", "message": message, "locations": at("a/x.py") },
+            { "ruleIndex": 0, "message": message, "locations": at("b/x.py") },
+            { "ruleId": "sql", "level": "note", "message": message },
+        ] },
+        { "tool": { "driver": { "name": "b" } }, "results": [
+            { "message": { "text": "Parsing error" }, "locations": [{ "physicalLocation": { "artifactLocation": { "uri": "c.js" } } }] },
+        ] },
+    ]);
+    let driver = Driver::embedded();
+    driver.send(&events_of(&json!({ "version": "2.1.0", "runs": runs })));
+    let mut found = Vec::from_iter(
+        driver
+            .view(View::Findings)
+            .iter()
+            .map(|it| format!("{} {}", it["filePath"], it["severity"]).replace('"', "")),
+    );
+    found.sort();
+    assert_eq!(found, ["a/x.py high", "b/x.py high", "c.js medium", "null low"]);
+    assert_has(
+        &adapt_json(&json!({ "version": "1.0.0", "runs": [] })).faults[0],
+        "only SARIF 2.1.0",
+    );
+}
