@@ -1,4 +1,4 @@
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench model
 
 PORTENT = cargo run --locked --release --quiet --
 
@@ -13,11 +13,11 @@ demo:
 		$(PORTENT) --data-dir "$$data" $$command || exit; \
 	done
 
-# Everything but the tests on data that is not part of the project.
+# Everything but the tests on a real model, and on data that is not part of the project.
 test:
 	@scripts/setup.sh test
 	cargo test --locked --no-run
-	scripts/kafka.sh with cargo test --locked -- --include-ignored --skip shared::
+	scripts/kafka.sh with cargo test --locked -- --include-ignored --skip shared:: --skip local_model --skip vectors::
 
 lint:
 	@scripts/setup.sh lint
@@ -27,4 +27,9 @@ lint:
 
 bench:
 	@scripts/setup.sh
-	cargo bench --locked --bench history
+	cargo bench --locked --bench history --bench graph
+
+model:
+	@scripts/setup.sh
+	cargo test --locked --test integration --no-run
+	scripts/local-model.sh with cargo test --locked --test integration -- --ignored --nocapture local_model

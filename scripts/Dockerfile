@@ -7,6 +7,7 @@ RUN cargo build --locked --release
 
 FROM debian:bookworm-slim
 COPY --from=build /source/target/release/portent /usr/local/bin/
+RUN apt-get update && apt-get install -y --no-install-recommends git tzdata && rm -r /var/lib/apt/lists
 RUN useradd --system portent && install -d -o portent /data
 USER portent
 ENV PORTENT_DATA_DIR=/data

@@ -45,6 +45,7 @@ has_libclang || install_packages libclang-dev llvm
 
 case ${1:-} in
   test)
+    has git || install_packages git git
     has kcat || install_packages kcat kcat
     scripts/kafka.sh install
     ;;

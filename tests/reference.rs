@@ -40,21 +40,25 @@ fn run(file: &str, actual: fn(&Value) -> Value) {
 
 macro_rules! vectors {
     ($($module:ident::$file:ident,)*) => {
-        $(#[test]
-        #[ignore = "needs the reference vectors"]
-        fn $file() {
-            run(stringify!($file), $module::$file);
-        })*
+        mod vectors {
+            use super::*;
 
-        #[test]
-        #[ignore = "needs the reference vectors"]
-        fn the_folder_has_vectors_and_none_goes_unrun() {
-            let paths = folder().read_dir().unwrap().map(|entry| entry.unwrap().path());
-            let is_a_list = |path: &PathBuf| std::fs::read(path).is_ok_and(|it| it.trim_ascii().starts_with(b"["));
-            let files: Vec<_> = paths.filter(|it| it.extension().is_some_and(|it| it == "json") && is_a_list(it)).collect();
-            assert!(!files.is_empty());
-            for file in files {
-                assert!([$(stringify!($file)),*].iter().any(|it| file.file_stem().unwrap() == *it), "{file:?}");
+            $(#[test]
+            #[ignore = "needs the reference vectors"]
+            fn $file() {
+                run(stringify!($file), $module::$file);
+            })*
+
+            #[test]
+            #[ignore = "needs the reference vectors"]
+            fn the_folder_has_vectors_and_none_goes_unrun() {
+                let paths = folder().read_dir().unwrap().map(|entry| entry.unwrap().path());
+                let is_a_list = |path: &PathBuf| std::fs::read(path).is_ok_and(|it| it.trim_ascii().starts_with(b"["));
+                let files: Vec<_> = paths.filter(|it| it.extension().is_some_and(|it| it == "json") && is_a_list(it)).collect();
+                assert!(!files.is_empty());
+                for file in files {
+                    assert!([$(stringify!($file)),*].iter().any(|it| file.file_stem().unwrap() == *it), "{file:?}");
+                }
             }
         }
     };

@@ -132,7 +132,7 @@ fn the_sample_graph_has_every_importer_in_a_blast_radius_and_gives_the_sample_pr
     }
 }
 
-/// `PORTENT_DJANGO_DIR` is the source package of Django 3.1, from the middle of the issues' years.
+/// `PORTENT_DJANGO_DIR` holds the code of Django 3.1, from the middle of the issues' years.
 #[test]
 #[ignore = "needs the shared data and Django's source"]
 fn most_django_issues_are_traced_to_a_file_that_their_fix_changed() {
