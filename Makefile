@@ -24,6 +24,7 @@ lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	shellcheck -x scripts/*.sh .ci/run
+	scripts/lint-python.sh
 
 bench:
 	@scripts/setup.sh
