@@ -16,6 +16,8 @@ vocabulary! {
     DateOrder {
         DayFirst = "day-first",
         MonthFirst = "month-first",
+        /// For a year of two digits. One of four is told by its length.
+        YearFirst = "year-first",
     }
 }
 
@@ -94,9 +96,17 @@ pub fn parse(text: &str, order: Option<DateOrder>) -> Result<Written, String> {
     let fault = |reason: &str| format!("{:?} {reason}", shorten(text, 60));
     let unreadable = || fault("is not a date; write it like 2026-03-01T09:00:00Z");
     let clock = CLOCK.captures(text);
+    if let Some((local, zone)) = text.rsplit_once(' ').filter(|_| clock.is_none())
+        && CLOCK.is_match(local)
+        && zone.chars().all(char::is_alphabetic)
+    {
+        return Err(fault(
+            "names its zone by letters that several zones share; write an offset, or leave it out and give --time-zone",
+        ));
+    }
     let day = &text[..clock.as_ref().map_or(text.len(), |it| it.get_match().start())];
     let date = match (date(day, DateOrder::DayFirst), date(day, DateOrder::MonthFirst), order) {
-        (date, _, Some(DateOrder::DayFirst)) | (_, date, Some(DateOrder::MonthFirst)) => date,
+        (.., Some(order)) => date(day, order),
         (Some(one), Some(other), None) if one != other => {
             return Err(fault(&format!(
                 "could be {one} or {other}; say which with --date-order day-first or month-first"
@@ -117,8 +127,17 @@ pub fn parse(text: &str, order: Option<DateOrder>) -> Result<Written, String> {
 
 /// The order that a date shows, if only one makes sense of it.
 pub fn evident_order(text: &str) -> Option<DateOrder> {
-    let mut fitting = DateOrder::ALL.iter().filter(|&&order| parse(text, Some(order)).is_ok());
-    fitting.next().copied().filter(|_| fitting.next().is_none())
+    let mut fitting = [DateOrder::DayFirst, DateOrder::MonthFirst]
+        .into_iter()
+        .filter(|&order| parse(text, Some(order)).is_ok());
+    fitting.next().filter(|_| fitting.next().is_none())
+}
+
+/// Whether it opens with three numbers of two digits, as both 25/03/14 and 14/03/25 do.
+pub fn may_start_with_its_year(text: &str) -> bool {
+    let parts: Vec<_> =
+        text.split([' ', 'T']).next().unwrap_or_default().split(['/', '-']).collect();
+    parts.len() == 3 && parts.iter().all(|part| part.len() == 2 && part.parse::<u8>().is_ok())
 }
 
 /// A bare number: a spreadsheet's days, or seconds or their fractions since 1970.
@@ -163,7 +182,9 @@ fn date(text: &str, order: DateOrder) -> Option<Date> {
     let (year, month, day) = match (&parts[..], named.map(|(_, month)| month as i16 + 1)) {
         (&[year, day], Some(month)) if year.len() == 4 => (year, month, day),
         (&[day, year], Some(month)) => (year, month, day),
-        (&[year, month, day], None) if year.len() == 4 => (year, number(month)?, day),
+        (&[year, month, day], None) if year.len() == 4 || order == DateOrder::YearFirst => {
+            (year, number(month)?, day)
+        }
         // Nobody puts the month first between dots.
         (&[day, month, year], None) if order == DateOrder::DayFirst || text.contains('.') => {
             (year, number(month)?, day)

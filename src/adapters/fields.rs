@@ -18,6 +18,11 @@ pub trait Fields {
         match self.at(path) {
             Value::String(text) => Some(text.clone()),
             Value::Number(number) if !number.is_f64() => Some(number.to_string()),
+            // As a data frame writes a column that has a gap.
+            Value::Number(number) => number
+                .as_f64()
+                .filter(|it| it.fract() == 0.0 && it.abs() < 1e15)
+                .map(|it| it.to_string()),
             _ => None,
         }
     }

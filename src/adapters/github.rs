@@ -9,7 +9,7 @@ use super::fields::Fields;
 use super::harvest::Harvest;
 use super::item::{self, RawWorkItem};
 use super::{pulls, runs};
-use crate::events::{Refusal, WorkItem};
+use crate::events::{ItemChange, ItemField, Refusal, WorkItem};
 
 /// The owner and name in the address of a repository's issue, pull request or run, on any host.
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -73,13 +73,28 @@ fn event(issue: &Value, webhook: &Value) -> Result<WorkItem, Refusal> {
     let task_type = kinds
         .iter()
         .find(|(_, name)| issue.is("type.name", &[name]) || issue.is("issueType.name", &[name]));
+    let keys = [
+        (ItemField::Body, &["body"][..]),
+        (ItemField::Labels, &["labels"]),
+        (ItemField::Closed, &["state", "closed", "closed_at"]),
+    ];
+    let mut omitted = item::omitted(issue, &keys);
+    // REST and webhooks give only their number.
+    omitted.extend(
+        (issue.at("comments") != 0
+            && issue.list("comments").is_empty()
+            && !issue.has("comments_data"))
+        .then_some(ItemField::Comments),
+    );
+    omitted.extend((is_pull_request(issue) && !issue.has("files")).then_some(ItemField::Files));
     Ok(WorkItem {
         repo: repo(issue, webhook),
         url: issue.first(&["html_url", "url"]),
         files: pulls::files(issue),
         task_type: task_type.map(|(word, _)| (*word).to_owned()),
         is_pull_request: is_pull_request(issue),
-        partial: !issue.has("body") || !issue.has("labels"),
+        omitted,
+        change: webhook.text("action").map(|action| action.parse().unwrap_or(ItemChange::Edited)),
         ..item(issue)?.into_event(issue.required("number")?, time, closed)
     })
 }

@@ -195,7 +195,10 @@ fn outcome_node(outcome: &Outcome) -> Value {
         ("linkedSpecId".into(), Value::Null),
     ]);
     metadata.extend(outcome.time.map(|time| ("timestamp".to_owned(), iso(time).into())));
-    metadata.extend(serde_json::from_str::<Map<_, _>>(outcome.metadata.as_deref().unwrap_or("{}")).unwrap_or_default());
+    metadata.extend(
+        serde_json::from_str::<Map<_, _>>(outcome.metadata.as_deref().unwrap_or("{}"))
+            .unwrap_or_default(),
+    );
     metadata.extend(stated(json!({
         "identifier": outcome.issue_id,
         "result": outcome.result,

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::fields::Fields;
 use super::harvest::Harvest;
-use crate::events::{IssueClosed, Timestamp, WorkItem};
+use crate::events::{IssueClosed, ItemField, Timestamp, WorkItem};
 
 /// A tracker's issue with its text as it was. It has the JSON form of Harness's `RawWorkItem`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -51,6 +51,14 @@ impl RawWorkItem {
             ..WorkItem::default()
         }
     }
+}
+
+/// The fields whose `keys` are all missing from the object.
+pub(super) fn omitted(object: &Value, keys: &[(ItemField, &[&str])]) -> Vec<ItemField> {
+    keys.iter()
+        .filter(|(_, keys)| !keys.iter().any(|key| object.has(key)))
+        .map(|&(field, _)| field)
+        .collect()
 }
 
 pub(super) fn deletion(item: WorkItem, time: Option<Timestamp>) -> IssueClosed {

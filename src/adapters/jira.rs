@@ -7,11 +7,19 @@ use super::fields::Fields;
 use super::harvest::Harvest;
 use super::item::{self, RawWorkItem};
 use super::table::{Row, Table};
-use crate::events::{Refusal, WorkItem};
+use crate::events::{ItemField, Refusal, WorkItem};
 use crate::text::count;
 
 /// JIRA's export stops here, and does not say so.
 const EXPORT_ROWS: usize = 1000;
+
+const KEYS: [(ItemField, &[&str]); 5] = [
+    (ItemField::Title, &["summary"]),
+    (ItemField::Body, &["description"]),
+    (ItemField::Labels, &["labels"]),
+    (ItemField::Comments, &["comment"]),
+    (ItemField::Closed, &["status", "resolution"]),
+];
 
 /// Reads one issue. A description or a comment in ADF becomes Markdown.
 pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
@@ -71,7 +79,7 @@ fn event(issue: &Value, harvest: &mut Harvest) -> Result<WorkItem, Refusal> {
     let task_type = kinds.iter().find(|(_, names)| fields.is("issuetype.name", names));
     Ok(WorkItem {
         repo: item::repo_of_key(&key, "jira", harvest),
-        partial: !absent.is_empty() || !fields.has("labels"),
+        omitted: item::omitted(fields, &KEYS),
         task_type: task_type.map(|(word, _)| (*word).to_owned()),
         ..item.into_event(key, fields.time(&["updated", "created"])?, closed)
     })
@@ -132,15 +140,15 @@ pub(super) fn read_webhook(webhook: &Value, harvest: &mut Harvest) -> Result<(),
 
 pub(super) fn read_export(table: &Table, harvest: &mut Harvest) {
     let dates = table.dates(&["Updated", "Created"], harvest.options);
-    let partial = !table.has("Description");
-    if partial {
+    let omitted = table.omitted();
+    if omitted.contains(&ItemField::Body) {
         harvest
             .warn("the export has no Description column; export all fields, not the current ones");
     }
     let rows = table.each_row(harvest, |row, harvest| {
         let time = dates.of_row(row, harvest)?;
         let issue = json!({ "key": row.required("Issue key")?, "fields": fields(row, time.map(|it| it.to_string()))? });
-        event(&issue, harvest).map(|event| harvest.add(WorkItem { partial, ..event }))
+        event(&issue, harvest).map(|event| harvest.add(WorkItem { omitted: omitted.clone(), ..event }))
     });
     if rows == EXPORT_ROWS {
         harvest.warn("this may be one page of several: it has exactly the 1,000 rows at which JIRA's export stops");

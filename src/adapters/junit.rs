@@ -66,7 +66,7 @@ fn parse(text: &str) -> Result<Report, Refusal> {
     let mut reader = Reader::from_str(text);
     reader.config_mut().expand_empty_elements = true;
     let (mut report, mut open) = (Report::default(), Vec::<String>::new());
-    let mut case: Option<Failure> = None;
+    let (mut suite, mut case) = ("(suite)".to_owned(), None::<Failure>);
     loop {
         let line = |position: u64| {
             1 + text.bytes().take(position as usize).filter(|&it| it == b'\n').count()
@@ -83,14 +83,14 @@ fn parse(text: &str) -> Result<Report, Refusal> {
                 open.pop();
                 continue;
             }
-            Event::Eof
-                if open.is_empty() && report.seconds.iter().any(Option::is_some)
-                    || open.is_empty() && report.tests > 0 =>
-            {
-                return Ok(report);
-            }
             Event::Eof if open.is_empty() => {
-                return Err(Refusal::record("the report holds no tests"));
+                let is_empty =
+                    report.tests == 0 && report.failures.is_empty() && report.seconds == [None; 3];
+                return if is_empty {
+                    Err(Refusal::record("the report holds no tests"))
+                } else {
+                    Ok(report)
+                };
             }
             Event::Eof => {
                 return Err(Refusal::record(format!(
@@ -118,6 +118,7 @@ fn parse(text: &str) -> Result<Report, Refusal> {
                     add_time(usize::from(tag == "testsuite"));
                 }
                 report.name = report.name.or(get("name").filter(|_| open.is_empty()));
+                suite = get("name").unwrap_or(suite);
                 report.started = report.started.or(get("timestamp"));
             }
             _ if open.is_empty() => {
@@ -141,6 +142,13 @@ fn parse(text: &str) -> Result<Report, Refusal> {
             }
             "skipped" => report.skipped += 1,
             "failure" | "error" => {
+                // A suite that failed to start has its error outside any case.
+                if open.last().is_some_and(|it| it != "testcase") {
+                    case = Some(Failure {
+                        name: shorten(&suite, 250).into_owned(),
+                        ..Failure::default()
+                    });
+                }
                 let inside =
                     reader.read_to_end(element.name()).map_err(|error| broken(&reader, error))?;
                 let details = content(&text[inside.start as usize..inside.end as usize]);

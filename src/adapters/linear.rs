@@ -6,7 +6,7 @@ use super::fields::Fields;
 use super::harvest::Harvest;
 use super::item::{self, RawWorkItem};
 use super::table::Table;
-use crate::events::{Refusal, WorkItem};
+use crate::events::{ItemField, Refusal, WorkItem};
 
 const PRIORITIES: [&str; 5] = ["No priority", "Urgent", "High", "Medium", "Low"];
 
@@ -35,7 +35,7 @@ fn event(issue: &Value, harvest: &mut Harvest) -> Result<WorkItem, Refusal> {
         has_ended || item::is_final_state(issue.first(&["state.type", "state.name", "state"]));
     let repo = item::repo_of_key(&key, "linear", harvest);
     let event = item(issue)?.into_event(key, issue.time(&["updatedAt", "createdAt"])?, closed);
-    let named = issue.at("priority").as_u64().and_then(|rank| PRIORITIES.get(rank as usize));
+    let named = issue.text("priority").and_then(|rank| PRIORITIES.get(rank.parse::<usize>().ok()?));
     Ok(WorkItem {
         repo,
         priority: named.map(|it| (*it).to_owned()).or(event.priority.clone()),
@@ -44,12 +44,15 @@ fn event(issue: &Value, harvest: &mut Harvest) -> Result<WorkItem, Refusal> {
 }
 
 pub(super) fn read(issue: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
-    // A webhook leaves an empty description out, and GraphQL one that was not asked for.
-    let event = WorkItem {
-        partial: !issue.has("description") && !issue.has("teamId"),
-        ..event(issue, harvest)?
-    };
-    if event.partial {
+    let keys = [
+        // A webhook leaves out a description that is empty, and GraphQL one that was not asked for.
+        (ItemField::Body, &["description", "teamId"][..]),
+        (ItemField::Labels, &["labels", "labelIds"]),
+        (ItemField::Comments, &["comments"]),
+        (ItemField::Closed, &["state", "completedAt"]),
+    ];
+    let event = WorkItem { omitted: item::omitted(issue, &keys), ..event(issue, harvest)? };
+    if event.omitted.contains(&ItemField::Body) {
         harvest.warn("these issues come with no description; ask for it in the query");
     }
     if issue.at("trashed") == true {
@@ -77,6 +80,7 @@ pub(super) fn read_webhook(webhook: &Value, harvest: &mut Harvest) -> Result<(),
 
 pub(super) fn read_export(table: &Table, harvest: &mut Harvest) {
     let dates = table.dates(&["Updated", "Created"], harvest.options);
+    let omitted = table.omitted();
     table.each_row(harvest, |row, harvest| {
         let issue = json!({
             "identifier": row.required("ID")?,
@@ -90,6 +94,6 @@ pub(super) fn read_export(table: &Table, harvest: &mut Harvest) {
             "archivedAt": row.get("Archived"),
             "updatedAt": dates.of_row(row, harvest)?,
         });
-        read(&issue, harvest)
+        event(&issue, harvest).map(|event| harvest.add(WorkItem { omitted: omitted.clone(), ..event }))
     });
 }

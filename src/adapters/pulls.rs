@@ -32,8 +32,9 @@ static KEY_IN_TITLE: LazyLock<Regex> =
 static NUMBER_IN_BRANCH: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)(?:\bissue-(\d+)\b|/fix-(\d+)(?:-\d)?$)"));
 /// Spelled like a key, but none.
-static STANDARD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?:UTF|SHA|ISO|RFC|CVE|CWE|PEP|HTTP|GHSA)-"));
+static STANDARD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:AES|CVE|CWE|ECMA|GHSA|GPT|HTTP|ISO|PEP|RFC|RSA|SHA|TLS|UTF|X86)-")
+});
 /// A keyword in a comment or in code links nothing.
 static INERT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?-->|```.*?```|`[^`\n]*`"));
 static REVERTS_PULL: LazyLock<Regex> = LazyLock::new(|| {
@@ -42,7 +43,7 @@ static REVERTS_PULL: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static REVERTS_COMMIT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"This reverts commit ([0-9a-f]{40,64})\b"));
+    LazyLock::new(|| pattern(r"This reverts commit ([0-9a-f]{7,64})\b"));
 static REVERT_BRANCH: LazyLock<Regex> = LazyLock::new(|| pattern(r"^revert-(\d+)-"));
 
 pub fn files(pull: &Value) -> Vec<String> {
@@ -65,6 +66,10 @@ pub fn consequences(
     let branch = pull.first(&["head.ref", "headRefName"]).unwrap_or_default();
     let undone = undone(item, &branch);
     if !undone.is_empty() {
+        // One on a release branch leaves the change where it matters most.
+        let (base, default) =
+            (pull.first(&["base.ref"]), pull.first(&["base.repo.default_branch"]));
+        let is_merged = is_merged && (default.is_none() || base == default);
         return Ok(undone
             .into_iter()
             .filter(|_| is_merged)
@@ -73,6 +78,9 @@ pub fn consequences(
     }
 
     let author = pull.first(&["user.login", "author.login"]).unwrap_or_default();
+    if !(pull.has("user") || pull.has("author") && pull.has("headRefName")) {
+        harvest.warn("these pull requests lack an author or a branch, so an agent's may go unnoticed; with gh, add author and headRefName to --json");
+    }
     let Some(persona) = agents::persona(&author, &branch, &item.labels, &harvest.options.config)
     else {
         return Ok(Vec::new());
@@ -90,7 +98,7 @@ pub fn consequences(
     let commit = pull.first(&["merge_commit_sha", "mergeCommit.oid"]).filter(|_| is_merged);
     let change_ids: Vec<_> = [format!("pr:{}", item.issue_id)]
         .into_iter()
-        .chain(commit.map(|it| format!("commit:{it}")))
+        .chain(commit.as_deref().map(commit_id))
         .collect();
     let outcome = |(nth, issue_id): (usize, String)| Outcome {
         repo: item.repo.clone(),
@@ -108,7 +116,8 @@ pub fn consequences(
         failure_reasons: Vec::from_iter(
             (!is_merged).then(|| "The pull request was closed unmerged.".to_owned()),
         ),
-        files: item.files.clone(),
+        // Once, or one pull request would weigh on its files as several attempts.
+        files: if nth == 0 { item.files.clone() } else { Vec::new() },
         change_ids: change_ids.clone(),
         ..Outcome::default()
     };
@@ -176,7 +185,12 @@ fn undone(item: &WorkItem, branch: &str) -> IndexSet<String> {
 }
 
 fn undone_commits(message: &str) -> impl Iterator<Item = String> {
-    REVERTS_COMMIT.captures_iter(message).map(|found| format!("commit:{}", &found[1]))
+    REVERTS_COMMIT.captures_iter(message).map(|found| commit_id(&found[1]))
+}
+
+/// By as few digits as a message may give.
+fn commit_id(hash: &str) -> String {
+    format!("commit:{hash:.7}")
 }
 
 fn revert(repo: &str, change_id: String, time: Option<Timestamp>) -> Event {

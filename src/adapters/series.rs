@@ -79,6 +79,8 @@ fn number(cell: &str, mark: Option<char>) -> Result<f64, String> {
             "{shown:?} could have a decimal comma or a thousands comma; write it with a point or with none"
         ));
     }
-    with_mark(cell, mark.unwrap_or('.'))
-        .ok_or_else(|| format!("{shown:?} is not a number written like the others"))
+    with_mark(cell, mark.unwrap_or('.')).ok_or_else(|| match mark {
+        Some(',') => format!("{shown:?} is not a number with a decimal comma, as the others are"),
+        _ => format!("{shown:?} is not a number"),
+    })
 }

@@ -8,6 +8,7 @@ use super::harvest::Harvest;
 use super::json_records::JsonRecords;
 use super::{Format, Options, Piece, detect, junit, manual, table};
 use crate::events::{Refusal, limits};
+use crate::text::shorten;
 
 /// The sizes that a page of GitHub's has unless one asks otherwise, and at the most.
 const PAGE_SIZES: [usize; 2] = [30, 100];
@@ -173,14 +174,18 @@ fn read_whole(bytes: &[u8], kind: Kind, name: &str, harvest: &mut Harvest) -> Re
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     match kind {
         Kind::Xml => junit::read(&text, harvest),
-        _ if text.trim().is_empty() => Ok(()),
+        _ if text.trim().is_empty() => {
+            harvest.warn("it is empty");
+            Ok(())
+        }
         _ if harvest.options.format != Format::Manual && table::read(&text, name, harvest) => {
             Ok(())
         }
         _ if is_prose(name, harvest.options) => manual::read_text(&text, harvest),
-        _ => Err(Refusal::record(
-            "it is not JSON, JUnit XML, or a table with the columns Issue key and Summary (JIRA), ID and Title (Linear) \
-             or timestamp and value; for an issue in plain text, add --format manual",
-        )),
+        _ => Err(Refusal::record(format!(
+            "it opens with {:?}, and is not JSON, JUnit XML, or a table with the columns Issue key and Summary (JIRA), \
+             ID and Title (Linear) or timestamp and value; for an issue in plain text, add --format manual",
+            shorten(text.trim().lines().next().unwrap_or_default(), 80)
+        ))),
     }
 }

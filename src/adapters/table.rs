@@ -5,7 +5,7 @@ use csv::StringRecord;
 use super::dates::{self, DateOrder, Written};
 use super::harvest::Harvest;
 use super::{Options, jira, linear, series};
-use crate::events::{Refusal, Timestamp};
+use crate::events::{ItemField, Refusal, Timestamp};
 use crate::text::{count, same_word};
 
 /// How far down the header may be.
@@ -76,8 +76,18 @@ impl Table<'_> {
         path.extension().and(path.file_stem()?.to_str()).filter(|_| !self.name.contains('@'))
     }
 
-    pub fn has(&self, heading: &str) -> bool {
-        self.header.iter().any(|name| same_word(name, heading))
+    /// What an export of issues has no column for.
+    pub fn omitted(&self) -> Vec<ItemField> {
+        let columns = [
+            (ItemField::Body, "Description"),
+            (ItemField::Labels, "Labels"),
+            (ItemField::Comments, "Comment"),
+            (ItemField::Closed, "Status"),
+        ];
+        let absent = columns
+            .into_iter()
+            .filter(|(_, heading)| !self.header.iter().any(|name| same_word(name, heading)));
+        absent.map(|(field, _)| field).collect()
     }
 
     /// Each row that has anything in it, with its text and the line on which that starts.
@@ -128,6 +138,9 @@ impl Table<'_> {
             }
         }
         harvest.source = self.name.to_owned();
+        if rows == 0 {
+            harvest.warn("it has a header and no rows");
+        }
         rows
     }
 
@@ -181,6 +194,9 @@ impl Dates {
         else {
             return Ok(None);
         };
+        if harvest.options.config.date_order.is_none() && dates::may_start_with_its_year(cell) {
+            harvest.warn("its dates are read with the year last; if that comes first, say so with --date-order year-first");
+        }
         let time = dates::parse(cell, self.order).and_then(|written| in_zone(written, harvest));
         time.map(Some).map_err(|fault| Refusal::field(heading, fault))
     }

@@ -28,6 +28,7 @@ pub struct AnalysisRequest {
     pub revision: String,
     pub input: String,
     pub deadline_seconds: u32,
+    pub is_retry: bool,
 }
 
 impl AnalysisRequest {

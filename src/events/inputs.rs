@@ -146,7 +146,29 @@ pub struct WorkItem {
     pub has_spec: bool,
     pub is_pull_request: bool,
     pub closed: bool,
-    pub partial: bool,
+    pub omitted: Vec<ItemField>,
+    pub change: Option<ItemChange>,
+}
+
+vocabulary! {
+    /// A field that the source of a work item can leave out.
+    ItemField {
+        Title = "title",
+        Body = "body",
+        Labels = "labels",
+        Comments = "comments",
+        Files = "files",
+        Closed = "closed",
+    }
+}
+
+vocabulary! {
+    /// What a webhook reports of a work item.
+    ItemChange {
+        Edited = "edited",
+        Opened = "opened",
+        Reopened = "reopened",
+    }
 }
 
 /// Closes an issue.

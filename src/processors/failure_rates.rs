@@ -152,8 +152,9 @@ pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
                 counts,
                 issues,
                 failure_rate: counts.failure_share(),
-                failure_rate_low,
-                failure_rate_high,
+                // A posterior never reaches 0 or 1, though a share can.
+                failure_rate_low: failure_rate_low.min(counts.failure_share()),
+                failure_rate_high: failure_rate_high.max(counts.failure_share()),
             });
         }
     }

@@ -122,6 +122,13 @@ pub fn revise(step: &mut Step, outcome: &Outcome, assumed: Vec<String>) -> Resul
         Some(replaced) => (Some(replaced.counted), replaced.place, replaced.linked_at),
         None => (None, step.place, Vec::new()),
     };
+    // Not every report of a change lists its files.
+    let is_silent = !outcome.change_ids.is_empty()
+        && outcome.files.is_empty()
+        && outcome.affected_system_node_ids.is_empty();
+    if let Some(replaced) = removed.as_ref().filter(|it| is_silent && !it.systems.is_empty()) {
+        attempt.systems.clone_from(&replaced.systems);
+    }
     if let Some(replaced) = removed.as_ref().filter(|_| merges) {
         let both: IndexSet<_> = replaced.systems.iter().cloned().chain(attempt.systems).collect();
         (attempt.systems, attempt.tie_break) = (both.into_iter().collect(), replaced.tie_break);
@@ -204,7 +211,7 @@ pub fn known_systems(
 pub struct KeptOutcome {
     /// Its latest version. A revert shows in its result.
     pub outcome: Outcome,
-    /// Those that it counts for, each after the place in the workspace at which it began to.
+    /// Those that it counts for, less the modules that only follow from them, each after the place in the workspace at which it began to.
     pub systems: Vec<(u64, String)>,
 }
 
@@ -212,12 +219,25 @@ pub struct KeptOutcome {
 pub fn kept(repo: &mut Repository) -> Result<Vec<KeptOutcome>> {
     let mut all = repo.state.scan::<Replaceable>(repo.name, usize::MAX)?;
     all.sort_by_key(|found| found.row.place);
+    let rolls_up = repo.settings.outcomes.roll_up;
     let kept = |Replaceable { counted, outcome, linked_at, .. }| {
         let result =
             if counted.succeeded { AttemptResult::Success } else { AttemptResult::Failure };
+        let named: Vec<_> =
+            systems::named(&outcome.affected_system_node_ids, &outcome.files).collect();
+        let above: Vec<_> = counted
+            .systems
+            .iter()
+            .flat_map(|it| systems::ancestors(it))
+            .filter(|it| rolls_up && !named.contains(it))
+            .collect();
         KeptOutcome {
             outcome: Outcome { result, ..outcome },
-            systems: linked_at.into_iter().zip(counted.systems).collect(),
+            systems: linked_at
+                .into_iter()
+                .zip(counted.systems)
+                .filter(|(_, it)| !above.contains(it))
+                .collect(),
         }
     };
     Ok(all.into_iter().map(|found| kept(found.row)).collect())

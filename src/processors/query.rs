@@ -176,7 +176,10 @@ fn known_readings(state: &mut Projections, repo: &str, typed: &[String]) -> Resu
     for typed in typed {
         let mut known = None;
         for reading in readings(typed) {
-            if known.is_none() && failure_rates::of(state, repo, &reading)?.is_some() {
+            if known.is_none()
+                && (failure_rates::of(state, repo, &reading)?.is_some()
+                    || track_record::is_imported(state, repo, &reading)?)
+            {
                 known = Some(reading);
             }
         }

@@ -137,6 +137,11 @@ impl Lock {
     ) -> Result<Store> {
         let store = Store::open(&self.directory.0.join("store"), storage, durability)?;
         if !self.directory.has_data()? {
+            // The default directory is usually inside a checkout. One with another name may be the user's own.
+            if self.directory.0.ends_with(".portent") {
+                let ignore = self.directory.0.join(".gitignore");
+                fs::write(&ignore, "*\n").map_err(Error::file(&ignore))?;
+            }
             self.directory.write(
                 MANIFEST,
                 &Manifest { format: FORMAT_VERSION, instance: self.instance.clone() },

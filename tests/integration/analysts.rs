@@ -155,6 +155,25 @@ fn the_daily_cap_is_never_passed_and_outlasts_the_process_and_the_cache() {
 }
 
 #[test]
+fn calls_wait_for_room_under_the_cap_and_reassess_asks_again_after_a_failure() {
+    // Only one call's greatest cost fits at a time, and all their real costs do.
+    let model = MockModel::start(|call| {
+        completion(if call.number == 0 { json!({}) } else { call.calm_answer() }, "stop")
+    });
+    let shell = configured(
+        &model.config("max_tokens = 10000\noutput_usd_per_million = 100\ndaily_budget_usd = 1.5"),
+    );
+    let mut bases = Vec::from_iter(assess(&shell, 4).iter().map(|it| it["basis"].to_string()));
+    bases.sort();
+    assert_eq!(bases.concat(), r#""failed""model""model""model""#);
+    shell.text("reassess --all");
+    assert_eq!(
+        (column(&shell.rows("issues"), "action"), model.calls().len()),
+        (vec!["dispatch-local"; 4], 9)
+    );
+}
+
+#[test]
 fn the_cache_is_keyed_on_the_whole_input_and_expires() {
     let model = MockModel::calm();
     let shell = configured(&model.config(""));

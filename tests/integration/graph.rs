@@ -155,6 +155,11 @@ fn an_exported_graph_imports_whole_with_its_outcomes_and_only_once() {
     let shell = Shell::new();
     shell.ingest(&[shop().events(), history()].concat()).succeeded();
     shell.text("graph export .harness/graph");
+    assert_has(&shell.run("graph export .harness/graph").stderr, "--force");
+    assert_eq!(
+        shell.read(".harness/graph/graph.json").matches("outcome_of").count(),
+        history().len()
+    );
     for _ in 0..2 {
         shell.text("graph import --repo acme/shop --data-dir copy");
     }
@@ -197,6 +202,12 @@ fn imported_profiles_export_as_they_were_and_stand_in_until_there_are_outcomes()
             .remove(0)
     };
     assert_eq!(ranked("copy")["weightedScore"], ranked(".portent")["weightedScore"]);
+    shell.write("new.jsonl", item("3", json!({ "files": ["tests/new.py"] })).to_string());
+    assert!(
+        shell.rows("ingest new.jsonl --data-dir copy")[0]["personas"][0]["successProbability"]
+            .as_f64()
+            > Some(0.53)
+    );
     shell.write(
         "one.jsonl",
         outcome("2", "small", "failure", json!({ "files": ["tests/new.py"] })).to_string(),

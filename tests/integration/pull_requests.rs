@@ -49,6 +49,14 @@ fn closed_unmerged_is_a_failure_until_the_same_pull_request_is_merged() {
 }
 
 #[test]
+fn a_later_webhook_keeps_the_files_that_a_listing_gave() {
+    let driver = Driver::embedded();
+    driver.send(&events_of(&pull(2, json!({ "files": [{ "path": "db.rs" }] }))));
+    driver.send(&events_of(&pull(2, json!({ "updated_at": day(3) }))));
+    assert_eq!(column(&driver.view(View::Effectiveness), "system"), ["file:db.rs", "module:."]);
+}
+
+#[test]
 fn a_revert_turns_the_success_into_a_failure_whichever_arrives_first() {
     let by_a_person = |more| {
         pull(
@@ -66,6 +74,13 @@ fn a_revert_turns_the_success_into_a_failure_whichever_arrives_first() {
     let cases = [
         (by_a_person(json!({ "body": "Reverts acme/shop#2" })), [0, 1]),
         (by_a_person(json!({ "head": { "ref": "revert-2-work" } })), [0, 1]),
+        (by_a_person(json!({ "body": "This reverts commit 01234567." })), [0, 1]),
+        (
+            by_a_person(
+                json!({ "body": "Reverts #2", "base": { "ref": "release", "repo": { "default_branch": "main" } } }),
+            ),
+            [1, 0],
+        ),
         (push("main"), [0, 1]),
         (push("experiment"), [1, 0]),
         (by_a_person(json!({ "body": "Reverts acme/shop#2", "merged_at": null })), [1, 0]),

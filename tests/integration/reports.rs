@@ -79,6 +79,13 @@ fn a_junit_report_gives_its_totals_and_each_failed_test_once() {
 }
 
 #[test]
+fn a_suite_that_failed_to_start_is_a_failure() {
+    let events =
+        adapt("report.xml", "<testsuite name='db'><error message='No server'/></testsuite>").events;
+    assert_eq!([&events[3]["name"], &events[3]["message"]], ["db", "No server"]);
+}
+
+#[test]
 fn xml_that_is_cut_short_or_is_no_report_is_refused_whole() {
     for (text, fault) in [
         (JUNIT.trim_end_matches("</testsuites>"), "ends inside <testsuites>"),

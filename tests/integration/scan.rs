@@ -91,7 +91,10 @@ fn typescript_imports_follow_endings_aliases_barrels_and_workspaces() {
 fn rust_paths_are_followed_through_modules_macros_and_crates() {
     let checkout = Checkout::of(&[
         ("Cargo.toml", "[package]\nname = 'my-shop'"),
-        ("src/lib.rs", "mod cart;\nmod money;\ncfg_any! { pub use money::Money; }"),
+        (
+            "src/lib.rs",
+            "mod cart;\nmod money;\ncfg_any! { pub mod prelude { pub use crate::money::Money; } }",
+        ),
         (
             "src/money.rs",
             "pub struct Money<T>(T);\nimpl<T> Money<T> { fn round() {} }\n#[cfg(test)]\nmod tests { use crate::cart::tax; }",
@@ -101,7 +104,8 @@ fn rust_paths_are_followed_through_modules_macros_and_crates() {
             "src/cart/tax.rs",
             "use {std::fmt, super::super::money::{self, Money as M}};\npub fn rate() {}",
         ),
-        ("tests/api.rs", "use my_shop::Money;"),
+        ("tests/api.rs", "use my_shop::prelude::Money;\nfn f() { fs::read(); }"),
+        ("tests/fs.rs", ""),
     ]);
     assert_eq!(
         checkout.edges("imports"),
@@ -202,6 +206,12 @@ fn git_history_gives_churn_and_the_files_that_change_together() {
 
     checkout.git("remote add origin git@example.com:Acme/shop.git");
     assert_eq!(portent::edges::scan::origin(checkout.path()).as_deref(), Some("Acme/shop"));
+    checkout.write("part/a.py", "");
+    let part = Shell::new().with_variable("PATH", &std::env::var("PATH").unwrap());
+    assert_has(
+        &part.run(&format!("graph scan {}/part", checkout.path().display())).stderr,
+        "only a part of its checkout",
+    );
 }
 
 #[test]

@@ -68,7 +68,7 @@ fn an_issue_is_the_same_event_from_a_webhook_a_rest_page_gh_and_graphql() {
     let node = with(gh.clone(), json!({ "labels": { "edges": [{ "node": { "name": "bug" } }] } }));
     let expected = [json!({
         "type": "work_item", "workspace": "", "repo": REPO, "time": day(1), "issueId": "7", "title": "Fix the total",
-        "body": CLEAR_BODY, "labels": ["bug"], "source": "github", "url": rest["html_url"],
+        "body": CLEAR_BODY, "labels": ["bug"], "source": "github", "url": rest["html_url"], "omitted": ["comments"],
     })];
     for form in [
         github_webhook("opened", "issue", rest.clone()),
@@ -78,7 +78,9 @@ fn an_issue_is_the_same_event_from_a_webhook_a_rest_page_gh_and_graphql() {
         json!([gh]),
         json!({ "data": { "repository": { "issues": { "nodes": [node] } } } }),
     ] {
-        assert_eq!(events_of(&form), expected, "{form}");
+        let mut events = events_of(&form);
+        events[0].as_object_mut().unwrap().remove("change");
+        assert_eq!(events, expected, "{form}");
     }
 }
 
@@ -103,6 +105,30 @@ fn a_redelivered_webhook_changes_nothing() {
     driver.send(&events);
     let again = driver.receipt(&events);
     assert_eq!((again.accepted, again.duplicates, again.outputs.len()), (0, 1, 0));
+}
+
+#[test]
+fn webhooks_of_one_second_give_the_same_result_in_either_order() {
+    let hook =
+        |action, fields| events_of(&github_webhook(action, "issue", github_issue(1, fields)));
+    let labelled = || hook("labeled", json!({ "labels": ["security"] }));
+    for (other, state, concerns) in [
+        (hook("opened", json!({})), "open", 1),
+        (hook("closed", json!({ "state": "closed" })), "closed", 0),
+    ] {
+        for events in [[other.clone(), labelled()], [labelled(), other]] {
+            let driver = Driver::embedded();
+            driver.send(&events.concat());
+            let issue = driver.view(View::Issues).remove(0);
+            assert_eq!(
+                (issue["state"].as_str(), issue["concerns"].as_array().unwrap().len()),
+                (Some(state), concerns)
+            );
+        }
+    }
+    let outputs =
+        Driver::embedded().send(&[hook("opened", json!({})), hook("labeled", json!({}))].concat());
+    assert_eq!(outputs.len(), 1, "one act is dispatched once");
 }
 
 #[test]
@@ -132,6 +158,8 @@ fn a_listing_that_leaves_fields_out_says_so_and_erases_nothing() {
     let assessment = &driver.send(&events_of(&listing))[0];
     assert_eq!([&assessment["title"], &assessment["tier"]], ["Renamed", "quick-fix"]);
     assert_eq!(assessment["spec"]["summary"], CLEAR_BODY);
+    driver.send(&[json!({ "type": "issue_closed", "repo": REPO, "issueId": "1" })]);
+    assert!(driver.send(&events_of(&listing)).is_empty(), "it does not say that the issue is open");
 }
 
 #[test]
@@ -270,6 +298,8 @@ fn a_roadmap_issue_and_one_written_by_hand_are_read() {
         &json!({ "title": "Totals are wrong", "description": "{\"total\": -1}", "labels": ["bug", "scope:quick-fix"] }),
     );
     assert_eq!([with(note[0].clone(), json!({ "repo": REPO }))], *same);
+    let template = "---\ntitle: Totals are wrong\nlabels: bug, scope:quick-fix\n---\n<!-- Say what happened -->\n{\"total\": -1}  \n";
+    assert_eq!(adapt("bug.md", template).events, note);
     assert_has(&adapt("stdin", "Totals are wrong").faults[0], "--format manual");
     let options =
         Options { format: Format::Manual, issue: Some("N-1".into()), ..Options::default() };

@@ -67,7 +67,9 @@ impl Desk {
                 let answered = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
                     analyst.answer(&request)
                 }));
-                replies.send(answered.unwrap_or_else(|_| request.failed("the provider panicked")))
+                // This fails only once the desk is gone.
+                let _ = replies
+                    .send(answered.unwrap_or_else(|_| request.failed("the provider panicked")));
             });
         }
         if self.calls == 0 && self.unsent.is_empty() {

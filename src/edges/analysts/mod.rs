@@ -125,12 +125,12 @@ impl Analyst {
         // Mending the key, a limit or a time-out makes a failure worth another try.
         let circumstances = format!("{:?} {}", self.config, provider.secret().unwrap_or_default());
         let failure_key = derived_id(&[key.as_bytes(), circumstances.as_bytes()]);
-        if let Some(Entry { answer, failure, model, .. }) =
-            self.cache.get(&key).or_else(|| self.cache.get(&failure_key))
+        if let Some(Entry { answer, failure, model, .. }) = self
+            .cache
+            .get(&key)
+            .or_else(|| self.cache.get(&failure_key).filter(|_| !request.is_retry))
         {
-            let failure = failure.map(|it| {
-                format!("{it} (remembered from a recent try; `portent cache clear` forgets it)")
-            });
+            let failure = failure.map(|it| format!("{it} (remembered from a recent try)"));
             return Analysis { answer, failure, model, cached: true, ..request.reply() };
         }
 

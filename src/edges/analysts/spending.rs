@@ -4,11 +4,20 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use parking_lot::{Condvar, Mutex};
+
 use super::cache::absent_is_empty;
 use crate::events::Timestamp;
 
+const LONGEST_WAIT: std::time::Duration = std::time::Duration::from_secs(600);
+
 /// What the analysts of one data directory have spent: a file of amounts for each day in UTC.
-pub struct Spending(PathBuf);
+pub struct Spending {
+    directory: PathBuf,
+    /// This process's calls under way.
+    calls: Mutex<usize>,
+    settled: Condvar,
+}
 
 /// The most that a call under way could cost. If the process dies, that is what stays counted.
 pub(super) struct Reservation {
@@ -19,7 +28,11 @@ pub(super) struct Reservation {
 impl Spending {
     /// Touches nothing.
     pub fn new(data_directory: &Path) -> Self {
-        Self(data_directory.join("analyst").join("spending"))
+        Self {
+            directory: data_directory.join("analyst").join("spending"),
+            calls: Mutex::new(0),
+            settled: Condvar::new(),
+        }
     }
 
     /// In dollars, calls under way included.
@@ -28,13 +41,27 @@ impl Spending {
     }
 
     fn ledger(&self) -> PathBuf {
-        self.0.join(&Timestamp::now().to_string()[..10])
+        self.directory.join(&Timestamp::now().to_string()[..10])
     }
 
+    /// Waits for calls under way before it refuses, since they mostly cost far less than they could.
     pub(super) fn reserve(&self, usd: f64, budget_usd: f64) -> Result<Reservation, String> {
+        let mut calls = self.calls.lock();
+        loop {
+            match self.try_reserve(usd, budget_usd) {
+                // The limit is for a call that panicked, and so never settles.
+                Err(_)
+                    if *calls > 0
+                        && !self.settled.wait_for(&mut calls, LONGEST_WAIT).timed_out() => {}
+                reserved => return reserved.inspect(|_| *calls += 1),
+            }
+        }
+    }
+
+    fn try_reserve(&self, usd: f64, budget_usd: f64) -> Result<Reservation, String> {
         let ledger = self.ledger();
         let reserve = || {
-            fs::create_dir_all(&self.0)?;
+            fs::create_dir_all(&self.directory)?;
             let mut file = File::options().create(true).read(true).append(true).open(&ledger)?;
             let mut text = String::new();
             file.lock().and_then(|()| file.read_to_string(&mut text))?;
@@ -57,6 +84,8 @@ impl Spending {
         if let Some(Err(error)) = (usd > 0.0).then(settle) {
             tracing::warn!("could not write to {}: {error}", ledger.display());
         }
+        *self.calls.lock() -= 1;
+        self.settled.notify_all();
     }
 }
 

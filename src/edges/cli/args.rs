@@ -161,7 +161,7 @@ pub struct Ingest {
     /// The zone of times that name none, such as Europe/Berlin or -04:00 [default: UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     pub time_zone: Option<Zone>,
-    /// day-first or month-first, for a table whose dates all read both ways
+    /// day-first, month-first or year-first, for a table whose dates all read several ways
     #[arg(long, value_name = "ORDER")]
     pub date_order: Option<DateOrder>,
 }
@@ -196,10 +196,13 @@ pub enum GraphCommand {
         repo: Repo,
     },
     /// Write a .harness/graph directory, with the outcomes that have an outcomeId
-    #[command(after_help = "Example:\n  portent graph export .harness/graph")]
+    #[command(after_help = "Example:\n  portent graph export exported/graph")]
     Export {
-        /// The directory to write; a graph in it is replaced
+        /// The directory to write
         path: PathBuf,
+        /// Replace a graph that is there
+        #[arg(long)]
+        force: bool,
         #[command(flatten)]
         repo: Repo,
     },

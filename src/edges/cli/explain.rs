@@ -35,7 +35,7 @@ pub fn run(context: &Context, typed: &str, repo: Option<String>) -> Result<ExitC
     let explanation = match &context.rows::<Value>(View::Explanations, filter)?[..] {
         [only] => only.clone(),
         [] => bail!(Usage(format!(
-            "the workspace {:?} has assessed no issue {typed}; `portent issues` lists them",
+            "the workspace {:?} has no assessment of an issue {typed}, or it was deleted; `portent issues` lists them",
             context.workspace()
         ))),
         several => {

@@ -130,7 +130,11 @@ pub fn verdict(assessment: &Assessment) -> String {
     } else {
         format!("Plan: {}.", steps.join(", then "))
     };
-    let why = if *action == Action::NeedsHuman { format!("{reason} ") } else { String::new() };
+    let why = if *action == Action::NeedsHuman {
+        format!("{}. ", reason.trim_end_matches('.').replace('\n', "; "))
+    } else {
+        String::new()
+    };
     let kind = if assessment.is_pull_request { "A pull request. " } else { "" };
     format!("{kind}{why}Risk is {} ({:.2}). {plan}", score.risk_level, score.overall)
 }

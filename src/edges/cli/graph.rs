@@ -24,7 +24,13 @@ pub fn run(context: &Context, command: GraphCommand) -> Result<ExitCode> {
     match command {
         GraphCommand::Scan { path, repo } => scan(context, &path, repo.repo),
         GraphCommand::Import { path, repo } => import(context, &path, repo.repo),
-        GraphCommand::Export { path, repo } => export(context, &path, repo.repo),
+        GraphCommand::Export { path, force: false, .. } if path.join("graph.json").exists() => {
+            bail!(Usage(format!(
+                "{} holds a graph, whose metadata and content an export would not keep; add --force to replace it",
+                path.display()
+            )))
+        }
+        GraphCommand::Export { path, repo, .. } => export(context, &path, repo.repo),
         GraphCommand::BlastRadius { systems, rows } => blast_radius(context, systems, rows),
         GraphCommand::Stats(Rows { repo, limit }) => {
             tables::show(context, (View::Graphs, Filter { repo, ..Filter::default() }, limit))
@@ -61,6 +67,12 @@ fn stored(context: &Context, log: &dyn Log, repo: &str) -> Result<CodeGraph> {
 fn scan(context: &Context, path: &Path, repo: Option<String>) -> Result<ExitCode> {
     let unreadable = |cause| Usage(format!("cannot scan {}: {cause}", path.display()));
     path.read_dir().map_err(unreadable)?;
+    if repo.is_none() && scan::is_subdirectory(path) {
+        bail!(Usage(format!(
+            "{} is only a part of its checkout, and its graph would replace the whole one; scan the top, or name a --repo for it",
+            path.display()
+        )));
+    }
     let repo = repo_at(path, repo)?;
     let bar = terminal::progress_bar("Scanning", None);
     bar.enable_steady_tick(std::time::Duration::from_millis(100));
@@ -229,7 +241,7 @@ fn blast_radius(
     for AffectedSystem { name, graph_node_id, .. } in context.rows(View::Systems, filter.clone())? {
         ids.push(graph_node_id.ok_or_else(|| {
             Usage(format!(
-                "{name:?} is not one thing in the graph of {repo}; give its path from the root"
+                "the graph of {repo} has nothing called {name:?}, or has several; give a path from the root"
             ))
         })?);
     }

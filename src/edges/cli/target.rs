@@ -160,8 +160,9 @@ impl Context {
         match Vec::from_iter(repos)[..] {
             [only] => Ok(only.to_owned()),
             [] => bail!(Usage(format!(
-                "the workspace {:?} has nothing of the kind yet",
-                self.workspace()
+                "the workspace {:?} has no {} yet",
+                self.workspace(),
+                if view == View::Graphs { "code graph" } else { "outcomes on any system" }
             ))),
             ref several => bail!(Usage(format!(
                 "say which repository with --repo: {}",

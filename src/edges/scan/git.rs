@@ -43,6 +43,11 @@ pub fn origin(root: &Path) -> Option<String> {
     (url.contains(':') && !owner.contains('@')).then(|| format!("{owner}/{name}"))
 }
 
+/// Whether a directory is inside a checkout and is not its top.
+pub fn is_subdirectory(root: &Path) -> bool {
+    git(root, &["rev-parse", "--show-prefix"]).is_ok_and(|prefix| !prefix.trim().is_empty())
+}
+
 impl History {
     /// The error is a note for a person.
     pub fn read(root: &Path) -> Result<Self, String> {

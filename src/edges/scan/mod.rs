@@ -32,7 +32,7 @@ use rayon::prelude::*;
 
 pub use difference::CodeGraph;
 pub use files::is_test;
-pub use git::origin;
+pub use git::{is_subdirectory, origin};
 
 use project::Project;
 

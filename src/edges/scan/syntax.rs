@@ -16,6 +16,8 @@ pub struct Facts {
     /// Each `qualifier.name` in the code, and each bare name with an empty qualifier. In order.
     pub uses: Vec<(String, String)>,
     pub package: String,
+    /// The modules that it declares, each with whether its body is in this file.
+    pub modules: Vec<(String, bool)>,
     /// Whether it holds tests beside its code.
     pub has_tests: bool,
 }

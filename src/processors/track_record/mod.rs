@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-pub use profile::{Profile, on_profile, profiles};
+pub use profile::{Profile, is_imported, on_profile, profiles};
 pub use recommend::{Recommendation, Request, rank};
 pub use report::SpecializationReport;
 pub use specialization::{Specialization, level, temporal_success_rate};

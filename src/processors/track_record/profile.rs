@@ -14,6 +14,8 @@ use crate::processors::systems;
 use crate::statistics::Counts;
 
 const HIGHLIGHTS: usize = 3;
+/// In place of a persona, marks a system that has imported scores. No persona's name is empty.
+const ANYONE: &str = "";
 
 /// What a persona is good and bad at.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -107,6 +109,11 @@ impl From<&ImportedEntry> for Specialization {
     }
 }
 
+/// Whether any persona's scores on a system were imported.
+pub fn is_imported(state: &mut Projections, repo: &str, system: &str) -> Result<bool> {
+    Ok(state.get::<Imported>((repo, ANYONE, system))?.is_some())
+}
+
 pub fn on_profile(step: &mut Step, profile: &ImportedProfile) -> Result<()> {
     let owner = (step.repo, &profile.persona);
     for found in step.state.scan::<Imported>(owner, usize::MAX)? {
@@ -119,6 +126,7 @@ pub fn on_profile(step: &mut Step, profile: &ImportedProfile) -> Result<()> {
         entries.retain(|(_, known)| known.task_type != task_type);
         entries.push((place, ImportedEntry { task_type, ..entry.clone() }));
         step.state.put((owner, &system), Imported(entries))?;
+        step.state.put((step.repo, ANYONE, &system), Imported::default())?;
     }
     step.state.update(&profile.persona, |persona: &mut Persona| persona.is_imported = true)?;
     super::list_persona(&mut step.state, &profile.persona)

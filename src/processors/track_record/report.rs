@@ -114,7 +114,11 @@ fn pairs(
     Ok(by_arrival.into_iter().map(|(_, report)| report).collect())
 }
 
-pub fn effectiveness(state: &mut Projections, filter: &Filter, settings: &Settings) -> Result<Vec<EffectivenessReport>> {
+pub fn effectiveness(
+    state: &mut Projections,
+    filter: &Filter,
+    settings: &Settings,
+) -> Result<Vec<EffectivenessReport>> {
     let mut reports = pairs(state, filter, settings)?;
     reports.sort_by(|a, b| {
         b.success_rate.total_cmp(&a.success_rate).then(b.sample_size.cmp(&a.sample_size))

@@ -26,6 +26,7 @@ pub struct Analyses {
     pub sel: Reply<SelAnswer>,
     pub pesl: Reply<PeslAnswer>,
     pub model: Option<String>,
+    is_retry: bool,
 }
 
 impl Row for Analyses {
@@ -47,16 +48,19 @@ impl Row for Waiting {
 }
 
 impl Analyses {
+    /// No answers, so that each is asked for again. The analyst's cache has those that would not change.
+    pub fn anew(step: &Step, item: &WorkItem) -> Self {
+        let revision =
+            step.settings.analysis.enabled.then(|| derived_id(&[sel_input(item).as_bytes()]));
+        Self { revision: revision.unwrap_or_default(), is_retry: true, ..Self::default() }
+    }
+
     /// The answers that still hold for the item. Failures are forgotten, to be tried again.
     pub fn for_item(step: &mut Step, item: &WorkItem) -> Result<Self> {
-        if !step.settings.analysis.enabled {
-            return Ok(Self::default());
-        }
-        let revision = derived_id(&[sel_input(item).as_bytes()]);
+        let fresh = Self::anew(step, item);
         let stored = step.state.get::<Self>((step.repo, &item.issue_id))?;
-        let mut analyses = stored
-            .filter(|it| it.revision == revision)
-            .unwrap_or(Self { revision, ..Self::default() });
+        let mut analyses = stored.filter(|it| it.revision == fresh.revision).unwrap_or(fresh);
+        analyses.is_retry = false;
         analyses.sel.take_if(|reply| reply.is_err());
         analyses.pesl.take_if(|reply| reply.is_err());
         Ok(analyses)
@@ -106,6 +110,7 @@ impl Analyses {
                     revision,
                     input,
                     deadline_seconds,
+                    is_retry: self.is_retry,
                     ..Default::default()
                 });
                 if let Some(Output::AnalysisRequest(request)) = step.last_output().cloned() {

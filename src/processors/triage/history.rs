@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::mentions::Mention;
 use crate::processors::failure_rates::{self, FailureRate, WHOLE_REPOSITORY};
 use crate::processors::projections::Result;
-use crate::processors::{Repository, systems};
+use crate::processors::{Repository, systems, track_record};
 use crate::text::{count, percent};
 
 /// Ranking reads a row for each persona on each of these.
@@ -14,6 +14,8 @@ const SYSTEMS_COMPARED: usize = 16;
 pub struct History {
     /// Worst first.
     pub systems: Vec<SystemRecord>,
+    /// Those with no outcomes here, and scores from another system.
+    imported: Vec<String>,
     pub repository: Option<FailureRate>,
     /// The worst system's F / (F + S + 2), or the repository's if no system has a record.
     pub complexity: Option<f64>,
@@ -33,12 +35,17 @@ impl History {
     /// the nearest module above it that has one.
     pub fn of(repo: &mut Repository, named: &[Mention]) -> Result<Self> {
         let (is_plain, now) = (repo.settings.harness.plain_score, repo.now);
-        let mut known = BTreeMap::new();
+        let (mut known, mut imported) = (BTreeMap::new(), Vec::new());
         for Mention { system, written, .. } in named.iter().filter(|it| is_plain || it.is_likely())
         {
             let above = systems::ancestors(system).filter(|_| repo.settings.outcomes.roll_up);
             for (steps_up, candidate) in std::iter::once(system.clone()).chain(above).enumerate() {
                 let Some(rate) = failure_rates::of(&mut repo.state, repo.name, &candidate)? else {
+                    if !imported.contains(&candidate)
+                        && track_record::is_imported(&mut repo.state, repo.name, &candidate)?
+                    {
+                        imported.push(candidate);
+                    }
                     continue;
                 };
                 let is_file = systems::file_path(&candidate).is_some();
@@ -67,7 +74,7 @@ impl History {
         let repository = failure_rates::of(&mut repo.state, repo.name, WHOLE_REPOSITORY)?;
         let worst =
             systems.first().map(|it| &it.rate).or(repository.as_ref().filter(|_| !is_plain));
-        Ok(Self { complexity: worst.map(score), systems, repository })
+        Ok(Self { complexity: worst.map(score), systems, imported, repository })
     }
 
     /// The evidence behind [`complexity`](Self::complexity), as a clause.
@@ -85,7 +92,13 @@ impl History {
     pub fn systems_to_compare_on(&self) -> Vec<String> {
         let mut systems: Vec<_> = self.systems.iter().collect();
         systems.sort_by_key(|it| std::cmp::Reverse(it.rate.counts.total()));
-        systems.into_iter().take(SYSTEMS_COMPARED).map(|it| it.system.clone()).collect()
+        systems
+            .into_iter()
+            .map(|it| &it.system)
+            .chain(&self.imported)
+            .take(SYSTEMS_COMPARED)
+            .cloned()
+            .collect()
     }
 }
 

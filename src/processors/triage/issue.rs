@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::{Action, Severity, Tier, Timestamp, WorkItem};
+use crate::events::{Action, ItemChange, ItemField, Severity, Tier, Timestamp, WorkItem};
 use crate::processors::findings;
 use crate::processors::outcomes::{Attempt, usd};
 use crate::processors::projections::{Projections, Result, Row};
@@ -101,23 +101,31 @@ impl Row for LatestItem {
 
 /// The `newer` version, with whatever its source left out taken from the `older`.
 pub fn completed(mut newer: WorkItem, older: &WorkItem) -> WorkItem {
-    if !newer.partial {
-        return newer;
-    }
-    if newer.title == newer.issue_id {
-        newer.title.clone_from(&older.title);
-    }
-    newer.body = newer.body.or(older.body.clone());
-    for (list, known) in [
-        (&mut newer.labels, &older.labels),
-        (&mut newer.comments, &older.comments),
-        (&mut newer.files, &older.files),
-    ] {
-        if list.is_empty() {
-            list.clone_from(known);
+    for field in &newer.omitted {
+        match field {
+            ItemField::Title => newer.title.clone_from(&older.title),
+            ItemField::Body => newer.body.clone_from(&older.body),
+            ItemField::Labels => newer.labels.clone_from(&older.labels),
+            ItemField::Comments => newer.comments.clone_from(&older.comments),
+            ItemField::Files => newer.files.clone_from(&older.files),
+            ItemField::Closed => newer.closed = older.closed,
         }
     }
-    WorkItem { partial: older.partial, ..newer }
+    newer.omitted.retain(|field| older.omitted.contains(field));
+    newer
+}
+
+/// Whether a webhook adds nothing to the stored version of the same second. GitHub sends several
+/// for one act, in any order.
+pub fn is_echo(sent: &WorkItem, stored: &WorkItem) -> bool {
+    let bare = |item: WorkItem| WorkItem { id: None, change: None, omitted: Vec::new(), ..item };
+    sent.time == stored.time
+        && match sent.change {
+            None => false,
+            Some(ItemChange::Opened) => true,
+            Some(ItemChange::Edited) if stored.closed && !sent.closed => true,
+            Some(_) => bare(completed(sent.clone(), stored)) == bare(stored.clone()),
+        }
 }
 
 /// One row, with no key: sums over the workspace's issues.

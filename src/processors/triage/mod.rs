@@ -35,7 +35,7 @@ use super::outcomes::Attempt;
 use super::projections::Result;
 use super::step::Step;
 use crate::events::{
-    Analysis, Assessment, IssueClosed, Outcome, Output, Reassess, Refusal, WorkItem,
+    Analysis, Assessment, IssueClosed, ItemField, Outcome, Output, Reassess, Refusal, WorkItem,
 };
 use crate::statistics::Change;
 use analyses::Analyses;
@@ -50,6 +50,7 @@ pub fn on_work_item(step: &mut Step, sent: &WorkItem) -> Result<()> {
         return Ok(());
     }
     let item = &match step.state.get::<LatestItem>(key)? {
+        Some(LatestItem(stored)) if issue::is_echo(sent, &stored) => return Ok(()),
         // An edit that arrives late must not bring back old text, so the newest version is assessed.
         Some(LatestItem(newer)) if newer.time > sent.time => issue::completed(newer, sent),
         Some(LatestItem(older)) => issue::completed(sent.clone(), &older),
@@ -57,7 +58,9 @@ pub fn on_work_item(step: &mut Step, sent: &WorkItem) -> Result<()> {
     };
     step.state.put(key, LatestItem(item.clone()))?;
     issue.is_deleted = false;
-    issue.closed_at.take_if(|closed_at| *closed_at <= step.time);
+    issue
+        .closed_at
+        .take_if(|closed_at| *closed_at <= step.time && !sent.omitted.contains(&ItemField::Closed));
     if item.closed {
         issue.closed_at = issue.closed_at.max(item.time);
     }
@@ -70,7 +73,7 @@ pub fn on_reassess(step: &mut Step, again: &Reassess) -> Result<Verdict> {
         let reason = format!("{} has no open issue {:?}", step.repo, again.issue_id);
         return Ok(Verdict::Refused(Refusal::field("issueId", reason)));
     };
-    let analyses = Analyses::for_item(step, &item)?;
+    let analyses = Analyses::anew(step, &item);
     judge(step, &item, issue, analyses, false).map(|()| Verdict::Applied)
 }
 

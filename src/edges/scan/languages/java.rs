@@ -37,6 +37,14 @@ fn visit(node: Node, reader: &mut Reader) -> bool {
         "constructor_declaration" | "object_creation_expression" | "enum_constant" => {
             reader.enter(node, Scope::Function)
         }
+        "field_access"
+            if ["java.", "javax.", "com.", "org."]
+                .iter()
+                .any(|it| reader.text(node).starts_with(it)) =>
+        {
+            reader.uses.insert(("", reader.text(node)));
+            return reader.text(node).contains('(');
+        }
         // Only the start of `Map.Entry` is looked up in the package.
         "scoped_type_identifier" => {
             let written = reader.text(node);

@@ -44,7 +44,12 @@ fn visit(node: Node, reader: &mut Reader) -> bool {
             reader.facts.has_tests = true;
             return false;
         }
-        "mod_item" => reader.enter(node, Scope::Module),
+        "mod_item" => {
+            let name =
+                reader.field(node, "name").unwrap_or_default().trim_start_matches("r#").to_owned();
+            reader.facts.modules.push((name, node.child_by_field_name("body").is_some()));
+            reader.enter(node, Scope::Module);
+        }
         "use_declaration" => {
             node.child_by_field_name("argument").into_iter().for_each(|tree| import(tree, reader));
             return false;
@@ -163,16 +168,25 @@ fn resolve<'a>(
         let base = files::join(home(project, module), name)?;
         project.find(&format!("{base}.rs")).or_else(|| project.find(&format!("{base}/mod.rs")))
     };
+    let declares = |module: FileId, name: &str, is_inline| {
+        project.files[module].facts.modules.iter().any(|it| it.0 == name && it.1 == is_inline)
+    };
     let mut steps = import.target.split("::").map(|step| step.trim().trim_start_matches("r#"));
     let mut module = match steps.next()? {
         "crate" => std::iter::successors(Some(file), |&it| parent(project, it)).last()?,
         "self" => file,
         "super" => parent(project, file)?,
-        name => child(file, name).filter(|&it| it != file).or(layouts.rust.0.get(name).copied())?,
+        name if declares(file, name, true) => file,
+        name => child(file, name).filter(|_| declares(file, name, false)).or(layouts
+            .rust
+            .0
+            .get(name)
+            .copied())?,
     };
     for step in steps {
         module = match if step == "super" { parent(project, module) } else { child(module, step) } {
             Some(next) => next,
+            None if declares(module, step, true) => module,
             None => return Some((module, Some(step))),
         };
     }
