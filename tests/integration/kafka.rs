@@ -114,7 +114,7 @@ fn topology_check_names_missing_topics_and_a_journal_that_forgets() {
     let applied = shell.run("topology apply");
     assert_eq!(
         (applied.status, applied.stdout.lines().filter(|it| it.starts_with("created")).count()),
-        (1, 10)
+        (1, 11)
     );
     assert_has(&applied.stdout, "journal has a partition count of 1, not 2");
     assert_has(
