@@ -63,7 +63,8 @@ fn every_real_tracker_file_gives_its_events() {
             "1 failure, 1 metric",
         ),
         ("trackers/github/webhook.workflow_run.completed.json", "1 metric"),
-        ("trackers/jira/agile.search.json", "1 closed"),
+        // It has a resolution left from an earlier life, and its status is To Do.
+        ("trackers/jira/agile.search.json", "1 work_item"),
         ("trackers/jira/export.csv", "10 closed, 12 work_item"),
         ("trackers/jira/v2.issue.json", "1 work_item"),
         ("trackers/jira/v3.search.json", "3 closed, 15 work_item"),
