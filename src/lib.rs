@@ -4,7 +4,7 @@
 //! Events go into a journal. Pure [`processors`] fold the journal into projections and emit
 //! assessments, concern signals and retry advice. A [`runtime::Log`] drives them, embedded or on
 //! Kafka. Imports run one way: [`events`] → [`statistics`] → [`processors`] → [`adapters`] →
-//! [`runtime`] → [`edges`].
+//! [`runtime`] → [`hindsight`] → [`edges`].
 //!
 //! | To | Start at |
 //! |---|---|
@@ -13,6 +13,8 @@
 //! | Read a tracker's payloads and exports | [`adapters`] |
 //! | Make a code graph of a checkout | [`edges::scan`] |
 //! | Have a model answer the core's requests | [`edges::analysts`] |
+//! | Ask one of the six decisions | [`processors::decisions`] |
+//! | Grade past answers, and fit better ones | [`hindsight`] |
 //! | Keep a durable log | The example below |
 //!
 //! ```
@@ -34,6 +36,7 @@
 pub mod adapters;
 pub mod edges;
 pub mod events;
+pub mod hindsight;
 pub mod processors;
 pub mod runtime;
 pub mod statistics;

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::fields::Fields;
 use super::harvest::Harvest;
 use super::{Format, github, harness, jira, linear, manual, roadmap, runs, sarif};
-use crate::events::{EventKind, Refusal};
+use crate::events::{DecisionRequest, EventKind, Refusal};
 use crate::text::count;
 
 type Reader = fn(&Value, &mut Harvest) -> Result<(), Refusal>;
@@ -50,6 +50,7 @@ fn recognize(it: &Value) -> Option<(Format, Reader)> {
             (Format::Auto, |it, harvest| read_entries(it.list(""), harvest))
         }
         _ if it.text("type").is_some_and(|word| word.parse::<EventKind>().is_ok()) => return None,
+        _ if has(&["decision"]) => (Format::Auto, read_decision_request),
         _ if has(&["webhookEvent"]) => (Format::Jira, jira::read_webhook),
         _ if has(&["action", "data", "type"]) => (Format::Linear, linear::read_webhook),
         _ if has(&["sender", "repository"]) || has(&["zen"]) => {
@@ -101,6 +102,13 @@ fn recognize(it: &Value) -> Option<(Format, Reader)> {
         }
         _ => return None,
     })
+}
+
+fn read_decision_request(request: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+    let parsed = DecisionRequest::from_json(request)?;
+    parsed.warnings.into_iter().for_each(|warning| harvest.warn(warning));
+    harvest.add(parsed.event);
+    Ok(())
 }
 
 fn is_manual_key(key: &str) -> bool {

@@ -48,7 +48,7 @@ use serde::{Deserialize, Serialize};
 
 pub use dates::{DateOrder, Zone};
 pub use item::RawWorkItem;
-pub use stream::{read, read_message};
+pub use stream::{json_records, read, read_message};
 
 use crate::events::settings::section;
 use crate::events::{Event, Refusal, vocabulary};

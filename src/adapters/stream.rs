@@ -6,7 +6,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::harvest::Harvest;
 use super::json_records::JsonRecords;
-use super::{Format, Options, Piece, detect, junit, manual, table};
+use super::{Format, Options, Piece, Record, detect, junit, manual, table};
 use crate::events::{Refusal, limits};
 use crate::text::shorten;
 
@@ -28,9 +28,7 @@ pub fn read(
     options: &Options,
     take: &mut dyn FnMut(Piece) -> io::Result<()>,
 ) -> io::Result<()> {
-    // UTF-16 is told by its byte order mark.
-    let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-    let mut input = BufReader::with_capacity(64 << 10, decoded);
+    let mut input = decoded(input);
     let harvest = &mut Harvest::new(options, name);
     let mut head = Vec::new();
     match sniff(&mut input, &mut head, name, harvest)? {
@@ -57,6 +55,19 @@ pub fn read(
         }
     }
     harvest.pieces.drain(..).try_for_each(take)
+}
+
+/// The records of an input that can only be JSON: lines, an array, or objects one after another.
+pub fn json_records(input: impl Read, name: &str) -> impl Iterator<Item = io::Result<Record>> {
+    JsonRecords::new(decoded(input), name)
+}
+
+/// UTF-16 is told by its byte order mark.
+fn decoded(input: impl Read) -> impl BufRead {
+    BufReader::with_capacity(
+        64 << 10,
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input),
+    )
 }
 
 /// Reads one Kafka record of another system's making. `None` if no adapter knows it.

@@ -2,5 +2,7 @@
 
 pub mod analysts;
 pub mod cli;
+mod decide;
 mod http;
+mod report;
 pub mod scan;

@@ -23,6 +23,7 @@ pub struct AnalysisRequest {
     pub workspace: String,
     pub repo: String,
     pub time: Timestamp,
+    pub calibration_id: String,
     pub issue_id: String,
     pub layer: Layer,
     pub revision: String,

@@ -22,6 +22,10 @@ impl Refusal {
         Self { field: None, reason }
     }
 
+    pub(crate) fn too_large() -> Self {
+        Self::record(format!("the record is over the limit of {} MiB", limits::RECORD_BYTES >> 20))
+    }
+
     /// A fault in one field.
     pub fn field(field: &str, reason: impl fmt::Display) -> Self {
         let field = Some(shorten(field, 100).into_owned());

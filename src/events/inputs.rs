@@ -3,7 +3,10 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::avro::{self, Codec};
-use super::{Analysis, GraphChange, Timestamp, vocabulary};
+use super::{
+    Analysis, AttemptStarted, Calibration, DecisionLabel, DecisionRequest, FalseAlarm, GraphChange,
+    Rollback, RosterEntry, Tick, Timestamp, vocabulary,
+};
 
 /// Lists the event types once, and derives everything that is the same for each.
 macro_rules! events {
@@ -89,13 +92,29 @@ events! {
     GraphChange(GraphChange) = "graph_change",
     Profile(ImportedProfile) = "profile",
     Analysis(Analysis) = "analysis",
+    AttemptStarted(AttemptStarted) = "attempt_started",
+    Tick(Tick) = "tick",
+    FalseAlarm(FalseAlarm) = "false_alarm",
+    Roster(RosterEntry) = "roster",
+    DecisionRequest(DecisionRequest) = "decision_request",
+    DecisionLabel(DecisionLabel) = "decision_label",
+    Calibration(Calibration) = "calibration",
+    Rollback(Rollback) = "rollback",
 }
 
 impl Event {
     /// Whether only an operator may send it.
     pub fn is_operator_action(&self) -> bool {
         match self {
-            Self::Settings(_) | Self::Profile(_) | Self::Analysis(_) => true,
+            Self::Settings(_)
+            | Self::Profile(_)
+            | Self::Analysis(_)
+            | Self::Tick(_)
+            | Self::FalseAlarm(_)
+            | Self::Roster(_)
+            | Self::DecisionLabel(_)
+            | Self::Calibration(_)
+            | Self::Rollback(_) => true,
             Self::FindingStatus(change) => {
                 matches!(change.status, FindingStatus::Accepted | FindingStatus::Dismissed)
             }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use serde_path_to_error::Track;
 
-use super::{Event, EventKind, Refusal, derived_id};
+use super::{Event, EventKind, Refusal, derived_id, limits};
 use crate::text::{closest, same_word, shorten};
 
 /// What to assume where a record is silent.
@@ -65,6 +65,7 @@ impl Event {
 
 fn drop_empty(fields: &mut Map<String, Value>) {
     fields.retain(|_, value| {
+        value.as_object_mut().into_iter().for_each(drop_empty);
         let entries = value.as_array_mut().into_iter().flatten();
         entries.filter_map(Value::as_object_mut).for_each(drop_empty);
         !value.is_null() && *value != false && value.as_array().is_none_or(|it| !it.is_empty())
@@ -73,6 +74,18 @@ fn drop_empty(fields: &mut Map<String, Value>) {
 
 /// Reads one event. Its limits are checked later, by [`Event::validate`].
 pub fn parse(record: &[u8], defaults: Defaults) -> Result<Parsed, Refusal> {
+    from_fields(object_fields(record)?, defaults)
+}
+
+/// Reads a record that must be a JSON object of at most the size of an event.
+pub fn document(record: &[u8]) -> Result<Value, Refusal> {
+    if record.len() > limits::RECORD_BYTES {
+        return Err(Refusal::too_large());
+    }
+    Ok(object_fields(record)?.into_iter().collect())
+}
+
+fn object_fields(record: &[u8]) -> Result<Vec<(String, Value)>, Refusal> {
     let text = str::from_utf8(record).map_err(|error| {
         let place = error.valid_up_to() + 1;
         Refusal::record(format!("byte {place} is not UTF-8; save the file as UTF-8"))
@@ -81,8 +94,7 @@ pub fn parse(record: &[u8], defaults: Defaults) -> Result<Parsed, Refusal> {
     if text.trim().is_empty() {
         return Err(Refusal::record("the record is empty"));
     }
-    let Fields(given) = serde_json::from_str(text).map_err(|_| not_an_object(text))?;
-    from_fields(given, defaults)
+    serde_json::from_str(text).map(|Fields(given)| given).map_err(|_| not_an_object(text))
 }
 
 /// An object's fields in order. A map would silently keep one of two with the same name.
@@ -204,6 +216,16 @@ fn conform_field(field: &RecordField, value: Value, defaults: Defaults) -> Resul
     let is_blank = value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
     if value.is_object() && field.custom_attributes.contains_key("json") {
         return Ok(value.to_string().into());
+    }
+    if field.custom_attributes.contains_key("boolean") {
+        let number = value.as_bool().map(|it| f64::from(u8::from(it))).or(value.as_f64());
+        let fault = || {
+            Refusal::field(
+                &field.name,
+                format!("must be true, false or a number, not {}", describe(&value)),
+            )
+        };
+        return number.map(Value::from).ok_or_else(fault);
     }
     if !is_blank {
         return conform(&field.schema, value).map_err(|reason| Refusal::field(&field.name, reason));

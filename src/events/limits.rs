@@ -28,3 +28,9 @@ pub const ANSWER_BYTES: usize = 256 << 10;
 pub const ANSWER_ENTRIES: usize = 200;
 /// A page, a report or an export, which is read whole and may yield many records.
 pub const DOCUMENT_BYTES: usize = 64 << 20;
+/// How long one attempt may hold an issue: 30 days.
+pub const LEASE_SECONDS: u32 = 2_592_000;
+/// Features in a pack of decisions, and settings in a calibration.
+pub const FEATURES: usize = 200;
+/// The size of a weight in a pack.
+pub const WEIGHT: f64 = 100.0;

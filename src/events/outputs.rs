@@ -4,7 +4,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::avro::{self, Codec};
-use super::{AnalysisRequest, Basis, EnrichedSpec, Simulation, Timestamp, vocabulary};
+use super::{
+    AnalysisRequest, Basis, DecisionResult, EnrichedSpec, Simulation, Timestamp, vocabulary,
+};
 
 /// Lists the output types once, and derives everything that is the same for each.
 macro_rules! outputs {
@@ -36,8 +38,8 @@ macro_rules! outputs {
 
             pub(crate) fn set_origin(&mut self, origin: Origin) {
                 match self {
-                    $(Self::$record($record { id, cause, workspace, repo, time, .. }))|* => {
-                        Origin { id: *id, cause: *cause, workspace: *workspace, repo: *repo, time: *time } =
+                    $(Self::$record($record { id, cause, workspace, repo, time, calibration_id, .. }))|* => {
+                        Origin { id: *id, cause: *cause, workspace: *workspace, repo: *repo, time: *time, calibration_id: *calibration_id } =
                             origin;
                     }
                 }
@@ -68,6 +70,7 @@ outputs! {
     ConcernSignal = "concern_signal",
     RetryAdvice = "retry_advice",
     AnalysisRequest = "analysis_request",
+    DecisionResult = "decision_result",
 }
 
 impl Output {
@@ -85,6 +88,7 @@ impl Output {
                 metric: Some(metric),
                 ..
             }) => (repo, Some(format!("{stage}/{metric}"))),
+            Self::DecisionResult(result) => (&result.repo, Some(result.cause.clone())),
             Self::ConcernSignal(signal) => (&signal.repo, signal.issue_id.clone()),
         };
         repo.to_lowercase() + &part.map(|part| format!("#{part}")).unwrap_or_default()
@@ -98,6 +102,7 @@ pub(crate) struct Origin {
     pub workspace: String,
     pub repo: String,
     pub time: Timestamp,
+    pub calibration_id: String,
 }
 
 vocabulary! {
@@ -106,7 +111,7 @@ vocabulary! {
         NeedsHuman = "needs-human",
         DispatchLocal = "dispatch-local",
         DispatchPrimary = "dispatch-primary",
-        /// An analyst is at work, and another assessment will follow.
+        /// An analyst or an agent is at work on it.
         Pending = "pending",
     }
 }
@@ -130,6 +135,7 @@ pub struct Assessment {
     pub workspace: String,
     pub repo: String,
     pub time: Timestamp,
+    pub calibration_id: String,
     pub issue_id: String,
     pub title: String,
     pub action: Action,
@@ -145,6 +151,9 @@ pub struct Assessment {
     pub basis: Basis,
     pub spec: Option<EnrichedSpec>,
     pub simulation: Option<Simulation>,
+    pub plan_success_probability: Option<f64>,
+    pub plan_cost_usd: Option<f64>,
+    pub choice_probability: Option<f64>,
 }
 
 vocabulary! {
@@ -212,6 +221,8 @@ pub struct Signal {
 pub struct PersonaChance {
     pub persona: String,
     pub success_probability: f64,
+    pub low: f64,
+    pub high: f64,
 }
 
 /// One attempt to make.
@@ -220,6 +231,7 @@ pub struct PersonaChance {
 pub struct PlanStep {
     pub persona: String,
     pub expected_cost_usd: Option<f64>,
+    pub success_probability: f64,
 }
 
 vocabulary! {
@@ -239,6 +251,7 @@ pub struct ConcernSignal {
     pub workspace: String,
     pub repo: String,
     pub time: Timestamp,
+    pub calibration_id: String,
     pub name: String,
     pub severity: Severity,
     pub reason: String,
@@ -276,6 +289,7 @@ pub struct RetryAdvice {
     pub workspace: String,
     pub repo: String,
     pub time: Timestamp,
+    pub calibration_id: String,
     pub issue_id: String,
     pub action: RetryAction,
     pub persona: Option<String>,

@@ -47,6 +47,7 @@ sections! {
     analysis: Analysis,
     outcomes: Outcomes,
     track_record: TrackRecord,
+    forecast: Forecast,
     plan: Plan,
     anomalies: Anomalies,
     harness: Harness,
@@ -161,6 +162,7 @@ section! {
         max_ambiguities: u32 = 5,
         max_files: u32 = 20,
         low_expertise: f64 = 0.3,
+        low_chance: f64 = 0.15,
         high_failure_rate: f64 = 0.6,
         min_issues: u32 = 3,
         unread_text: bool = true,
@@ -199,22 +201,55 @@ section! {
 }
 
 section! {
+    /// What the forecast believes before it has seen anything, in probit units, and how it forgets.
+    Forecast {
+        persona_variance: f64 = 0.3,
+        issue_share: f64 = 0.7,
+        repository_variance: f64 = 0.03,
+        trait_variance: f64 = 0.015,
+        memory_attempts: u32 = 500,
+    }
+}
+
+impl Forecast {
+    /// The variance of an attempt's own luck.
+    pub fn luck(&self) -> f64 {
+        1.0 - self.issue_share
+    }
+}
+
+section! {
     /// How attempts are planned.
     Plan {
         value_usd: f64 = 20.0,
         budget_usd: f64 = 20.0,
         max_attempts: u32 = 3,
         personas_shown: u32 = 5,
+        exploration_share: f64 = 0.0,
+        lease_seconds: u32 = 7200,
+    }
+}
+
+vocabulary! {
+    /// What a measurement is compared with.
+    AnomalyRule {
+        /// The extremes of the recent values, and of their moving mean.
+        Range = "range",
+        /// A number of deviations from a moving average.
+        Sigma = "sigma",
+        /// A multiple of a moving average. Only a rise is abnormal.
+        Multiplier = "multiplier",
     }
 }
 
 section! {
     /// When a measurement is abnormal.
     Anomalies {
+        rule: AnomalyRule = AnomalyRule::Range,
         warm_up: u32 = 10,
-        adaptation: f64 = 0.02,
-        warning_deviations: f64 = 4.0,
-        critical_deviations: f64 = 6.0,
+        tolerance: f64 = 0.05,
+        adaptation: f64 = 0.1,
+        anomaly_threshold: f64 = 3.0,
     }
 }
 
@@ -323,10 +358,18 @@ impl Settings {
             plan.budget_usd: 0.0, limits::USD;
             plan.max_attempts: 1, 100;
             plan.personas_shown: 1, limits::PERSONAS as u32;
-            anomalies.warm_up: 3, 1_000_000;
+            plan.exploration_share: 0.0, 1.0;
+            plan.lease_seconds: 1, limits::LEASE_SECONDS;
+            signals.low_chance: 0.0, 1.0;
+            forecast.persona_variance: 0.0001, 25.0;
+            forecast.issue_share: 0.01, 0.99;
+            forecast.repository_variance: 0.0001, 25.0;
+            forecast.trait_variance: 0.0001, 25.0;
+            forecast.memory_attempts: 10, 1_000_000_000;
+            anomalies.warm_up: 3, 1000;
+            anomalies.tolerance: 0.0001, 10.0;
             anomalies.adaptation: 0.0001, 0.5;
-            anomalies.warning_deviations: 1.0, 1000.0;
-            anomalies.critical_deviations: self.anomalies.warning_deviations, 1000.0;
+            anomalies.anomaly_threshold: 1.0, 1000.0;
         }
         if self.complexity.semantic_weight + self.complexity.historical_weight == 0.0 {
             return Err("complexity.semantic_weight and historical_weight cannot both be 0".into());

@@ -9,12 +9,19 @@ type Checked = Result<(), Refusal>;
 impl Event {
     /// Checks the limits, and trims the spaces around names so that they match.
     pub fn validate(&mut self, arrival: Timestamp) -> Checked {
-        let is_settings = self.kind() == EventKind::Settings;
+        let is_workspace_wide = matches!(
+            self,
+            Self::Settings(_)
+                | Self::Roster(_)
+                | Self::Calibration(_)
+                | Self::Rollback(_)
+                | Self::DecisionLabel(_)
+        ) || matches!(self, Self::DecisionRequest(request) if request.repo.trim().is_empty());
         let header = self.header_mut();
         if header.workspace.trim().is_empty() {
             *header.workspace = DEFAULT_WORKSPACE.to_owned();
         }
-        if is_settings {
+        if is_workspace_wide {
             *header.repo = "*".to_owned();
         }
         optional_name("id", header.id)?;
@@ -30,6 +37,20 @@ impl Event {
             Self::Metric(it) => metric(it),
             Self::Revert(revert) => name("changeId", &mut revert.change_id),
             Self::Reassess(again) => name("issueId", &mut again.issue_id),
+            Self::AttemptStarted(it) => attempt_started(it),
+            Self::Tick(tick) => name("issueId", &mut tick.issue_id),
+            Self::FalseAlarm(it) => {
+                name("stage", &mut it.stage).and(name("metric", &mut it.metric))
+            }
+            Self::Roster(it) => {
+                name("persona", &mut it.persona).and(amount("costUsd", it.cost_usd, limits::USD))
+            }
+            Self::DecisionRequest(it) => decision_request(it),
+            Self::DecisionLabel(it) => {
+                not_blank("requestId", &it.request_id).and(name("label", &mut it.label))
+            }
+            Self::Calibration(it) => calibration(it),
+            Self::Rollback(it) => optional_name("calibrationId", &mut it.calibration_id),
             Self::Failure(it) => failure(it),
             Self::GraphChange(change) => graph_change(change),
             Self::Profile(it) => profile(it),
@@ -110,6 +131,93 @@ fn metric(metric: &mut Metric) -> Checked {
     name("stage", &mut metric.stage)?;
     name("metric", &mut metric.metric)?;
     in_range("value", metric.value, -limits::MAGNITUDE, limits::MAGNITUDE)
+}
+
+fn attempt_started(start: &mut AttemptStarted) -> Checked {
+    name("issueId", &mut start.issue_id)?;
+    name("persona", &mut start.persona)?;
+    optional_name("attemptId", &mut start.attempt_id)?;
+    start
+        .lease_seconds
+        .map_or(Ok(()), |it| in_range("leaseSeconds", it.into(), 1.0, limits::LEASE_SECONDS.into()))
+}
+
+fn decision_request(request: &mut DecisionRequest) -> Checked {
+    each("evidence", &mut request.evidence, limits::LIST_ENTRIES, |evidence| {
+        length("id", &evidence.id)?;
+        length("kind", &evidence.kind)?;
+        name("feature", &mut evidence.feature)?;
+        in_range("value", evidence.value, f64::MIN, f64::MAX)
+    })?;
+    let Some(context) = &mut request.context else {
+        return Ok(());
+    };
+    paths("context.files", &mut context.files)?;
+    let DecisionContext {
+        issue_id,
+        file_path,
+        stage,
+        test,
+        commit,
+        branch,
+        finding_id,
+        rule,
+        mode,
+        ..
+    } = context;
+    let names = [
+        ("issueId", issue_id),
+        ("filePath", file_path),
+        ("stage", stage),
+        ("test", test),
+        ("commit", commit),
+        ("branch", branch),
+        ("findingId", finding_id),
+        ("rule", rule),
+        ("mode", mode),
+    ];
+    names.into_iter().try_for_each(|(key, value)| optional_name(&format!("context.{key}"), value))
+}
+
+fn calibration(calibration: &mut Calibration) -> Checked {
+    name("calibrationId", &mut calibration.calibration_id)?;
+    if calibration.calibration_id == UNFITTED {
+        return Err(Refusal::field(
+            "calibrationId",
+            format!("{UNFITTED} is the id of no calibration at all"),
+        ));
+    }
+    each("settings", &mut calibration.settings, limits::FEATURES, |it| {
+        Settings::default().with_numbers([(&*it.key, it.fitted)]).map(drop).map_err(Refusal::record)
+    })?;
+    each("packs", &mut calibration.packs, Family::ALL.len(), pack)
+}
+
+fn pack(pack: &mut Pack) -> Checked {
+    name("calibrationId", &mut pack.calibration_id)?;
+    let is_descending = matches!(pack.bands[..], [high, medium, low] if 1.0 >= high && high >= medium && medium >= low && low >= 0.0);
+    if !is_descending {
+        return Err(Refusal::field(
+            "bands",
+            "must be three confidences from 0 to 1, the highest first",
+        ));
+    }
+    each("features", &mut pack.features, limits::FEATURES, |feature| {
+        name("name", &mut feature.name)
+    })?;
+    let options = pack.decision.options().len();
+    let lists = pack.features.iter().map(|it| (it.name.as_str(), &it.weights));
+    lists.chain([("bias", &pack.bias)]).try_for_each(|(field, weights)| {
+        if weights.len() != options {
+            return Err(Refusal::field(
+                field,
+                format!("needs a weight for each of the {options} options"),
+            ));
+        }
+        weights
+            .iter()
+            .try_for_each(|&weight| in_range(field, weight, -limits::WEIGHT, limits::WEIGHT))
+    })
 }
 
 fn failure(failure: &mut Failure) -> Checked {

@@ -4,10 +4,15 @@
 //! through [`projections::Source`]. Live, embedded and replay modes all call [`process`].
 
 mod anomalies;
+mod calibration;
+pub mod decisions;
 mod failure_rates;
 mod failures;
 mod findings;
+mod forecast;
 mod graph;
+mod leases;
+pub(crate) mod observation;
 mod outcomes;
 pub mod projections;
 pub mod query;
@@ -23,6 +28,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::events::{Event, Output, Refusal, Timestamp};
 pub use graph::{Cascade, CascadeLayer, CascadeOptions, CascadeSummary, Categories, Reached};
+pub use leases::{Deadline, deadlines};
 pub use outcomes::KeptOutcome;
 use projections::{Cache, Projections, Result, Source, StoreError};
 pub use repository::Repository;
@@ -60,6 +66,7 @@ pub enum Verdict {
 pub struct Effect {
     pub verdict: Verdict,
     pub outputs: Vec<Output>,
+    pub(crate) observations: Vec<observation::Observation>,
 }
 
 /// Applies one sequenced event. Its changes stay in `cache` until the caller commits them.
@@ -69,6 +76,17 @@ pub fn process(
     event: &Event,
     arrived_at: Timestamp,
 ) -> Result<Effect> {
+    process_observed(cache, source, event, arrived_at, false)
+}
+
+/// As [`process`], which also gives the event's observations if it `observes`.
+pub(crate) fn process_observed(
+    cache: &mut Cache,
+    source: &dyn Source,
+    event: &Event,
+    arrived_at: Timestamp,
+    observes: bool,
+) -> Result<Effect> {
     let header = event.header();
     let (Some(id), Some(time)) = (header.id, header.time) else {
         return Err(StoreError("the journal holds an event without an id or a time".to_owned()));
@@ -76,16 +94,18 @@ pub fn process(
     let mut state = Projections::new(cache, source, header.workspace);
     let admitted = match workspace::admit(&mut state, event, id)? {
         Admission::Admitted(workspace) => workspace,
-        Admission::Ignored(verdict) => return Ok(Effect { verdict, outputs: Vec::new() }),
+        Admission::Ignored(verdict) => return Ok(Effect { verdict, ..Effect::default() }),
     };
     let repo = header.repo.to_lowercase();
     let mut step = Step::new(state, &admitted, header, &repo, id, time, arrived_at);
+    step.observations = observes.then(Vec::new);
     let verdict = dispatch(&mut step, event)?;
-    // A refused event keeps its id unused, so that it can be sent again once it fits.
-    if !matches!(verdict, Verdict::Refused(_)) {
+    // A refused event keeps its id unused, so that it can be sent again once it fits. A lost claim
+    // on an issue does not, or its redelivery could take a lease that nobody holds.
+    if !matches!(verdict, Verdict::Refused(_)) || matches!(event, Event::AttemptStarted(_)) {
         workspace::record(&mut step, event)?;
     }
-    Ok(Effect { verdict, outputs: step.into_outputs() })
+    Ok(step.into_effect(verdict))
 }
 
 /// The one place that knows which processors want which events, and in what order.
@@ -93,12 +113,22 @@ fn dispatch(step: &mut Step, event: &Event) -> Result<Verdict> {
     match event {
         Event::WorkItem(item) => triage::on_work_item(step, item)?,
         Event::IssueClosed(closed) => triage::on_closed(step, closed)?,
+        Event::AttemptStarted(start) => return leases::on_started(step, start),
+        Event::Tick(tick) => leases::on_tick(step, tick)?,
+        Event::Roster(entry) => track_record::on_roster(step, entry)?,
+        Event::FalseAlarm(alarm) => return anomalies::on_false_alarm(step, alarm),
         Event::Reassess(again) => return triage::on_reassess(step, again),
         Event::Analysis(analysis) => triage::on_analysis(step, analysis)?,
         Event::Outcome(outcome) => {
             let assumed = triage::likely_systems(step, outcome)?;
             let revision = outcomes::revise(step, outcome, assumed)?;
             count(step, &revision)?;
+            leases::release(
+                step,
+                &outcome.issue_id,
+                outcome.persona.as_deref(),
+                "it has reported",
+            )?;
             anomalies::on_outcome(step, outcome, &revision.new_measures)?;
             triage::advise(step, &revision)?;
             return triage::verdict(step, outcome);
@@ -111,7 +141,14 @@ fn dispatch(step: &mut Step, event: &Event) -> Result<Verdict> {
         }
         Event::Profile(profile) => track_record::on_profile(step, profile)?,
         Event::GraphChange(change) => graph::on_change(step, change)?,
-        Event::Failure(failure) => failures::on_failure(step, failure)?,
+        Event::Failure(failure) => {
+            failures::on_failure(step, failure)?;
+            decisions::on_failure(step, failure)?;
+        }
+        Event::DecisionRequest(request) => decisions::on_request(step, request)?,
+        Event::DecisionLabel(label) => return decisions::on_label(step, label),
+        Event::Calibration(sent) => return calibration::on_calibration(step, sent),
+        Event::Rollback(rollback) => return calibration::on_rollback(step, rollback),
         Event::Finding(finding) => findings::on_finding(step, finding)?,
         Event::FindingStatus(change) => return findings::on_status_change(step, change),
         Event::Metric(metric) => anomalies::on_metric(step, metric)?,
@@ -121,9 +158,14 @@ fn dispatch(step: &mut Step, event: &Event) -> Result<Verdict> {
 }
 
 fn count(step: &mut Step, revision: &outcomes::Revision) -> Result<()> {
+    if let Some(added) = &revision.added {
+        decisions::on_attempt(step, added, revision.removed.as_ref())?;
+    }
     revision.changes().try_for_each(|(change, attempt)| {
+        observation::on_attempt(step, change, attempt)?;
         failure_rates::on_attempt(step, change, attempt)?;
         track_record::on_attempt(step, change, attempt)?;
+        forecast::on_attempt(step, change, attempt)?;
         triage::on_attempt(step, change, attempt)
     })
 }

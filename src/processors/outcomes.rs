@@ -11,7 +11,7 @@ use crate::events::{AttemptResult, Outcome, Revert, Timestamp, digest};
 use crate::statistics::Change;
 
 /// What the statistics need of an outcome, which is also enough to take it back.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Attempt {
     pub issue_id: String,
     pub persona: Option<String>,
@@ -21,6 +21,8 @@ pub struct Attempt {
     pub systems: Vec<String>,
     /// In millionths of a dollar, so that sums are exact.
     pub cost_micros: Option<u128>,
+    /// A digest of why it failed.
+    pub error: Option<u64>,
     pub time: Timestamp,
     /// Orders attempts of the same instant: by a digest, which their arrival cannot affect, or
     /// else by their arrival, with room below for the place of each system.
@@ -72,8 +74,8 @@ impl Row for MadeChange {
 
 /// What an outcome changes. One that is older than the version already counted changes no count.
 pub struct Revision {
-    removed: Option<Attempt>,
-    added: Option<Attempt>,
+    pub removed: Option<Attempt>,
+    pub added: Option<Attempt>,
     /// The measurements that no earlier version of this outcome had.
     pub new_measures: Vec<(Measure, f64)>,
 }
@@ -185,9 +187,24 @@ fn attempt(step: &mut Step, outcome: &Outcome, assumed: Vec<String>) -> Result<A
         succeeded: outcome.result == AttemptResult::Success,
         systems,
         cost_micros: outcome.cost_usd.map(|cost| (cost * 1e6).round() as u128),
+        error: error(outcome),
         time: step.time,
         tie_break,
     })
+}
+
+/// Numbers aside, since lines, times and addresses differ between runs of one fault. A pull request's
+/// reason is always the same, and says nothing.
+fn error(outcome: &Outcome) -> Option<u64> {
+    let letters: String = outcome
+        .failure_reasons
+        .concat()
+        .to_lowercase()
+        .chars()
+        .filter(|it| it.is_alphabetic())
+        .collect();
+    (!letters.is_empty() && outcome.change_ids.is_empty())
+        .then(|| digest(&[letters.as_bytes()]) as u64)
 }
 
 /// The systems that an outcome may count for.

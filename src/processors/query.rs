@@ -8,16 +8,20 @@ use super::projections::{self, Cache, Projections, Result, Source};
 use super::track_record::{self, Recommendation, Request, report, task_type};
 use super::workspace::Workspace;
 use super::{
-    Repository, anomalies, failure_rates, failures, findings, graph, outcomes, systems, triage,
+    Repository, anomalies, calibration, decisions, failure_rates, failures, findings, graph,
+    outcomes, systems, triage,
 };
-use crate::events::{AffectedSystem, EventKind, FindingSeverity, FindingStatus, Timestamp, json};
+use crate::events::{
+    AffectedSystem, DecisionRequest, DecisionResult, EventKind, Family, FindingSeverity,
+    FindingStatus, Timestamp, UNFITTED, json,
+};
 
 /// Which projection to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum View {
     /// A summary of every workspace.
     Workspaces,
-    /// The workspace's settings, as one row.
+    /// The workspace's settings as configured, and then as its calibration leaves them.
     Settings,
     Issues,
     FailureRates,
@@ -45,8 +49,17 @@ pub enum View {
     Systems,
     /// What a change to the filter's systems could reach.
     BlastRadius,
+    /// The journaled decisions, with their labels.
+    Decisions,
+    /// The answer to each of the filter's requests.
+    Answers,
+    /// The active pack of each family.
+    Packs,
+    Calibrations,
     /// The requests that no analyst has answered yet, in every workspace.
     Waiting,
+    /// The ends of the leases that are held, in every workspace.
+    Deadlines,
 }
 
 /// Narrows a view. A view ignores the parts that do not apply to it.
@@ -69,6 +82,11 @@ pub struct Filter {
     pub min_samples: u64,
     /// The time from which ages are measured, in place of the latest work item or outcome.
     pub now: Option<Timestamp>,
+    /// A value to judge against each baseline, without recording it.
+    pub value: Option<f64>,
+    pub decision: Option<Family>,
+    /// Decisions to answer without recording them.
+    pub requests: Vec<DecisionRequest>,
 }
 
 /// A question.
@@ -110,7 +128,9 @@ pub fn answer(source: &dyn Source, query: &Query) -> Result<Vec<String>> {
     // Whatever a read writes back goes to this cache and is dropped with it.
     let mut cache = Cache::new(0);
     let mut state = Projections::new(&mut cache, source, &query.workspace);
-    let Workspace { settings, clock, .. } = state.get(())?.unwrap_or_default();
+    let Workspace { settings, configured, clock, calibration_id, .. } =
+        state.get(())?.unwrap_or_default();
+    let calibration_id = calibration_id.as_deref().unwrap_or(UNFITTED);
     let now = query.filter.now.unwrap_or(clock);
     let systems = query.filter.systems.iter().flat_map(|typed| readings(typed)).collect();
     let repo = query.filter.repo.as_deref().map(str::to_lowercase);
@@ -120,7 +140,21 @@ pub fn answer(source: &dyn Source, query: &Query) -> Result<Vec<String>> {
     let state = &mut repo.state;
     match query.view {
         View::Workspaces => lines(workspaces(source)),
-        View::Settings => lines(Ok(vec![&settings])),
+        View::Settings => lines(Ok(vec![&configured, &settings])),
+        View::Decisions => lines(decisions::report(state, filter)),
+        View::Answers => {
+            let answer = |request: &DecisionRequest| {
+                let answer =
+                    Repository::new(state.reborrow(), &request.repo.to_lowercase(), &settings, now)
+                        .decide(request)?;
+                Ok(DecisionResult { calibration_id: calibration_id.to_owned(), ..answer })
+            };
+            lines(filter.requests.iter().map(answer).collect())
+        }
+        View::Packs => {
+            lines(Family::ALL.iter().map(|&family| calibration::pack(state, family)).collect())
+        }
+        View::Calibrations => lines(calibration::report(state, calibration_id)),
         View::Issues => lines(triage::report(state, filter)),
         View::FailureRates => lines(failure_rates::report(state, filter)),
         View::Personas => lines(report::personas(state)),
@@ -144,6 +178,7 @@ pub fn answer(source: &dyn Source, query: &Query) -> Result<Vec<String>> {
                 found.into_iter().map(|it| AffectedSystem { confidence: 1.0, ..it }).collect();
             lines(graph::report::blast_radius(repo, &certain))
         }
+        View::Deadlines => lines(super::deadlines(source)),
         View::Waiting => lines(triage::waiting(source)),
     }
 }

@@ -1,13 +1,15 @@
-use super::Repository;
+use super::observation::Observation;
 use super::projections::Projections;
 use super::workspace::Admitted;
+use super::{Effect, Repository, Verdict};
 use crate::events::settings::Settings;
-use crate::events::{Header, Origin, Output, Timestamp, derived_id};
+use crate::events::{Header, Origin, Output, Timestamp, UNFITTED, derived_id};
 
 /// Everything that a processor may see and do while it handles one event.
 pub struct Step<'a> {
     pub state: Projections<'a>,
     pub settings: &'a Settings,
+    pub calibration_id: &'a str,
     pub event_id: &'a str,
     /// In lower case, since code hosts ignore the case of a repository's name.
     pub repo: &'a str,
@@ -21,6 +23,8 @@ pub struct Step<'a> {
     pub place: u64,
     header: Header<'a>,
     outputs: Vec<Output>,
+    /// `None` unless the event is being replayed to learn from it.
+    pub observations: Option<Vec<Observation>>,
 }
 
 impl<'a> Step<'a> {
@@ -36,6 +40,8 @@ impl<'a> Step<'a> {
         Self {
             state,
             settings: &admitted.settings,
+            calibration_id: admitted.calibration_id.as_deref().unwrap_or(UNFITTED),
+            observations: None,
             event_id,
             repo,
             time,
@@ -71,11 +77,23 @@ impl<'a> Step<'a> {
             workspace: self.header.workspace.to_owned(),
             repo: self.header.repo.to_owned(),
             time: self.time,
+            calibration_id: self.calibration_id.to_owned(),
         });
         self.outputs.push(output);
     }
 
-    pub fn into_outputs(self) -> Vec<Output> {
-        self.outputs
+    /// Notes something for a replay that learns. `make` is given the repository.
+    pub fn observe(&mut self, make: impl FnOnce(&'a str) -> Observation) {
+        if let Some(observations) = &mut self.observations {
+            observations.push(make(self.repo));
+        }
+    }
+
+    pub fn into_effect(self, verdict: Verdict) -> Effect {
+        Effect {
+            verdict,
+            outputs: self.outputs,
+            observations: self.observations.unwrap_or_default(),
+        }
     }
 }

@@ -17,7 +17,11 @@ pub struct Workspace {
     pub events: BTreeMap<EventKind, u64>,
     /// The latest time of any work item or outcome.
     pub clock: Timestamp,
+    /// As a person gave them.
+    pub configured: Arc<Settings>,
+    /// Those in force: the same, as the active calibration leaves them.
     pub settings: Arc<Settings>,
+    pub calibration_id: Option<Arc<str>>,
 }
 
 impl Row for Workspace {
@@ -39,6 +43,7 @@ pub struct Admitted {
     pub place: u64,
     pub clock: Timestamp,
     pub settings: Arc<Settings>,
+    pub calibration_id: Option<Arc<str>>,
 }
 
 pub enum Admission {
@@ -51,11 +56,14 @@ pub fn admit(state: &mut Projections, event: &Event, id: &str) -> Result<Admissi
         place: workspace.events.values().sum(),
         clock: workspace.clock,
         settings: workspace.settings.clone(),
+        calibration_id: workspace.calibration_id.clone(),
     })?;
     Ok(match (existing, event) {
         (None, _) => Admission::Admitted(Admitted::default()),
-        (Some(workspace), Event::Settings(change)) if change.seed => {
-            let differs = Settings::from_toml(&change.toml).as_ref() != Ok(&*workspace.settings);
+        (Some(_), Event::Settings(change)) if change.seed => {
+            let configured =
+                state.read((), |it: &Workspace| it.configured.clone())?.unwrap_or_default();
+            let differs = Settings::from_toml(&change.toml).as_ref() != Ok(&*configured);
             Admission::Ignored(Verdict::SeedIgnored { differs })
         }
         _ if state.get::<Seen>(id)?.is_some() => Admission::Ignored(Verdict::Duplicate),
@@ -75,17 +83,20 @@ pub fn record(step: &mut Step, event: &Event) -> Result<()> {
 }
 
 pub fn on_settings(step: &mut Step, change: &SettingsChange) -> Result<Verdict> {
-    match Settings::from_toml(&change.toml) {
-        Ok(settings) => step.state.update((), |workspace: &mut Workspace| {
-            workspace.settings = Arc::new(settings);
+    let active = super::calibration::stored(&mut step.state, step.calibration_id)?;
+    match Settings::from_toml(&change.toml)
+        .and_then(|it| Ok((it.calibrated(&active.settings)?, it)))
+    {
+        Ok((settings, configured)) => step.state.update((), |workspace: &mut Workspace| {
+            (workspace.settings, workspace.configured) = (Arc::new(settings), Arc::new(configured));
             Verdict::Applied
         }),
         Err(reason) => Ok(Verdict::Refused(Refusal::field("toml", reason))),
     }
 }
 
-/// The settings of a workspace, if it has any events.
+/// The configured settings of a workspace, if it has any events.
 pub fn stored_settings(source: &dyn Source, workspace: &str) -> Result<Option<Arc<Settings>>> {
     let mut cache = Cache::new(0);
-    Projections::new(&mut cache, source, workspace).read((), |it: &Workspace| it.settings.clone())
+    Projections::new(&mut cache, source, workspace).read((), |it: &Workspace| it.configured.clone())
 }

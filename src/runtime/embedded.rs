@@ -1,11 +1,13 @@
 //! The log with no broker: journal, outputs and projections in one RocksDB, in one synced write.
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+
 use super::config::Storage;
 use super::data_dir::Lock;
 use super::engine::{Engine, Recorded, decode_entry};
 use super::replay::Replay;
 use super::sequencer::{self, Sequenced};
-use super::store::{Durability, Family, Position};
+use super::store::{Durability, Family, Position, Store};
 use super::{
     Cursor, Error, Log, Progress, Receipt, Result, Sink, Stream, Submission, Verification,
 };
@@ -14,7 +16,7 @@ use crate::processors::query::{self, Query};
 
 /// A [`Log`] in a data directory.
 pub struct EmbeddedLog {
-    engine: Engine,
+    pub(super) engine: Engine,
     storage: Storage,
     /// After the engine, so that the next holder finds the store closed.
     _lock: Option<Lock>,
@@ -28,6 +30,15 @@ impl EmbeddedLog {
             engine: Engine::new(store, storage),
             storage: storage.clone(),
             _lock: Some(lock),
+        })
+    }
+
+    /// An empty log in a temporary directory, which goes when it is dropped.
+    pub fn scratch(storage: &Storage) -> Result<Self> {
+        Ok(Self {
+            engine: Engine::new(Store::scratch(storage)?, storage),
+            storage: storage.clone(),
+            _lock: None,
         })
     }
 
@@ -77,7 +88,7 @@ impl Log for EmbeddedLog {
 
     fn read(&self, stream: Stream, cursor: &mut Cursor, sink: Sink) -> Result<()> {
         let family = match stream {
-            Stream::Journal => Family::Journal,
+            Stream::Journal | Stream::Entries => Family::Journal,
             Stream::Outputs | Stream::Signals => Family::Effects,
             Stream::DeadLetters => Family::DeadLetters,
         };
@@ -88,6 +99,7 @@ impl Log for EmbeddedLog {
             let position = Position::from_key(&key);
             match stream {
                 Stream::Journal => sink(&decode_entry(position, &value)?.event.to_json()),
+                Stream::Entries => sink(&BASE64_STANDARD.encode(&value)),
                 Stream::DeadLetters => sink(&String::from_utf8_lossy(&value)),
                 Stream::Outputs | Stream::Signals => (Recorded::decode(&value)?.outputs.iter())
                     .filter(|&&(kind, _)| stream.includes(kind))

@@ -93,6 +93,17 @@ impl Pending<'_> {
         Ok(processors::process(&mut self.cache, &self.view, &entry.event, entry.arrived_at)?)
     }
 
+    /// As [`process`](Self::process), with the observations that recalibration learns from.
+    pub fn observe(&mut self, entry: &JournalEntry) -> Result<Effect> {
+        Ok(processors::process_observed(
+            &mut self.cache,
+            &self.view,
+            &entry.event,
+            entry.arrived_at,
+            true,
+        )?)
+    }
+
     /// Keeps what the event at `position` did, and moves past it.
     pub fn record(&mut self, position: Position, recorded: &Recorded) {
         if *recorded != Recorded::default() {

@@ -13,7 +13,7 @@ pub use crate::adapters::{Record, Warning};
 use crate::events::settings::Settings;
 use crate::events::{DeadLetter, Event, OutputKind};
 use crate::processors::query::{Filter, Query, View};
-use crate::processors::{Verdict, Waiting};
+use crate::processors::{Deadline, Verdict, Waiting};
 
 /// Takes lines of JSON, one at a time.
 pub type Sink<'a> = &'a mut dyn FnMut(&str) -> io::Result<()>;
@@ -34,6 +34,15 @@ pub trait Log: Send + Sync {
 
     /// Rebuilds everything from the journal, aside, and compares it with what is live.
     fn verify(&self, progress: Progress) -> Result<Verification>;
+
+    /// When each lease that is held will end. On Kafka, those that this process knows of.
+    fn deadlines(&self) -> Result<Vec<Deadline>> {
+        self.rows(&Query {
+            workspace: String::new(),
+            view: View::Deadlines,
+            filter: Filter::default(),
+        })
+    }
 
     /// The analysis requests with no reply, the oldest first. On Kafka, those that this process knows of.
     fn waiting(&self) -> Result<Vec<Waiting>> {
@@ -158,6 +167,8 @@ impl Receipt {
 pub enum Stream {
     /// The events, as `submit` accepts them.
     Journal,
+    /// The journal's own records in Base64, which also say when each event arrived.
+    Entries,
     Outputs,
     /// The outputs that are concern signals.
     Signals,

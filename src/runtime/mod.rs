@@ -9,6 +9,7 @@ pub mod intelligence;
 pub mod kafka;
 mod log;
 mod replay;
+mod rerun;
 mod sequencer;
 mod store;
 pub mod topology;
@@ -16,6 +17,7 @@ pub mod topology;
 pub use embedded::EmbeddedLog;
 pub use error::{Error, Result};
 pub use log::*;
+pub use rerun::{Clock, Rerun};
 pub(crate) use sequencer::random_id;
 
 /// Whether a batch has enough in it to spread the cost of a commit, or as much as memory should hold.

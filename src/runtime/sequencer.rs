@@ -28,13 +28,9 @@ impl Sealed {
 /// Refuses a record by its size alone, before any work is spent on it.
 pub fn check_size(payload: &[u8]) -> Result<(), Refusal> {
     if payload.len() > limits::RECORD_BYTES {
-        return Err(too_large());
+        return Err(Refusal::too_large());
     }
     Ok(())
-}
-
-fn too_large() -> Refusal {
-    Refusal::record(format!("the record is over the limit of {} MiB", limits::RECORD_BYTES >> 20))
 }
 
 pub fn seal(
@@ -62,7 +58,7 @@ pub fn seal(
     let entry = JournalEntry { arrived_at, source: source.to_owned(), event };
     let bytes = entry.encode();
     if bytes.len() > limits::RECORD_BYTES + ENVELOPE_BYTES {
-        return Err(too_large());
+        return Err(Refusal::too_large());
     }
     Ok(Sealed { entry, bytes, is_seed: false })
 }

@@ -20,14 +20,27 @@ pub enum Scale {
 }
 
 impl Scale {
-    fn place(self, value: f64) -> f64 {
+    /// Where a value stands on the scale.
+    pub fn place(self, value: f64) -> f64 {
         match self {
             Self::Ratio { negligible } => libm::log(value.max(0.0) + negligible),
             Self::Linear | Self::Whole => value,
         }
     }
 
-    fn value(self, place: f64) -> f64 {
+    /// The least distance past `edge` that can be abnormal, for a `tolerance` that is a share of it.
+    /// After nothing but zeros there is no size to go by, so a whole `next` value is taken for a count.
+    pub fn floor(self, edge: f64, next: f64, tolerance: f64) -> f64 {
+        match self {
+            Self::Linear if edge == 0.0 && next.fract() == 0.0 => 3.0 * WHOLE_FLOOR,
+            Self::Linear => tolerance * edge.abs(),
+            Self::Whole => (tolerance * edge.abs()).max(5.0 * WHOLE_FLOOR),
+            Self::Ratio { .. } => libm::log1p(tolerance).max(4.0 * RELATIVE_FLOOR),
+        }
+    }
+
+    /// The value that stands there.
+    pub fn value(self, place: f64) -> f64 {
         match self {
             Self::Linear => place,
             Self::Whole => place.max(0.0),
@@ -54,21 +67,11 @@ impl Baseline {
         self.scale.value(self.mean)
     }
 
-    /// The lowest and highest values within so many deviations.
-    pub fn band(&self, deviations: f64) -> (f64, f64) {
-        let reach = deviations * self.deviation();
+    /// The lowest and highest values within so many deviations. `next` is as in [`Scale::floor`].
+    pub fn band(&self, deviations: f64, next: f64) -> (f64, f64) {
+        let deviation = Some(self.deviation()).filter(|&it| it > 0.0 || next.fract() != 0.0);
+        let reach = deviations * deviation.unwrap_or(WHOLE_FLOOR);
         (self.scale.value(self.mean - reach), self.scale.value(self.mean + reach))
-    }
-
-    /// How many deviations `value` is from the usual. After nothing but zeros there is no
-    /// spread to go by: a whole number is taken for a count, and any other is infinitely far.
-    pub fn distance(&self, value: f64) -> f64 {
-        let difference = (self.scale.place(value) - self.mean).abs();
-        let deviation = match self.deviation() {
-            0.0 if value.fract() == 0.0 => WHOLE_FLOOR,
-            deviation => deviation,
-        };
-        difference / deviation
     }
 
     /// Takes a value in, as if it were at most `reach` deviations from the mean, so that one spike

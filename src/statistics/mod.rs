@@ -1,16 +1,22 @@
 //! Sufficient statistics: each takes one observation in constant time and knows nothing of storage.
 //!
-//! All but [`Baseline`] hold integers, so taking an observation back is exact and the order of
-//! arrival cannot change a single bit.
+//! [`Counts`], [`DecayedCounts`] and [`Runs`] hold integers, so taking an observation back is exact
+//! and the order of arrival cannot change a single bit. The others follow the journal's order.
 
 mod baseline;
 mod counts;
 mod decay;
+mod gaussian;
+mod range;
+mod regression;
 mod runs;
 
 pub use baseline::{Baseline, Scale};
 pub use counts::Counts;
 pub use decay::{DecayedCounts, decay, weights_at};
+pub use gaussian::{Belief, LOG_ODDS_A_PROBIT, Likelihood, normal_cdf};
+pub use range::Range;
+pub use regression::Regression;
 pub use runs::Runs;
 
 /// Whether an observation is being counted or taken back.

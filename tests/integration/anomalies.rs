@@ -1,15 +1,26 @@
 //! Baselines, and the signals for abnormal values.
 
-use portent::processors::query::View;
+use portent::processors::query::{Filter, View};
 use serde_json::{Value, json};
 
+use crate::support::command::Shell;
 use crate::support::driver::Driver;
-use crate::support::events::{at_hour, metric, outcome, with};
+use crate::support::events::{REPO, at_hour, metric, outcome, settings, with};
 use crate::support::{assert_close, assert_has, column};
 
 /// What each value that caused a signal was, and the signal in a word.
 fn signals(values: impl IntoIterator<Item = f64>) -> Vec<(f64, String)> {
-    let outputs = Driver::embedded().send(&values.into_iter().map(metric).collect::<Vec<_>>());
+    feed(&Driver::embedded(), values)
+}
+
+fn under(rule: &str) -> Driver {
+    let driver = Driver::embedded();
+    driver.send(&[settings(&format!("anomalies.rule = '{rule}'"))]);
+    driver
+}
+
+fn feed(driver: &Driver, values: impl IntoIterator<Item = f64>) -> Vec<(f64, String)> {
+    let outputs = driver.send(&values.into_iter().map(metric).collect::<Vec<_>>());
     let word = |it: &Value| {
         if it["cleared"] == true { "cleared".into() } else { column([it], "severity").concat() }
     };
@@ -21,12 +32,13 @@ fn steady(count: usize) -> impl Iterator<Item = f64> {
 }
 
 #[test]
-fn a_baseline_equals_the_weighted_moments_of_its_values_in_the_journals_order() {
+fn the_sigma_rule_uses_the_weighted_moments_of_the_values_in_the_journals_order() {
     for seed in 0..12 {
         let mut random = fastrand::Rng::with_seed(seed);
         let values: Vec<_> =
             (0..random.usize(20..300)).map(|_| 50.0 + 30.0 * random.f64()).collect();
         let driver = Driver::embedded();
+        driver.send(&[settings("[anomalies]\nrule = 'sigma'\nadaptation = 0.02")]);
         let mut at_any_time =
             |&value| with(metric(value), json!({ "time": at_hour(random.i64(0..1000)) }));
         values.chunks(64).for_each(|batch| {
@@ -47,13 +59,14 @@ fn a_baseline_equals_the_weighted_moments_of_its_values_in_the_journals_order() 
         let row = driver.view(View::Baselines).remove(0);
         assert_eq!(row["count"], values.len());
         assert_close(&row["usual"], mean);
-        assert_close(&row["high"], mean + 4.0 * deviation);
+        assert_close(&row["high"], mean + 2.0 * deviation);
     }
 }
 
 #[test]
 fn an_episode_is_raised_once_may_worsen_and_is_cleared_once() {
-    let signals = signals(steady(30).chain([125.0, 126.0, 300.0, 310.0, 100.0, 100.0]));
+    let signals =
+        signals(steady(30).chain([125.0, 126.0, 300.0, 310.0, 100.0, 300.0]).chain([100.0; 30]));
     assert_eq!(
         signals,
         [(125.0, "warning".into()), (300.0, "critical".into()), (100.0, "cleared".into())]
@@ -62,8 +75,13 @@ fn an_episode_is_raised_once_may_worsen_and_is_cleared_once() {
 
 #[test]
 fn a_drop_is_abnormal_too_and_one_spike_does_not_hide_the_next() {
-    let signals = signals(steady(30).chain([1e6]).chain(steady(3)).chain([10.0]));
-    assert_eq!(signals.last(), Some(&(10.0, "critical".into())));
+    let signals = signals(
+        steady(30).chain([1e6]).chain(steady(30)).chain([10.0]).chain(steady(30)).chain([500.0]),
+    );
+    assert_eq!(
+        Vec::from_iter(signals.iter().filter(|it| it.1 == "critical").map(|it| it.0)),
+        [1e6, 10.0, 500.0]
+    );
 }
 
 #[test]
@@ -82,9 +100,9 @@ fn a_lasting_shift_becomes_the_new_normal_and_says_so() {
     assert_eq!(outputs.len(), 2);
     assert_has(
         column(&outputs, "reason")[0],
-        "seconds in build is 1000. It is usually 100, and above 120 is abnormal",
+        "seconds in build is 1000. It is usually 99.9, and above 109 is abnormal",
     );
-    assert_has(column(&outputs, "reason")[1], "has not returned to its earlier 100");
+    assert_has(column(&outputs, "reason")[1], "has not returned to its earlier 99.9");
     assert!(driver.view(View::Baselines)[0]["usual"].as_f64().unwrap() > 990.0);
 }
 
@@ -102,7 +120,7 @@ fn outcomes_feed_each_personas_own_baselines_and_a_replacement_does_not_feed_twi
         driver
             .send(&[
                 attempt("large", 20, 30.0, 9),
-                attempt("small", 21, 1.0, 1),
+                attempt("small", 21, 0.45, 1),
                 attempt("small", 0, 30.0, 9)
             ])
             .len(),
@@ -121,4 +139,67 @@ fn outcomes_feed_each_personas_own_baselines_and_a_replacement_does_not_feed_twi
         .find(|it| it["stage"] == "attempt/small" && it["metric"] == "duration_ms")
         .unwrap();
     assert_eq!(duration["count"], 22);
+}
+
+#[test]
+fn a_skewed_series_is_quiet_where_the_sigma_rule_is_not() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let values: Vec<_> = (0..5000).map(|_| 60.0 - 40.0 * random.f64().ln()).collect();
+    let alarms =
+        |rule| feed(&under(rule), values.clone()).iter().filter(|it| it.1 != "cleared").count();
+    assert!(
+        alarms("range") <= 5 && alarms("sigma") > 50,
+        "{} and {}",
+        alarms("range"),
+        alarms("sigma")
+    );
+}
+
+#[test]
+fn a_shift_that_stays_inside_the_old_extremes_is_seen_in_the_moving_mean() {
+    let swinging = [50.0, 150.0].into_iter().cycle().take(400);
+    assert_eq!(signals(swinging.chain([145.0; 12])), [(145.0, "warning".into())]);
+}
+
+#[test]
+fn the_multiplier_rule_has_the_limits_of_its_source() {
+    let driver = under("multiplier");
+    feed(&driver, [100.0]);
+    let verdict = |value| {
+        driver.query(View::Baselines, Filter { value: Some(value), ..Filter::default() })[0]["verdict"].clone()
+    };
+    assert_eq!(
+        [0.0, 200.0, 200.01, 300.0, 300.01].map(verdict),
+        ["normal", "normal", "warning", "warning", "critical"]
+    );
+    assert_eq!(feed(&driver, [400.0]), [(400.0, "critical".into())]);
+    assert_eq!(driver.view(View::Baselines)[0]["usual"], 130.0);
+}
+
+#[test]
+fn a_false_alarm_is_cleared_and_not_raised_again() {
+    let called_false =
+        [json!({ "type": "false_alarm", "repo": REPO, "stage": "build", "metric": "seconds" })];
+    for (rule, spike) in [("range", 160.0), ("sigma", 111.0), ("multiplier", 205.0)] {
+        let [told, untold] = [under(rule), under(rule)];
+        for driver in [&told, &untold] {
+            assert_eq!(feed(driver, steady(90).chain([spike])).len(), 1, "{rule}");
+        }
+        assert_eq!(told.send(&called_false)[0]["cleared"], true);
+        assert_has(&told.receipt(&called_false).refused[0].reason, "no alarm left");
+        assert_eq!(feed(&told, steady(90).chain([spike])), [], "{rule}");
+        assert_eq!(feed(&untold, steady(90).chain([spike])).last().unwrap().0, spike);
+    }
+}
+
+#[test]
+fn a_check_answers_in_a_word_and_records_nothing() {
+    let shell = Shell::new();
+    shell.ingest(&Vec::from_iter(steady(60).map(metric))).succeeded();
+    for (value, verdict, status) in [(101, "normal", 0), (120, "warning", 1), (-900, "critical", 1)]
+    {
+        let ran = shell.run(&format!("anomaly check build seconds {value}"));
+        assert_eq!((ran.stdout.trim(), ran.status), (verdict, status));
+    }
+    assert_eq!(shell.rows("status")[0]["events"], 60);
 }

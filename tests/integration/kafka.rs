@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::support::broker::{Namespace, embedded_outputs};
 use crate::support::events::{
-    finding, finding_status, item, metric, mixed_history, outcome, settings, with,
+    at_hour, finding, finding_status, item, metric, mixed_history, outcome, settings, with,
 };
 use crate::support::{assert_has, column, eventually, parse_lines};
 
@@ -25,6 +25,53 @@ pub fn assert_same_as_embedded(events: &[Value]) {
 #[ignore = "needs a broker"]
 fn the_mixed_topic_gives_the_outputs_of_embedded_mode_byte_for_byte() {
     assert_same_as_embedded(&mixed_history(3, 2000, &["default", "b", "c"]));
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn decisions_go_through_their_topics_and_no_replay_writes_to_any() {
+    let kafka = Namespace::json();
+    let shell = kafka.shell();
+    let (_server, _) = shell.serve();
+    let request = crate::decisions::request("repair_action", json!({}), &[("capsule_stale", 1.0)]);
+    kafka.produce(
+        "decision-requests",
+        &[
+            with(request.clone(), json!({ "id": "r1" })),
+            with(request.clone(), json!({ "schema": "v0" })),
+        ],
+    );
+    let result = parse_lines(&eventually("the result", || kafka.consume("decision-results").pop()))
+        .remove(0);
+    shell.write("request.json", request.to_string());
+    assert_eq!(
+        (&result["cause"], format!("{}\n", result["result"])),
+        (&json!("r1"), shell.text("decide request.json"))
+    );
+    assert_has(
+        &eventually("the dead letter", || kafka.consume("dead-letters").pop()),
+        "must be vg.decision.request.v1",
+    );
+
+    shell
+        .ingest(&[
+            item("1", json!({ "time": at_hour(0) })),
+            item("2", json!({ "time": at_hour(2) })),
+        ])
+        .succeeded();
+    let written = || {
+        ["journal", "assessments", "concern-signals", "decision-results"]
+            .map(|topic| kafka.consume(topic).len())
+    };
+    let before = written();
+    shell.write("strict.toml", "routing.default_tier = 'full-exploration'");
+    assert_eq!(shell.rows("replay --with strict.toml").len(), 2);
+    assert_eq!(
+        column(&shell.rows(&format!("replay --as-of {} outputs", at_hour(1))), "issueId"),
+        ["1"]
+    );
+    shell.text("recalibrate");
+    assert_eq!(written(), before);
 }
 
 #[test]
@@ -102,7 +149,7 @@ fn topology_check_names_missing_topics_and_a_journal_that_forgets() {
     let kafka = Namespace::new("");
     let shell = kafka.shell();
     let missing = shell.run("topology check");
-    assert_eq!((missing.status, missing.stdout.matches("does not exist").count()), (1, 12));
+    assert_eq!((missing.status, missing.stdout.matches("does not exist").count()), (1, 14));
 
     let admin: AdminClient<_> =
         rdkafka::ClientConfig::new().set("bootstrap.servers", &kafka.brokers).create().unwrap();
@@ -114,7 +161,7 @@ fn topology_check_names_missing_topics_and_a_journal_that_forgets() {
     let applied = shell.run("topology apply");
     assert_eq!(
         (applied.status, applied.stdout.lines().filter(|it| it.starts_with("created")).count()),
-        (1, 11)
+        (1, 13)
     );
     assert_has(&applied.stdout, "journal has a partition count of 1, not 2");
     assert_has(

@@ -1,13 +1,14 @@
-//! Chances, plans and retry advice.
+//! Plans, retry advice, the roster and leases.
 
 use serde_json::{Value, json};
 
+use crate::support::command::Shell;
 use crate::support::driver::Driver;
-use crate::support::events::{REPO, item, outcome, settings};
-use crate::support::{assert_has, column};
+use crate::support::events::{REPO, at_hour, item, outcome, settings};
+use crate::support::{assert_close, assert_has, column, eventually};
 
 /// Over 40 issues, `small` wins half for $0.10 and `large` wins nine in ten for $2.
-fn two_personas() -> Driver {
+pub fn two_personas() -> Driver {
     let driver = Driver::embedded();
     let result = |won: bool| if won { "success" } else { "failure" };
     let history = (0..40).flat_map(|n| {
@@ -25,7 +26,7 @@ fn names<'a>(assessment: &'a Value, list: &str) -> Vec<&'a str> {
     column(assessment[list].as_array().unwrap(), "persona")
 }
 
-fn chance(assessment: &Value, persona: &str) -> f64 {
+pub fn chance(assessment: &Value, persona: &str) -> f64 {
     let personas = assessment["personas"].as_array().unwrap();
     personas.iter().find(|it| it["persona"] == persona).unwrap()["successProbability"]
         .as_f64()
@@ -95,7 +96,10 @@ fn failures_lead_to_a_switch_or_a_retry_and_at_last_to_a_person() {
     let advice = [fail("small"), fail("large"), fail("large")];
     assert_eq!(column(&advice, "action"), ["switch", "retry", "escalate"]);
     assert_eq!(column(&advice, "persona"), ["large", "large", "-"]);
-    assert_eq!(driver.assess(item("1", json!({})))["signals"][0]["name"], "repeatedFailure");
+    assert_eq!(
+        column(driver.assess(item("1", json!({})))["signals"].as_array().unwrap(), "name"),
+        ["lowChance", "repeatedFailure"]
+    );
 }
 
 #[test]
@@ -122,4 +126,138 @@ fn only_a_new_failure_on_an_open_issue_gets_advice() {
         [advised("open", "success"), advised("open", "failure"), advised("open", "failure")],
         [0, 1, 0]
     );
+}
+
+#[test]
+fn a_plans_chance_and_cost_follow_from_its_steps() {
+    let assessment = two_personas().assess(item("1", json!({})));
+    let [small, large] =
+        [0, 1].map(|step| assessment["plan"][step]["successProbability"].as_f64().unwrap());
+    assert!(
+        large < chance(&assessment, "large") - 0.05,
+        "a first failure is bad news for the second try"
+    );
+    assert_close(&assessment["planSuccessProbability"], small + (1.0 - small) * large);
+    assert_close(&assessment["planCostUsd"], 0.1 + (1.0 - small) * 2.0);
+}
+
+#[test]
+fn the_same_error_twice_ends_a_personas_tries_and_from_two_personas_ends_all() {
+    let driver = two_personas();
+    driver.send(&[settings("plan.max_attempts = 9")]);
+    let advice = |issue, failures: [(&str, &str); 2]| {
+        driver.send(&[item(issue, json!({ "candidatePersonas": ["large"], "valueUsd": 1000 }))]);
+        let fail = |(persona, reason)| {
+            driver
+                .send(&[outcome(issue, persona, "failure", json!({ "failureReasons": [reason] }))])
+                .remove(0)
+        };
+        let [_, last] = failures.map(fail);
+        format!("{}: {}", last["action"].as_str().unwrap(), last["reason"])
+    };
+    assert!(
+        advice("1", [("large", "E1: no module at line 4"), ("large", "a timeout")])
+            .starts_with("retry")
+    );
+    let stuck = advice("2", [("large", "No module at line 4"), ("large", "no module at line 19")]);
+    assert!(stuck.starts_with("escalate") && stuck.contains("same error came twice"), "{stuck}");
+    assert_has(
+        &advice("3", [("small", "disk is full"), ("large", "disk is full")]),
+        "Two personas met the same error",
+    );
+}
+
+#[test]
+fn the_roster_brings_in_a_persona_with_no_record_and_keeps_a_retired_one_out() {
+    let driver = two_personas();
+    driver.send(&[
+        json!({ "type": "roster", "persona": "new", "costUsd": 0.5 }),
+        json!({ "type": "roster", "persona": "small", "retired": true }),
+    ]);
+    let assessment = driver.assess(item("1", json!({})));
+    assert_eq!(names(&assessment, "personas"), ["large", "new"]);
+    assert_eq!(
+        (&assessment["plan"][0]["persona"], &assessment["plan"][0]["expectedCostUsd"]),
+        (&json!("new"), &json!(0.5))
+    );
+    assert_eq!(
+        names(
+            &driver.assess(item("1", json!({ "candidatePersonas": ["small", "large"] }))),
+            "plan"
+        ),
+        ["large"]
+    );
+}
+
+#[test]
+fn exploration_gives_a_newcomer_its_share_and_records_each_choices_probability() {
+    let firsts = || {
+        let driver = two_personas();
+        driver.send(&[
+            settings("plan.exploration_share = 0.2"),
+            json!({ "type": "roster", "persona": "new", "costUsd": 9 }),
+        ]);
+        let assessments =
+            driver.send(&Vec::from_iter((0..400).map(|n| item(&n.to_string(), json!({})))));
+        Vec::from_iter(
+            assessments
+                .iter()
+                .map(|it| format!("{} {}", names(it, "plan")[0], it["choiceProbability"])),
+        )
+    };
+    let all = firsts();
+    let share = |first: &str| all.iter().filter(|it| *it == first).count();
+    assert!(
+        (60..100).contains(&share("new 0.2")) && share("new 0.2") + share("small 0.8") == 400,
+        "{all:?}"
+    );
+    assert_eq!(all, firsts());
+}
+
+fn start(persona: &str, hour: i64, more: Value) -> Value {
+    crate::support::events::with(
+        json!({ "type": "attempt_started", "repo": REPO, "issueId": "1", "persona": persona, "time": at_hour(hour) }),
+        more,
+    )
+}
+
+#[test]
+fn a_lease_keeps_a_second_agent_off_until_it_reports_or_runs_out() {
+    let driver = Driver::embedded();
+    let at = |hour| json!({ "time": at_hour(hour) });
+    driver.send(&[item("1", at(0)), start("small", 1, json!({ "attemptId": "a" }))]);
+    assert_has(
+        &driver.receipt(&[start("large", 2, json!({}))]).refused[0].reason,
+        "small is working on it until",
+    );
+    assert_eq!(driver.assess(item("1", at(2)))["action"], "pending");
+
+    driver.send(&[start("small", 2, json!({ "attemptId": "a" }))]);
+    assert_eq!(driver.receipt(&[start("large", 3, json!({}))]).refused.len(), 1, "it was renewed");
+    driver.send(&[outcome("1", "small", "failure", at(3))]);
+    assert_eq!(
+        driver.receipt(&[start("large", 2, json!({}))]).duplicates,
+        1,
+        "a lost claim stays lost"
+    );
+    assert_eq!(driver.send(&[start("large", 4, json!({}))]).len(), 0);
+    let takeover = driver.send(&[start("small", 9, json!({}))]);
+    assert_eq!(
+        (&takeover[0]["name"], &takeover[0]["cleared"], &takeover[1]["cleared"]),
+        (&json!("attemptOverdue"), &json!(false), &json!(true))
+    );
+}
+
+#[test]
+fn a_server_flags_an_attempt_that_never_reports_and_its_outcome_clears_that() {
+    let shell = Shell::new();
+    let (_server, _) = shell.serve();
+    shell.ingest(&[start("small", 0, json!({ "time": null, "leaseSeconds": 1 }))]).succeeded();
+    assert_eq!(eventually("the flag", || shell.rows("signals").pop())["name"], "attemptOverdue");
+    shell.ingest(&[outcome("1", "small", "success", json!({}))]).succeeded();
+    assert_eq!(
+        Vec::from_iter(shell.rows("signals").iter().map(|it| it["cleared"] == true)),
+        [false, true]
+    );
+    shell.text("replay --verify");
 }

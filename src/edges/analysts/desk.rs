@@ -1,4 +1,5 @@
-//! Sees that every request in a log gets a reply: an analyst's, or a failure at its deadline.
+//! Sees that every request in a log gets a reply, an analyst's or a failure at its deadline, and
+//! that every lease that runs out gets its tick.
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
@@ -6,8 +7,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use super::Analyst;
-use crate::events::{Analysis, AnalysisRequest, Timestamp};
-use crate::processors::Waiting;
+use crate::events::{Analysis, AnalysisRequest, Event, Timestamp};
+use crate::processors::{Deadline, Waiting};
 use crate::runtime::{self, Log, Receipt, Record, Result, Submission};
 
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -27,7 +28,9 @@ pub struct Desk {
     waiting: usize,
     calls: usize,
     channel: (Sender<Analysis>, Receiver<Analysis>),
-    unsent: Vec<Analysis>,
+    /// The ids of the ticks that were sent, for as long as the log lists them.
+    ticked: HashSet<Option<String>>,
+    unsent: Vec<Event>,
 }
 
 impl Desk {
@@ -42,6 +45,7 @@ impl Desk {
             waiting: 0,
             calls: 0,
             channel: mpsc::channel(),
+            ticked: HashSet::new(),
             unsent: Vec::new(),
         }
     }
@@ -56,6 +60,7 @@ impl Desk {
     pub fn turn(&mut self, log: &dyn Log) -> Result<Option<Receipt>> {
         if self.queue.is_empty() || self.listed_at.elapsed() > LIST_LIFE {
             self.list(log.waiting()?);
+            self.tick(log.deadlines()?);
         }
         while let Some(analyst) = self.analyst.clone().filter(|it| self.calls < it.concurrency())
             && let Some(request) = self.queue.pop_front()
@@ -78,7 +83,7 @@ impl Desk {
         let first = (self.calls > 0).then(|| self.channel.1.recv_timeout(PATIENCE).ok()).flatten();
         for reply in first.into_iter().chain(self.channel.1.try_iter()) {
             self.calls -= 1;
-            self.unsent.push(reply);
+            self.unsent.push(reply.into());
         }
         let batch = &self.unsent[..self.unsent.len().min(REPLIES_A_BATCH)];
         if batch.is_empty() {
@@ -92,6 +97,20 @@ impl Desk {
         })?;
         self.unsent.drain(..batch.len());
         Ok(Some(receipt))
+    }
+
+    fn tick(&mut self, mut deadlines: Vec<Deadline>) {
+        deadlines.retain(|deadline| deadline.due <= Timestamp::now());
+        let earlier = std::mem::replace(
+            &mut self.ticked,
+            deadlines.iter().map(|it| it.tick.id.clone()).collect(),
+        );
+        self.unsent.extend(
+            deadlines
+                .into_iter()
+                .filter(|it| !earlier.contains(&it.tick.id))
+                .map(|it| it.tick.into()),
+        );
     }
 
     fn list(&mut self, waiting: Vec<Waiting>) {
@@ -108,7 +127,9 @@ impl Desk {
                 );
             } else if self.expired.insert(request.id.clone()) {
                 self.unsent.push(
-                    request.failed(format!("no answer came within {} s", request.deadline_seconds)),
+                    request
+                        .failed(format!("no answer came within {} s", request.deadline_seconds))
+                        .into(),
                 );
             }
         }

@@ -14,7 +14,7 @@ use crate::edges::analysts::Analyst;
 use crate::events::settings::Settings;
 use crate::processors::query::{Filter, View};
 use crate::runtime::config::Config;
-use crate::runtime::{Log, Record, Sender, Submission};
+use crate::runtime::{Log, Record, Rows, Sender, Submission};
 
 const CONFIG_BYTES: u64 = 1 << 20;
 
@@ -61,7 +61,7 @@ pub fn apply(context: &Context, file: Option<PathBuf>) -> Result<ExitCode> {
     let (source, config) = load_subject(file)?;
     let settings = config.settings.unwrap_or_default();
     let log = context.open_to_write()?;
-    let before = stored(context, &*log)?;
+    let [before, _] = stored(context, &*log)?;
     let records = vec![Record::of(source, settings.to_change(context.workspace()))];
     let receipt =
         log.submit(&Submission { records, sender: Sender::Operator, ..Submission::default() })?;
@@ -73,9 +73,8 @@ pub fn apply(context: &Context, file: Option<PathBuf>) -> Result<ExitCode> {
         )));
     }
 
-    let (before, after) = (flatten(&before)?, flatten(&settings)?);
-    let changes: Vec<_> = before.into_iter().zip(after).filter(|(old, new)| old != new).collect();
-    for ((key, from), (_, to)) in &changes {
+    let changes = differences(&before, &settings)?;
+    for (key, from, to) in &changes {
         match context.global.json {
             true => writeln!(io::stdout(), "{}", json!({ "key": key, "from": from, "to": to }))?,
             false => writeln!(io::stdout(), "{key}: {from} → {to}")?,
@@ -83,24 +82,43 @@ pub fn apply(context: &Context, file: Option<PathBuf>) -> Result<ExitCode> {
     }
     let changed = crate::text::count(changes.len(), "setting");
     terminal::note(&format!("Changed {changed} of the workspace {:?}.", context.workspace()));
+    note_what_is_fitted(&stored(context, &*log)?)
+}
+
+fn note_what_is_fitted([configured, in_force]: &[Settings; 2]) -> Result<ExitCode> {
+    for (key, _, fitted) in differences(configured, in_force)? {
+        terminal::note(&format!(
+            "The active calibration makes {key} {fitted}, until that key is changed or it is rolled back."
+        ));
+    }
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn show(context: &Context) -> Result<ExitCode> {
-    let settings =
-        context.open_to_read()?.map(|log| stored(context, &*log)).transpose()?.unwrap_or_default();
+    let both @ [settings, _] =
+        &context.open_to_read()?.map(|log| stored(context, &*log)).transpose()?.unwrap_or_default();
     let text = if context.global.json {
         crate::events::json::line(&settings) + "\n"
     } else {
         settings.to_toml()
     };
     io::stdout().write_all(text.as_bytes())?;
-    Ok(ExitCode::SUCCESS)
+    note_what_is_fitted(both)
 }
 
-fn stored(context: &Context, log: &dyn Log) -> Result<Settings> {
-    let rows = log.query(&context.query(View::Settings, Filter::default()))?;
-    Ok(serde_json::from_str(&rows.concat())?)
+/// The settings as configured, and as they are in force.
+pub fn stored(context: &Context, log: &dyn Log) -> Result<[Settings; 2]> {
+    let rows: Vec<Settings> = log.rows(&context.query(View::Settings, Filter::default()))?;
+    Ok(rows.try_into().expect("the view has two rows"))
+}
+
+/// Each key whose values differ, with both.
+pub fn differences(before: &Settings, after: &Settings) -> Result<Vec<(String, Value, Value)>> {
+    let pairs = flatten(before)?.into_iter().zip(flatten(after)?);
+    Ok(pairs
+        .filter(|(old, new)| old != new)
+        .map(|((key, from), (_, to))| (key, from, to))
+        .collect())
 }
 
 /// Every `section.key` with its value, in the order declared.

@@ -4,7 +4,7 @@ use console::{Style, style};
 use serde_json::Value;
 
 use super::terminal::{self, plain};
-use crate::events::{Action, Assessment, ConcernSignal, Output, Severity};
+use crate::events::{Action, Assessment, ConcernSignal, DecisionResult, Output, Severity};
 use crate::text::{percent, shorten};
 
 const LABEL_WIDTH: usize = 17;
@@ -48,6 +48,22 @@ impl Feed {
                     format!("An analyst is asked for {}.", request.layer.as_str().to_uppercase());
                 self.entry("  request", Style::new().dim(), (&subject, ""), &asked)
             }
+            Output::DecisionResult(DecisionResult { result, .. }) => {
+                let label = if result.abstain { "abstain" } else { "decision" };
+                let details = format!(
+                    "{} ({}, {}), because of {}.",
+                    result.selected,
+                    percent(result.confidence),
+                    result.band,
+                    result.reason_codes.join(", ")
+                );
+                self.entry(
+                    label,
+                    Style::new().cyan(),
+                    (&subject, result.decision.as_str()),
+                    &details.replace(", because of .", "."),
+                )
+            }
             Output::RetryAdvice(advice) => self.entry(
                 advice.action.as_str(),
                 Style::new().cyan(),
@@ -83,6 +99,10 @@ impl Feed {
             "severity",
             "status",
             "title",
+            "decision",
+            "requestId",
+            "label",
+            "calibrationId",
         ];
         let details: Vec<_> =
             telling.iter().filter_map(|field| event.get(field)).map(text).collect();
@@ -115,20 +135,28 @@ impl Feed {
 }
 
 pub fn verdict(assessment: &Assessment) -> String {
-    let Assessment { score, personas, plan, reason, action, .. } = assessment;
+    let Assessment { score, plan, reason, action, .. } = assessment;
     if *action == Action::Pending {
         return reason.clone();
     }
-    let steps: Vec<_> = (plan.iter())
-        .map(|step| match personas.iter().find(|it| it.persona == step.persona) {
-            Some(chance) => format!("{} ({})", step.persona, percent(chance.success_probability)),
-            None => step.persona.clone(),
-        })
+    let steps: Vec<_> = plan
+        .iter()
+        .map(|step| format!("{} ({})", step.persona, percent(step.success_probability)))
         .collect();
     let plan = if steps.is_empty() {
         "No persona is known yet.".to_owned()
     } else {
-        format!("Plan: {}.", steps.join(", then "))
+        let chance = assessment
+            .plan_success_probability
+            .filter(|_| steps.len() > 1)
+            .map(|it| format!("; {} in all", percent(it)));
+        let cost = assessment.plan_cost_usd.map(|cost| format!(", for about ${cost:.2}"));
+        format!(
+            "Plan: {}{}{}.",
+            steps.join(", then "),
+            chance.unwrap_or_default(),
+            cost.unwrap_or_default()
+        )
     };
     let why = if *action == Action::NeedsHuman {
         format!("{}. ", reason.trim_end_matches('.').replace('\n', "; "))

@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result, bail};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::{Value, json};
 
-use super::args::{GraphCommand, Rows};
+use super::args::{GraphCommand, GraphQuery, Rows};
 use super::intake::Intake;
 use super::target::Context;
 use super::{Usage, tables, terminal};
@@ -24,15 +24,21 @@ pub fn run(context: &Context, command: GraphCommand) -> Result<ExitCode> {
     match command {
         GraphCommand::Scan { path, repo } => scan(context, &path, repo.repo),
         GraphCommand::Import { path, repo } => import(context, &path, repo.repo),
-        GraphCommand::Export { path, force: false, .. } if path.join("graph.json").exists() => {
+        GraphCommand::Query(query) => answer(context, query),
+    }
+}
+
+fn answer(context: &Context, query: GraphQuery) -> Result<ExitCode> {
+    match query {
+        GraphQuery::Export { path, force: false, .. } if path.join("graph.json").exists() => {
             bail!(Usage(format!(
                 "{} holds a graph, whose metadata and content an export would not keep; add --force to replace it",
                 path.display()
             )))
         }
-        GraphCommand::Export { path, repo, .. } => export(context, &path, repo.repo),
-        GraphCommand::BlastRadius { systems, rows } => blast_radius(context, systems, rows),
-        GraphCommand::Stats(Rows { repo, limit }) => {
+        GraphQuery::Export { path, repo, .. } => export(context, &path, repo.repo),
+        GraphQuery::BlastRadius { systems, rows } => blast_radius(context, systems, rows),
+        GraphQuery::Stats(Rows { repo, limit }) => {
             tables::show(context, (View::Graphs, Filter { repo, ..Filter::default() }, limit))
         }
     }

@@ -15,6 +15,7 @@ use super::intake::Intake;
 use super::target::Context;
 use super::{Usage, terminal};
 use crate::adapters::{self, Format, Options, Piece};
+use crate::events::{Refusal, json};
 use crate::runtime::batch_is_full;
 use crate::text::count;
 
@@ -106,6 +107,32 @@ fn size(path: &Path) -> Result<Option<u64>, Usage> {
     Err(Usage(format!("{} is {kind}", path.display())))
 }
 
+/// A file or standard input, with what to call it.
+fn open(path: &Path) -> Result<(String, Box<dyn Read>)> {
+    if path == "-" {
+        return Ok(("stdin".to_owned(), Box::new(io::stdin().lock())));
+    }
+    let name = path.display().to_string();
+    let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+    Ok((name, Box::new(file)))
+}
+
+/// Gives `take` each JSON record of some files, or why it is none, with its place.
+pub fn each_document(
+    files: &[PathBuf],
+    mut take: impl FnMut(&str, Result<serde_json::Value, Refusal>) -> Result<()>,
+) -> Result<()> {
+    files.iter().try_for_each(|path| size(path).map(drop))?;
+    for path in files {
+        let (name, file) = open(path)?;
+        for record in adapters::json_records(file, &name) {
+            let record = record.with_context(|| format!("cannot read {name}"))?;
+            take(&record.source, json::document(&record.payload))?;
+        }
+    }
+    Ok(())
+}
+
 fn read_in_background(
     files: Vec<PathBuf>,
     options: Options,
@@ -114,13 +141,8 @@ fn read_in_background(
     let (sender, receiver) = mpsc::sync_channel(64);
     std::thread::spawn(move || {
         let read = files.iter().try_for_each(|path| {
-            let name = if path == "-" { "stdin".to_owned() } else { path.display().to_string() };
+            let (name, file) = open(path)?;
             let unreadable = || format!("cannot read {name}");
-            let file: Box<dyn Read> = if path == "-" {
-                Box::new(io::stdin().lock())
-            } else {
-                Box::new(File::open(path).with_context(unreadable)?)
-            };
             let mut send =
                 |piece| sender.send(Ok(piece)).map_err(|_| io::ErrorKind::BrokenPipe.into());
             adapters::read(bar.wrap_read(file), &name, &options, &mut send).with_context(unreadable)

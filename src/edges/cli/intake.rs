@@ -182,6 +182,7 @@ impl Report {
                 }
             }
             Output::AnalysisRequest(_) => return false,
+            Output::DecisionResult(_) => {}
             Output::ConcernSignal(signal) => self.raised += u64::from(!signal.cleared),
             Output::RetryAdvice(advice) => {
                 let is_shown = self.advice_shown.len() < ADVICE_SHOWN
@@ -210,7 +211,7 @@ impl Report {
         say_if(
             pending,
             format!(
-                "Left {} pending: an analyst's answers will be in `portent outputs`.",
+                "Left {} pending: what follows will be in `portent outputs`.",
                 count(pending, "issue")
             ),
         );

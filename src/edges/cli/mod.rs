@@ -3,14 +3,18 @@
 mod analysts;
 mod args;
 mod config;
+mod decide;
+mod evaluate;
 mod explain;
 mod feed;
 mod graph;
 mod grid;
 mod ingest;
 mod intake;
+mod operate;
 mod profiles;
 mod reassess;
+mod recalibrate;
 mod replay;
 mod serve;
 mod streams;
@@ -26,7 +30,7 @@ use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
 use crate::runtime::{self, Stream};
-use args::{Cli, Command, ConfigCommand, ConfigFile};
+use args::{Cli, Command, ConfigCommand, ConfigFile, ConfigQuery, Query};
 use target::Context;
 
 /// The exit status when the command was given wrongly. 1 is each command's own "no".
@@ -62,25 +66,40 @@ fn run(Cli { mut global, command }: Cli) -> anyhow::Result<ExitCode> {
         subject = file.clone().or(global.config.clone());
         global.config = global.config.or(subject.clone());
     }
-    let context = &Context::new(global)?;
+    dispatch(&Context::new(global)?, command, subject)
+}
+
+/// `subject` is the config file that the command is about, if any.
+fn dispatch(
+    context: &Context,
+    command: Command,
+    subject: Option<std::path::PathBuf>,
+) -> anyhow::Result<ExitCode> {
     match command {
         Command::Ingest(arguments) => ingest::run(context, arguments),
         Command::Serve { listen } => serve::run(context, &listen),
-        Command::Explain { issue, repo } => explain::run(context, &issue, repo.repo),
+        Command::Query(Query::Explain { issue, repo }) => explain::run(context, &issue, repo.repo),
         Command::Reassess { issues, repo, .. } => reassess::run(context, &issues, repo.repo),
         Command::Graph(command) => graph::run(context, command),
         Command::Profiles { pairs, command } => profiles::run(context, pairs, command),
+        Command::Anomaly(command) => operate::anomaly(context, command),
+        Command::Roster(command) => operate::roster(context, command),
         Command::Analyst => analysts::run(context),
         Command::Cache(command) => analysts::cache(context, command),
-        Command::Signals(it) => streams::print(context, Stream::Signals, it.follow),
-        Command::Outputs(it) => streams::print(context, Stream::Outputs, it.follow),
-        Command::Log(it) => streams::print(context, Stream::Journal, it.follow),
+        Command::Query(Query::Signals(it)) => streams::print(context, Stream::Signals, it.follow),
+        Command::Query(Query::Outputs(it)) => streams::print(context, Stream::Outputs, it.follow),
+        Command::Query(Query::Log(it)) => streams::print(context, Stream::Journal, it.follow),
         Command::DeadLetters(it) => streams::print(context, Stream::DeadLetters, it.follow),
-        Command::Read(read) => tables::print(context, read),
+        Command::Query(Query::Read(read)) => tables::print(context, read),
         Command::Config(ConfigCommand::Apply(_)) => config::apply(context, subject),
         Command::Config(ConfigCommand::Check(_)) => config::check(context, subject),
-        Command::Config(ConfigCommand::Show) => config::show(context),
-        Command::Replay { .. } => replay::verify(context),
+        Command::Config(ConfigCommand::Query(ConfigQuery::Show)) => config::show(context),
+        Command::Decide(arguments) => decide::run(context, arguments),
+        Command::Label { request, option } => operate::label(context, request, option),
+        Command::Query(Query::Evaluate(arguments)) => evaluate::run(context, arguments),
+        Command::Recalibrate(arguments) => recalibrate::run(context, arguments),
+        Command::Rollback { calibration } => recalibrate::roll_back(context, calibration),
+        Command::Replay(arguments) => replay::run(context, arguments),
         Command::Topology(command) => topology::run(context, command),
     }
 }

@@ -30,6 +30,7 @@ pub fn print(context: &Context, stream: Stream, follow: bool) -> Result<ExitCode
             is_empty = false;
             match stream {
                 _ if context.global.json => writeln!(out, "{line}"),
+                Stream::Entries => writeln!(out, "{line}"),
                 Stream::Journal => writeln!(out, "{}", feed.event(&parsed()?)),
                 Stream::DeadLetters => writeln!(out, "{}", feed.dead_letter(&parsed()?)),
                 Stream::Outputs | Stream::Signals => {
@@ -38,7 +39,7 @@ pub fn print(context: &Context, stream: Stream, follow: bool) -> Result<ExitCode
             }
         })?;
         out.flush()?;
-        if !follow {
+        if !follow || context.replayed.get().is_some() {
             if !has_data {
                 terminal::note(&context.no_data());
             } else if is_empty && !context.global.json {
@@ -53,7 +54,7 @@ pub fn print(context: &Context, stream: Stream, follow: bool) -> Result<ExitCode
 /// Opens the log anew each time, so that following it outlasts servers that come and go. False if
 /// there is no log.
 fn read(context: &Context, stream: Stream, cursor: &mut Cursor, sink: Sink) -> Result<bool> {
-    if let Some(cluster) = context.cluster()? {
+    if let Some(cluster) = context.cluster()?.filter(|_| context.replayed.get().is_none()) {
         cluster.read(stream, cursor, sink)?;
         return Ok(true);
     }

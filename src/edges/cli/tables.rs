@@ -18,7 +18,7 @@ const ROWS_SHOWN: usize = 30;
 
 /// How a field is shown.
 #[derive(Clone, Copy, PartialEq)]
-enum Shown {
+pub enum Shown {
     Text,
     /// Text, with this in place of nothing.
     TextOr(&'static str),
@@ -27,14 +27,18 @@ enum Shown {
     /// A list of a persona's records on systems.
     Records,
     Count,
+    /// A count, with this in place of zero.
+    CountOr(&'static str),
     Number,
     Percent,
     Score,
+    /// To three decimals.
+    Loss,
     Dollars,
 }
 
 /// A heading, the JSON field under it, and how that is shown.
-type Column = (&'static str, &'static str, Shown);
+pub type Column = (&'static str, &'static str, Shown);
 
 pub fn print(context: &Context, read: Read) -> Result<ExitCode> {
     show(context, question(read))
@@ -108,6 +112,11 @@ fn question(read: Read) -> (View, Filter, Limit) {
         Read::Baselines { rows, stage, metric } => {
             of_rows(View::Baselines, rows, Filter { stage, metric, ..all })
         }
+        Read::Decisions { rows, decision } => {
+            of_rows(View::Decisions, rows, Filter { decision, ..all })
+        }
+        Read::Packs => (View::Packs, all, Limit::default()),
+        Read::Calibrations(limit) => (View::Calibrations, all, limit),
         Read::Failures { rows, stage } => of_rows(View::Failures, rows, Filter { stage, ..all }),
         Read::Findings { rows, issue, file, status, severity } => {
             of_rows(View::Findings, rows, Filter { issue, file, status, severity, ..all })
@@ -133,7 +142,30 @@ fn columns(view: View) -> &'static [Column] {
         | View::GraphEdges
         | View::Outcomes
         | View::Systems
+        | View::Answers
+        | View::Deadlines
         | View::Waiting => &[],
+        View::Decisions => &[
+            ("REQUEST", "requestId", Text),
+            ("DECISION", "decision", Text),
+            ("SELECTED", "selected", Text),
+            ("SURE", "confidence", Percent),
+            ("BAND", "band", Text),
+            ("LABEL", "label", Text),
+            REPO,
+        ],
+        View::Packs => &[
+            ("PACK", "calibrationId", Text),
+            ("FITTED ON", "cases", CountOr("unfitted")),
+            ("ABSTAINS", "abstains", Text),
+            ("FEATURES", "features", Text),
+        ],
+        View::Calibrations => &[
+            ("CALIBRATION", "calibrationId", Text),
+            ("STATE", "state", Text),
+            ("MADE", "time", Text),
+            ("FITTED", "fitted", Text),
+        ],
         View::Failures => &[
             REPO,
             ("STAGE", "stage", Text),
@@ -192,7 +224,9 @@ fn columns(view: View) -> &'static [Column] {
             ("AT LEAST", "failureRateLow", Percent),
             ("AT MOST", "failureRateHigh", Percent),
         ],
-        View::Personas => &[PERSONA, SUCCESSES, FAILURES, SUCCESS_RATE, COST],
+        View::Personas => {
+            &[PERSONA, SUCCESSES, FAILURES, SUCCESS_RATE, COST, ("STATE", "state", Text)]
+        }
         View::Effectiveness => &[PERSONA, REPO, SYSTEM, SUCCESSES, FAILURES, SUCCESS_RATE],
         View::BlindSpots => &[PERSONA, REPO, SYSTEM, SUCCESSES, FAILURES, FAILURE_RATE],
         View::Specialization => &[
@@ -209,7 +243,7 @@ fn columns(view: View) -> &'static [Column] {
         View::Recommendations => &[
             PERSONA,
             ("SCORE", "weightedScore", Score),
-            ("CHANCE", "successProbability", Percent),
+            ("RATE", "successProbability", Percent),
             LEVEL,
             ("ATTEMPTS", "totalSamples", Count),
             ("NEW SYSTEMS", "unknownSystems", Count),
@@ -240,7 +274,20 @@ fn columns(view: View) -> &'static [Column] {
 }
 
 pub fn lay_out(view: View, rows: &[Value]) -> String {
-    let columns = columns(view).iter().map(|&(heading, field, shown)| GridColumn {
+    lay_out_columns(columns(view), rows)
+}
+
+/// Prints rows that come from no view: as JSON Lines, or else as a table.
+pub fn print_rows(context: &Context, columns: &[Column], rows: &[Value]) -> io::Result<()> {
+    let text = match rows {
+        [_, ..] if !context.global.json => lay_out_columns(columns, rows),
+        _ => rows.iter().map(|row| format!("{row}\n")).collect(),
+    };
+    io::stdout().write_all(text.as_bytes())
+}
+
+fn lay_out_columns(columns: &[Column], rows: &[Value]) -> String {
+    let columns = columns.iter().map(|&(heading, field, shown)| GridColumn {
         heading,
         cells: rows.iter().map(|row| terminal::plain(&cell(&row[field], shown))).collect(),
         is_text: matches!(shown, Shown::Text | Shown::TextOr(_) | Shown::Title | Shown::Records),
@@ -266,10 +313,14 @@ fn cell(value: &Value, shown: Shown) -> String {
             };
             Vec::from_iter(value.as_array().into_iter().flatten().map(record)).join(", ")
         }
-        (Value::Array(items), _) => items.iter().map(text).collect::<Vec<_>>().join(", "),
+        (Value::Array(items), _) => {
+            items.iter().map(|it| text(it.get("name").unwrap_or(it))).collect::<Vec<_>>().join(", ")
+        }
         (_, Shown::Text | Shown::TextOr(_)) => text(value),
         (_, Shown::Title) => shorten(&text(value), 60).into_owned(),
-        (_, Shown::Count) => indicatif::HumanCount(figure as u64).to_string(),
+        (_, Shown::CountOr(none)) if figure == 0.0 => none.to_owned(),
+        (_, Shown::Loss) => format!("{figure:.3}"),
+        (_, Shown::Count | Shown::CountOr(_)) => indicatif::HumanCount(figure as u64).to_string(),
         (_, Shown::Number) => number(figure),
         (_, Shown::Percent) => percent(figure),
         (_, Shown::Score) => format!("{figure:.2}"),

@@ -28,6 +28,8 @@ pub struct Context {
     pub global: Global,
     pub config: Config,
     cluster: OnceCell<Arc<Cluster>>,
+    /// A replay, which is read in place of the live log once it is set.
+    pub replayed: OnceCell<Arc<dyn Log>>,
 }
 
 /// Who has a data directory.
@@ -43,7 +45,7 @@ impl Context {
         global.workspace =
             global.workspace.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
         let config = global.config.as_deref().map(config::load).transpose()?.unwrap_or_default();
-        Ok(Self { global, config, cluster: OnceCell::new() })
+        Ok(Self { global, config, cluster: OnceCell::new(), replayed: OnceCell::new() })
     }
 
     pub fn workspace(&self) -> &str {
@@ -118,20 +120,34 @@ impl Context {
     }
 
     /// The log, if there is one. Reading an embedded log keeps no other command waiting.
-    pub fn open_to_read(&self) -> Result<Option<Box<dyn Log>>> {
+    pub fn open_to_read(&self) -> Result<Option<Arc<dyn Log>>> {
+        if let Some(replayed) = self.replayed.get() {
+            return Ok(Some(replayed.clone()));
+        }
         let (storage, cluster) = (&self.config.storage, self.cluster()?);
         if cluster.is_none() && !self.data_dir()?.has_data()? {
             return Ok(None);
         }
         Ok(Some(match (self.holder()?, cluster) {
-            (Holder::Server(server), _) => Box::new(server),
+            (Holder::Server(server), _) => Arc::new(server),
             (Holder::ThisProcess(lock), Some(cluster)) => {
-                Box::new(KafkaLog::open(cluster, lock, storage)?)
+                Arc::new(KafkaLog::open(cluster, lock, storage)?)
             }
             (Holder::ThisProcess(lock), None) => {
-                Box::new(EmbeddedLog::open_snapshot(lock, storage)?)
+                Arc::new(EmbeddedLog::open_snapshot(lock, storage)?)
             }
         }))
+    }
+
+    /// As [`open_to_read`](Self::open_to_read), for a command that has nothing to say without data.
+    pub fn open_existing(&self) -> Result<Arc<dyn Log>> {
+        Ok(self.open_to_read()?.ok_or_else(|| Usage(self.no_data()))?)
+    }
+
+    /// As [`open_to_read`](Self::open_to_read), with an empty log in place of none.
+    pub fn open_or_empty(&self) -> Result<Arc<dyn Log>> {
+        self.open_to_read()?
+            .map_or_else(|| Ok(Arc::new(EmbeddedLog::scratch(&self.config.storage)?) as _), Ok)
     }
 
     /// The analyst that the config file describes, if any.

@@ -53,3 +53,10 @@ pub fn progress_bar(doing: &'static str, total: Option<u64>) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("a valid template");
     bar.with_style(style).with_prefix(doing).with_finish(ProgressFinish::AndClear)
 }
+
+/// Shows a spinner for as long as `work` takes.
+pub fn while_busy<T>(doing: &'static str, work: impl FnOnce() -> T) -> T {
+    let spinner = progress_bar(doing, None);
+    spinner.enable_steady_tick(std::time::Duration::from_millis(120));
+    work()
+}

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{BODY_BYTES, Service};
 use crate::adapters::{self, Format, Options, Piece};
-use crate::runtime::{Receipt, Sender, Submission};
+use crate::runtime::{self, Receipt, Sender, Submission};
 use crate::text::count;
 
 const RECORDS_PER_REQUEST: usize = 100_000;
@@ -31,6 +31,15 @@ impl IntoResponse for Failure {
     }
 }
 
+impl From<runtime::Error> for Failure {
+    fn from(error: runtime::Error) -> Self {
+        if error.is_transient() {
+            return Self(StatusCode::SERVICE_UNAVAILABLE, "UNAVAILABLE", error.to_string());
+        }
+        internal(&error)
+    }
+}
+
 pub async fn health(State(service): State<Arc<Service>>) -> Json<Value> {
     Json(json!({ "status": "healthy", "uptime": service.started.elapsed().as_secs() }))
 }
@@ -39,7 +48,7 @@ pub async fn not_found() -> Failure {
     Failure(
         StatusCode::NOT_FOUND,
         "NOT_FOUND",
-        "the routes are GET /health and POST /api/events".into(),
+        "the routes are GET /health, POST /api/events and POST /api/decide".into(),
     )
 }
 
@@ -65,17 +74,7 @@ pub async fn post_events(
     defaults: Result<Query<Defaults>, QueryRejection>,
     request: Request,
 ) -> Result<(StatusCode, Json<Receipt>), Failure> {
-    // Any web page can make a browser post to loopback, and a browser always says that it did.
-    if request.headers().contains_key(header::ORIGIN) {
-        return Err(Failure(
-            StatusCode::FORBIDDEN,
-            "CROSS_ORIGIN",
-            "web pages may not post events".into(),
-        ));
-    }
-    if let Some(token) = &service.api_token {
-        authorize(request.headers(), token)?;
-    }
+    admit(&service, request.headers())?;
     let Query(defaults) =
         defaults.map_err(|it| Failure(it.status(), "INVALID_PARAMETER", it.body_text()))?;
     let body = body(request).await?;
@@ -84,6 +83,21 @@ pub async fn post_events(
     let status =
         if receipt.refused.is_empty() { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY };
     Ok((status, Json(receipt)))
+}
+
+pub fn admit(service: &Service, headers: &HeaderMap) -> Result<(), Failure> {
+    // Any web page can make a browser post to loopback, and a browser always says that it did.
+    if headers.contains_key(header::ORIGIN) {
+        return Err(Failure(
+            StatusCode::FORBIDDEN,
+            "CROSS_ORIGIN",
+            "web pages may not post here".into(),
+        ));
+    }
+    if let Some(token) = &service.api_token {
+        authorize(headers, token)?;
+    }
+    Ok(())
 }
 
 fn submit(
@@ -127,12 +141,7 @@ fn submit(
         workspace,
         seed: service.seed.clone(),
     };
-    let mut receipt = service.log.submit(&submission).map_err(|error| match error {
-        _ if error.is_transient() => {
-            Failure(StatusCode::SERVICE_UNAVAILABLE, "UNAVAILABLE", error.to_string())
-        }
-        _ => internal(&error),
-    })?;
+    let mut receipt = service.log.submit(&submission)?;
     receipt.warnings.splice(..0, warnings);
     Ok(receipt)
 }
@@ -167,7 +176,7 @@ fn too_large(limit: &str) -> Failure {
     Failure(StatusCode::PAYLOAD_TOO_LARGE, "TOO_LARGE", error)
 }
 
-fn internal(error: &dyn std::error::Error) -> Failure {
+pub fn internal(error: &dyn std::error::Error) -> Failure {
     tracing::error!("{error}");
     Failure(StatusCode::INTERNAL_SERVER_ERROR, "INTERNAL", error.to_string())
 }

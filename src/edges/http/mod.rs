@@ -1,6 +1,7 @@
 //! The HTTP service, and the way in for other commands while it holds the data directory.
 
 mod api;
+mod decide;
 mod remote;
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
@@ -96,6 +97,7 @@ impl Service {
         Router::new()
             .route("/health", get(api::health))
             .route("/api/events", post(api::post_events))
+            .route("/api/decide", post(decide::post))
             .route(remote::PATH, post(remote::answer))
             .fallback(api::not_found)
             .method_not_allowed_fallback(api::method_not_allowed)

@@ -8,7 +8,7 @@ pub use report::report;
 
 use super::projections::{Projections, Result, Row};
 use super::step::Step;
-use super::{Verdict, systems};
+use super::{Repository, Verdict, decisions, systems};
 use crate::events::{
     ConcernSignal, Finding, FindingSeverity, FindingStatus, FindingStatusChange, Refusal, Severity,
     Signal, Timestamp,
@@ -73,6 +73,7 @@ pub fn on_finding(step: &mut Step, sent: &Finding) -> Result<()> {
         }
         Some(edited) => Record { finding, updated_at: edited.updated_at.max(step.time), ..edited },
         None => {
+            decisions::on_new_finding(step, id, &finding)?;
             let (created_at, updated_at) = (step.time, step.time);
             Record { finding, status: FindingStatus::Open, detail: None, created_at, updated_at }
         }
@@ -113,6 +114,7 @@ pub fn on_status_change(step: &mut Step, change: &FindingStatusChange) -> Result
             return refuse("supersededBy", fault);
         }
     }
+    decisions::on_finding_status(step, id, status, old.created_at)?;
     let new = Record { status, detail, updated_at: old.updated_at.max(step.time), ..old.clone() };
     replace(step, id, Some(old), new).map(|()| Verdict::Applied)
 }
@@ -221,6 +223,11 @@ fn listed(
         records.extend(state.get((repo, id))?);
     }
     Ok(records)
+}
+
+/// The latest version of a finding.
+pub fn finding(repo: &mut Repository, id: &str) -> Result<Option<Finding>> {
+    Ok(repo.state.get::<Record>((repo.name, id))?.map(|record| record.finding))
 }
 
 /// The first `limit` concerns that findings raise for an issue.

@@ -21,7 +21,7 @@ use super::outcomes::{Attempt, usd};
 use super::projections::{Projections, Result, Row};
 use super::step::Step;
 use crate::events::settings::{Settings, TrackRecord};
-use crate::events::{Timestamp, limits};
+use crate::events::{RosterEntry, Timestamp, limits};
 use crate::statistics::{Change, Counts};
 use bucket::Bucket;
 use timeline::Observation;
@@ -34,6 +34,10 @@ pub struct Persona {
     costed_attempts: u64,
     /// Whether it has scores from another system.
     is_imported: bool,
+    /// Whether the roster names it.
+    is_listed: bool,
+    is_retired: bool,
+    stated_cost_usd: Option<f64>,
 }
 
 impl Row for Persona {
@@ -41,9 +45,11 @@ impl Row for Persona {
 }
 
 impl Persona {
-    /// The mean over the attempts that reported a cost.
+    /// The mean over the attempts that reported a cost, or else what the roster says.
     pub fn mean_cost_usd(&self) -> Option<f64> {
-        (self.costed_attempts > 0).then(|| usd(self.cost_micros) / self.costed_attempts as f64)
+        (self.costed_attempts > 0)
+            .then(|| usd(self.cost_micros) / self.costed_attempts as f64)
+            .or(self.stated_cost_usd)
     }
 }
 
@@ -165,7 +171,7 @@ fn count_for_persona(
             change.apply(&mut persona.cost_micros, cost);
             change.apply(&mut persona.costed_attempts, 1);
         }
-        persona.counts.total() + u64::from(persona.is_imported)
+        persona.counts.total() + u64::from(persona.is_imported || persona.is_listed)
     })?;
     match (change, attempts) {
         (Change::Add, 1) => list_persona(state, name),
@@ -180,6 +186,14 @@ fn count_for_persona(
 /// A persona's record in the whole workspace, which is empty if it was never seen.
 pub fn persona(state: &mut Projections, name: &str) -> Result<Persona> {
     Ok(state.get(name)?.unwrap_or_default())
+}
+
+pub fn on_roster(step: &mut Step, entry: &RosterEntry) -> Result<()> {
+    step.state.update(&entry.persona, |persona: &mut Persona| {
+        (persona.is_listed, persona.is_retired) = (true, entry.retired);
+        persona.stated_cost_usd = entry.cost_usd.or(persona.stated_cost_usd);
+    })?;
+    list_persona(&mut step.state, &entry.persona)
 }
 
 fn list_persona(state: &mut Projections, name: &str) -> Result<()> {

@@ -10,7 +10,7 @@ use super::{Experience, Persona, persona, persona_names};
 use crate::events::Level;
 use crate::processors::Repository;
 use crate::processors::projections::Result;
-use crate::statistics::Counts;
+use crate::statistics::{Counts, LOG_ODDS_A_PROBIT};
 
 /// How many results on a system weigh as much as the persona's record in the whole workspace.
 const WORKSPACE_PRIOR_RESULTS: f64 = 20.0;
@@ -45,9 +45,16 @@ pub struct Recommendation {
     pub specializations: usize,
     /// Summed over the systems, so an attempt that touched two of them counts twice.
     pub total_samples: u64,
-    /// Before anything is known of the issue itself.
+    /// Its rate on the systems, drawn towards its rate in the whole workspace.
     pub success_probability: f64,
     pub mean_cost_usd: Option<f64>,
+    /// In the whole workspace.
+    pub attempts: u64,
+    pub is_retired: bool,
+    /// How much better than in the whole workspace it does on the systems, in probit units.
+    pub familiarity: f64,
+    /// A system on which it fails far more than elsewhere, with its results there.
+    pub blind_spot: Option<(String, Counts)>,
 }
 
 /// By weighted score, then by base score, then by evidence.
@@ -88,7 +95,24 @@ fn weigh(repo: &mut Repository, name: String, request: &Request) -> Result<Recom
     let base_score = mean(per_system.iter().map(|counts| counts.success_rate())).unwrap_or(0.5);
     let specialization_multiplier = 0.5 + mean(scores.iter().map(|it| it.composite)).unwrap_or(0.5);
     let covered_systems = per_system.iter().filter(|counts| counts.total() > 0).count();
+    let success_probability = mean(per_system.iter().map(shrunk)).unwrap_or(prior);
+    let log_odds = |rate: f64| libm::log(rate / (1.0 - rate));
+    let rules = &repo.settings.track_record;
+    let is_blind = |(_, counts): &(&String, &Counts)| {
+        counts.failures >= rules.blind_spot_failures.max(repo.settings.signals.min_issues).into()
+            && counts.failure_share() >= rules.blind_spot_failure_rate
+            && counts.success_rate() <= prior / 2.0
+    };
     Ok(Recommendation {
+        attempts: overall.counts.total(),
+        is_retired: overall.is_retired,
+        familiarity: (log_odds(success_probability) - log_odds(prior)) / LOG_ODDS_A_PROBIT,
+        blind_spot: request
+            .systems
+            .iter()
+            .zip(&per_system)
+            .find(is_blind)
+            .map(|(system, counts)| (system.clone(), *counts)),
         persona: name,
         base_score,
         specialization_multiplier,
@@ -98,7 +122,7 @@ fn weigh(repo: &mut Repository, name: String, request: &Request) -> Result<Recom
         unknown_systems: per_system.len() - covered_systems,
         specializations: scores.len(),
         total_samples: per_system.iter().map(|counts| counts.total()).sum(),
-        success_probability: mean(per_system.iter().map(shrunk)).unwrap_or(prior),
+        success_probability,
         mean_cost_usd: overall.mean_cost_usd(),
     })
 }

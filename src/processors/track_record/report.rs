@@ -21,6 +21,7 @@ pub struct PersonaReport {
     counts: Counts,
     success_rate: f64,
     mean_cost_usd: Option<f64>,
+    state: &'static str,
 }
 
 pub fn personas(state: &mut Projections) -> Result<Vec<PersonaReport>> {
@@ -31,6 +32,7 @@ pub fn personas(state: &mut Projections) -> Result<Vec<PersonaReport>> {
             counts: found.row.counts,
             success_rate: found.row.counts.success_rate(),
             mean_cost_usd: found.row.mean_cost_usd(),
+            state: if found.row.is_retired { "retired" } else { "active" },
         })
         .collect();
     reports.sort_by(|a, b| b.success_rate.total_cmp(&a.success_rate));

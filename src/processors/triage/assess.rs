@@ -8,10 +8,12 @@ use super::plan::Outlook;
 use super::reading::Reading;
 use super::routing::{self, Decision};
 use super::simulate::{simulate, simulation_tier};
-use super::{explanation, mentions};
+use super::{explanation, mentions, traits};
 use crate::events::{
     Action, Assessment, Basis, Layer, PersonaChance, Simulation, SimulationTier, Tier, WorkItem,
 };
+use crate::processors::forecast::Forecast;
+use crate::processors::leases::Lease;
 use crate::processors::projections::Result;
 use crate::processors::track_record::{self, task_type};
 use crate::processors::{Repository, findings};
@@ -129,6 +131,7 @@ pub fn assess(
     item: &WorkItem,
     issue: &Issue,
     analyses: &Analyses,
+    lease: Option<Lease>,
 ) -> Result<Judgement> {
     let settings = repo.settings;
     let readings = Readings::of(repo, item, issue, analyses)?;
@@ -137,18 +140,28 @@ pub fn assess(
     let question = readings.question(item, analyses);
 
     let rules_terms = terms(item, &readings.rules, repo);
-    let rules_outlook = Outlook::of(repo, &rules_terms, &issue.attempts)?;
     let terms = terms(item, fullest, repo);
-    let own_outlook = (terms.systems != rules_terms.systems)
-        .then(|| Outlook::of(repo, &terms, &issue.attempts))
-        .transpose()?;
-    let outlook = own_outlook.as_ref().unwrap_or(&rules_outlook);
+    let traits = traits::of(item, fullest, terms.task_type.as_deref());
+    let mut outlook_of = |reading, terms: &Terms| -> Result<_> {
+        let forecast = Forecast::of(
+            repo,
+            &item.issue_id,
+            &traits::of(item, reading, terms.task_type.as_deref()),
+        )?;
+        let outlook = Outlook::of(repo, terms, &issue.attempts, &forecast)?;
+        Ok((outlook.plan([repo.name, &item.issue_id], &settings.plan), outlook))
+    };
+    let by_rules = outlook_of(&readings.rules, &rules_terms)?;
+    let by_model =
+        readings.model.as_ref().map(|reading| outlook_of(reading, &terms)).transpose()?;
+    let (plan, outlook) = by_model.as_ref().unwrap_or(&by_rules);
 
     let are_strangers = !terms.candidates.is_empty()
         && track_record::are_strangers(&mut repo.state, &terms.candidates)?;
-    let evidence = |reading, outlook, is_trusted| Evidence {
+    let evidence = |reading, (plan, outlook), is_trusted| Evidence {
         reading,
         outlook,
+        plan,
         is_trusted,
         attempts: &issue.attempts,
         item,
@@ -157,27 +170,28 @@ pub fn assess(
         analysis_failure: analyses.failure(),
         are_strangers,
     };
-    let by_rules = evidence(&readings.rules, &rules_outlook, readings.rules_count);
-    let by_model = readings.model.as_ref().map(|reading| evidence(reading, outlook, true));
+    let by_rules = evidence(&readings.rules, (&by_rules.0, &by_rules.1), readings.rules_count);
+    let by_model = readings.model.as_ref().map(|reading| evidence(reading, (plan, outlook), true));
     let concerns =
         concerns::detect(&Vec::from_iter([by_rules].into_iter().chain(by_model)), settings);
     let mut signals: Vec<_> = concerns.iter().map(Concern::to_signal).collect();
     signals.extend(findings::signals(&mut repo.state, repo.name, &item.issue_id, FINDINGS_LISTED)?);
 
+    let pending = |reason| Decision { action: Action::Pending, reasons: vec![reason] };
     let Decision { action, reasons } =
-        match routing::route(tier, &signals, simulation.as_ref(), settings) {
-            // An answer can only add concern, so only a dispatch has to wait for one.
-            decision if question.is_none() || decision.action == Action::NeedsHuman => decision,
-            _ => Decision {
-                action: Action::Pending,
-                reasons: vec!["An analyst is reading the issue.".to_owned()],
-            },
+        match (routing::route(tier, &signals, simulation.as_ref(), settings), lease) {
+            // An answer can only add concern, so only a dispatch has to wait.
+            (decision, _) if decision.action == Action::NeedsHuman => decision,
+            (_, Some(lease)) => {
+                pending(format!("{} is working on the issue until {}.", lease.persona, lease.ends))
+            }
+            _ if question.is_some() => pending("An analyst is reading the issue.".to_owned()),
+            (decision, None) => decision,
         };
-    let plan = outlook.plan(settings.plan.max_attempts as usize);
     let first = if settings.harness.exact_labels {
         outlook.ranking.first().map(|it| &it.persona)
     } else {
-        plan.first().map(|it| &it.persona)
+        plan.steps.first().map(|it| &it.persona)
     };
     let is_dispatch = matches!(action, Action::DispatchLocal | Action::DispatchPrimary);
     let shown = if terms.candidates.is_empty() {
@@ -187,7 +201,9 @@ pub fn assess(
     };
     let personas = outlook.prospects.iter().take(shown).map(|prospect| PersonaChance {
         persona: prospect.record.persona.clone(),
-        success_probability: prospect.chance,
+        success_probability: prospect.odds.chance,
+        low: prospect.odds.interval.0,
+        high: prospect.odds.interval.1,
     });
     let assessment = Assessment {
         issue_id: item.issue_id.clone(),
@@ -200,7 +216,10 @@ pub fn assess(
         signals,
         personas: personas.collect(),
         suggested_persona: first.filter(|_| is_dispatch).cloned(),
-        plan,
+        plan: plan.steps.clone(),
+        plan_success_probability: plan.chance,
+        plan_cost_usd: plan.expected_cost_usd,
+        choice_probability: plan.choice_probability,
         is_pull_request: item.is_pull_request,
         basis: match readings.model {
             _ if analyses.failure().is_some() => Basis::Failed,
@@ -220,6 +239,7 @@ pub fn assess(
         overall: assessment.score.overall,
         is_pull_request: item.is_pull_request,
         likely_systems: likely.map(|it| it.system.clone()).collect(),
+        traits,
         terms,
     };
     let evidence = explanation::Evidence::of(fullest, outlook, &issue.attempts, analyses);

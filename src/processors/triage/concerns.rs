@@ -3,11 +3,13 @@
 use super::history::{self, SystemRecord};
 use super::issue::Attempts;
 use super::phrases::GRAVE_LABEL;
-use super::plan::{Outlook, Prospect};
+use super::plan::{Outlook, Plan, Prospect};
 use super::reading::Reading;
 use super::{harness_wording, routing, score};
 use crate::events::settings::{FailureMode, Settings};
-use crate::events::{ConcernSignal, RiskLevel, Severity, Signal, Simulation, Tier, WorkItem};
+use crate::events::{
+    ConcernSignal, PlanStep, RiskLevel, Severity, Signal, Simulation, Tier, WorkItem,
+};
 use crate::processors::step::Step;
 use crate::text::{count, percent, shorten};
 
@@ -28,6 +30,7 @@ pub struct Evidence<'a> {
     /// Whether the reading's own account of the text and the code counts.
     pub is_trusted: bool,
     pub outlook: &'a Outlook,
+    pub plan: &'a Plan,
     pub attempts: &'a Attempts,
     pub item: &'a WorkItem,
     pub tier: Tier,
@@ -57,7 +60,7 @@ pub const HIGH_UNKNOWNS: &str = "high-unknowns";
 pub const HIGH_AMBIGUITIES: &str = "high-ambiguities";
 pub const LOW_EXPERTISE: &str = "lowExpertise";
 
-const RULES: [(&str, Ground, Rule); 15] = [
+const RULES: [(&str, Ground, Rule); 17] = [
     (HIGH_COMPLEXITY, Ground::Score, high_complexity),
     (LARGE_BLAST_RADIUS, Ground::Score, large_blast_radius),
     (HIGH_AMBIGUITY, Ground::Score, high_ambiguity),
@@ -68,6 +71,8 @@ const RULES: [(&str, Ground, Rule); 15] = [
     ("analysisFailed", Ground::Routing, analysis_failed),
     ("simulationAbort", Ground::Portent, simulation_abort),
     ("highFailureRate", Ground::Portent, high_failure_rate),
+    ("lowChance", Ground::Portent, low_chance),
+    ("blindSpot", Ground::Portent, blind_spot),
     ("sensitiveChange", Ground::Portent, sensitive_change),
     ("repeatedFailure", Ground::Portent, repeated_failure),
     ("overBudget", Ground::Portent, over_budget),
@@ -110,6 +115,7 @@ pub fn score_signals(reading: &Reading, settings: &Settings) -> Vec<Signal> {
         reading,
         is_trusted: true,
         outlook: &Outlook::default(),
+        plan: &Plan::default(),
         attempts: &Attempts::default(),
         item: &WorkItem::default(),
         tier: Tier::GuidedChange,
@@ -319,6 +325,37 @@ fn high_failure_rate(
     ))
 }
 
+fn low_chance(Evidence { outlook, .. }: &Evidence, settings: &Settings) -> Option<String> {
+    let (Prospect { record, odds, .. }, limit) =
+        (outlook.prospects.first()?, settings.signals.low_chance);
+    (odds.chance < limit).then(|| {
+        let [chance, low, high, limit] = [odds.chance, odds.interval.0, odds.interval.1, limit].map(percent);
+        format!("The best persona, {}, has a chance of {chance} ({low} to {high}; limit {limit}). Give the issue to a person, or make it smaller.", record.persona)
+    })
+}
+
+/// A plan that knows of the blind spot may still start there, if the persona is cheap or alone.
+fn blind_spot(Evidence { outlook, plan, .. }: &Evidence, _: &Settings) -> Option<String> {
+    let spot = |step: &PlanStep| {
+        outlook
+            .prospects
+            .iter()
+            .find(|it| it.record.persona == step.persona)?
+            .record
+            .blind_spot
+            .as_ref()
+    };
+    let first =
+        plan.steps.first().filter(|_| plan.steps.iter().all(|step| spot(step).is_some()))?;
+    let (system, counts) = spot(first)?;
+    Some(format!(
+        "Every persona in the plan does far worse here than elsewhere: {} failed {} of {} in {system}. Add another persona, or pair one with a person.",
+        first.persona,
+        counts.failures,
+        count(counts.total(), "attempt"),
+    ))
+}
+
 fn sensitive_change(
     Evidence { reading: Reading { semantics, .. }, item, .. }: &Evidence,
     _: &Settings,
@@ -342,7 +379,7 @@ fn repeated_failure(Evidence { attempts, .. }: &Evidence, settings: &Settings) -
 
 fn over_budget(Evidence { outlook, .. }: &Evidence, _: &Settings) -> Option<String> {
     let Outlook { budget_usd, spent_usd, .. } = outlook;
-    let Prospect { record, cost_usd, .. } = outlook.cheapest()?;
+    let (_, Prospect { record, cost_usd, .. }) = outlook.cheapest()?;
     (spent_usd + cost_usd > *budget_usd).then(|| {
         format!(
             "${spent_usd:.2} of the ${budget_usd:.2} budget is spent, and the cheapest persona, {}, costs \

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::events::{Action, ItemChange, ItemField, Severity, Tier, Timestamp, WorkItem};
 use crate::processors::findings;
+use crate::processors::forecast::Traits;
 use crate::processors::outcomes::{Attempt, usd};
 use crate::processors::projections::{Projections, Result, Row};
 use crate::processors::query::Filter;
@@ -51,6 +52,7 @@ pub struct Brief {
     pub overall: f64,
     pub is_pull_request: bool,
     pub likely_systems: Vec<String>,
+    pub traits: Traits,
     pub terms: Terms,
 }
 

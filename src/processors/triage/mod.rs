@@ -19,21 +19,26 @@ mod retry;
 pub mod routing;
 mod score;
 mod semantics;
+mod sequence;
 mod simulate;
+mod traits;
 
 pub use analyses::{Waiting, waiting};
 pub use concerns::score_signals;
 pub use enrich::{enrich, system_called};
 pub use explanation::explanations;
-pub use issue::{Totals, report};
+pub use issue::{Issue, Totals, report};
+pub use prose::pattern;
 pub use reading::Reading;
 pub use retry::advise;
+pub use score::{FULL_REACH, overall};
 pub use simulate::{simulate, simulation_tier};
 
-use super::Verdict;
+use super::observation::Observation;
 use super::outcomes::Attempt;
 use super::projections::Result;
 use super::step::Step;
+use super::{Verdict, forecast, leases};
 use crate::events::{
     Analysis, Assessment, IssueClosed, ItemField, Outcome, Output, Reassess, Refusal, WorkItem,
 };
@@ -41,7 +46,7 @@ use crate::statistics::Change;
 use analyses::Analyses;
 use assess::Judgement;
 use explanation::Explanation;
-use issue::{Issue, LatestItem};
+use issue::LatestItem;
 
 pub fn on_work_item(step: &mut Step, sent: &WorkItem) -> Result<()> {
     let key = (step.repo, &sent.issue_id);
@@ -98,8 +103,14 @@ fn judge(
     is_a_reply: bool,
 ) -> Result<()> {
     let now = item.time.filter(|_| step.settings.harness.age_from_item).unwrap_or(step.now);
+    let lease = leases::holder(&mut step.state, (step.repo, &item.issue_id), step.now)?;
     let Judgement { assessment, concerns, brief, evidence, question } =
-        assess::assess(&mut step.repository().as_of(now), item, &issue, &analyses)?;
+        assess::assess(&mut step.repository().as_of(now), item, &issue, &analyses, lease)?;
+    forecast::on_assessed(step, &item.issue_id, &brief.traits)?;
+    step.observe(|repo| Observation::Assessed {
+        issue: [repo, &item.issue_id].map(str::to_owned),
+        dimensions: assessment.score.dimensions,
+    });
     let is_open = issue.closed_at.is_none();
     let is_unchanged = issue.brief.as_ref().is_some_and(|it| it.action == brief.action);
     let is_midway = is_a_reply && question.is_some() && is_unchanged;
@@ -120,6 +131,9 @@ fn judge(
         (Vec::new(), CLOSED)
     };
     concerns::announce(step, &item.issue_id, &mut issue.raised, holding, why, question.is_some());
+    if !is_open {
+        leases::release(step, &item.issue_id, None, "the issue was closed")?;
+    }
     analyses.keep(step, &item.issue_id, question)?;
     issue.brief = Some(brief);
     issue::change(step, &item.issue_id, |stored| *stored = issue)
@@ -144,6 +158,7 @@ pub fn on_closed(step: &mut Step, closed: &IssueClosed) -> Result<()> {
         return Ok(());
     };
     concerns::announce(step, &closed.issue_id, &mut raised, Vec::new(), CLOSED, false);
+    leases::release(step, &closed.issue_id, None, "the issue was closed")?;
     step.state.delete::<Waiting>(key)?;
     if closed.deleted {
         step.state.delete::<LatestItem>(key)?;

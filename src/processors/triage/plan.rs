@@ -1,144 +1,167 @@
 //! Each persona's chance on an issue, and the attempts worth making.
 
 use super::issue::{Attempts, Terms};
-use crate::events::PlanStep;
+use super::sequence::{Search, Sequence};
+use crate::events::settings;
+use crate::events::{PlanStep, digest};
 use crate::processors::Repository;
+use crate::processors::forecast::{Ability, Forecast, Odds};
 use crate::processors::projections::Result;
 use crate::processors::track_record::{self, Recommendation, Request};
-use crate::statistics::Counts;
-
-/// The prior variance of an issue's difficulty, in log-odds.
-const DIFFICULTY_VARIANCE: f64 = 2.0;
-/// What a persona's own failure on the issue costs it besides, in log-odds: half its odds.
-const REPEAT_PENALTY: f64 = std::f64::consts::LN_2;
+use crate::statistics::Belief;
 
 const RANKED: usize = 20;
+/// A persona with fewer attempts than this is new.
+const NEWCOMER_ATTEMPTS: u64 = 10;
 
 pub struct Prospect {
     pub record: Recommendation,
     /// Given the attempts at this issue.
-    pub chance: f64,
+    pub odds: Odds,
     /// Its own mean cost, or else the mean of the others'.
     pub cost_usd: f64,
+    /// Of a failure and of a success.
+    pub costs_usd: [f64; 2],
+    /// Whether it has failed here twice with one error.
+    pub is_stuck: bool,
 }
 
 #[derive(Default)]
 pub struct Outlook {
     /// By weighted score. It is empty when there is no system to compare personas on.
     pub ranking: Vec<Recommendation>,
-    /// Best chance first.
+    /// Best chance first. No retired persona is among them.
     pub prospects: Vec<Prospect>,
+    ease: Belief,
+    luck: f64,
     pub value_usd: f64,
     pub budget_usd: f64,
     pub spent_usd: f64,
 }
 
+/// The attempts to make, as an assessment gives them.
+#[derive(Default)]
+pub struct Plan {
+    pub steps: Vec<PlanStep>,
+    pub chance: Option<f64>,
+    pub expected_cost_usd: Option<f64>,
+    /// The probability with which its first persona was chosen.
+    pub choice_probability: Option<f64>,
+}
+
 impl Outlook {
-    pub fn of(repo: &mut Repository, terms: &Terms, attempts: &Attempts) -> Result<Self> {
+    pub fn of(
+        repo: &mut Repository,
+        terms: &Terms,
+        attempts: &Attempts,
+        forecast: &Forecast,
+    ) -> Result<Self> {
         let request = Request {
             systems: &terms.systems,
             task_type: terms.task_type.as_deref(),
             candidates: Some(&terms.candidates[..]).filter(|it| !it.is_empty()),
             ..Request::default()
         };
-        let records = track_record::rank(repo, &request)?;
+        let mut records = track_record::rank(repo, &request)?;
+        records.retain(|record| !record.is_retired);
         let ranking = records
             .iter()
             .take(if terms.systems.is_empty() { 0 } else { RANKED })
             .cloned()
             .collect();
 
-        let mut tried = Vec::new();
-        for (persona, &counts) in &attempts.by_persona {
-            tried.push((
-                track_record::persona(&mut repo.state, persona)?.counts.success_rate(),
-                counts,
-            ));
-        }
-        let ease = ease(&tried);
-
         let costs: Vec<_> = records.iter().filter_map(|record| record.mean_cost_usd).collect();
-        let usual_cost = costs.iter().sum::<f64>() / costs.len().max(1) as f64;
-        let mut prospects: Vec<_> = (records.into_iter())
-            .map(|record| {
-                let own_failures =
-                    attempts.by_persona.get(&record.persona).map_or(0, |it| it.failures);
-                let chance = shifted(
-                    record.success_probability,
-                    ease - REPEAT_PENALTY * own_failures as f64,
-                );
-                Prospect { chance, cost_usd: record.mean_cost_usd.unwrap_or(usual_cost), record }
-            })
-            .collect();
-        prospects.sort_by(|a, b| b.chance.total_cmp(&a.chance));
+        let usual_cost = costs.iter().fold(0.0, |sum, cost| sum + cost) / costs.len().max(1) as f64;
+        let mut prospects = Vec::with_capacity(records.len());
+        for record in records {
+            let ability: Ability = repo.state.get(&record.persona)?.unwrap_or_default();
+            let cost_usd = record.mean_cost_usd.unwrap_or(usual_cost);
+            prospects.push(Prospect {
+                odds: forecast.odds(&record.persona, &ability, record.familiarity, repo),
+                cost_usd,
+                costs_usd: ability.costs_usd(cost_usd),
+                is_stuck: forecast.is_stuck(&record.persona),
+                record,
+            });
+        }
+        prospects.sort_by(|a, b| b.odds.chance.total_cmp(&a.odds.chance));
         Ok(Self {
             ranking,
             prospects,
+            ease: forecast.ease,
+            luck: repo.settings.forecast.luck(),
             value_usd: terms.value_usd.unwrap_or(repo.settings.plan.value_usd),
             budget_usd: terms.budget_usd.unwrap_or(repo.settings.plan.budget_usd),
             spent_usd: attempts.spent_usd(),
         })
     }
 
-    /// Up to `attempts` personas that are worth their cost and together fit the budget, in the
-    /// order that costs least in expectation: by cost for each unit of chance.
-    pub fn worthwhile(&self, attempts: usize) -> Vec<&Prospect> {
-        let gain = |it: &Prospect| it.chance * self.value_usd - it.cost_usd;
-        let mut by_gain: Vec<_> = self.prospects.iter().filter(|it| gain(it) > 0.0).collect();
-        by_gain.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
+    fn search(&self) -> Search<'_> {
+        Search::new(
+            &self.prospects,
+            self.ease,
+            self.luck,
+            self.value_usd,
+            self.budget_usd - self.spent_usd,
+        )
+    }
 
-        let mut left_usd = self.budget_usd - self.spent_usd;
-        let fits = |it: &&Prospect| {
-            let fits = it.cost_usd <= left_usd;
-            left_usd -= if fits { it.cost_usd } else { 0.0 };
-            fits
+    /// The first of the best `attempts`, if any is both affordable and worth its cost.
+    pub fn next(&self, attempts: usize) -> Option<&Prospect> {
+        let search = self.search();
+        search
+            .best_from(search.nothing(), attempts)
+            .steps
+            .first()
+            .map(|&(place, _)| &self.prospects[place])
+    }
+
+    pub fn cheapest(&self) -> Option<(usize, &Prospect)> {
+        self.prospects.iter().enumerate().min_by(|(_, a), (_, b)| a.cost_usd.total_cmp(&b.cost_usd))
+    }
+
+    /// The best attempts or, if none is worth making, the cheapest one. For a share of issues, chosen
+    /// by a digest of their names, a new persona goes first.
+    pub fn plan(&self, issue: [&str; 2], rules: &settings::Plan) -> Plan {
+        let (search, attempts) = (self.search(), rules.max_attempts as usize);
+        let best = match (search.best_from(search.nothing(), attempts), self.cheapest()) {
+            (_, None) => return Plan::default(),
+            (best, Some((place, _))) if best.steps.is_empty() => search.extend(&best, place),
+            (best, _) => best,
         };
-        let mut chosen: Vec<_> = by_gain.into_iter().filter(fits).take(attempts).collect();
-        chosen.sort_by(|a, b| (a.cost_usd / a.chance).total_cmp(&(b.cost_usd / b.chance)));
-        chosen
-    }
-
-    pub fn cheapest(&self) -> Option<&Prospect> {
-        self.prospects.iter().min_by(|a, b| a.cost_usd.total_cmp(&b.cost_usd))
-    }
-
-    /// The worthwhile attempts or, if there are none, the cheapest one.
-    pub fn plan(&self, attempts: usize) -> Vec<PlanStep> {
-        let mut chosen = self.worthwhile(attempts);
-        if chosen.is_empty() {
-            chosen.extend(self.cheapest());
+        let is_new = |&place: &usize| {
+            place != best.steps[0].0
+                && self.prospects[place].record.attempts < NEWCOMER_ATTEMPTS
+                && search.fits(&search.nothing(), place)
+        };
+        let share = rules.exploration_share;
+        let newcomers: Vec<_> =
+            (0..self.prospects.len()).filter(|place| share > 0.0 && is_new(place)).collect();
+        let draw = (digest(&issue.map(str::as_bytes)) >> 75) as f64 / (1u64 << 53) as f64;
+        match newcomers.get((draw / share * newcomers.len() as f64) as usize) {
+            Some(&place) => {
+                let explored = search.best_from(search.extend(&search.nothing(), place), attempts);
+                self.describe(&explored, share / newcomers.len() as f64)
+            }
+            None => self.describe(&best, if newcomers.is_empty() { 1.0 } else { 1.0 - share }),
         }
-        let step = |it: &Prospect| PlanStep {
-            persona: it.record.persona.clone(),
-            expected_cost_usd: it.record.mean_cost_usd,
+    }
+
+    fn describe(&self, sequence: &Sequence, choice_probability: f64) -> Plan {
+        let step = |&(place, success_probability): &(usize, f64)| {
+            let record = &self.prospects[place].record;
+            PlanStep {
+                persona: record.persona.clone(),
+                expected_cost_usd: record.mean_cost_usd,
+                success_probability,
+            }
         };
-        chosen.into_iter().map(step).collect()
+        let is_costed = self.prospects.iter().any(|it| it.record.mean_cost_usd.is_some());
+        Plan {
+            steps: sequence.steps.iter().map(step).collect(),
+            chance: Some(sequence.chance()),
+            expected_cost_usd: is_costed.then_some(sequence.expected_cost_usd),
+            choice_probability: Some(choice_probability),
+        }
     }
-}
-
-/// How much easier than usual the issue has proved, in log-odds: the posterior mode, given each
-/// persona's usual success rate and its results here.
-fn ease(tried: &[(f64, Counts)]) -> f64 {
-    if tried.is_empty() {
-        return 0.0;
-    }
-    let slope = |ease: f64| {
-        let surprise = tried
-            .iter()
-            .map(|&(usual, it)| it.successes as f64 - it.total() as f64 * shifted(usual, ease));
-        surprise.sum::<f64>() - ease / DIFFICULTY_VARIANCE
-    };
-    // The slope only falls, so halving finds its zero.
-    let (mut low, mut high) = (-16.0, 16.0);
-    for _ in 0..30 {
-        let middle = (low + high) / 2.0;
-        *(if slope(middle) > 0.0 { &mut low } else { &mut high }) = middle;
-    }
-    (low + high) / 2.0
-}
-
-/// `chance` with `log_odds` added to its log-odds.
-fn shifted(chance: f64, log_odds: f64) -> f64 {
-    let odds = chance * libm::exp(log_odds);
-    odds / (odds + (1.0 - chance))
 }

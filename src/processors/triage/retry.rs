@@ -3,6 +3,7 @@
 use super::issue::Issue;
 use super::plan::Outlook;
 use crate::events::{RetryAction, RetryAdvice, Tier};
+use crate::processors::forecast::Forecast;
 use crate::processors::outcomes::{Attempt, Revision};
 use crate::processors::projections::Result;
 use crate::processors::step::Step;
@@ -47,10 +48,25 @@ fn decide(
         return escalate(format!("{so_far} Hand it to a person."));
     };
 
-    let outlook = Outlook::of(&mut step.repository(), &brief.terms, &attempts)?;
-    let Some(&next) = outlook.worthwhile((limit - failures) as usize).first() else {
+    let repo = &mut step.repository();
+    let (forecast, own) = (
+        Forecast::of(repo, &failed.issue_id, &brief.traits)?,
+        failed.persona.as_deref().unwrap_or_default(),
+    );
+    if failed.error.is_some_and(|error| forecast.is_shared(own, error)) {
+        return escalate(format!(
+            "{so_far} Two personas met the same error, so the fault is unlikely to be theirs. Hand it to a person."
+        ));
+    }
+    let so_far = if forecast.is_stuck(own) {
+        format!("{so_far} The same error came twice.")
+    } else {
+        so_far
+    };
+    let outlook = Outlook::of(repo, &brief.terms, &attempts, &forecast)?;
+    let Some(next) = outlook.next((limit - failures) as usize) else {
         let Outlook { value_usd, budget_usd, spent_usd, .. } = outlook;
-        return escalate(if outlook.prospects.is_empty() {
+        return escalate(if outlook.prospects.iter().all(|it| it.is_stuck) {
             format!("{so_far} No persona is known to try next; hand it to a person.")
         } else {
             format!(
@@ -70,8 +86,11 @@ fn decide(
     Ok(RetryAdvice {
         action,
         persona: Some(persona.clone()),
-        success_probability: Some(next.chance),
-        reason: format!("{so_far} {verb} {persona}: its chance is {}{cost}.", percent(next.chance)),
+        success_probability: Some(next.odds.chance),
+        reason: format!(
+            "{so_far} {verb} {persona}: its chance is {}{cost}.",
+            percent(next.odds.chance)
+        ),
         ..RetryAdvice::default()
     })
 }

@@ -7,7 +7,7 @@ use crate::events::{BlastRadius, Dimensions, RiskLevel, Route, Score};
 use crate::text::count;
 
 /// The expected number of files reached at which structural complexity is 1.
-const FULL_REACH: f64 = 100.0;
+pub const FULL_REACH: f64 = 100.0;
 /// The issues in a system's history at which that history is half trusted.
 const HALF_TRUSTED_ISSUES: f64 = 5.0;
 
@@ -21,8 +21,7 @@ pub fn score(reading: &Reading, has_graph: bool, settings: &Settings) -> Score {
         semantic: Some(semantic),
         historical: history.complexity.or(is_plain.then_some(0.0)),
     };
-    let (overall, measured_weight) = weighted_sum(dimensions, settings);
-    let overall = if measured_weight > 0.0 { overall / measured_weight } else { 0.0 };
+    let overall = overall(dimensions, settings);
     let (risk_level, recommended_route) = match overall {
         0.8.. => (RiskLevel::Critical, Route::Human),
         0.6.. => (RiskLevel::High, Route::Human),
@@ -47,6 +46,11 @@ pub fn score(reading: &Reading, has_graph: bool, settings: &Settings) -> Score {
         reasoning(&score, reading, has_graph)
     };
     score
+}
+
+pub fn overall(dimensions: Dimensions, settings: &Settings) -> f64 {
+    let (sum, measured_weight) = weighted_sum(dimensions, settings);
+    if measured_weight > 0.0 { sum / measured_weight } else { 0.0 }
 }
 
 /// The weighted sum of the dimensions that have a value, and the sum of their weights.

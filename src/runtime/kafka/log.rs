@@ -254,6 +254,10 @@ impl Log for KafkaLog {
         Ok(processors::waiting(&self.engine.store.snapshot())?)
     }
 
+    fn deadlines(&self) -> Result<Vec<processors::Deadline>> {
+        Ok(processors::deadlines(&self.engine.store.snapshot())?)
+    }
+
     fn verify(&self, progress: Progress) -> Result<Verification> {
         self.catch_up()?;
         let live = self.engine.store.snapshot();

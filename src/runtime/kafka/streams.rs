@@ -1,5 +1,6 @@
 //! The journal, the outputs and the dead letters, read back from their topics.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rdkafka::Message;
 use rdkafka::message::{BorrowedMessage, Headers};
 
@@ -23,6 +24,9 @@ impl Cluster {
             Stream::Journal => read_topic(&reader, &self.journal(), cursor, |message| {
                 let entry = decode_entry(position(message), message.payload().unwrap_or_default())?;
                 emit(&entry.event.to_json())
+            }),
+            Stream::Entries => read_topic(&reader, &self.journal(), cursor, |message| {
+                emit(&BASE64_STANDARD.encode(message.payload().unwrap_or_default()))
             }),
             Stream::DeadLetters => {
                 let topic = self.name(TOPOLOGY.topic(Role::DeadLetters));

@@ -81,6 +81,12 @@ pub fn mixed_history(seed: u64, length: usize, workspaces: &[&str]) -> Vec<Value
             ),
             14 => finding_status(&finding_id, "resolved", json!({ "resolvedByIssueId": "1" })),
             15 => json!({ "type": "issue_closed", "repo": REPO, "issueId": issue }),
+            16 if random.bool() => {
+                json!({ "type": "attempt_started", "repo": REPO, "issueId": issue, "persona": "small", "attemptId": "a" })
+            }
+            16 => {
+                json!({ "type": "decision_request", "repo": REPO, "decision": "completion_confidence", "context": { "issueId": issue, "files": [file] } })
+            }
             _ => metric(if random.u8(..40) == 0 { 900.0 } else { 40.0 + random.f64() }),
         };
         let time = at_hour(number as i64 / 10 - random.i64(0..3));

@@ -6,6 +6,7 @@ pub mod checkout;
 pub mod command;
 pub mod driver;
 pub mod events;
+pub mod generated;
 pub mod model;
 pub mod registry;
 

@@ -1,11 +1,16 @@
 //! The commands and their flags.
 
+mod hindsight;
+mod queries;
+
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
+pub use hindsight::*;
+pub use queries::*;
+
 use crate::adapters::{DateOrder, Format, Zone};
-use crate::events::{FindingSeverity, FindingStatus};
 use crate::runtime::topology::DrawingFormat;
 
 /// Tells a team that runs coding agents which issue is safe to hand over, to which agent, when to
@@ -55,7 +60,7 @@ pub enum Command {
     #[command(after_help = "Exits 1 if any record was refused; the rest are kept.\n\n\
         Example:\n  gh issue list --json number,title,body,labels,state,updatedAt,url | portent ingest -")]
     Ingest(Ingest),
-    /// Run as a service: POST /api/events and GET /health, and with --brokers the input topics
+    /// Run as a service: POST /api/events, POST /api/decide and GET /health, and with --brokers the input topics
     #[command(
         after_help = "To listen on anything but loopback, set PORTENT_TOKEN to a bearer token.\n\n\
         Example:\n  portent serve --brokers localhost:9092"
@@ -65,13 +70,20 @@ pub enum Command {
         #[arg(long, value_name = "ADDR", env = "PORTENT_LISTEN", default_value = "127.0.0.1:7878")]
         listen: String,
     },
-    /// Show the evidence behind an issue's latest assessment
-    #[command(after_help = "Example:\n  portent explain acme/shop#42")]
-    Explain {
-        /// The issue: ID, or OWNER/NAME#ID
-        issue: String,
-        #[command(flatten)]
-        repo: Repo,
+    #[command(flatten)]
+    Query(Query),
+    /// Answer vg.decision.request.v1 requests, each with one line of JSON
+    #[command(
+        after_help = "A request that is rejected gets null, and the exit status is then 1.\n\nExample:\n  portent decide examples/decisions.jsonl"
+    )]
+    Decide(Decide),
+    /// Say what the right answer to a recorded decision was
+    #[command(after_help = "Example:\n  portent label run-41 unrelated")]
+    Label {
+        /// The request's id, as `portent decisions` lists it
+        request: String,
+        /// The option that was right
+        option: String,
     },
     /// Assess open issues again, as after a scan or once a provider is mended
     #[command(after_help = "Example:\n  portent reassess --all --repo acme/shop")]
@@ -99,6 +111,12 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<ProfilesCommand>,
     },
+    /// Judge a value against its baseline, or call an alarm false
+    #[command(subcommand)]
+    Anomaly(AnomalyCommand),
+    /// Say which personas exist and which are retired
+    #[command(subcommand)]
+    Roster(RosterCommand),
     /// Answer analysis requests on Kafka, as one of a consumer group
     #[command(
         after_help = "Example:\n  portent analyst --brokers localhost:9092 --config portent.toml"
@@ -107,31 +125,27 @@ pub enum Command {
     /// Look at or empty the analysts' cache
     #[command(subcommand)]
     Cache(CacheCommand),
-    /// Print every concern signal, in order
-    #[command(after_help = "Example:\n  portent signals --follow")]
-    Signals(Follow),
-    /// Print every assessment, concern signal and retry advice, in order
-    #[command(after_help = "Example:\n  portent outputs --json > outputs.jsonl")]
-    Outputs(Follow),
-    /// Print the journal; with --json, as events that ingest accepts
-    #[command(after_help = "Example:\n  portent log --json | portent ingest --data-dir copy -")]
-    Log(Follow),
     /// Print the records that were refused, and why
     #[command(
         after_help = "Example:\n  portent dead-letters --json | jq -r .payload > to-mend.jsonl"
     )]
     DeadLetters(Follow),
-    #[command(flatten)]
-    Read(Read),
     /// Check, apply or show a workspace's settings
     #[command(subcommand)]
     Config(ConfigCommand),
-    /// Rebuild everything from the journal, aside
-    #[command(after_help = "Example:\n  portent replay --verify")]
-    Replay {
-        /// Compare the projections and outputs with the live ones, and exit 1 if they differ
-        #[arg(long, required = true)]
-        verify: bool,
+    /// Run the journal again, aside: to check it, to ask about the past, or to try other settings
+    #[command(
+        after_help = "Examples:\n  portent replay --verify\n  portent replay --as-of 2026-03-01T09:00:00Z issues\n  portent replay --with stricter.toml"
+    )]
+    Replay(Replay),
+    /// Fit parameters to the journal, and report how each does on events that it was not fitted to
+    #[command(after_help = "Example:\n  portent recalibrate --activate")]
+    Recalibrate(Recalibrate),
+    /// Return to an earlier calibration
+    #[command(after_help = "Example:\n  portent rollback")]
+    Rollback {
+        /// Its id, or unfitted [default: the one before the active one]
+        calibration: Option<String>,
     },
     /// Create, check or draw the Kafka topics and the processors
     #[command(subcommand)]
@@ -167,6 +181,22 @@ pub struct Ingest {
 }
 
 #[derive(Args)]
+pub struct Decide {
+    /// Files of requests; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// The repository of requests that name none
+    #[arg(long, value_name = "OWNER/NAME")]
+    pub repo: Option<String>,
+    /// Add which way each feature pushed and how hard, and whether the pack is fitted
+    #[arg(long)]
+    pub explain: bool,
+    /// Journal the requests, so that they can be labelled and learned from
+    #[arg(long)]
+    pub record: bool,
+}
+
+#[derive(Args)]
 pub struct Repo {
     /// The repository, where that is not evident
     #[arg(long, value_name = "OWNER/NAME")]
@@ -195,29 +225,8 @@ pub enum GraphCommand {
         #[command(flatten)]
         repo: Repo,
     },
-    /// Write a .harness/graph directory, with the outcomes that have an outcomeId
-    #[command(after_help = "Example:\n  portent graph export exported/graph")]
-    Export {
-        /// The directory to write
-        path: PathBuf,
-        /// Replace a graph that is there
-        #[arg(long)]
-        force: bool,
-        #[command(flatten)]
-        repo: Repo,
-    },
-    /// List what a change could reach, the likeliest first
-    #[command(after_help = "Example:\n  portent graph blast-radius src/types.ts")]
-    BlastRadius {
-        /// Paths, symbols or node ids
-        #[arg(required = true, value_name = "SYSTEM")]
-        systems: Vec<String>,
-        #[command(flatten)]
-        rows: Rows,
-    },
-    /// Summarize each repository's graph
-    #[command(after_help = "Example:\n  portent graph stats")]
-    Stats(Rows),
+    #[command(flatten)]
+    Query(GraphQuery),
 }
 
 const PROFILES_FILE: &str = ".harness/specialization-profiles.json";
@@ -245,6 +254,44 @@ pub enum ProfilesCommand {
     },
 }
 
+#[derive(Args)]
+pub struct SeriesName {
+    /// The stage, such as build
+    pub stage: String,
+    /// The metric, such as duration_seconds
+    pub metric: String,
+    #[command(flatten)]
+    pub repo: Repo,
+}
+
+#[derive(Subcommand)]
+pub enum AnomalyCommand {
+    #[command(flatten)]
+    Query(AnomalyQuery),
+    /// Say that a metric's latest anomaly was none, so that such values raise no more
+    #[command(after_help = "Example:\n  portent anomaly false-alarm build test_duration")]
+    FalseAlarm(SeriesName),
+}
+
+#[derive(Subcommand)]
+pub enum RosterCommand {
+    /// Make a persona a candidate before it has any outcome, or bring a retired one back
+    #[command(after_help = "Example:\n  portent roster add large --cost-usd 2")]
+    Add {
+        /// Its name, as its outcomes will give it
+        persona: String,
+        /// What an attempt is expected to cost, until it has reported a cost
+        #[arg(long, value_name = "USD")]
+        cost_usd: Option<f64>,
+    },
+    /// Leave a persona out of forecasts and plans
+    #[command(after_help = "Example:\n  portent roster retire small")]
+    Retire {
+        /// Its name
+        persona: String,
+    },
+}
+
 #[derive(Subcommand)]
 pub enum CacheCommand {
     /// Count the answers and failures that are kept, and today's spending
@@ -255,148 +302,6 @@ pub enum CacheCommand {
     Clear,
 }
 
-#[derive(Args)]
-pub struct Follow {
-    /// Keep printing as more arrive
-    #[arg(long, short)]
-    pub follow: bool,
-}
-
-#[derive(Subcommand)]
-pub enum Read {
-    /// Summarize each workspace
-    #[command(after_help = "Example:\n  portent status")]
-    Status,
-    /// List issues with their latest action, concerns and attempts
-    #[command(after_help = "Example:\n  portent issues --repo acme/shop")]
-    Issues {
-        #[command(flatten)]
-        rows: Rows,
-        /// Only this issue
-        #[arg(long, value_name = "ID")]
-        issue: Option<String>,
-        /// Only issues that have outcomes but no work item
-        #[arg(long)]
-        unmatched: bool,
-    },
-    /// List how often attempts fail, by repository and system
-    #[command(after_help = "Example:\n  portent failure-rates --repo acme/shop --system src/auth")]
-    FailureRates {
-        #[command(flatten)]
-        rows: Rows,
-        /// Only this system: an id or a path; may be repeated
-        #[arg(long)]
-        system: Vec<String>,
-    },
-    /// List each persona's record in the whole workspace
-    #[command(after_help = "Example:\n  portent personas")]
-    Personas(Limit),
-    /// List success rates by persona and system
-    #[command(after_help = "Example:\n  portent effectiveness --persona small")]
-    Effectiveness(Pairs),
-    /// List the systems in which a persona keeps failing
-    #[command(after_help = "Example:\n  portent blind-spots --persona small")]
-    BlindSpots(Pairs),
-    /// List decayed specialization by persona, system and task type
-    #[command(
-        after_help = "Example:\n  portent specialization --system src/auth --task-type bugfix"
-    )]
-    Specialization {
-        #[command(flatten)]
-        pairs: Pairs,
-        /// Only this task type, such as bugfix
-        #[arg(long, value_name = "TYPE")]
-        task_type: Option<String>,
-    },
-    /// Rank personas for work in some systems
-    #[command(after_help = "Example:\n  portent recommend --repo acme/shop --system src/auth")]
-    Recommend {
-        /// The repository
-        #[arg(long, value_name = "OWNER/NAME")]
-        repo: String,
-        /// A system that the work touches: an id or a path; may be repeated
-        #[arg(long, required = true)]
-        system: Vec<String>,
-        /// A candidate; may be repeated [default: every persona]
-        #[arg(long)]
-        persona: Vec<String>,
-        /// The kind of work, such as bugfix
-        #[arg(long, value_name = "TYPE")]
-        task_type: Option<String>,
-        #[command(flatten)]
-        limit: Limit,
-    },
-    /// List what is normal for each metric, and which are abnormal now
-    #[command(after_help = "Example:\n  portent baselines --stage build")]
-    Baselines {
-        #[command(flatten)]
-        rows: Rows,
-        /// Only this stage
-        #[arg(long)]
-        stage: Option<String>,
-        /// Only this metric
-        #[arg(long)]
-        metric: Option<String>,
-    },
-    /// List the tests, jobs and workflows that have failed, the most often first
-    #[command(after_help = "Example:\n  portent failures --repo acme/shop")]
-    Failures {
-        #[command(flatten)]
-        rows: Rows,
-        /// Only this stage
-        #[arg(long)]
-        stage: Option<String>,
-    },
-    /// List findings, the most pressing first
-    #[command(
-        after_help = "Example:\n  portent findings --repo acme/shop --file src/auth/login.rs"
-    )]
-    Findings {
-        #[command(flatten)]
-        rows: Rows,
-        /// Only those of this issue
-        #[arg(long, value_name = "ID")]
-        issue: Option<String>,
-        /// Only those in this file
-        #[arg(long, value_name = "PATH")]
-        file: Option<String>,
-        /// Only open, accepted, resolved, dismissed or superseded ones
-        #[arg(long)]
-        status: Option<FindingStatus>,
-        /// Only info, low, medium, high or critical ones
-        #[arg(long)]
-        severity: Option<FindingSeverity>,
-    },
-}
-
-#[derive(Args, Default)]
-pub struct Limit {
-    /// The most rows to print; 0 prints all [default: 30, or all with --json]
-    #[arg(long, value_name = "ROWS")]
-    pub limit: Option<usize>,
-}
-
-#[derive(Args)]
-pub struct Rows {
-    /// Only this repository
-    #[arg(long, value_name = "OWNER/NAME")]
-    pub repo: Option<String>,
-    #[command(flatten)]
-    pub limit: Limit,
-}
-
-#[derive(Args)]
-pub struct Pairs {
-    #[command(flatten)]
-    pub rows: Rows,
-    /// Only this system: an id or a path; may be repeated
-    #[arg(long)]
-    pub system: Vec<String>,
-    /// Only this persona; may be repeated
-    #[arg(long)]
-    pub persona: Vec<String>,
-}
-
 #[derive(Subcommand)]
 pub enum ConfigCommand {
     /// Make a file's settings the workspace's, from now on; keys left out return to their defaults
@@ -405,9 +310,8 @@ pub enum ConfigCommand {
     /// Check a config file without applying it
     #[command(after_help = "Example:\n  portent config check portent.toml")]
     Check(ConfigFile),
-    /// Print the workspace's settings, as a config file
-    #[command(after_help = "Example:\n  portent config show > portent.toml")]
-    Show,
+    #[command(flatten)]
+    Query(ConfigQuery),
 }
 
 #[derive(Args)]

@@ -1,5 +1,7 @@
 //! Tests on real data that is not part of the project. `PORTENT_SHARED_DIR` says where it is.
 
+mod answers;
+
 use std::collections::BTreeMap;
 use std::process::Command;
 

@@ -1,0 +1,104 @@
+//! `evaluate`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use serde_json::json;
+
+use super::args::Evaluate;
+use super::tables::{self, Column, Shown};
+use super::target::Context;
+use super::{Usage, ingest, recalibrate, terminal};
+use crate::edges::report;
+use crate::events::Pack;
+use crate::hindsight::{self, Evaluation, Example};
+use crate::processors::query::{Filter, View};
+use crate::runtime::Rows;
+use crate::text::{count, percent};
+
+const FAULTS_SHOWN: usize = 20;
+const COLUMNS: &[Column] = &[
+    ("SUBJECT", "subject", Shown::Text),
+    ("MODEL", "model", Shown::Text),
+    ("CASES", "cases", Shown::Count),
+    ("BRIER", "brier", Shown::Loss),
+    ("LOG LOSS", "logLoss", Shown::Loss),
+    ("ECE", "ece", Shown::Loss),
+    ("ACCURACY", "accuracy", Shown::Percent),
+    ("PRECISION", "precision", Shown::Percent),
+    ("RECALL", "recall", Shown::Percent),
+    ("F1", "f1", Shown::Percent),
+    ("COVERAGE", "coverage", Shown::Percent),
+];
+
+pub fn run(context: &Context, Evaluate { corpus, html, held_out }: Evaluate) -> Result<ExitCode> {
+    let (evaluations, source) = if corpus.is_empty() {
+        let history = recalibrate::history(context)?;
+        (
+            terminal::while_busy("Grading", || hindsight::evaluate(&history, held_out.split)),
+            format!("the workspace {}", context.workspace()),
+        )
+    } else {
+        let examples = examples(&corpus)?;
+        let packs: Vec<Pack> =
+            context.open_or_empty()?.rows(&context.query(View::Packs, Filter::default()))?;
+        let names: Vec<_> =
+            corpus.iter().map(|it| it.file_name().unwrap_or_default().to_string_lossy()).collect();
+        (
+            terminal::while_busy("Grading", || {
+                hindsight::evaluate_corpus(&examples, &packs, held_out.split)
+            }),
+            names.join(", "),
+        )
+    };
+    tables::print_rows(context, COLUMNS, &Vec::from_iter(evaluations.iter().map(|it| json!(it))))?;
+    if evaluations.is_empty() {
+        terminal::note(&format!(
+            "There is nothing to grade: {source} has no outcomes and no labelled decisions."
+        ));
+    }
+    evaluations
+        .iter()
+        .filter(|it| it.model == "portent" && !context.global.json)
+        .for_each(|it| terminal::note(&explanation(it)));
+    if let Some(path) = html {
+        std::fs::write(&path, report::page(&source, &evaluations))
+            .map_err(|cause| Usage(format!("cannot write {}: {cause}", path.display())))?;
+        terminal::note(&format!("Wrote {}.", path.display()));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Grading only the rows that can be read would give figures for another corpus.
+fn examples(files: &[PathBuf]) -> Result<Vec<Example>> {
+    let (mut examples, mut faults) = (Vec::new(), 0);
+    ingest::each_document(files, |source, row| {
+        match row.and_then(|it| Example::from_json(&it)) {
+            Ok(example) => examples.push(example),
+            Err(fault) => {
+                faults += 1;
+                if faults <= FAULTS_SHOWN {
+                    terminal::error(&format!("{source}: {fault}"));
+                }
+            }
+        }
+        Ok(())
+    })?;
+    if faults > 0 {
+        bail!(Usage(format!(
+            "{} cannot be read, so nothing was graded; each is {{\"repo_id\": …, \"request\": …, \"label\": …}}",
+            count(faults, "row")
+        )));
+    }
+    Ok(examples)
+}
+
+fn explanation(Evaluation { subject, note, scores, .. }: &Evaluation) -> String {
+    let bands: Vec<_> = scores
+        .bands
+        .iter()
+        .filter_map(|it| Some(format!("{} {} of {}", it.band, percent(it.accuracy?), it.cases)))
+        .collect();
+    format!("{subject}: {note} Accuracy by band: {}.", bands.join(", "))
+}

@@ -1,0 +1,55 @@
+//! The events that steer attempts and alarms.
+
+use serde::{Deserialize, Serialize};
+
+use super::Timestamp;
+
+/// An agent has taken an issue up.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AttemptStarted {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub issue_id: String,
+    pub persona: String,
+    pub attempt_id: Option<String>,
+    pub lease_seconds: Option<u32>,
+}
+
+/// Time has passed for an issue.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tick {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub issue_id: String,
+}
+
+/// A metric's latest anomaly was none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FalseAlarm {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub stage: String,
+    pub metric: String,
+}
+
+/// Says that a persona exists, or that it is retired.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RosterEntry {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub persona: String,
+    pub retired: bool,
+    pub cost_usd: Option<f64>,
+}

@@ -1,0 +1,151 @@
+//! Grades the forecast and the decisions, each beside a naive baseline.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::fit::packs::{CrossValidation, base_rate};
+use super::scorecard::{Focus, Graded, Scorecard};
+use super::{Example, History, Split};
+use crate::events::{Family, Pack, UNFITTED};
+use crate::processors::decisions::{band, decide};
+use crate::statistics::{Change, Counts};
+
+/// A forecast has no bands of its own, so it is given those of a binary decision.
+const FORECAST_BANDS: [f64; 3] = [0.9, 0.75, 0.6];
+
+/// One way of answering one question, graded.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Evaluation {
+    /// `forecast_first_attempt`, `forecast_later_attempts`, or a family of decisions.
+    pub subject: String,
+    /// `portent`, `refitted`, or a baseline: `persona_rate` or `base_rate`.
+    pub model: &'static str,
+    /// What was graded and how, in a sentence or two. It is the same for a subject's models.
+    pub note: String,
+    #[serde(flatten)]
+    pub scores: Scorecard,
+}
+
+/// Grades what was believed before each outcome and answered before each label.
+pub fn evaluate(history: &History, split: Split) -> Vec<Evaluation> {
+    let mut rows = forecasts(history);
+    rows.extend(evaluate_corpus(&history.examples, &history.packs, split));
+    rows
+}
+
+fn rows<const N: usize>(
+    subject: &str,
+    note: &str,
+    focus: Focus,
+    models: [(&'static str, Vec<Graded>); N],
+) -> Vec<Evaluation> {
+    let row = |(model, answers): (_, Vec<_>)| {
+        Some(Evaluation {
+            subject: subject.to_owned(),
+            model,
+            note: note.to_owned(),
+            scores: Scorecard::of(&answers, focus)?,
+        })
+    };
+    models.into_iter().filter_map(row).collect()
+}
+
+fn forecasts(history: &History) -> Vec<Evaluation> {
+    let mut records = HashMap::<_, Counts>::new();
+    let mut graded: [[Vec<Graded>; 2]; 2] = Default::default();
+    for it in &history.attempts {
+        let record = records.entry(&it.attempt.persona).or_default();
+        for (answers, chance) in
+            graded[it.earlier.min(1)].iter_mut().zip([it.chance, record.success_rate()])
+        {
+            let (selected, truth) = (usize::from(chance < 0.5), usize::from(!it.attempt.succeeded));
+            let band = band(&FORECAST_BANDS, chance.max(1.0 - chance));
+            answers.push(Graded {
+                probabilities: vec![chance, 1.0 - chance],
+                selected,
+                band,
+                truth,
+            });
+        }
+        record.change(Change::Add, it.attempt.succeeded);
+    }
+    let priors = match history.active.settings.iter().any(|it| it.key.starts_with("forecast.")) {
+        true => format!("now those of {}", history.active.calibration_id),
+        false => UNFITTED.to_owned(),
+    };
+    let note = format!(
+        "Each chance is the one that held just before the outcome came. The priors are {priors}."
+    );
+    let subjects = ["forecast_first_attempt", "forecast_later_attempts"].into_iter().zip(graded);
+    subjects
+        .flat_map(|(subject, [own, naive])| {
+            rows(subject, &note, Focus::FirstOption, [("portent", own), ("persona_rate", naive)])
+        })
+        .collect()
+}
+
+/// Grades `packs` on labelled examples, beside packs and base rates that were fitted to other
+/// examples than those that they are graded on.
+pub fn evaluate_corpus(examples: &[Example], packs: &[Pack], split: Split) -> Vec<Evaluation> {
+    let of_the_family = |pack: &Pack| {
+        let examples = of_family(examples, pack.decision);
+        let own = |it: &Example| {
+            Graded::of(
+                &it.said.clone().unwrap_or_else(|| decide(pack, &it.request).result),
+                it.label,
+            )
+        };
+        let state = format!(
+            "The active pack, {}, is {}.",
+            pack.calibration_id,
+            if pack.cases > 0 { "fitted" } else { UNFITTED }
+        );
+        match CrossValidation::of(&examples, split) {
+            Err(lack) => {
+                let note = format!(
+                    "{state} Nothing was refitted: {lack}. The base rate is that of these same cases."
+                );
+                let base_rate = base_rate(pack.decision, &examples);
+                let naive = examples
+                    .iter()
+                    .map(|it| Graded::of(&decide(&base_rate, &it.request).result, it.label));
+                rows(
+                    pack.decision.as_str(),
+                    &note,
+                    Focus::Selected,
+                    [
+                        ("portent", examples.iter().map(|it| own(it)).collect()),
+                        ("base_rate", naive.collect()),
+                    ],
+                )
+            }
+            Ok(checked) => {
+                let verdict = if checked.has_signal() {
+                    "Refitting beats the base rate."
+                } else {
+                    "Refitting does not reliably beat the base rate, so a pack fitted here abstains."
+                };
+                let note =
+                    format!("{state} The cases are held out {}. {verdict}", checked.held_out());
+                let own = checked.examples.iter().map(|it| own(it)).collect();
+                rows(
+                    pack.decision.as_str(),
+                    &note,
+                    Focus::Selected,
+                    [
+                        ("portent", own),
+                        ("refitted", checked.fitted),
+                        ("base_rate", checked.base_rate),
+                    ],
+                )
+            }
+        }
+    };
+    packs.iter().flat_map(of_the_family).collect()
+}
+
+pub(super) fn of_family(examples: &[Example], family: Family) -> Vec<&Example> {
+    examples.iter().filter(|it| it.request.decision == family).collect()
+}

@@ -1,0 +1,228 @@
+//! Baselines per repository, stage and metric, and one signal for each episode of abnormal values.
+
+mod series;
+
+use serde::Serialize;
+
+use super::Verdict;
+use super::observation::Observation;
+use super::outcomes::Measure;
+use super::projections::{Projections, Result};
+use super::query::Filter;
+use super::step::Step;
+use crate::events::settings::Anomalies;
+use crate::events::{ConcernSignal, FalseAlarm, Metric, Outcome, Refusal, Timestamp};
+use crate::statistics::Scale;
+use crate::text::{count, number};
+use series::{Bands, Episode};
+pub use series::{Series, Turn};
+
+struct Measurement<'a> {
+    stage: &'a str,
+    metric: &'a str,
+    value: f64,
+    /// For a series that this measurement starts.
+    scale: Scale,
+    issue_id: Option<&'a str>,
+}
+
+pub fn on_metric(step: &mut Step, event: &Metric) -> Result<()> {
+    let Metric { stage, metric, value, .. } = event;
+    observe(
+        step,
+        Measurement { stage, metric, value: *value, scale: Scale::Linear, issue_id: None },
+    )
+}
+
+pub fn on_outcome(step: &mut Step, outcome: &Outcome, measures: &[(Measure, f64)]) -> Result<()> {
+    for &(measure, value) in measures {
+        // Personas differ in cost and speed by design, so each is compared with itself.
+        let stage = &match (&outcome.stage, &outcome.persona) {
+            (Some(stage), _) => stage.clone(),
+            (None, Some(persona)) => format!("attempt/{persona}"),
+            (None, None) => "attempt".to_owned(),
+        };
+        let (metric, scale) = match measure {
+            Measure::Duration => ("duration_ms", Scale::Ratio { negligible: 100.0 }),
+            Measure::Cost => ("cost_usd", Scale::Ratio { negligible: 0.01 }),
+            Measure::Retries => ("retry_count", Scale::Whole),
+        };
+        observe(
+            step,
+            Measurement { stage, metric, value, scale, issue_id: Some(&outcome.issue_id) },
+        )?;
+    }
+    Ok(())
+}
+
+fn observe(step: &mut Step, measurement: Measurement) -> Result<()> {
+    let Measurement { stage, metric, value, scale, issue_id } = measurement;
+    let (rules, time) = (&step.settings.anomalies, step.time);
+    let (usual, earlier, turn) =
+        step.state.update((step.repo, stage, metric), |series: &mut Series| {
+            if series.baseline.count == 0 {
+                *series = Series::new(scale);
+            }
+            (series.usual(rules), series.baseline.count, series.observe(value, time, rules))
+        })?;
+    step.observe(|repo| Observation::Measured {
+        series: [repo, stage, metric].map(str::to_owned),
+        value,
+        scale,
+        raised: matches!(turn, Some(Turn::Raised(..))),
+    });
+    let (severity, reason, cleared) = match turn {
+        None => return Ok(()),
+        Some(Turn::Ended(episode)) => (episode.severity, ending(&measurement, &episode), true),
+        Some(Turn::Raised(severity, bands)) => {
+            let advice = issue_id.map_or(format!("what changed in {stage}"), |issue| {
+                format!("what made the attempt at {issue} different")
+            });
+            let evidence = compare(value, usual, &bands, earlier);
+            (
+                severity,
+                format!("{metric} in {stage} is {}. {evidence} Check {advice}.", number(value)),
+                false,
+            )
+        }
+    };
+    let issue_id = issue_id.map(str::to_owned);
+    step.emit(ConcernSignal {
+        severity,
+        reason,
+        cleared,
+        issue_id,
+        value: Some(value),
+        ..signal(stage, metric)
+    });
+    Ok(())
+}
+
+pub fn on_false_alarm(
+    step: &mut Step,
+    FalseAlarm { stage, metric, .. }: &FalseAlarm,
+) -> Result<Verdict> {
+    let mut series: Series = step.state.get((step.repo, stage, metric))?.unwrap_or_default();
+    let open = series.episode;
+    if !series.excuse() {
+        return Ok(Verdict::Refused(Refusal::field(
+            "metric",
+            format!("{metric} in {stage} has no alarm left to call false"),
+        )));
+    }
+    step.observe(|repo| Observation::FalseAlarm {
+        series: [repo, stage, metric].map(str::to_owned),
+    });
+    if let Some(Episode { severity, .. }) = open {
+        let reason = format!("The alarm on {metric} in {stage} was called false.");
+        step.emit(ConcernSignal { severity, reason, cleared: true, ..signal(stage, metric) });
+    }
+    step.state.put((step.repo, stage, metric), series).map(|()| Verdict::Applied)
+}
+
+fn signal(stage: &str, metric: &str) -> ConcernSignal {
+    ConcernSignal {
+        name: "anomaly".to_owned(),
+        stage: Some(stage.to_owned()),
+        metric: Some(metric.to_owned()),
+        ..ConcernSignal::default()
+    }
+}
+
+/// The usual value, and the limit on the side of it where `value` is.
+fn compare(
+    value: f64,
+    usual: f64,
+    Bands { normal: (low, high), .. }: &Bands,
+    earlier: u64,
+) -> String {
+    let is_low = value < *low || (value < usual && value <= *high && *low > f64::MIN);
+    let (side, limit) = if is_low { ("below", low) } else { ("above", high) };
+    format!(
+        "It is usually {}, and {side} {} is abnormal, going by {}.",
+        number(usual),
+        number(*limit),
+        count(earlier, "earlier value")
+    )
+}
+
+fn ending(Measurement { stage, metric, value, .. }: &Measurement, episode: &Episode) -> String {
+    let (now, before, length) =
+        (number(*value), number(episode.usual), count(episode.values, "abnormal value"));
+    if (episode.band.0..=episode.band.1).contains(value) {
+        return format!(
+            "{metric} in {stage} is back to normal at {now} (usually {before}), after {length}."
+        );
+    }
+    format!(
+        "{metric} in {stage} is {now} and has not returned to its earlier {before} after {length}, so the new level now counts as normal."
+    )
+}
+
+/// One row of `portent baselines`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    repo: String,
+    stage: String,
+    metric: String,
+    state: &'static str,
+    count: u64,
+    usual: f64,
+    /// A value outside `low` to `high` is abnormal. Each is absent if there is no such limit yet.
+    low: Option<f64>,
+    high: Option<f64>,
+    last_value: f64,
+    last_time: Timestamp,
+    false_alarms: u32,
+    #[serde(flatten)]
+    check: Option<Check>,
+}
+
+/// What the filter's value would be, if it came next.
+#[derive(Serialize)]
+struct Check {
+    value: f64,
+    verdict: &'static str,
+    reason: String,
+}
+
+/// The series that are abnormal now come first.
+pub fn report(state: &mut Projections, filter: &Filter, rules: &Anomalies) -> Result<Vec<Report>> {
+    let mut all = state.scan::<Series>(&filter.repo, usize::MAX)?;
+    all.sort_by_key(|found| std::cmp::Reverse(found.row.episode.map(|episode| episode.severity)));
+    let reports = all.iter().map(|found| {
+        let (mut key, series) = (found.key(), &found.row);
+        let (bands, usual) =
+            (series.bands(filter.value.unwrap_or(series.last_value), rules), series.usual(rules));
+        let check = |value| Check {
+            value,
+            verdict: bands.and_then(|it| it.severity(value)).map_or("normal", |it| it.as_str()),
+            reason: bands.map_or("It is still warming up.".into(), |it| {
+                compare(value, usual, &it, series.baseline.count)
+            }),
+        };
+        Report {
+            repo: key.text(),
+            stage: key.text(),
+            metric: key.text(),
+            state: match series.episode {
+                Some(episode) => episode.severity.as_str(),
+                None if bands.is_some() => "normal",
+                None => "warming-up",
+            },
+            count: series.baseline.count,
+            usual,
+            low: bands.map(|it| it.normal.0).filter(|&low| low > f64::MIN),
+            high: bands.map(|it| it.normal.1),
+            last_value: series.last_value,
+            last_time: series.last_time,
+            false_alarms: series.false_alarms,
+            check: filter.value.map(check),
+        }
+    });
+    let wanted = |it: &Report| {
+        Filter::allows(&filter.stage, &it.stage) && Filter::allows(&filter.metric, &it.metric)
+    };
+    Ok(reports.filter(wanted).collect())
+}

@@ -1,0 +1,184 @@
+//! One metric's history, and what each rule makes of its next value.
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::settings::{Anomalies, AnomalyRule};
+use crate::events::{Severity, Timestamp};
+use crate::processors::projections::Row;
+use crate::statistics::{Baseline, Range, Scale};
+
+/// The normal values in a row that end an episode.
+const CALM_TO_CLEAR: u32 = 5;
+/// After an abnormal value, those that must pass before a mere warning starts another episode.
+const CALM_TO_WARN: u32 = 20;
+/// A false alarm widens the sigma and multiplier rules to take it in and this much more, up to a most.
+const SLACK: f64 = 1.1;
+const MOST_SLACK: f64 = 10.0 / 3.0;
+
+/// By repository, stage and metric. It learns for every rule, so that the setting can change.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Series {
+    pub baseline: Baseline,
+    range: Range,
+    /// The multiplier rule's moving average, to two decimals.
+    average: f64,
+    pub last_value: f64,
+    pub last_time: Timestamp,
+    pub episode: Option<Episode>,
+    /// The lowest and highest abnormal values of the latest episode, until it is called false.
+    alarmed: Option<(f64, f64)>,
+    /// How many times as far from the usual value as the limit those were, at the most.
+    excess: f64,
+    pub false_alarms: u32,
+    slack: Option<f64>,
+    /// The abnormal values since it was last calm, and the normal ones since the last of them.
+    abnormal: u32,
+    calm: Option<u32>,
+}
+
+impl Row for Series {
+    const TABLE: &str = "baselines";
+}
+
+/// From the first abnormal value until the series is calm again.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Episode {
+    pub severity: Severity,
+    pub values: u64,
+    /// The usual value and the normal band before it.
+    pub usual: f64,
+    pub band: (f64, f64),
+}
+
+/// The values that are normal, and those that are at least not critical.
+#[derive(Clone, Copy)]
+pub struct Bands {
+    pub normal: (f64, f64),
+    outer: (f64, f64),
+}
+
+impl Bands {
+    pub fn severity(&self, value: f64) -> Option<Severity> {
+        let is_within = |(low, high): (f64, f64)| (low..=high).contains(&value);
+        (!is_within(self.normal)).then_some(if is_within(self.outer) {
+            Severity::Warning
+        } else {
+            Severity::Critical
+        })
+    }
+}
+
+pub enum Turn {
+    /// An episode began, or turned critical.
+    Raised(Severity, Bands),
+    Ended(Episode),
+}
+
+fn to_cents(value: f64) -> f64 {
+    (value * 100.0).round() / 100.0
+}
+
+impl Series {
+    pub fn new(scale: Scale) -> Self {
+        let mut series = Self::default();
+        series.baseline.scale = scale;
+        series
+    }
+
+    pub fn usual(&self, rules: &Anomalies) -> f64 {
+        if rules.rule == AnomalyRule::Multiplier { self.average } else { self.baseline.usual() }
+    }
+
+    /// `None` while it is warming up. `next` tells a count from a measurement after only zeros.
+    pub fn bands(&self, next: f64, rules: &Anomalies) -> Option<Bands> {
+        let (scale, slack) = (self.baseline.scale, self.slack.unwrap_or(1.0));
+        let critical = rules.anomaly_threshold * slack;
+        match rules.rule {
+            AnomalyRule::Range => self.range.is_warm().then(|| {
+                let floor = |edge| scale.floor(edge, next, rules.tolerance);
+                let as_values = |(low, high)| (scale.value(low), scale.value(high));
+                Bands {
+                    normal: as_values(self.range.band(&floor)),
+                    outer: as_values(self.range.outer_band(&floor)),
+                }
+            }),
+            AnomalyRule::Sigma => (self.baseline.count >= rules.warm_up.into()).then(|| {
+                let [normal, outer] = [critical * 2.0 / 3.0, critical]
+                    .map(|deviations| self.baseline.band(deviations, next));
+                Bands { normal, outer }
+            }),
+            AnomalyRule::Multiplier => (self.average > 0.0).then(|| {
+                let [normal, outer] = [critical.min(2.0 * slack), critical]
+                    .map(|times| (f64::MIN, to_cents(times * self.average)));
+                Bands { normal, outer }
+            }),
+        }
+    }
+
+    /// Judges a value and then learns it.
+    pub fn observe(&mut self, value: f64, time: Timestamp, rules: &Anomalies) -> Option<Turn> {
+        let (bands, usual) = (self.bands(value, rules), self.usual(rules));
+        let is_shift = self.abnormal >= CALM_TO_CLEAR;
+        let (scale, may_repeat) = (self.baseline.scale, self.abnormal == 0 || is_shift);
+        self.range.observe(scale.place(value), rules.warm_up, may_repeat, &|edge| {
+            scale.floor(edge, value, rules.tolerance)
+        });
+        let reach = (self.baseline.count >= rules.warm_up.into() && !is_shift)
+            .then_some(rules.anomaly_threshold);
+        self.baseline.observe(value, rules.adaptation, reach);
+        let weight = if self.average == 0.0 { 1.0 } else { rules.adaptation };
+        self.average = to_cents((1.0 - weight) * self.average + weight * value);
+        (self.last_value, self.last_time) = (value, time);
+
+        match bands.and_then(|bands| Some((bands.severity(value)?, bands))) {
+            Some((severity, bands)) => self.on_abnormal(value, severity, bands, usual),
+            None => {
+                self.calm = self.calm.map(|calm| calm + 1).filter(|&calm| calm < CALM_TO_WARN);
+                self.calm.filter(|&calm| calm == CALM_TO_CLEAR)?;
+                self.abnormal = 0;
+                self.episode.take().map(Turn::Ended)
+            }
+        }
+    }
+
+    fn on_abnormal(
+        &mut self,
+        value: f64,
+        severity: Severity,
+        bands: Bands,
+        usual: f64,
+    ) -> Option<Turn> {
+        let is_an_aftershock = self.calm.replace(0).is_some() && severity == Severity::Warning;
+        self.abnormal = self.abnormal.saturating_add(1);
+        if self.episode.is_none() && is_an_aftershock {
+            return None;
+        }
+        let earlier = self.episode.map(|episode| episode.severity);
+        let (low, high) = self.alarmed.filter(|_| earlier.is_some()).unwrap_or((value, value));
+        self.alarmed = Some((low.min(value), high.max(value)));
+        let limit = if value > bands.normal.1 { bands.normal.1 } else { bands.normal.0 };
+        let [value_at, limit_at, usual_at] =
+            [value, limit, usual].map(|it| self.baseline.scale.place(it));
+        self.excess = ((value_at - usual_at) / (limit_at - usual_at))
+            .abs()
+            .min(MOST_SLACK)
+            .max(earlier.map_or(1.0, |_| self.excess));
+        let episode =
+            self.episode.get_or_insert(Episode { severity, values: 0, usual, band: bands.normal });
+        (episode.severity, episode.values) = (episode.severity.max(severity), episode.values + 1);
+        (Some(severity) > earlier).then_some(Turn::Raised(severity, bands))
+    }
+
+    /// Learns that the latest episode was normal. False if there is none to learn from.
+    pub fn excuse(&mut self) -> bool {
+        let Some((low, high)) = self.alarmed.take() else {
+            return false;
+        };
+        [low, high]
+            .into_iter()
+            .for_each(|value| self.range.accept(self.baseline.scale.place(value)));
+        self.slack = Some((self.slack.unwrap_or(1.0) * self.excess * SLACK).min(MOST_SLACK));
+        (self.false_alarms, self.abnormal, self.episode) = (self.false_alarms + 1, 0, None);
+        true
+    }
+}

@@ -1,0 +1,136 @@
+//! Each decision that was journaled, kept until a label says whether it was right.
+
+use serde::{Deserialize, Serialize};
+
+use super::precedents::Subject;
+use crate::events::{Band, Decision, DecisionLabel, DecisionRequest, Refusal, Timestamp};
+use crate::processors::Verdict;
+use crate::processors::projections::{Projections, Result, Row};
+use crate::processors::query::Filter;
+use crate::processors::step::Step;
+use crate::statistics::Change;
+
+/// A decision with what is needed to grade it and to learn from it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Case {
+    pub request_id: String,
+    pub repo: String,
+    pub time: Timestamp,
+    /// With the evidence that Portent added, and without any message.
+    pub request: DecisionRequest,
+    pub result: Decision,
+    pub label: Option<String>,
+}
+
+/// By request id.
+#[derive(Clone, Serialize, Deserialize)]
+struct Kept {
+    case: Case,
+    place: u64,
+    subjects: Vec<Subject>,
+    /// An operator's label stands, whatever an outcome or a status implies later.
+    is_stated: bool,
+}
+
+impl Row for Kept {
+    const TABLE: &str = "decisions";
+    const CACHED: bool = false;
+}
+
+pub fn keep(
+    step: &mut Step,
+    id: &str,
+    mut request: DecisionRequest,
+    result: Decision,
+    subjects: Vec<Subject>,
+) -> Result<()> {
+    request.context.iter_mut().for_each(|context| context.message = None);
+    let case = Case {
+        request_id: id.to_owned(),
+        repo: step.repo.to_owned(),
+        time: step.time,
+        request,
+        result,
+        label: None,
+    };
+    if let Some(replaced) = step.state.get::<Kept>(id)? {
+        replaced.teach(step, Change::Remove)?;
+    }
+    step.state.put(id, Kept { case, place: step.place, subjects, is_stated: false })
+}
+
+pub fn on_label(step: &mut Step, label: &DecisionLabel) -> Result<Verdict> {
+    let refuse = |field, reason| Ok(Verdict::Refused(Refusal::field(field, reason)));
+    let Some(kept) = step.state.get::<Kept>(&label.request_id)? else {
+        return refuse(
+            "requestId",
+            format!(
+                "no request {:?} is in the journal; `portent decisions` lists them",
+                label.request_id
+            ),
+        );
+    };
+    let family = kept.case.request.decision;
+    match family.place_of(&label.label) {
+        Ok(place) => Kept { is_stated: true, ..kept }
+            .relabel(step, family.options()[place])
+            .map(|()| Verdict::Applied),
+        Err(reason) => refuse("label", reason),
+    }
+}
+
+/// Labels a case, if there is one, by what has happened since.
+pub fn imply(step: &mut Step, id: &str, label: &str) -> Result<()> {
+    step.state
+        .get::<Kept>(id)?
+        .filter(|it| !it.is_stated)
+        .map_or(Ok(()), |kept| kept.relabel(step, label))
+}
+
+impl Kept {
+    fn relabel(mut self, step: &mut Step, label: &str) -> Result<()> {
+        self.teach(step, Change::Remove)?;
+        self.case.label = Some(label.to_owned());
+        self.teach(step, Change::Add)?;
+        step.state.put(self.case.request_id.clone(), self)
+    }
+
+    fn teach(&self, step: &mut Step, change: Change) -> Result<()> {
+        let Some(is_noise) =
+            self.case.label.as_deref().map(|it| matches!(it, "unrelated" | "defer"))
+        else {
+            return Ok(());
+        };
+        self.subjects
+            .iter()
+            .try_for_each(|subject| subject.judge(&mut step.state, change, is_noise))
+    }
+}
+
+/// One row of `portent decisions`.
+#[derive(Serialize)]
+pub struct Report {
+    decision: crate::events::Family,
+    selected: String,
+    confidence: f64,
+    band: Band,
+    #[serde(flatten)]
+    case: Case,
+}
+
+/// The newest first.
+pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
+    let mut all: Vec<_> =
+        state.scan::<Kept>((), usize::MAX)?.into_iter().map(|found| found.row).collect();
+    all.retain(|Kept { case, .. }| {
+        Filter::allows(&filter.repo, &case.repo)
+            && Filter::allows(&filter.decision, &case.request.decision)
+    });
+    all.sort_by_key(|it| std::cmp::Reverse((it.case.time, it.place)));
+    let report = |Kept { case, .. }| {
+        let Decision { decision, ref selected, confidence, band, .. } = case.result;
+        Report { decision, selected: selected.clone(), confidence, band, case }
+    };
+    Ok(all.into_iter().map(report).collect())
+}

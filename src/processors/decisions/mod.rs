@@ -1,0 +1,178 @@
+//! Six small questions, each answered with probabilities, a band and its reasons. A decision advises;
+//! it never establishes a fact.
+//!
+//! [`decide`] needs only a pack. [`Repository::decide`] uses a workspace's active pack, and adds the
+//! evidence that the workspace holds.
+//!
+//! ```
+//! use portent::events::{Band, DecisionRequest, Evidence, Family};
+//! use portent::processors::decisions::{decide, seed_pack};
+//!
+//! let feature = "failure_predates_edit".into();
+//! let request = DecisionRequest {
+//!     decision: Family::FailureRelated,
+//!     evidence: vec![Evidence { id: "run:41".into(), kind: "test".into(), feature, value: 1.0 }],
+//!     ..DecisionRequest::default()
+//! };
+//! let decision = decide(seed_pack(request.decision), &request).result;
+//! assert_eq!((decision.selected.as_str(), decision.band), ("unrelated", Band::High));
+//! assert_eq!(decision.evidence_refs, ["run:41"]);
+//! ```
+
+mod cases;
+mod engine;
+mod held;
+mod precedents;
+mod safety;
+
+use serde::{Deserialize, Serialize};
+
+pub use cases::Case;
+pub(super) use cases::{on_label, report};
+pub(crate) use engine::{band, values};
+pub use engine::{decide, seed_pack};
+
+use super::outcomes::Attempt;
+use super::projections::{Result, Row};
+use super::step::Step;
+use super::triage::Issue;
+use super::{Repository, calibration};
+use crate::events::{
+    DecisionContext, DecisionRequest, DecisionResult, Failure, Family, Finding, FindingStatus,
+    Timestamp,
+};
+use held::Held;
+use precedents::{Sighting, Subject};
+
+/// By repository and issue: the latest request for `completion_confidence`, which outcomes label.
+#[derive(Clone, Serialize, Deserialize)]
+struct Claim {
+    request_id: String,
+    /// The attempt that it turned out to be about, whose replacement or revert labels it anew.
+    attempt: Option<(Option<String>, Timestamp)>,
+}
+
+impl Row for Claim {
+    const TABLE: &str = "completion-claims";
+}
+
+impl Repository<'_> {
+    /// Answers with the active pack, from the request's evidence and the workspace's own.
+    pub fn decide(&mut self, request: &DecisionRequest) -> Result<DecisionResult> {
+        let (request, _) = self.completed(request)?;
+        Ok(decide(&calibration::pack(&mut self.state, request.decision)?, &request))
+    }
+
+    /// The request with the evidence that is held here, and what its label would be a precedent of.
+    pub(crate) fn completed(
+        &mut self,
+        sent: &DecisionRequest,
+    ) -> Result<(DecisionRequest, Vec<Subject>)> {
+        let mut request = sent.clone();
+        let Some(context) = &mut request.context else {
+            return Ok((request, Vec::new()));
+        };
+        if let (Family::RepairAction, Some(id)) = (request.decision, &context.issue_id)
+            && let Some(failures) =
+                self.state.read((self.name, id), |it: &Issue| it.attempts.counts.failures)?
+            && context.max_repair_rounds.is_none()
+            && context.repair_rounds.is_none()
+        {
+            (context.repair_rounds, context.max_repair_rounds) =
+                (u32::try_from(failures).ok(), Some(self.settings.plan.max_attempts));
+        }
+        let Held { mut evidence, subjects } = Held::about(self, request.decision, context)?;
+        // The caller knows best, except that it cannot wish a finding away.
+        evidence.retain(|held| {
+            held.feature == safety::PROTECTED_FINDINGS
+                || sent.evidence.iter().all(|it| it.feature != held.feature)
+        });
+        request.evidence.extend(evidence);
+        Ok((request, subjects))
+    }
+}
+
+pub(super) fn on_request(step: &mut Step, sent: &DecisionRequest) -> Result<()> {
+    let (request, subjects) = step.repository().completed(sent)?;
+    let answer = decide(&calibration::pack(&mut step.state, request.decision)?, &request);
+    match (request.decision, &request.context) {
+        (Family::FailureRelated, Some(DecisionContext { commit, branch, .. }))
+            if commit.is_some() || branch.is_some() =>
+        {
+            let here = Sighting::on(commit.as_deref(), branch.as_deref());
+            subjects.iter().try_for_each(|subject| subject.sight(&mut step.state, here))?;
+        }
+        (Family::CompletionConfidence, Some(DecisionContext { issue_id: Some(issue_id), .. })) => {
+            step.state.put(
+                (step.repo, issue_id),
+                Claim { request_id: step.event_id.to_owned(), attempt: None },
+            )?;
+        }
+        _ => {}
+    }
+    cases::keep(step, step.event_id, request, answer.result.clone(), subjects)?;
+    step.emit(answer);
+    Ok(())
+}
+
+pub(super) fn on_failure(step: &mut Step, failure: &Failure) -> Result<()> {
+    let here = Sighting::on(failure.commit.as_deref(), failure.branch.as_deref());
+    let errors = Subject::errors(step.repo, failure.message.as_deref().unwrap_or_default());
+    errors
+        .into_iter()
+        .chain([Subject::test(step.repo, &failure.name)])
+        .try_for_each(|subject| subject.sight(&mut step.state, here))
+}
+
+/// `replaced` is the attempt that this one takes the place of.
+pub(super) fn on_attempt(
+    step: &mut Step,
+    attempt: &Attempt,
+    replaced: Option<&Attempt>,
+) -> Result<()> {
+    let (key, mark) =
+        ((step.repo, &attempt.issue_id), |it: &Attempt| (it.persona.clone(), it.time));
+    let is_its = |claim: &Claim| claim.attempt == replaced.map(mark);
+    let Some(claim) = step.state.get::<Claim>(key)?.filter(is_its) else {
+        return Ok(());
+    };
+    cases::imply(
+        step,
+        &claim.request_id,
+        if attempt.succeeded { "complete" } else { "incomplete" },
+    )?;
+    step.state.put(key, Claim { attempt: Some(mark(attempt)), ..claim })
+}
+
+fn case_of_finding(step: &Step, finding_id: &str) -> String {
+    format!("finding:{}#{finding_id}", step.repo)
+}
+
+/// Asks `finding_attention` of a new finding, so that what becomes of it is a lesson.
+pub(super) fn on_new_finding(step: &mut Step, finding_id: &str, finding: &Finding) -> Result<()> {
+    let mut held = Held::default();
+    held.of_the_finding(&mut step.repository(), &DecisionContext::default(), Some(finding))?;
+    let request = DecisionRequest {
+        decision: Family::FindingAttention,
+        evidence: held.evidence,
+        ..DecisionRequest::default()
+    };
+    let answer = decide(&calibration::pack(&mut step.state, request.decision)?, &request);
+    cases::keep(step, &case_of_finding(step, finding_id), request, answer.result, held.subjects)
+}
+
+pub(super) fn on_finding_status(
+    step: &mut Step,
+    finding_id: &str,
+    status: FindingStatus,
+    reported: Timestamp,
+) -> Result<()> {
+    let label = match status {
+        FindingStatus::Resolved if step.time.0 - reported.0 <= Timestamp::DAY => "immediate",
+        FindingStatus::Resolved => "review",
+        FindingStatus::Accepted => "normal",
+        FindingStatus::Dismissed => "defer",
+        FindingStatus::Open | FindingStatus::Superseded => return Ok(()),
+    };
+    cases::imply(step, &case_of_finding(step, finding_id), label)
+}

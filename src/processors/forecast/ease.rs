@@ -1,0 +1,103 @@
+//! How easy an issue is expected to be, from what attempted issues have taught.
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::settings::Forecast;
+use crate::processors::Repository;
+use crate::processors::projections::{Result, Row};
+use crate::processors::step::Step;
+use crate::statistics::{Belief, Likelihood, Regression};
+
+/// How far a whole workspace's issues may be from even odds, before any is seen.
+const WORKSPACE_VARIANCE: f64 = 0.07;
+
+/// What can be told of an issue before any attempt: each about 1 in size, and 0 when usual or
+/// unknown. What each is worth is learned.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Traits(pub Vec<f64>);
+
+impl Traits {
+    /// After a constant, whose weight is the workspace's own ease.
+    fn features(&self) -> Vec<f64> {
+        std::iter::once(1.0).chain(self.0.iter().copied()).collect()
+    }
+}
+
+/// One row, with no key.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct TraitWeights(Regression);
+
+impl Row for TraitWeights {
+    const TABLE: &str = "trait-weights";
+}
+
+/// By repository.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct RepositoryEase(Likelihood);
+
+impl Row for RepositoryEase {
+    const TABLE: &str = "repository-ease";
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Prior {
+    by_traits: Belief,
+    by_repository: Belief,
+    /// Those two and the issue's own part.
+    pub ease: Belief,
+}
+
+impl Prior {
+    pub fn of(repo: &mut Repository, traits: &Traits) -> Result<Self> {
+        let rules = &repo.settings.forecast;
+        let variance =
+            |feature| if feature == 0 { WORKSPACE_VARIANCE } else { rules.trait_variance };
+        let predict =
+            |TraitWeights(weights): &TraitWeights| weights.predict(&traits.features(), variance);
+        let by_traits =
+            repo.state.read((), predict)?.unwrap_or_else(|| predict(&TraitWeights::default()));
+        let RepositoryEase(seen) = repo.state.get(repo.name)?.unwrap_or_default();
+        let by_repository = Belief::centred(rules.repository_variance).given(seen);
+        Ok(Self {
+            by_traits,
+            by_repository,
+            ease: by_traits + by_repository + Belief::centred(rules.issue_share),
+        })
+    }
+
+    /// The variance that more history would remove.
+    pub fn doubt(&self) -> f64 {
+        self.by_traits.variance + self.by_repository.variance
+    }
+}
+
+/// What one issue's attempts say about its traits and its repository.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Lesson {
+    traits: Traits,
+    on_traits: Likelihood,
+    on_repository: Likelihood,
+}
+
+impl Lesson {
+    pub fn of(prior: &Prior, traits: &Traits, seen: Likelihood, rules: &Forecast) -> Option<Self> {
+        let less = |other: Belief| {
+            let error = 1.0 / seen.precision + rules.issue_share + other.variance;
+            Likelihood::of(seen.weighted_mean / seen.precision - other.mean, error)
+        };
+        (seen.precision > 1e-9).then(|| Self {
+            traits: traits.clone(),
+            on_traits: less(prior.by_repository),
+            on_repository: less(prior.by_traits),
+        })
+    }
+
+    /// A `weight` of −1 takes it back.
+    pub fn apply(&self, step: &mut Step, weight: f64) -> Result<()> {
+        step.state.update((), |TraitWeights(weights)| {
+            weights.add(&self.traits.features(), self.on_traits * weight)
+        })?;
+        step.state
+            .update(step.repo, |RepositoryEase(seen)| *seen = *seen + self.on_repository * weight)
+    }
+}

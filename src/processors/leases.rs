@@ -1,0 +1,142 @@
+//! Keeps two agents off one issue, and flags an attempt that never reports.
+
+use serde::{Deserialize, Serialize};
+
+use super::Verdict;
+use super::projections::{self, Cache, Projections, Result, Row, Source};
+use super::step::Step;
+use crate::events::{AttemptStarted, ConcernSignal, Refusal, Tick, Timestamp};
+
+/// By repository and issue.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Lease {
+    pub persona: String,
+    attempt_id: Option<String>,
+    started: Timestamp,
+    pub ends: Timestamp,
+    /// Whether it has been flagged. It then holds nothing, and waits to clear its concern.
+    is_overdue: bool,
+    deadline: Deadline,
+}
+
+impl Row for Lease {
+    const TABLE: &str = "leases";
+    const CACHED: bool = false;
+}
+
+/// A tick that is to be journaled, unless an outcome comes first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Deadline {
+    /// By the wall clock, from the start's arrival, so that a backfill is not flagged as it goes.
+    pub due: Timestamp,
+    pub tick: Tick,
+}
+
+pub fn on_started(step: &mut Step, start: &AttemptStarted) -> Result<Verdict> {
+    let key = (step.repo, &start.issue_id);
+    if let Some(held) = step.state.get::<Lease>(key)? {
+        let is_renewal = held.attempt_id.is_some() && held.attempt_id == start.attempt_id;
+        if held.holds_at(step.time) && !is_renewal {
+            let reason = format!(
+                "{} is working on it until {}; renew a lease with its attemptId",
+                held.persona, held.ends
+            );
+            return Ok(Verdict::Refused(Refusal::field("issueId", reason)));
+        }
+        if !held.is_overdue && !is_renewal {
+            held.flag(step, &start.issue_id, None);
+        }
+        if held.is_overdue || !is_renewal {
+            held.flag(
+                step,
+                &start.issue_id,
+                Some(&format!("{} has taken the issue up", start.persona)),
+            );
+        }
+    }
+    let length =
+        i64::from(start.lease_seconds.unwrap_or(step.settings.plan.lease_seconds)) * 1_000_000;
+    let ends = Timestamp(step.time.0 + length);
+    let tick = Tick {
+        id: Some(format!("{}:tick", crate::events::derived_id(&[step.event_id.as_bytes()]))),
+        workspace: start.workspace.clone(),
+        repo: start.repo.clone(),
+        time: Some(ends),
+        issue_id: start.issue_id.clone(),
+    };
+    let deadline = Deadline { due: Timestamp(step.arrived_at.max(step.time).0 + length), tick };
+    let (persona, attempt_id) = (start.persona.clone(), start.attempt_id.clone());
+    step.state.put(
+        key,
+        Lease { persona, attempt_id, started: step.time, ends, is_overdue: false, deadline },
+    )?;
+    Ok(Verdict::Applied)
+}
+
+pub fn on_tick(step: &mut Step, tick: &Tick) -> Result<()> {
+    let key = (step.repo, &tick.issue_id);
+    let Some(lease) =
+        step.state.get::<Lease>(key)?.filter(|it| !it.is_overdue && it.ends <= step.time)
+    else {
+        return Ok(());
+    };
+    lease.flag(step, &tick.issue_id, None);
+    step.state.put(key, Lease { is_overdue: true, ..lease })
+}
+
+/// Ends the lease of `persona`, or anyone's if there is none, unless that began after this event.
+pub fn release(step: &mut Step, issue_id: &str, persona: Option<&str>, why: &str) -> Result<()> {
+    let is_it =
+        |lease: &Lease| lease.started <= step.time && persona.is_none_or(|it| it == lease.persona);
+    let Some(lease) = step.state.get::<Lease>((step.repo, issue_id))?.filter(is_it) else {
+        return Ok(());
+    };
+    if lease.is_overdue {
+        lease.flag(step, issue_id, Some(why));
+    }
+    step.state.delete::<Lease>((step.repo, issue_id))
+}
+
+/// The lease that holds the issue at `time`, if any.
+pub fn holder(
+    state: &mut Projections,
+    issue: (&str, &str),
+    time: Timestamp,
+) -> Result<Option<Lease>> {
+    Ok(state.get::<Lease>(issue)?.filter(|lease| lease.holds_at(time)))
+}
+
+impl Lease {
+    fn holds_at(&self, time: Timestamp) -> bool {
+        !self.is_overdue && time < self.ends
+    }
+
+    fn flag(&self, step: &mut Step, issue_id: &str, why_cleared: Option<&str>) {
+        let Self { persona, started, ends, .. } = self;
+        let reason = match why_cleared {
+            Some(why) => format!("The attempt of {persona} is no longer awaited: {why}."),
+            None => format!(
+                "{persona} started at {started} and had not reported by {ends}. See whether it is stuck; the issue is free again."
+            ),
+        };
+        let (name, issue_id) = ("attemptOverdue".to_owned(), Some(issue_id.to_owned()));
+        step.emit(ConcernSignal {
+            name,
+            reason,
+            issue_id,
+            cleared: why_cleared.is_some(),
+            ..ConcernSignal::default()
+        });
+    }
+}
+
+/// Those of the leases that are still held, in every workspace.
+pub fn deadlines(source: &dyn Source) -> Result<Vec<Deadline>> {
+    let (mut cache, mut all) = (Cache::new(0), Vec::new());
+    for workspace in projections::workspaces(source)? {
+        let found =
+            Projections::new(&mut cache, source, &workspace).scan::<Lease>((), usize::MAX)?;
+        all.extend(found.into_iter().filter(|it| !it.row.is_overdue).map(|it| it.row.deadline));
+    }
+    Ok(all)
+}

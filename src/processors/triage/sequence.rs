@@ -1,0 +1,143 @@
+//! Searches for the attempts, in order, that give the most expected value.
+//!
+//! Failures go together, because they share the ease. So each sequence is valued at each
+//! possible ease, and then averaged.
+
+use super::plan::Prospect;
+use crate::statistics::Belief;
+
+/// The best sequences of each length that are extended.
+const BEAM: usize = 12;
+/// As a share of the value, so that of free personas the likeliest goes first.
+const COST_OF_WAITING: f64 = 1e-4;
+
+/// Attempts to make until one succeeds.
+#[derive(Clone)]
+pub struct Sequence {
+    /// Each prospect's place, and its chance if the ones before it have failed.
+    pub steps: Vec<(usize, f64)>,
+    pub expected_cost_usd: f64,
+    net_usd: f64,
+    /// If every attempt is made.
+    full_cost_usd: f64,
+    /// At each ease: its probability, times that of every step having failed.
+    unsolved: Vec<f64>,
+}
+
+impl Sequence {
+    pub fn chance(&self) -> f64 {
+        (1.0 - self.unsolved.iter().sum::<f64>()).clamp(0.0, 1.0)
+    }
+}
+
+pub struct Search<'a> {
+    prospects: &'a [Prospect],
+    weights: Vec<f64>,
+    /// For each prospect, at each ease.
+    chances: Vec<Vec<f64>>,
+    value_usd: f64,
+    left_usd: f64,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(
+        prospects: &'a [Prospect],
+        ease: Belief,
+        luck: f64,
+        value_usd: f64,
+        left_usd: f64,
+    ) -> Self {
+        let grid = ease.grid();
+        let chances = |it: &Prospect| {
+            grid.iter()
+                .map(|&(mean, _)| (it.odds.ability + Belief { mean, variance: 0.0 }).chance(luck))
+                .collect()
+        };
+        Self {
+            prospects,
+            weights: grid.map(|(_, weight)| weight).into(),
+            chances: prospects.iter().map(chances).collect(),
+            value_usd,
+            left_usd,
+        }
+    }
+
+    pub fn nothing(&self) -> Sequence {
+        Sequence {
+            steps: Vec::new(),
+            expected_cost_usd: 0.0,
+            net_usd: 0.0,
+            full_cost_usd: 0.0,
+            unsolved: self.weights.clone(),
+        }
+    }
+
+    /// For one more attempt: the chance of getting to it, that of winning with it, its cost and its gain.
+    fn appraise(&self, start: &Sequence, place: usize) -> [f64; 4] {
+        let reached: f64 = start.unsolved.iter().sum();
+        let won: f64 = start
+            .unsolved
+            .iter()
+            .zip(&self.chances[place])
+            .map(|(unsolved, chance)| unsolved * chance)
+            .sum();
+        let [on_failure, on_success] = self.prospects[place].costs_usd;
+        let cost = won * on_success + (reached - won) * on_failure;
+        [reached, won, cost, (won - reached * COST_OF_WAITING) * self.value_usd - cost]
+    }
+
+    pub fn extend(&self, start: &Sequence, place: usize) -> Sequence {
+        let [reached, won, cost, gain] = self.appraise(start, place);
+        Sequence {
+            steps: start
+                .steps
+                .iter()
+                .copied()
+                .chain([(place, if reached > 0.0 { won / reached } else { 0.0 })])
+                .collect(),
+            expected_cost_usd: start.expected_cost_usd + cost,
+            net_usd: start.net_usd + gain,
+            full_cost_usd: start.full_cost_usd + self.prospects[place].cost_usd,
+            unsolved: start
+                .unsolved
+                .iter()
+                .zip(&self.chances[place])
+                .map(|(unsolved, chance)| unsolved * (1.0 - chance))
+                .collect(),
+        }
+    }
+
+    pub fn fits(&self, start: &Sequence, place: usize) -> bool {
+        let prospect = &self.prospects[place];
+        !prospect.is_stuck
+            && start.full_cost_usd + prospect.cost_usd <= self.left_usd
+            && start.steps.iter().all(|&(taken, _)| taken != place)
+    }
+
+    /// The best way to go on from `start` to at most `attempts`, each by another persona.
+    pub fn best_from(&self, start: Sequence, attempts: usize) -> Sequence {
+        let (mut best, mut beam) = (start.clone(), vec![start]);
+        while beam.first().is_some_and(|it| it.steps.len() < attempts) {
+            let mut options = Vec::new();
+            for start in &beam {
+                let places = (0..self.prospects.len()).filter(|&place| self.fits(start, place));
+                let gains = places.map(|place| (place, self.appraise(start, place)[3]));
+                options.extend(
+                    gains
+                        .filter(|&(_, gain)| gain > 0.0)
+                        .map(|(place, gain)| (start.net_usd + gain, start, place)),
+                );
+            }
+            options.sort_by(|a, b| b.0.total_cmp(&a.0));
+            // A cheap first try is worth little alone, and much before a strong one.
+            let width = if beam[0].steps.is_empty() { 4 * BEAM } else { BEAM };
+            beam = options
+                .into_iter()
+                .take(width)
+                .map(|(_, start, place)| self.extend(start, place))
+                .collect();
+            best = beam.first().filter(|it| it.net_usd > best.net_usd).cloned().unwrap_or(best);
+        }
+        best
+    }
+}
