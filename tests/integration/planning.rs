@@ -261,3 +261,30 @@ fn a_server_flags_an_attempt_that_never_reports_and_its_outcome_clears_that() {
     );
     shell.text("replay --verify");
 }
+
+#[test]
+fn two_cheap_tries_go_before_a_strong_one_however_many_strong_ones_there_are() {
+    let driver = Driver::embedded();
+    let of_the_issue = |n: u32| {
+        (0..12).map(move |persona: u32| {
+            let (name, cost, tenths) = if persona < 2 {
+                ("cheap", 0.02, 6)
+            } else {
+                ("strong", 0.6 + f64::from(12 - persona) / 100.0, 7)
+            };
+            let result = crate::support::generated::result((n * 7 + persona / 2) % 10 < tenths);
+            outcome(
+                &format!("old{n}"),
+                &format!("{name}{persona}"),
+                result,
+                json!({ "costUsd": cost }),
+            )
+        })
+    };
+    driver.send(&Vec::from_iter((0..60).flat_map(of_the_issue)));
+    let assessment = driver.assess(item("1", json!({ "valueUsd": 5 })));
+    assert_eq!(
+        Vec::from_iter(names(&assessment, "plan").iter().map(|it| &it[..5])),
+        ["cheap", "cheap", "stron"]
+    );
+}

@@ -6,10 +6,12 @@
 use super::plan::Prospect;
 use crate::statistics::Belief;
 
-/// The best sequences of each length that are extended.
-const BEAM: usize = 12;
+/// The best sequences of each length that are extended. It is every pair of 20 contenders, since two
+/// cheap tries are worth little alone and much before a strong one.
+const BEAM: usize = 400;
 /// As a share of the value, so that of free personas the likeliest goes first.
 const COST_OF_WAITING: f64 = 1e-4;
+const NEGLIGIBLE_USD: f64 = 1e-9;
 
 /// Attempts to make until one succeeds.
 #[derive(Clone)]
@@ -114,13 +116,37 @@ impl<'a> Search<'a> {
             && start.steps.iter().all(|&(taken, _)| taken != place)
     }
 
+    /// Leaves out each prospect that at least `attempts` others beat in chance and in cost.
+    fn contenders(&self, start: &Sequence, attempts: usize) -> Vec<usize> {
+        let costs = |place: usize| {
+            let Prospect { cost_usd, costs_usd: [on_failure, on_success], .. } =
+                self.prospects[place];
+            [cost_usd, on_failure, on_success]
+        };
+        let mut kept = Vec::new();
+        // The prospects come best chance first.
+        for place in (0..self.prospects.len()).filter(|&place| self.fits(start, place)) {
+            let is_cheaper = |&&better: &&usize| {
+                costs(better)
+                    .iter()
+                    .zip(costs(place))
+                    .all(|(&own, other)| own <= other + NEGLIGIBLE_USD)
+            };
+            if kept.iter().filter(is_cheaper).count() < attempts {
+                kept.push(place);
+            }
+        }
+        kept
+    }
+
     /// The best way to go on from `start` to at most `attempts`, each by another persona.
     pub fn best_from(&self, start: Sequence, attempts: usize) -> Sequence {
+        let contenders = self.contenders(&start, attempts);
         let (mut best, mut beam) = (start.clone(), vec![start]);
-        while beam.first().is_some_and(|it| it.steps.len() < attempts) {
+        while let Some(length) = beam.first().map(|it| it.steps.len()).filter(|&it| it < attempts) {
             let mut options = Vec::new();
             for start in &beam {
-                let places = (0..self.prospects.len()).filter(|&place| self.fits(start, place));
+                let places = contenders.iter().copied().filter(|&place| self.fits(start, place));
                 let gains = places.map(|place| (place, self.appraise(start, place)[3]));
                 options.extend(
                     gains
@@ -129,8 +155,9 @@ impl<'a> Search<'a> {
                 );
             }
             options.sort_by(|a, b| b.0.total_cmp(&a.0));
-            // A cheap first try is worth little alone, and much before a strong one.
-            let width = if beam[0].steps.is_empty() { 4 * BEAM } else { BEAM };
+            // Longer plans get a narrower beam, so that the work stays about the same.
+            let width =
+                if length + 1 == attempts { 1 } else { BEAM / attempts.saturating_sub(2).max(1) };
             beam = options
                 .into_iter()
                 .take(width)
