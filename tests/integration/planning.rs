@@ -288,3 +288,10 @@ fn two_cheap_tries_go_before_a_strong_one_however_many_strong_ones_there_are() {
         ["cheap", "cheap", "stron"]
     );
 }
+
+#[test]
+fn after_the_cheap_try_fails_the_advice_follows_the_plan() {
+    let driver = two_personas();
+    let outputs = driver.send(&[item("1", json!({})), outcome("1", "small", "failure", json!({}))]);
+    assert_eq!(outputs[1]["persona"], outputs[0]["plan"][1]["persona"]);
+}

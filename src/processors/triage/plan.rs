@@ -24,6 +24,7 @@ pub struct Prospect {
     pub costs_usd: [f64; 2],
     /// Whether it has failed here twice with one error.
     pub is_stuck: bool,
+    has_failed: bool,
 }
 
 #[derive(Default)]
@@ -81,6 +82,10 @@ impl Outlook {
                 cost_usd,
                 costs_usd: ability.costs_usd(cost_usd),
                 is_stuck: forecast.is_stuck(&record.persona),
+                has_failed: attempts
+                    .by_persona
+                    .get(&record.persona)
+                    .is_some_and(|it| it.failures > 0),
                 record,
             });
         }
@@ -106,14 +111,21 @@ impl Outlook {
         )
     }
 
-    /// The first of the best `attempts`, if any is both affordable and worth its cost.
+    /// The first of the best `attempts`, if any is both affordable and worth its cost. A persona that
+    /// has failed goes again only as the likeliest of them: a cheap repeat would use up an attempt
+    /// that a stronger persona's own retry may need.
     pub fn next(&self, attempts: usize) -> Option<&Prospect> {
         let search = self.search();
-        search
+        let places: Vec<_> = search
             .best_from(search.nothing(), attempts)
             .steps
-            .first()
-            .map(|&(place, _)| &self.prospects[place])
+            .iter()
+            .map(|&(place, _)| place)
+            .collect();
+        let chosen = places.iter().find(|&place| {
+            !self.prospects[*place].has_failed || Some(place) == places.iter().min()
+        });
+        chosen.map(|&place| &self.prospects[place])
     }
 
     pub fn cheapest(&self) -> Option<(usize, &Prospect)> {
