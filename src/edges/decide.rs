@@ -8,6 +8,7 @@ use crate::events::{
 };
 use crate::processors::query::{Filter, Query, View};
 use crate::runtime::{Error, Log, Record, Result, Rows, Submission, random_id};
+use crate::text::shorten;
 
 pub struct Asking {
     /// This and `workspace` are for requests that name none.
@@ -22,7 +23,7 @@ pub struct Asking {
 impl Asking {
     /// The checked request, with a warning for each key that looks like a slip.
     pub fn read(&self, document: &Value) -> Result<(DecisionRequest, Vec<String>), Refusal> {
-        let json::Parsed { mut event, warnings } = DecisionRequest::from_json(document)?;
+        let json::Parsed { mut event, mut warnings } = DecisionRequest::from_json(document)?;
         let header = event.header_mut();
         let assumed = [
             self.repo.as_deref().unwrap_or_default(),
@@ -37,7 +38,17 @@ impl Asking {
         }
         event.validate(Timestamp::now())?;
         match event {
-            Event::DecisionRequest(request) => Ok((request, warnings)),
+            Event::DecisionRequest(request) => {
+                let clamped = request.evidence.iter().filter(|it| !(0.0..=1.0).contains(&it.value));
+                warnings.extend(clamped.take(3).map(|it| {
+                    let feature = shorten(&it.feature, 60);
+                    format!(
+                        "{feature:?} is outside 0 to 1, so it counts as {}",
+                        it.value.clamp(0.0, 1.0)
+                    )
+                }));
+                Ok((request, warnings))
+            }
             _ => Err(Refusal::field("type", "must be decision_request, or absent")),
         }
     }

@@ -37,6 +37,8 @@ pub(crate) use vocabulary::vocabulary;
 
 /// The workspace of an event that names none.
 pub const DEFAULT_WORKSPACE: &str = "default";
+/// The repository of an event that is about a whole workspace.
+pub const NO_REPO: &str = "*";
 
 /// A 128-bit digest of a list of parts. Lengths are hashed too, so that parts cannot run together.
 pub(crate) fn digest(parts: &[&[u8]]) -> u128 {

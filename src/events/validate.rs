@@ -22,7 +22,7 @@ impl Event {
             *header.workspace = DEFAULT_WORKSPACE.to_owned();
         }
         if is_workspace_wide {
-            *header.repo = "*".to_owned();
+            *header.repo = NO_REPO.to_owned();
         }
         optional_name("id", header.id)?;
         name("workspace", header.workspace)?;

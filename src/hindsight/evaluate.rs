@@ -97,8 +97,16 @@ pub fn evaluate_corpus(examples: &[Example], packs: &[Pack], split: Split) -> Ve
                 it.label,
             )
         };
+        let is_older = |it: &&Example| {
+            it.said.as_ref().is_some_and(|said| said.calibration_id != pack.calibration_id)
+        };
+        let older = if examples.iter().any(is_older) {
+            " Answers are graded as they were given, some by an earlier pack."
+        } else {
+            ""
+        };
         let state = format!(
-            "The active pack, {}, is {}.",
+            "The active pack, {}, is {}.{older}",
             pack.calibration_id,
             if pack.cases > 0 { "fitted" } else { UNFITTED }
         );

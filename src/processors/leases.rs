@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Verdict;
 use super::projections::{self, Cache, Projections, Result, Row, Source};
 use super::step::Step;
+use super::{Verdict, triage};
 use crate::events::{AttemptStarted, ConcernSignal, Refusal, Tick, Timestamp};
+
+const OVERDUE: &str = "attemptOverdue";
 
 /// By repository and issue.
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,10 +37,11 @@ pub struct Deadline {
 pub fn on_started(step: &mut Step, start: &AttemptStarted) -> Result<Verdict> {
     let key = (step.repo, &start.issue_id);
     if let Some(held) = step.state.get::<Lease>(key)? {
-        let is_renewal = held.attempt_id.is_some() && held.attempt_id == start.attempt_id;
+        let is_renewal = held.attempt_id.is_some()
+            && (&held.persona, &held.attempt_id) == (&start.persona, &start.attempt_id);
         if held.holds_at(step.time) && !is_renewal {
             let reason = format!(
-                "{} is working on it until {}; renew a lease with its attemptId",
+                "{} is working on it until {}; renew a lease with its persona and attemptId",
                 held.persona, held.ends
             );
             return Ok(Verdict::Refused(Refusal::field("issueId", reason)));
@@ -81,7 +84,8 @@ pub fn on_tick(step: &mut Step, tick: &Tick) -> Result<()> {
         return Ok(());
     };
     lease.flag(step, &tick.issue_id, None);
-    step.state.put(key, Lease { is_overdue: true, ..lease })
+    step.state.put(key, Lease { is_overdue: true, ..lease })?;
+    triage::on_abandoned(step, &tick.issue_id)
 }
 
 /// Ends the lease of `persona`, or anyone's if there is none, unless that began after this event.
@@ -94,7 +98,13 @@ pub fn release(step: &mut Step, issue_id: &str, persona: Option<&str>, why: &str
     if lease.is_overdue {
         lease.flag(step, issue_id, Some(why));
     }
-    step.state.delete::<Lease>((step.repo, issue_id))
+    step.state.delete::<Lease>((step.repo, issue_id))?;
+    triage::on_released(step, issue_id)
+}
+
+/// The name of the concern that the issue's lease raises now, if any.
+pub fn concern(state: &mut Projections, issue: (&str, &str)) -> Result<Option<String>> {
+    Ok(state.get::<Lease>(issue)?.filter(|it| it.is_overdue).map(|_| OVERDUE.to_owned()))
 }
 
 /// The lease that holds the issue at `time`, if any.
@@ -119,7 +129,7 @@ impl Lease {
                 "{persona} started at {started} and had not reported by {ends}. See whether it is stuck; the issue is free again."
             ),
         };
-        let (name, issue_id) = ("attemptOverdue".to_owned(), Some(issue_id.to_owned()));
+        let (name, issue_id) = (OVERDUE.to_owned(), Some(issue_id.to_owned()));
         step.emit(ConcernSignal {
             name,
             reason,

@@ -29,10 +29,8 @@ impl Scale {
     }
 
     /// The least distance past `edge` that can be abnormal, for a `tolerance` that is a share of it.
-    /// After nothing but zeros there is no size to go by, so a whole `next` value is taken for a count.
-    pub fn floor(self, edge: f64, next: f64, tolerance: f64) -> f64 {
+    pub fn floor(self, edge: f64, tolerance: f64) -> f64 {
         match self {
-            Self::Linear if edge == 0.0 && next.fract() == 0.0 => 3.0 * WHOLE_FLOOR,
             Self::Linear => tolerance * edge.abs(),
             Self::Whole => (tolerance * edge.abs()).max(5.0 * WHOLE_FLOOR),
             Self::Ratio { .. } => libm::log1p(tolerance).max(4.0 * RELATIVE_FLOOR),
@@ -67,10 +65,9 @@ impl Baseline {
         self.scale.value(self.mean)
     }
 
-    /// The lowest and highest values within so many deviations. `next` is as in [`Scale::floor`].
-    pub fn band(&self, deviations: f64, next: f64) -> (f64, f64) {
-        let deviation = Some(self.deviation()).filter(|&it| it > 0.0 || next.fract() != 0.0);
-        let reach = deviations * deviation.unwrap_or(WHOLE_FLOOR);
+    /// The lowest and highest values within so many deviations.
+    pub fn band(&self, deviations: f64) -> (f64, f64) {
+        let reach = deviations * self.deviation();
         (self.scale.value(self.mean - reach), self.scale.value(self.mean + reach))
     }
 

@@ -17,23 +17,31 @@ const GROWTH: f64 = 0.5;
 /// The highest and the lowest value of each block. The lowest is negated, so that both sides are
 /// handled alike.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Extremes([[f64; BLOCKS]; 2]);
+struct Extremes {
+    blocks: [[f64; BLOCKS]; 2],
+    /// What a person called normal. It moves its own side's limit only, and is never forgotten.
+    accepted: [f64; 2],
+}
 
 impl Default for Extremes {
     fn default() -> Self {
-        Self([[f64::NEG_INFINITY; BLOCKS]; 2])
+        Self { blocks: [[f64::NEG_INFINITY; BLOCKS]; 2], accepted: [f64::NEG_INFINITY; 2] }
     }
 }
 
 impl Extremes {
     fn cover(&mut self, block: usize, value: f64) {
-        for (side, signed) in self.0.iter_mut().zip([value, -value]) {
+        for (side, signed) in self.blocks.iter_mut().zip([value, -value]) {
             side[block] = side[block].max(signed);
         }
     }
 
+    fn accept(&mut self, value: f64) {
+        self.accepted = [self.accepted[0].max(value), self.accepted[1].max(-value)];
+    }
+
     fn edges(&self) -> [f64; 2] {
-        self.0.map(|side| side.into_iter().fold(f64::NEG_INFINITY, f64::max))
+        self.blocks.map(|side| side.into_iter().fold(f64::NEG_INFINITY, f64::max))
     }
 
     fn half_width(&self) -> f64 {
@@ -71,7 +79,8 @@ impl Range {
     fn limits(&self, extremes: &Extremes, span: f64, floor: Floor) -> [f64; 2] {
         let count = self.count.min(BLOCK * BLOCKS as u64) as f64;
         let margin = extremes.half_width() * MARGIN / count.sqrt() * (1.0 + EARLY * span / count);
-        extremes.edges().map(|edge| edge + margin.max(floor(edge) / span))
+        let edges = [0, 1].map(|side| extremes.edges()[side].max(extremes.accepted[side]));
+        edges.map(|edge| edge + margin.max(floor(edge) / span))
     }
 
     /// The lowest and highest next values that are neither a record nor make the mean one.
@@ -95,21 +104,24 @@ impl Range {
 
     /// Makes a value normal from now on.
     pub fn accept(&mut self, value: f64) {
-        let block = self.block();
-        self.of_values.cover(block, value);
-        self.of_means.cover(block, self.mean + (value - self.mean) / SPAN);
+        self.of_values.accept(value);
+        self.of_means.accept(self.mean + (value - self.mean) / SPAN);
     }
 
     /// Takes a value in. One past the margin is learned only in part, so that a spike does not hide
-    /// the next, unless it `may_repeat` an earlier one: what keeps happening is normal.
-    pub fn observe(&mut self, value: f64, warm_up: u32, may_repeat: bool, floor: Floor) {
+    /// the next, unless it `may_repeat` an earlier one: what keeps happening is normal. The value
+    /// that ends the warm-up gets back all of its values as they were learned, in order.
+    pub fn observe(
+        &mut self,
+        value: f64,
+        warm_up: u32,
+        may_repeat: bool,
+        floor: Floor,
+    ) -> Option<Vec<f64>> {
         if !self.is_warm() {
             self.first.push(value);
             self.count += 1;
-            if self.first.len() >= warm_up.max(3) as usize {
-                self.end_warm_up();
-            }
-            return;
+            return (self.first.len() >= warm_up.max(3) as usize).then(|| self.end_warm_up());
         }
         let mut learned = value;
         let limits = self.limits(&self.of_values, 1.0, floor);
@@ -125,28 +137,31 @@ impl Range {
         let block = self.block();
         if self.count.is_multiple_of(BLOCK) {
             self.of_values
-                .0
+                .blocks
                 .iter_mut()
-                .chain(&mut self.of_means.0)
+                .chain(&mut self.of_means.blocks)
                 .for_each(|side| side[block] = f64::NEG_INFINITY);
             self.peaks = [None; 2];
         }
         self.mean += (learned - self.mean) / SPAN;
         self.of_values.cover(block, learned);
         self.of_means.cover(block, self.mean);
+        None
     }
 
     /// One wild value on each side is drawn in towards the rest.
-    fn end_warm_up(&mut self) {
+    fn end_warm_up(&mut self) -> Vec<f64> {
         let mut values = std::mem::take(&mut self.first);
-        values.sort_by(f64::total_cmp);
-        let (low, high) = (values[1], values[values.len() - 2]);
+        let mut sorted = values.clone();
+        sorted.sort_by(f64::total_cmp);
+        let (low, high) = (sorted[1], sorted[sorted.len() - 2]);
         values
             .iter_mut()
             .for_each(|it| *it = it.clamp(low - 2.0 * (high - low), high + 2.0 * (high - low)));
         self.mean = values.iter().sum::<f64>() / values.len() as f64;
         let block = self.block();
-        values.into_iter().for_each(|value| self.of_values.cover(block, value));
+        values.iter().for_each(|&value| self.of_values.cover(block, value));
         self.of_means.cover(block, self.mean);
+        values
     }
 }

@@ -88,8 +88,34 @@ fn a_drop_is_abnormal_too_and_one_spike_does_not_hide_the_next() {
 fn nothing_is_abnormal_while_warming_up_or_in_a_wobble_of_a_constant() {
     assert_eq!(signals(steady(9).chain([1e6])), []);
     assert_eq!(signals([50.0; 30].into_iter().chain([51.0])), []);
-    assert_eq!(signals([0.0; 30].into_iter().chain([0.0, 7.0])), [(7.0, "critical".into())]);
-    assert_eq!(signals([0.0; 30].into_iter().chain([1.0])), []);
+}
+
+#[test]
+fn after_only_zeros_a_larger_value_is_never_less_grave() {
+    for rule in ["range", "sigma"] {
+        let grade = |value| feed(&under(rule), [0.0; 30].into_iter().chain([value])).remove(0).1;
+        assert_eq!([0.5, 1.0, 1.5, 2.0].map(grade), ["warning", "warning", "critical", "critical"]);
+    }
+}
+
+#[test]
+fn a_spike_while_warming_up_does_not_colour_what_is_usual() {
+    let driver = Driver::embedded();
+    feed(&driver, steady(3).chain([1e6]).chain(steady(30)));
+    assert!((driver.view(View::Baselines)[0]["usual"].as_f64().unwrap() - 100.0).abs() < 2.0);
+}
+
+#[test]
+fn a_false_alarm_on_a_high_value_leaves_the_low_limit_alone() {
+    let driver = Driver::embedded();
+    feed(&driver, steady(90).chain([900.0]));
+    let before = driver.view(View::Baselines).remove(0);
+    driver.send(&[
+        json!({ "type": "false_alarm", "repo": REPO, "stage": "build", "metric": "seconds" }),
+    ]);
+    let after = driver.view(View::Baselines).remove(0);
+    assert_eq!(after["low"], before["low"]);
+    assert!(after["high"].as_f64().unwrap() > 900.0);
 }
 
 #[test]

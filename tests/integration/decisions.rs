@@ -408,3 +408,27 @@ fn the_route_gives_the_commands_answer_and_records_only_when_asked() {
     shell.text(&format!("label {} unrelated", explained["requestId"].as_str().unwrap()));
     assert_eq!(column(&shell.rows("decisions"), "label"), ["unrelated"]);
 }
+
+#[test]
+fn a_request_with_no_repository_cannot_slip_past_a_finding_and_slips_get_warnings() {
+    let shell = Shell::new();
+    shell.ingest(&[finding("f", "critical", json!({ "issueId": "7" }))]).succeeded();
+    let claim = request(
+        "completion_confidence",
+        json!({ "issueId": "7" }),
+        &[("tests_passed_ratio", 85.0)],
+    );
+    shell.write("claim.json", with(claim, json!({ "id": "r", "repo": null })).to_string());
+    let ran = shell.run("decide claim.json");
+    assert_has(&ran.stdout, "protected_findings_present");
+    assert_has(&ran.stderr, "add --repo");
+    assert_has(&ran.stderr, "so it counts as 1");
+    assert_has(
+        &shell.run("decide --record --repo acme/shpo claim.json").stderr,
+        "acme/shpo has no work item",
+    );
+    assert_has(&shell.run("decide --record claim.json").stderr, "recorded already");
+
+    assert_eq!(shell.run("evaluate --html claim.json").status, 2);
+    assert_has(&shell.read("claim.json"), "tests_passed_ratio");
+}

@@ -61,7 +61,7 @@ fn decisions_go_through_their_topics_and_no_replay_writes_to_any() {
         .succeeded();
     let written = || {
         ["journal", "assessments", "concern-signals", "decision-results"]
-            .map(|topic| kafka.consume(topic).len())
+            .map(|topic| kafka.consume_as(topic, "%o\n").len())
     };
     let before = written();
     shell.write("strict.toml", "routing.default_tier = 'full-exploration'");

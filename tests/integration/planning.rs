@@ -1,5 +1,6 @@
 //! Plans, retry advice, the roster and leases.
 
+use portent::processors::query::View;
 use serde_json::{Value, json};
 
 use crate::support::command::Shell;
@@ -294,4 +295,48 @@ fn after_the_cheap_try_fails_the_advice_follows_the_plan() {
     let driver = two_personas();
     let outputs = driver.send(&[item("1", json!({})), outcome("1", "small", "failure", json!({}))]);
     assert_eq!(outputs[1]["persona"], outputs[0]["plan"][1]["persona"]);
+}
+
+#[test]
+fn another_persona_cannot_renew_a_lease() {
+    let (driver, attempt) = (Driver::embedded(), json!({ "attemptId": "1" }));
+    let receipt = driver.receipt(&[start("small", 1, attempt.clone()), start("large", 1, attempt)]);
+    assert_has(&receipt.refused[0].reason, "small is working on it");
+}
+
+#[test]
+fn an_issue_stops_being_pending_when_its_lease_ends() {
+    let held = || {
+        let driver = Driver::embedded();
+        driver.send(&[start("small", 1, json!({}))]);
+        assert_eq!(driver.assess(item("1", json!({ "time": at_hour(1) })))["action"], "pending");
+        driver
+    };
+    let (reported, abandoned) = (held(), held());
+    assert_eq!(
+        reported.send(&[outcome("1", "small", "success", json!({ "time": at_hour(2) }))]).len(),
+        0
+    );
+    assert_eq!(reported.view(View::Issues)[0]["action"], "dispatch-local");
+
+    let outputs = abandoned
+        .send(&[json!({ "type": "tick", "repo": REPO, "issueId": "1", "time": at_hour(9) })]);
+    assert_eq!(column(&outputs, "action"), ["-", "dispatch-local"]);
+    assert_eq!(abandoned.view(View::Issues)[0]["concerns"], json!(["attemptOverdue"]));
+}
+
+#[test]
+fn an_issue_whose_candidates_are_all_retired_needs_a_person() {
+    let driver = two_personas();
+    driver.send(&[json!({ "type": "roster", "persona": "small", "retired": true })]);
+    let assessment = driver.assess(item("1", json!({ "candidatePersonas": ["small"] })));
+    assert_eq!(assessment["action"], "needs-human");
+    assert_has(&assessment["signals"].to_string(), "Every candidate is retired");
+}
+
+#[test]
+fn with_one_attempt_left_a_failed_persona_yields_to_a_likelier_one() {
+    let driver = two_personas();
+    driver.send(&[settings("plan.max_attempts = 2"), item("1", json!({ "valueUsd": 3.5 }))]);
+    assert_eq!(driver.send(&[outcome("1", "small", "failure", json!({}))])[0]["persona"], "large");
 }

@@ -11,7 +11,10 @@ use super::args::Decide;
 use super::target::Context;
 use super::{exit_code, ingest, terminal};
 use crate::edges::decide::Asking;
+use crate::events::{DecisionRequest, NO_REPO};
 use crate::processors::decisions::seed_pack;
+use crate::processors::query::{Filter, Query, View};
+use crate::runtime::Log;
 use crate::text::{closest, shorten};
 
 /// So that an input with endless oddities neither floods the terminal nor fills memory.
@@ -32,7 +35,13 @@ pub fn run(context: &Context, Decide { files, repo, explain, record }: Decide) -
         is_empty = false;
         let line = match document.and_then(|it| asking.read(&it)) {
             Ok((request, mut warnings)) => {
+                warnings.extend(unknown_issue(&*log, &request)?);
                 let answer = asking.answer(&*log, request)?;
+                if record && answer.cause.is_empty() {
+                    warnings.push(
+                        "a request with its id is recorded already, so it is only answered".into(),
+                    );
+                }
                 let family = answer.result.decision;
                 warnings.extend(answer.ignored_features.iter().map(|name| {
                     let meant =
@@ -68,4 +77,20 @@ pub fn run(context: &Context, Decide { files, repo, explain, record }: Decide) -
         );
     }
     Ok(exit_code(all_were_answered))
+}
+
+/// A slip in a name would silently leave out an issue's findings and attempts.
+fn unknown_issue(log: &dyn Log, request: &DecisionRequest) -> Result<Option<String>> {
+    let (repo, issue) =
+        (&request.repo, request.context.as_ref().and_then(|it| it.issue_id.clone()));
+    let Some(issue) = issue else {
+        return Ok(None);
+    };
+    if repo == NO_REPO {
+        return Ok(Some("with no repo, an issue's history cannot be found; add --repo".into()));
+    }
+    let warning = format!("{repo} has no work item or outcome for the issue {issue:?}");
+    let filter = Filter { repo: Some(repo.clone()), issue: Some(issue), ..Filter::default() };
+    let query = Query { workspace: request.workspace.clone(), view: View::Issues, filter };
+    Ok(log.query(&query)?.is_empty().then_some(warning))
 }

@@ -1,6 +1,6 @@
 //! `evaluate`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -33,6 +33,12 @@ const COLUMNS: &[Column] = &[
 ];
 
 pub fn run(context: &Context, Evaluate { corpus, html, held_out }: Evaluate) -> Result<ExitCode> {
+    if let Some(path) = html.as_deref().filter(|path| holds_something_else(path)) {
+        bail!(Usage(format!(
+            "{} exists and is not a web page; give --html another name",
+            path.display()
+        )));
+    }
     let (evaluations, source) = if corpus.is_empty() {
         let history = recalibrate::history(context)?;
         (
@@ -68,6 +74,12 @@ pub fn run(context: &Context, Evaluate { corpus, html, held_out }: Evaluate) -> 
         terminal::note(&format!("Wrote {}.", path.display()));
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// `--html corpus.jsonl` is an easy slip.
+fn holds_something_else(path: &Path) -> bool {
+    let content = if path.is_file() { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
+    !content.is_empty() && !content.to_ascii_lowercase().starts_with(b"<!doctype html")
 }
 
 /// Grading only the rows that can be read would give figures for another corpus.

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::feed::{self, text};
 use super::target::Context;
 use super::{Usage, tables, terminal};
-use crate::events::{Assessment, Basis, EnrichedSpec, Simulation};
+use crate::events::{Assessment, Basis, EnrichedSpec, PersonaChance, Simulation};
 use crate::processors::query::{Filter, View};
 use crate::text::{count, percent};
 
@@ -124,6 +124,14 @@ fn describe(explanation: &Value) -> Result<String> {
     page.section(
         "Concerns",
         assessment.signals.iter().map(|it| format!("{}: {}", it.name, it.reason)),
+    );
+    let chance = |it: &PersonaChance| {
+        let [chance, low, high] = [it.success_probability, it.low, it.high].map(percent);
+        format!("{}: {chance} ({low} to {high})", it.persona)
+    };
+    page.section(
+        "Chances, with 90% intervals",
+        assessment.personas.iter().take(ROWS_SHOWN).map(chance),
     );
     page.section(&format!("Score (confidence {:.2})", score.confidence), score.reasoning.clone());
 

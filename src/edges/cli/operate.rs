@@ -66,6 +66,9 @@ fn find(
 
 pub fn roster(context: &Context, command: RosterCommand) -> Result<ExitCode> {
     match command {
+        RosterCommand::Add { cost_usd: Some(cost), .. } if !cost.is_finite() => {
+            bail!(Usage(format!("--cost-usd: {cost} is not an amount")))
+        }
         RosterCommand::Add { persona, cost_usd } => {
             let said = format!("{persona} will be considered in plans.");
             send(context, RosterEntry { persona, cost_usd, ..RosterEntry::default() }, &said)

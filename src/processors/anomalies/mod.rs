@@ -193,8 +193,7 @@ pub fn report(state: &mut Projections, filter: &Filter, rules: &Anomalies) -> Re
     all.sort_by_key(|found| std::cmp::Reverse(found.row.episode.map(|episode| episode.severity)));
     let reports = all.iter().map(|found| {
         let (mut key, series) = (found.key(), &found.row);
-        let (bands, usual) =
-            (series.bands(filter.value.unwrap_or(series.last_value), rules), series.usual(rules));
+        let (bands, usual) = (series.bands(rules), series.usual(rules));
         let check = |value| Check {
             value,
             verdict: bands.and_then(|it| it.severity(value)).map_or("normal", |it| it.as_str()),

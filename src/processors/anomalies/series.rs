@@ -89,13 +89,19 @@ impl Series {
         if rules.rule == AnomalyRule::Multiplier { self.average } else { self.baseline.usual() }
     }
 
-    /// `None` while it is warming up. `next` tells a count from a measurement after only zeros.
-    pub fn bands(&self, next: f64, rules: &Anomalies) -> Option<Bands> {
+    /// `None` while it is warming up.
+    pub fn bands(&self, rules: &Anomalies) -> Option<Bands> {
+        let bands = self.bands_by_rule(rules)?;
+        // After only zeros there is no size to go by, and a count of one should not be critical.
+        Some(if bands.outer == (0.0, 0.0) { Bands { outer: (-1.0, 1.0), ..bands } } else { bands })
+    }
+
+    fn bands_by_rule(&self, rules: &Anomalies) -> Option<Bands> {
         let (scale, slack) = (self.baseline.scale, self.slack.unwrap_or(1.0));
         let critical = rules.anomaly_threshold * slack;
         match rules.rule {
             AnomalyRule::Range => self.range.is_warm().then(|| {
-                let floor = |edge| scale.floor(edge, next, rules.tolerance);
+                let floor = |edge| scale.floor(edge, rules.tolerance);
                 let as_values = |(low, high)| (scale.value(low), scale.value(high));
                 Bands {
                     normal: as_values(self.range.band(&floor)),
@@ -104,7 +110,7 @@ impl Series {
             }),
             AnomalyRule::Sigma => (self.baseline.count >= rules.warm_up.into()).then(|| {
                 let [normal, outer] = [critical * 2.0 / 3.0, critical]
-                    .map(|deviations| self.baseline.band(deviations, next));
+                    .map(|deviations| self.baseline.band(deviations));
                 Bands { normal, outer }
             }),
             AnomalyRule::Multiplier => (self.average > 0.0).then(|| {
@@ -117,15 +123,22 @@ impl Series {
 
     /// Judges a value and then learns it.
     pub fn observe(&mut self, value: f64, time: Timestamp, rules: &Anomalies) -> Option<Turn> {
-        let (bands, usual) = (self.bands(value, rules), self.usual(rules));
+        let (bands, usual) = (self.bands(rules), self.usual(rules));
         let is_shift = self.abnormal >= CALM_TO_CLEAR;
         let (scale, may_repeat) = (self.baseline.scale, self.abnormal == 0 || is_shift);
-        self.range.observe(scale.place(value), rules.warm_up, may_repeat, &|edge| {
-            scale.floor(edge, value, rules.tolerance)
+        let warm_up = self.range.observe(scale.place(value), rules.warm_up, may_repeat, &|edge| {
+            scale.floor(edge, rules.tolerance)
         });
         let reach = (self.baseline.count >= rules.warm_up.into() && !is_shift)
             .then_some(rules.anomaly_threshold);
         self.baseline.observe(value, rules.adaptation, reach);
+        if let Some(places) = warm_up {
+            // Learned again, so that a spike among them does not colour what is usual.
+            self.baseline = Self::new(scale).baseline;
+            places
+                .into_iter()
+                .for_each(|it| self.baseline.observe(scale.value(it), rules.adaptation, None));
+        }
         let weight = if self.average == 0.0 { 1.0 } else { rules.adaptation };
         self.average = to_cents((1.0 - weight) * self.average + weight * value);
         (self.last_value, self.last_time) = (value, time);

@@ -104,11 +104,7 @@ impl Held {
             Family::CompletionConfidence => {
                 held.add("issue", "earlier_attempts_failed", failures / (failures + 1.0));
                 if let Some(id) = &context.issue_id {
-                    held.flag(
-                        "findings",
-                        PROTECTED_FINDINGS,
-                        !findings::signals(&mut repo.state, repo.name, id, 1)?.is_empty(),
-                    );
+                    held.flag("findings", PROTECTED_FINDINGS, findings::is_a_concern(repo, id)?);
                 }
                 held.of_the_tests(repo, &paths(&context.files))?;
             }

@@ -10,8 +10,8 @@ use super::projections::{Projections, Result, Row};
 use super::step::Step;
 use super::{Repository, Verdict, decisions, systems};
 use crate::events::{
-    ConcernSignal, Finding, FindingSeverity, FindingStatus, FindingStatusChange, Refusal, Severity,
-    Signal, Timestamp,
+    ConcernSignal, Finding, FindingSeverity, FindingStatus, FindingStatusChange, NO_REPO, Refusal,
+    Severity, Signal, Timestamp,
 };
 use crate::text::shorten;
 
@@ -228,6 +228,20 @@ fn listed(
 /// The latest version of a finding.
 pub fn finding(repo: &mut Repository, id: &str) -> Result<Option<Finding>> {
     Ok(repo.state.get::<Record>((repo.name, id))?.map(|record| record.finding))
+}
+
+/// Whether a finding is a concern for the issue. With no repository named, that of any counts.
+pub fn is_a_concern(repo: &mut Repository, issue_id: &str) -> Result<bool> {
+    let names = match repo.name {
+        NO_REPO => repo.state.first_parts::<Flagged>()?,
+        name => vec![name.to_owned()],
+    };
+    for name in names {
+        if !signals(&mut repo.state, &name, issue_id, 1)?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The first `limit` concerns that findings raise for an issue.

@@ -181,6 +181,16 @@ impl<'a> Projections<'a> {
             .collect()
     }
 
+    /// The distinct first parts of a table's keys, which must be text, found with one seek each.
+    pub fn first_parts<R: Row>(&mut self) -> Result<Vec<String>> {
+        let mut parts = Vec::new();
+        while let Some(found) = self.scan_from::<R>((), parts.last(), Direction::Forward, 1)?.pop()
+        {
+            parts.push(found.key().text());
+        }
+        Ok(parts)
+    }
+
     /// The stored entries in `range`, with the uncommitted changes laid over them.
     fn merged(
         &self,

@@ -178,16 +178,16 @@ pub fn assess(
     signals.extend(findings::signals(&mut repo.state, repo.name, &item.issue_id, FINDINGS_LISTED)?);
 
     let pending = |reason| Decision { action: Action::Pending, reasons: vec![reason] };
-    let Decision { action, reasons } =
-        match (routing::route(tier, &signals, simulation.as_ref(), settings), lease) {
-            // An answer can only add concern, so only a dispatch has to wait.
-            (decision, _) if decision.action == Action::NeedsHuman => decision,
-            (_, Some(lease)) => {
-                pending(format!("{} is working on the issue until {}.", lease.persona, lease.ends))
-            }
-            _ if question.is_some() => pending("An analyst is reading the issue.".to_owned()),
-            (decision, None) => decision,
-        };
+    let free = match routing::route(tier, &signals, simulation.as_ref(), settings) {
+        // An answer can only add concern, so only a dispatch has to wait.
+        decision if decision.action == Action::NeedsHuman || question.is_none() => decision,
+        _ => pending("An analyst is reading the issue.".to_owned()),
+    };
+    let lease = lease.filter(|_| free.action != Action::NeedsHuman);
+    let once_free = lease.is_some().then_some(free.action);
+    let Decision { action, reasons } = lease.map_or(free, |Lease { persona, ends, .. }| {
+        pending(format!("{persona} is working on the issue until {ends}."))
+    });
     let first = if settings.harness.exact_labels {
         outlook.ranking.first().map(|it| &it.persona)
     } else {
@@ -235,6 +235,7 @@ pub fn assess(
         time: item.time.unwrap_or_default(),
         title: assessment.title.clone(),
         action,
+        once_free,
         tier,
         overall: assessment.score.overall,
         is_pull_request: item.is_pull_request,

@@ -275,9 +275,12 @@ fn low_expertise(
 }
 
 fn no_persona_match(
-    Evidence { item, are_strangers, .. }: &Evidence,
+    Evidence { item, are_strangers, outlook, .. }: &Evidence,
     _: &Settings,
 ) -> Option<String> {
+    if outlook.are_all_retired {
+        return Some("Every candidate is retired. Name another, or bring one back with `portent roster add`.".to_owned());
+    }
     are_strangers.then(|| {
         let named = shorten(&item.candidate_personas.join(", "), 200).into_owned();
         format!("None of the candidates ({named}) has any record, though other personas do. Check the names, or watch their first attempts.")

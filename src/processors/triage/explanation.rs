@@ -58,21 +58,10 @@ impl Evidence {
 /// One line for each repository that has the filter's issue.
 pub fn explanations(state: &mut Projections, filter: &Filter) -> Result<Vec<String>> {
     let issue_id = filter.issue.as_deref().unwrap_or_default();
-    let mut repos = Vec::from_iter(filter.repo.clone());
-    if repos.is_empty() {
-        // One seek for each repository.
-        while let Some(found) = state
-            .scan_from::<Issue>(
-                (),
-                repos.last(),
-                crate::processors::projections::Direction::Forward,
-                1,
-            )?
-            .first()
-        {
-            repos.push(found.key().text());
-        }
-    }
+    let repos = match &filter.repo {
+        Some(repo) => vec![repo.clone()],
+        None => state.first_parts::<Issue>()?,
+    };
     let mut lines = Vec::new();
     for repo in repos {
         let is_open = state.read((&repo, issue_id), Issue::is_open)?;

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::events::{Action, ItemChange, ItemField, Severity, Tier, Timestamp, WorkItem};
-use crate::processors::findings;
 use crate::processors::forecast::Traits;
 use crate::processors::outcomes::{Attempt, usd};
 use crate::processors::projections::{Projections, Result, Row};
 use crate::processors::query::Filter;
 use crate::processors::step::Step;
+use crate::processors::{findings, leases};
 use crate::statistics::{Change, Counts};
 
 /// By repository and issue.
@@ -34,6 +34,10 @@ impl Issue {
         self.brief.is_some() && self.closed_at.is_none()
     }
 
+    pub fn is_held_back(&self) -> bool {
+        self.brief.as_ref().is_some_and(|it| it.once_free.is_some())
+    }
+
     fn totals(&self) -> Totals {
         Totals {
             open_issues: self.is_open().into(),
@@ -48,6 +52,8 @@ pub struct Brief {
     pub time: Timestamp,
     pub title: String,
     pub action: Action,
+    /// What the action would be, were it not for a lease.
+    pub once_free: Option<Action>,
     pub tier: Tier,
     pub overall: f64,
     pub is_pull_request: bool,
@@ -183,7 +189,10 @@ pub struct Report {
 /// Newest first.
 pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
     let mut reports = Vec::new();
-    for found in state.scan::<Issue>(&filter.repo, usize::MAX)? {
+    for found in state.scan::<Issue>(
+        (&filter.repo, filter.repo.as_ref().and(filter.issue.as_ref())),
+        usize::MAX,
+    )? {
         let (mut key, issue) = (found.key(), &found.row);
         let (repo, issue_id, brief) = (key.text(), key.text(), issue.brief.as_ref());
         let is_unmatched = issue.totals().unmatched_outcomes > 0;
@@ -199,6 +208,7 @@ pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
             let mut concerns: Vec<_> = issue.raised.iter().map(|(name, _)| name.clone()).collect();
             let of_findings = findings::signals(state, &repo, &issue_id, usize::MAX)?;
             concerns.extend(of_findings.into_iter().map(|it| it.name).collect::<BTreeSet<_>>());
+            concerns.extend(leases::concern(state, (&repo, &issue_id))?);
             reports.push(Report {
                 repo,
                 issue_id,

@@ -89,6 +89,27 @@ pub fn on_analysis(step: &mut Step, reply: &Analysis) -> Result<()> {
     }
 }
 
+/// An attempt never reported, so an issue that was waiting for it is assessed again.
+pub fn on_abandoned(step: &mut Step, issue_id: &str) -> Result<()> {
+    match open_issue(step, issue_id)? {
+        Some((item, issue)) if issue.is_held_back() => {
+            let analyses = Analyses::for_item(step, &item)?;
+            judge(step, &item, issue, analyses, false)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Nothing is emitted: a second dispatch beside the retry advice could start two agents.
+pub fn on_released(step: &mut Step, issue_id: &str) -> Result<()> {
+    if step.state.read((step.repo, issue_id), Issue::is_held_back)? != Some(true) {
+        return Ok(());
+    }
+    issue::change(step, issue_id, |issue| {
+        issue.brief.iter_mut().for_each(|it| it.action = it.once_free.take().unwrap_or(it.action));
+    })
+}
+
 fn open_issue(step: &mut Step, issue_id: &str) -> Result<Option<(WorkItem, Issue)>> {
     let issue = step.state.get::<Issue>((step.repo, issue_id))?.filter(Issue::is_open);
     Ok(step.state.get::<LatestItem>((step.repo, issue_id))?.map(|it| it.0).zip(issue))

@@ -33,6 +33,7 @@ pub struct Outlook {
     pub ranking: Vec<Recommendation>,
     /// Best chance first. No retired persona is among them.
     pub prospects: Vec<Prospect>,
+    pub are_all_retired: bool,
     ease: Belief,
     luck: f64,
     pub value_usd: f64,
@@ -64,6 +65,7 @@ impl Outlook {
             ..Request::default()
         };
         let mut records = track_record::rank(repo, &request)?;
+        let are_all_retired = !records.is_empty() && records.iter().all(|it| it.is_retired);
         records.retain(|record| !record.is_retired);
         let ranking = records
             .iter()
@@ -93,6 +95,7 @@ impl Outlook {
         Ok(Self {
             ranking,
             prospects,
+            are_all_retired,
             ease: forecast.ease,
             luck: repo.settings.forecast.luck(),
             value_usd: terms.value_usd.unwrap_or(repo.settings.plan.value_usd),
@@ -112,20 +115,17 @@ impl Outlook {
     }
 
     /// The first of the best `attempts`, if any is both affordable and worth its cost. A persona that
-    /// has failed goes again only as the likeliest of them: a cheap repeat would use up an attempt
-    /// that a stronger persona's own retry may need.
+    /// has failed goes again only if none that is likelier is worth a try: a cheap repeat would use up
+    /// an attempt that a stronger persona's own retry may need.
     pub fn next(&self, attempts: usize) -> Option<&Prospect> {
         let search = self.search();
-        let places: Vec<_> = search
-            .best_from(search.nothing(), attempts)
-            .steps
+        let likeliest = (0..self.prospects.len()).find(|&place| search.is_worth_a_try(place));
+        let planned = search.best_from(search.nothing(), attempts).steps;
+        let untried = planned
             .iter()
             .map(|&(place, _)| place)
-            .collect();
-        let chosen = places.iter().find(|&place| {
-            !self.prospects[*place].has_failed || Some(place) == places.iter().min()
-        });
-        chosen.map(|&place| &self.prospects[place])
+            .find(|&place| !self.prospects[place].has_failed || Some(place) == likeliest);
+        untried.or(likeliest).map(|place| &self.prospects[place])
     }
 
     pub fn cheapest(&self) -> Option<(usize, &Prospect)> {

@@ -116,6 +116,11 @@ impl<'a> Search<'a> {
             && start.steps.iter().all(|&(taken, _)| taken != place)
     }
 
+    pub fn is_worth_a_try(&self, place: usize) -> bool {
+        let start = self.nothing();
+        self.fits(&start, place) && self.appraise(&start, place)[3] > 0.0
+    }
+
     /// Leaves out each prospect that at least `attempts` others beat in chance and in cost.
     fn contenders(&self, start: &Sequence, attempts: usize) -> Vec<usize> {
         let costs = |place: usize| {

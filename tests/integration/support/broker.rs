@@ -101,10 +101,10 @@ impl Namespace {
             .collect()
     }
 
-    /// The JSON on all three output topics, sorted, once there are at least `count` records.
+    /// The JSON on all the output topics, sorted, once there are at least `count` records.
     pub fn await_outputs(&self, count: usize) -> Vec<String> {
         eventually("the outputs", || {
-            let mut all = ["assessments", "concern-signals", "retry-advice"]
+            let mut all = ["assessments", "concern-signals", "retry-advice", "decision-results"]
                 .map(|it| self.consume(it))
                 .concat();
             all.sort();
