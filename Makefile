@@ -6,7 +6,7 @@ demo:
 	@scripts/setup.sh
 	cargo build --locked --release
 	@echo
-	@echo "The sample is invented: a shop, two agents, nine past issues and three new ones."
+	@echo "The sample is invented: a shop, two agents, ten past issues and three new ones."
 	@data=$$(mktemp -d) && trap 'rm -rf "$$data"' EXIT && \
 	for command in "ingest examples/sample.jsonl" issues blind-spots "replay --verify"; do \
 		printf '\n$$ portent %s\n' "$$command"; \
@@ -18,19 +18,21 @@ test:
 	@scripts/setup.sh test
 	cargo test --locked --no-run
 	scripts/kafka.sh with cargo test --locked -- --include-ignored --skip shared:: --skip local_model --skip vectors::
+	scripts/e2e.sh
 
 lint:
 	@scripts/setup.sh lint
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	shellcheck -x scripts/*.sh .ci/run
-	scripts/lint-python.sh
+	scripts/lint-others.sh
 
 bench:
 	@scripts/setup.sh
-	cargo bench --locked --bench history --bench graph
+	cargo bench --locked --bench history --bench graph --bench queries
 
 model:
 	@scripts/setup.sh
 	cargo test --locked --test integration --no-run
-	scripts/local-model.sh with cargo test --locked --test integration -- --ignored --nocapture local_model
+	scripts/local-model.sh with cargo test --locked --test integration -- --ignored --nocapture local_model --skip embedding
+	scripts/local-model.sh embeddings cargo test --locked --test integration -- --ignored --nocapture local_model_of_embedding

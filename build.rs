@@ -64,7 +64,11 @@ fn check_record(record: &Value, checks: &mut String) -> String {
         }
     }
     writeln!(checks, "const _: fn({name}) = |{name} {{ {pattern}}}| {{\n{body}}};").unwrap();
-    writeln!(checks, "impl Carries<{name}> for {name} {{}}").unwrap();
+    // Several schemas may hold one record.
+    let carries = format!("impl Carries<{name}> for {name} {{}}\n");
+    if !checks.contains(&carries) {
+        checks.push_str(&carries);
+    }
     name.to_owned()
 }
 

@@ -39,3 +39,41 @@ conda_install() {
   rm -rf "$prefix"
   "$installer" create -y -q -p "$prefix" --override-channels -c conda-forge "$2" >&2 && touch "$prefix/.installed"
 }
+
+# is_installed DIRECTORY PACKAGE...
+is_installed() { [ "$(cat "$1/.installed" 2>/dev/null)" = "${*:2}" ]; }
+
+# Debian packages ensurepip apart from Python.
+has_python() { python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; }
+
+# pip_install DIRECTORY PACKAGE...: makes DIRECTORY a virtual environment with these packages.
+pip_install() {
+  local python=python3
+  ! is_installed "$@" || return 0
+  if ! has_python; then
+    if conda_install python-3.13 python=3.13; then
+      python=$cache/python-3.13/bin/python
+    else
+      install_packages python3-venv python
+      has_python || die "this needs Python 3.11 or later, or else micromamba, mamba or conda"
+    fi
+  fi
+  say "Installing ${*:2}"
+  "$python" -m venv --clear "$1"
+  "$1/bin/python" -m pip install --quiet --disable-pip-version-check "${@:2}" >&2
+  echo "${*:2}" >"$1/.installed"
+}
+
+# Puts the checkers of the dashboard's code on the PATH. The dashboard itself needs no Node.
+provide_node_tools() {
+  local packages=(@biomejs/biome@2.6.11 typescript@5.9.3 openapi-typescript@7.13.0 axe-core@4.14.1)
+  node_tools=$cache/node-tools
+  has npm || install_packages npm node
+  if ! is_installed "$node_tools" "${packages[@]}"; then
+    say "Installing ${packages[*]}"
+    mkdir -p "$node_tools"
+    npm install --silent --no-audit --no-fund --prefix "$node_tools" "${packages[@]}" >&2
+    echo "${packages[*]}" >"$node_tools/.installed"
+  fi
+  PATH=$node_tools/node_modules/.bin:$PATH
+}

@@ -62,6 +62,16 @@ pub fn same_word(left: &str, right: &str) -> bool {
     letters(left).eq(letters(right))
 }
 
+/// Whether `text` holds `name` whole: `cart.py` is not in `shopping_cart.py`, nor `a.c` in `a.cpp`.
+pub fn has_word(text: &str, name: &str) -> bool {
+    let continues =
+        |letter: Option<char>| letter.is_some_and(|it| it.is_alphanumeric() || "_-".contains(it));
+    text.match_indices(name).any(|(start, _)| {
+        !continues(text[..start].chars().next_back())
+            && !continues(text[start + name.len()..].chars().next())
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -37,7 +37,7 @@ pub mod manual;
 mod pulls;
 pub mod roadmap;
 mod runs;
-mod sarif;
+pub mod sarif;
 mod series;
 mod stream;
 mod table;
@@ -77,7 +77,7 @@ impl Record {
 }
 
 /// Something that looks like a mistake, at the first place where it was seen.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Warning {
     pub source: String,
     pub message: String,
@@ -129,8 +129,10 @@ pub struct Options {
     pub config: Config,
     /// The id of an issue written by hand.
     pub issue: Option<String>,
-    /// For a test report or a table of values.
+    /// For a test report or a table of values. For a scan, the part that it covers.
     pub stage: Option<String>,
+    /// The directory that a scanner ran in, which is cut from absolute paths.
+    pub root: Option<String>,
     /// For a table of values.
     pub metric: Option<String>,
     /// Whether a JIRA or Linear issue with no repository gets one named after its project.

@@ -11,6 +11,8 @@ vocabulary! {
         Sel = "sel",
         /// Simulation: what would go wrong in doing it.
         Pesl = "pesl",
+        /// What a closed issue has taught.
+        Retrospective = "retrospective",
     }
 }
 
@@ -86,7 +88,7 @@ vocabulary! {
 }
 
 /// What an issue asks for and what it leaves open.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EnrichedSpec {
     pub id: String,
@@ -107,7 +109,7 @@ pub struct EnrichedSpec {
 }
 
 /// A system that the work may touch.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct AffectedSystem {
     pub name: String,
@@ -120,7 +122,7 @@ pub struct AffectedSystem {
 }
 
 /// A model's own ratings, each from 0 to 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ComplexityHints {
     pub textual_complexity: f64,
@@ -136,7 +138,7 @@ vocabulary! {
 }
 
 /// A dry run of the work.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Simulation {
     pub simulated_plan: Vec<String>,

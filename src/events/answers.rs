@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{ComplexityHints, Layer, limits};
+use super::{ComplexityHints, Draft, ItemKind, Layer, Scope, limits, validate_knowledge};
 use crate::text::shorten;
 
 /// A model's reading of an issue.
@@ -46,6 +46,53 @@ pub struct PeslAnswer {
     pub success_chance: Option<f64>,
 }
 
+/// A model's review of an issue that is done.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RetrospectiveAnswer {
+    pub summary: String,
+    pub lessons: Vec<String>,
+    items: Vec<Suggestion>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Suggestion {
+    kind: ItemKind,
+    title: String,
+    body: String,
+    files: Vec<String>,
+    confidence: f64,
+    should_promote: bool,
+}
+
+impl RetrospectiveAnswer {
+    /// As [`SelAnswer::parse`].
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let mut answer: Self = parse(text)?;
+        answer.lessons.retain(|lesson| !lesson.trim().is_empty());
+        let checked = answer.drafts().iter_mut().try_for_each(validate_knowledge::draft);
+        checked.map(|()| answer).map_err(|fault| format!("items: {fault}"))
+    }
+
+    /// The items that it puts forward.
+    pub fn drafts(&self) -> Vec<Draft> {
+        let draft = |Suggestion { kind, title, body, files, confidence, should_promote }| Draft {
+            kind,
+            title: title.trim().to_owned(),
+            body: Some(body).filter(|it| !it.trim().is_empty()),
+            confidence: Some(confidence),
+            should_promote,
+            scopes: files
+                .iter()
+                .filter(|it| !it.trim().is_empty())
+                .map(|it| Scope::file(it))
+                .collect(),
+            tags: Vec::new(),
+        };
+        self.items.iter().cloned().map(draft).collect()
+    }
+}
+
 impl SelAnswer {
     /// Reads JSON. Extra keys are dropped; an error names the key that is missing or wrong.
     pub fn parse(text: &str) -> Result<Self, String> {
@@ -77,8 +124,11 @@ fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
         return Err(format!("{} has over {} entries", shorten(key, 60), limits::ANSWER_ENTRIES));
     }
     // serde would read a list as an object's fields, in their order.
-    let systems = object.get("affectedSystems").and_then(Value::as_array).into_iter().flatten();
-    if systems.chain(object.get("initialComplexityHints")).any(Value::is_array) {
+    let entries = ["affectedSystems", "items"]
+        .into_iter()
+        .filter_map(|key| object.get(key)?.as_array())
+        .flatten();
+    if entries.chain(object.get("initialComplexityHints")).any(Value::is_array) {
         return Err("it has a list where an object belongs".to_owned());
     }
     serde_path_to_error::deserialize(Value::Object(object))
@@ -98,6 +148,7 @@ impl Layer {
         match self {
             Self::Sel => SelAnswer::parse(text).map(drop),
             Self::Pesl => PeslAnswer::parse(text).map(drop),
+            Self::Retrospective => RetrospectiveAnswer::parse(text).map(drop),
         }
     }
 
@@ -142,6 +193,21 @@ impl Layer {
                 "recommendedChanges": list("What to change about the approach."),
                 "successChance": rating("The chance that a coding agent finishes it correctly, unaided."),
             }),
+            Self::Retrospective => json!({
+                "summary": text("What happened, in two or three sentences."),
+                "lessons": list("What would help with any later issue in this repository."),
+                "items": list_of(
+                    object(json!({
+                        "kind": { "type": "string", "enum": ItemKind::ALL },
+                        "title": text("A lasting fact about the code, in one line, with no mention of this issue."),
+                        "body": text("The details, and what shows it."),
+                        "files": list("The paths that it is about."),
+                        "confidence": rating("How well the history supports it."),
+                        "shouldPromote": { "type": "boolean", "description": "Whether agents can rely on it unchecked." },
+                    })),
+                    "Facts about particular code that a later agent should know.",
+                ),
+            }),
         })
     }
 }
@@ -157,7 +223,11 @@ mod tests {
 
     #[test]
     fn each_schema_lists_the_fields_of_its_answer() {
-        let answers = [json!(SelAnswer::default()), json!(PeslAnswer::default())];
+        let answers = [
+            json!(SelAnswer::default()),
+            json!(PeslAnswer::default()),
+            json!(RetrospectiveAnswer::default()),
+        ];
         for (layer, answer) in Layer::ALL.iter().zip(answers) {
             let fields: Vec<_> = answer.as_object().unwrap().keys().collect();
             assert_eq!(layer.answer_schema()["required"], json!(fields));

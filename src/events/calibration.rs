@@ -35,7 +35,7 @@ pub struct Rollback {
 
 /// It stands in for the configured value that it was fitted against, so that a person's later change
 /// of that key wins.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct FittedSetting {
     pub key: String,
     pub configured: f64,
@@ -43,7 +43,7 @@ pub struct FittedSetting {
 }
 
 /// The weights and bands of one family of decisions.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Pack {
     pub calibration_id: String,
@@ -56,7 +56,7 @@ pub struct Pack {
 }
 
 /// What a feature adds to each option's score, at its full value.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct FeatureWeights {
     pub name: String,
     pub weights: Vec<f64>,

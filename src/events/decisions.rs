@@ -173,7 +173,7 @@ vocabulary! {
 }
 
 /// A `vg.decision.result.v1`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Decision {
     pub schema: String,
@@ -191,7 +191,7 @@ pub struct Decision {
 }
 
 /// One option's probability, to four decimals.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct OptionProbability {
     pub id: String,
     pub probability: f64,

@@ -4,8 +4,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::avro::{self, Codec};
 use super::{
-    Analysis, AttemptStarted, Calibration, DecisionLabel, DecisionRequest, FalseAlarm, GraphChange,
-    Rollback, RosterEntry, Tick, Timestamp, vocabulary,
+    Analysis, AttemptStarted, Calibration, DecisionLabel, DecisionRequest, Embedding, FalseAlarm,
+    GraphChange, IntelligenceItem, ItemStatusChange, Retrospective, Rollback, RosterEntry, Ruling,
+    Tick, Timestamp, vocabulary,
 };
 
 /// Lists the event types once, and derives everything that is the same for each.
@@ -100,6 +101,12 @@ events! {
     DecisionLabel(DecisionLabel) = "decision_label",
     Calibration(Calibration) = "calibration",
     Rollback(Rollback) = "rollback",
+    ScanCompleted(ScanCompleted) = "scan_completed",
+    IntelligenceItem(IntelligenceItem) = "intelligence_item",
+    ItemStatus(ItemStatusChange) = "item_status",
+    Embedding(Embedding) = "embedding",
+    Retrospective(Retrospective) = "retrospective",
+    Ruling(Ruling) = "ruling",
 }
 
 impl Event {
@@ -114,7 +121,10 @@ impl Event {
             | Self::Roster(_)
             | Self::DecisionLabel(_)
             | Self::Calibration(_)
-            | Self::Rollback(_) => true,
+            | Self::Rollback(_)
+            | Self::ItemStatus(_)
+            | Self::Embedding(_)
+            | Self::Ruling(_) => true,
             Self::FindingStatus(change) => {
                 matches!(change.status, FindingStatus::Accepted | FindingStatus::Dismissed)
             }
@@ -311,7 +321,7 @@ vocabulary! {
 }
 
 /// Something that an agent or a tool noticed.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Finding {
     pub id: Option<String>,
@@ -329,6 +339,21 @@ pub struct Finding {
     pub file_path: Option<String>,
     pub line: Option<u32>,
     pub blocks_progress: bool,
+    pub scanner: Option<String>,
+    pub scan_id: Option<String>,
+    pub suppression: Option<String>,
+}
+
+/// A scanner has reported all that it sees.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ScanCompleted {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub scanner: String,
+    pub scan_id: String,
 }
 
 vocabulary! {

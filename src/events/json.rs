@@ -8,7 +8,7 @@ use apache_avro::Schema;
 use apache_avro::schema::RecordField;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use serde_path_to_error::Track;
 
 use super::{Event, EventKind, Refusal, derived_id, limits};
@@ -228,6 +228,8 @@ fn conform_field(field: &RecordField, value: Value, defaults: Defaults) -> Resul
         return number.map(Value::from).ok_or_else(fault);
     }
     if !is_blank {
+        let value =
+            if field.custom_attributes.contains_key("files") { file_entries(value) } else { value };
         return conform(&field.schema, value).map_err(|reason| Refusal::field(&field.name, reason));
     }
     let (assumed, remedy) = match field.name.as_str() {
@@ -237,6 +239,19 @@ fn conform_field(field: &RecordField, value: Value, defaults: Defaults) -> Resul
     };
     (assumed.map(Value::from).or_else(|| field.default.clone()))
         .ok_or_else(|| Refusal::field(&field.name, format!("is required{remedy}")))
+}
+
+/// A list of paths, or an object of path to action, as a list of entries.
+fn file_entries(files: Value) -> Value {
+    let entry = |file: Value| if file.is_string() { json!({ "path": file }) } else { file };
+    match files {
+        Value::Object(pairs) => pairs
+            .into_iter()
+            .map(|(path, action)| json!({ "path": path, "action": action }))
+            .collect(),
+        Value::Array(list) => list.into_iter().map(entry).collect(),
+        other => other,
+    }
 }
 
 /// Turns `value` into what `schema` wants, where that takes no guess.

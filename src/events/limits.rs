@@ -34,3 +34,9 @@ pub const LEASE_SECONDS: u32 = 2_592_000;
 pub const FEATURES: usize = 200;
 /// The size of a weight in a pack.
 pub const WEIGHT: f64 = 100.0;
+/// Scopes, tags or pieces of evidence of one intelligence item, and lessons in a retrospective.
+pub const ITEM_LINKS: usize = 200;
+/// An item's body, a lesson, or a retrospective's summary.
+pub const PROSE_BYTES: usize = 64 << 10;
+/// Numbers in an embedding.
+pub const DIMENSIONS: usize = 16_384;

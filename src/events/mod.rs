@@ -6,12 +6,14 @@ mod analysis;
 mod answers;
 pub mod avro;
 mod calibration;
+mod checks;
 mod dead_letter;
 mod decisions;
 mod graph;
 mod inputs;
 mod journal;
 pub mod json;
+mod knowledge;
 pub mod limits;
 mod operations;
 mod outputs;
@@ -20,19 +22,22 @@ pub mod settings;
 mod time;
 pub(crate) mod toml_text;
 mod validate;
+mod validate_knowledge;
 mod vocabulary;
 
 pub use analysis::*;
-pub use answers::{NamedSystem, PeslAnswer, SelAnswer};
+pub use answers::{NamedSystem, PeslAnswer, RetrospectiveAnswer, SelAnswer};
 pub use calibration::*;
 pub use dead_letter::{DeadLetter, PayloadEncoding, Refusal};
 pub use decisions::*;
 pub use graph::*;
 pub use inputs::*;
 pub use journal::JournalEntry;
+pub use knowledge::*;
 pub use operations::*;
 pub use outputs::*;
 pub use time::Timestamp;
+pub(crate) use validate::finding as check_finding;
 pub(crate) use vocabulary::vocabulary;
 
 /// The workspace of an event that names none.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Timestamp;
+use super::{Timestamp, vocabulary};
 
 /// An agent has taken an issue up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -52,4 +52,26 @@ pub struct RosterEntry {
     pub persona: String,
     pub retired: bool,
     pub cost_usd: Option<f64>,
+}
+
+vocabulary! {
+    /// What a person decides for an issue.
+    Choice {
+        Keep = "keep",
+        Dispatch = "dispatch",
+    }
+}
+
+/// A person's word on an open issue.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ruling {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub issue_id: String,
+    pub choice: Choice,
+    pub by: Option<String>,
+    pub reason: Option<String>,
 }

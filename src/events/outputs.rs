@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::avro::{self, Codec};
 use super::{
-    AnalysisRequest, Basis, DecisionResult, EnrichedSpec, Simulation, Timestamp, vocabulary,
+    AnalysisRequest, Basis, DecisionResult, EnrichedSpec, KnownItem, Simulation, Timestamp,
+    vocabulary,
 };
 
 /// Lists the output types once, and derives everything that is the same for each.
@@ -127,7 +128,7 @@ vocabulary! {
 }
 
 /// What to do with a work item, and why.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Assessment {
     pub id: String,
@@ -154,6 +155,7 @@ pub struct Assessment {
     pub plan_success_probability: Option<f64>,
     pub plan_cost_usd: Option<f64>,
     pub choice_probability: Option<f64>,
+    pub knowledge: Vec<KnownItem>,
 }
 
 vocabulary! {
@@ -176,7 +178,7 @@ vocabulary! {
 }
 
 /// How complex an issue is.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Score {
     pub overall: f64,
@@ -189,7 +191,7 @@ pub struct Score {
 }
 
 /// What a change to an issue's systems could reach.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct BlastRadius {
     pub services: u32,
@@ -201,7 +203,7 @@ pub struct BlastRadius {
 }
 
 /// The parts of a score. Each is absent when there is nothing to measure it from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Dimensions {
     pub structural: Option<f64>,
     pub semantic: Option<f64>,
@@ -209,14 +211,14 @@ pub struct Dimensions {
 }
 
 /// A concern that holds for an issue now.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Signal {
     pub name: String,
     pub reason: String,
 }
 
 /// A persona's chance on one issue.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PersonaChance {
     pub persona: String,
@@ -226,7 +228,7 @@ pub struct PersonaChance {
 }
 
 /// One attempt to make.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PlanStep {
     pub persona: String,
@@ -243,7 +245,7 @@ vocabulary! {
 }
 
 /// A concern, raised once and cleared once.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ConcernSignal {
     pub id: String,
@@ -281,7 +283,7 @@ vocabulary! {
 }
 
 /// What to do after a failed attempt at an open issue.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RetryAdvice {
     pub id: String,

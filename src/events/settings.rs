@@ -50,6 +50,7 @@ sections! {
     forecast: Forecast,
     plan: Plan,
     anomalies: Anomalies,
+    knowledge: Knowledge,
     harness: Harness,
 }
 
@@ -254,6 +255,18 @@ section! {
 }
 
 section! {
+    /// When an intelligence item is approved with no person, and how its confidence fades.
+    Knowledge {
+        auto_promote: bool = false,
+        confidence_threshold: f64 = 0.8,
+        min_observation_count: u32 = 2,
+        fresh_days: f64 = 90.0,
+        half_life_days: f64 = 180.0,
+        analyst_retrospectives: bool = true,
+    }
+}
+
+section! {
     /// Each key restores a habit of the Harness package. `docs/harness.md` says why they are off.
     Harness {
         exact_labels: bool = false,
@@ -370,6 +383,10 @@ impl Settings {
             anomalies.tolerance: 0.0001, 10.0;
             anomalies.adaptation: 0.0001, 0.5;
             anomalies.anomaly_threshold: 1.0, 1000.0;
+            knowledge.confidence_threshold: 0.0, 1.0;
+            knowledge.min_observation_count: 1, 1_000_000;
+            knowledge.fresh_days: 0.0, 36_500.0;
+            knowledge.half_life_days: 1.0, 36_500.0;
         }
         if self.complexity.semantic_weight + self.complexity.historical_weight == 0.0 {
             return Err("complexity.semantic_weight and historical_weight cannot both be 0".into());

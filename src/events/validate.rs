@@ -1,10 +1,8 @@
 //! The rules that an event must meet whatever form it came in.
 
+use super::checks::*;
 use super::settings::Settings;
 use super::*;
-use crate::text::count;
-
-type Checked = Result<(), Refusal>;
 
 impl Event {
     /// Checks the limits, and trims the spaces around names so that they match.
@@ -16,6 +14,8 @@ impl Event {
                 | Self::Calibration(_)
                 | Self::Rollback(_)
                 | Self::DecisionLabel(_)
+                | Self::ItemStatus(_)
+                | Self::Embedding(_)
         ) || matches!(self, Self::DecisionRequest(request) if request.repo.trim().is_empty());
         let header = self.header_mut();
         if header.workspace.trim().is_empty() {
@@ -55,6 +55,16 @@ impl Event {
             Self::GraphChange(change) => graph_change(change),
             Self::Profile(it) => profile(it),
             Self::Analysis(it) => analysis(it),
+            Self::ScanCompleted(it) => {
+                name("scanner", &mut it.scanner).and(name("scanId", &mut it.scan_id))
+            }
+            Self::IntelligenceItem(it) => validate_knowledge::item(it),
+            Self::ItemStatus(it) => validate_knowledge::item_status(it),
+            Self::Embedding(it) => validate_knowledge::embedding(it),
+            Self::Retrospective(it) => validate_knowledge::retrospective(it),
+            Self::Ruling(it) => name("issueId", &mut it.issue_id)
+                .and(optional_name("by", &mut it.by))
+                .and(optional_name("reason", &mut it.reason)),
             Self::Settings(change) => match Settings::from_toml(&change.toml) {
                 Ok(_) => Ok(()),
                 Err(reason) => Err(Refusal::field("toml", reason)),
@@ -99,12 +109,18 @@ fn outcome(outcome: &mut Outcome) -> Checked {
     amount("costUsd", outcome.cost_usd, limits::USD)
 }
 
-fn finding(finding: &mut Finding) -> Checked {
+pub(crate) fn finding(finding: &mut Finding) -> Checked {
     not_blank("title", &finding.title)?;
     optional_name("findingId", &mut finding.finding_id)?;
     optional_name("issueId", &mut finding.issue_id)?;
     optional_name("agent", &mut finding.agent)?;
     optional_name("category", &mut finding.category)?;
+    optional_name("scanner", &mut finding.scanner)?;
+    optional_name("scanId", &mut finding.scan_id)?;
+    optional_name("suppression", &mut finding.suppression)?;
+    if finding.scanner.is_none() && finding.suppression.is_some() {
+        return Err(Refusal::field("scanner", "is required when there is a suppression"));
+    }
     optional_name("filePath", &mut finding.file_path)
 }
 
@@ -267,87 +283,4 @@ fn analysis(analysis: &mut Analysis) -> Checked {
     }
     amount("latencyMs", analysis.latency_ms, limits::MAGNITUDE)?;
     amount("costUsd", analysis.cost_usd, limits::USD)
-}
-
-fn each<T>(field: &str, list: &mut [T], limit: usize, check: fn(&mut T) -> Checked) -> Checked {
-    list_length(field, list, limit)?;
-    (1..).zip(list).try_for_each(|(nth, entry): (usize, _)| {
-        check(entry).map_err(|fault| Refusal::field(field, format!("entry {nth}: {fault}")))
-    })
-}
-
-fn time(time: Timestamp, arrival: Timestamp) -> Checked {
-    if time.0 < 0 {
-        return Err(Refusal::field("time", format!("{time} is before 1970")));
-    }
-    if time.0 - arrival.0 > limits::FUTURE_MICROS {
-        return Err(Refusal::field("time", format!("{time} is more than a day in the future")));
-    }
-    Ok(())
-}
-
-fn not_blank(field: &str, text: &str) -> Checked {
-    if text.trim().is_empty() {
-        return Err(Refusal::field(field, "is required"));
-    }
-    Ok(())
-}
-
-fn name(field: &str, name: &mut String) -> Checked {
-    not_blank(field, name)?;
-    if name.trim().len() != name.len() {
-        *name = name.trim().to_owned();
-    }
-    length(field, name)
-}
-
-fn length(field: &str, name: &str) -> Checked {
-    if name.len() > limits::NAME_BYTES {
-        let (length, limit) = (count(name.len(), "byte"), count(limits::NAME_BYTES, "byte"));
-        return Err(Refusal::field(field, format!("is {length} long; the limit is {limit}")));
-    }
-    Ok(())
-}
-
-fn optional_name(field: &str, value: &mut Option<String>) -> Checked {
-    value.take_if(|text| text.trim().is_empty());
-    value.as_mut().map_or(Ok(()), |text| name(field, text))
-}
-
-fn list_length<T>(field: &str, list: &[T], limit: usize) -> Checked {
-    if list.len() > limit {
-        let (length, limit) = (count(list.len(), "entry"), count(limit, "entry"));
-        return Err(Refusal::field(field, format!("has {length}; the limit is {limit}")));
-    }
-    Ok(())
-}
-
-fn names(field: &str, list: &mut Vec<String>, limit: usize) -> Checked {
-    list.retain(|text| !text.trim().is_empty());
-    list_length(field, list, limit)?;
-    list.iter_mut().try_for_each(|text| name(field, text))
-}
-
-/// Names that may hold a path. Each directory becomes a module, so depth multiplies the work.
-fn paths(field: &str, list: &mut Vec<String>) -> Checked {
-    names(field, list, limits::LIST_ENTRIES)?;
-    match list.iter().position(|path| path.matches(['/', '\\']).count() > limits::PATH_DEPTH) {
-        Some(index) => Err(Refusal::field(
-            field,
-            format!("entry {} is more than {} directories deep", index + 1, limits::PATH_DEPTH),
-        )),
-        None => Ok(()),
-    }
-}
-
-fn amount(field: &str, value: Option<f64>, most: f64) -> Checked {
-    value.map_or(Ok(()), |value| in_range(field, value, 0.0, most))
-}
-
-fn in_range(field: &str, value: f64, least: f64, most: f64) -> Checked {
-    if (least..=most).contains(&value) {
-        return Ok(());
-    }
-    let [value, least, most] = [value, least, most].map(crate::text::number);
-    Err(Refusal::field(field, format!("must be from {least} to {most}, not {value}")))
 }

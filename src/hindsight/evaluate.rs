@@ -15,7 +15,7 @@ use crate::statistics::{Change, Counts};
 const FORECAST_BANDS: [f64; 3] = [0.9, 0.75, 0.6];
 
 /// One way of answering one question, graded.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Evaluation {
     /// `forecast_first_attempt`, `forecast_later_attempts`, or a family of decisions.

@@ -46,7 +46,7 @@ pub enum Focus {
 }
 
 /// How good some answers were. An abstention still selects, and is graded like any other answer.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Scorecard {
     pub cases: usize,
@@ -67,7 +67,7 @@ pub struct Scorecard {
 }
 
 /// The answers in one band.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct BandScore {
     pub band: Band,
     pub cases: usize,
@@ -75,7 +75,7 @@ pub struct BandScore {
 }
 
 /// Answers of about the same probability, and how often that came true.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Bin {
     pub cases: usize,
     pub said: f64,

@@ -92,8 +92,9 @@ fn activate(step: &mut Step, calibration: &Calibration) -> Result<Verdict> {
 }
 
 /// One row of `portent calibrations`.
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "CalibrationReport")]
 pub struct Report {
     calibration_id: String,
     state: &'static str,

@@ -124,8 +124,9 @@ pub fn of(state: &mut Projections, repo: &str, system: &str) -> Result<Option<Fa
 }
 
 /// One row of `portent failure-rates`.
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "FailureRateReport")]
 pub struct Report {
     repo: String,
     /// Absent for the repository as a whole.

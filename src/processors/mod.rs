@@ -11,28 +11,37 @@ mod failures;
 mod findings;
 mod forecast;
 mod graph;
+mod knowledge;
 mod leases;
 pub(crate) mod observation;
 mod outcomes;
+mod page;
 pub mod projections;
 pub mod query;
 mod repository;
+mod retrospectives;
 mod sandbox;
+mod signals;
 mod step;
 pub mod systems;
+mod timeline;
 mod track_record;
 mod triage;
 mod workspace;
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::{Event, Output, Refusal, Timestamp};
+use crate::events::{Event, Layer, Outcome, Output, Refusal, Timestamp};
 pub use graph::{Cascade, CascadeLayer, CascadeOptions, CascadeSummary, Categories, Reached};
+pub use knowledge::Vector;
+pub(crate) use knowledge::item_title;
+pub use knowledge::search::Unembedded;
 pub use leases::{Deadline, deadlines};
 pub use outcomes::KeptOutcome;
 use projections::{Cache, Projections, Result, Source, StoreError};
 pub use repository::Repository;
 pub use sandbox::Sandbox;
+pub use signals::{News, NumberedSignal};
 use step::Step;
 pub use track_record::{
     Profile, Recommendation, Request, Specialization, SpecializationReport, level, task_type,
@@ -100,6 +109,10 @@ pub(crate) fn process_observed(
     let mut step = Step::new(state, &admitted, header, &repo, id, time, arrived_at);
     step.observations = observes.then(Vec::new);
     let verdict = dispatch(&mut step, event)?;
+    if !matches!(verdict, Verdict::Refused(_)) {
+        timeline::on_event(&mut step, event)?;
+    }
+    signals::number(&mut step)?;
     // A refused event keeps its id unused, so that it can be sent again once it fits. A lost claim
     // on an issue does not, or its redelivery could take a lease that nobody holds.
     if !matches!(verdict, Verdict::Refused(_)) || matches!(event, Event::AttemptStarted(_)) {
@@ -111,18 +124,26 @@ pub(crate) fn process_observed(
 /// The one place that knows which processors want which events, and in what order.
 fn dispatch(step: &mut Step, event: &Event) -> Result<Verdict> {
     match event {
-        Event::WorkItem(item) => triage::on_work_item(step, item)?,
-        Event::IssueClosed(closed) => triage::on_closed(step, closed)?,
+        Event::WorkItem(item) => {
+            may_close(step, &item.issue_id, |step| triage::on_work_item(step, item))?
+        }
+        Event::IssueClosed(closed) => {
+            may_close(step, &closed.issue_id, |step| triage::on_closed(step, closed))?
+        }
+        Event::Ruling(ruling) => return triage::on_ruling(step, ruling),
         Event::AttemptStarted(start) => return leases::on_started(step, start),
         Event::Tick(tick) => leases::on_tick(step, tick)?,
         Event::Roster(entry) => track_record::on_roster(step, entry)?,
         Event::FalseAlarm(alarm) => return anomalies::on_false_alarm(step, alarm),
         Event::Reassess(again) => return triage::on_reassess(step, again),
+        Event::Analysis(reply) if reply.layer == Layer::Retrospective => {
+            retrospectives::on_analysis(step, reply)?
+        }
         Event::Analysis(analysis) => triage::on_analysis(step, analysis)?,
         Event::Outcome(outcome) => {
             let assumed = triage::likely_systems(step, outcome)?;
             let revision = outcomes::revise(step, outcome, assumed)?;
-            count(step, &revision)?;
+            count(step, &revision, Some(outcome))?;
             leases::release(
                 step,
                 &outcome.issue_id,
@@ -135,7 +156,7 @@ fn dispatch(step: &mut Step, event: &Event) -> Result<Verdict> {
         }
         Event::Revert(revert) => {
             for revision in outcomes::revert(step, revert)? {
-                count(step, &revision)?;
+                count(step, &revision, None)?;
                 triage::advise(step, &revision)?;
             }
         }
@@ -151,21 +172,45 @@ fn dispatch(step: &mut Step, event: &Event) -> Result<Verdict> {
         Event::Rollback(rollback) => return calibration::on_rollback(step, rollback),
         Event::Finding(finding) => findings::on_finding(step, finding)?,
         Event::FindingStatus(change) => return findings::on_status_change(step, change),
+        Event::ScanCompleted(scan) => findings::on_scan_completed(step, scan)?,
+        Event::IntelligenceItem(item) => return knowledge::on_item(step, item),
+        Event::ItemStatus(change) => return knowledge::on_status_change(step, change),
+        Event::Embedding(embedding) => return knowledge::on_embedding(step, embedding),
+        Event::Retrospective(sent) => return retrospectives::on_retrospective(step, sent),
         Event::Metric(metric) => anomalies::on_metric(step, metric)?,
         Event::Settings(change) => return workspace::on_settings(step, change),
     }
     Ok(Verdict::Applied)
 }
 
-fn count(step: &mut Step, revision: &outcomes::Revision) -> Result<()> {
-    if let Some(added) = &revision.added {
-        decisions::on_attempt(step, added, revision.removed.as_ref())?;
+/// Runs `apply`, and then what follows if the issue is closed.
+fn may_close(
+    step: &mut Step,
+    issue_id: &str,
+    apply: impl FnOnce(&mut Step) -> Result<()>,
+) -> Result<()> {
+    let was_open = triage::is_open(step, issue_id)?;
+    apply(step)?;
+    let has_just_closed = was_open && !triage::is_open(step, issue_id)?;
+    if has_just_closed {
+        timeline::on_closed(step, issue_id)?;
     }
+    retrospectives::on_progress(step, issue_id, has_just_closed)
+}
+
+/// With no `outcome`, the revision is a revert.
+fn count(step: &mut Step, revision: &outcomes::Revision, outcome: Option<&Outcome>) -> Result<()> {
+    let Some(added) = &revision.added else {
+        return Ok(());
+    };
+    decisions::on_attempt(step, added, revision.removed.as_ref())?;
     revision.changes().try_for_each(|(change, attempt)| {
         observation::on_attempt(step, change, attempt)?;
         failure_rates::on_attempt(step, change, attempt)?;
         track_record::on_attempt(step, change, attempt)?;
         forecast::on_attempt(step, change, attempt)?;
         triage::on_attempt(step, change, attempt)
-    })
+    })?;
+    timeline::on_attempt(step, added, revision.outcome_id.as_deref(), outcome)?;
+    retrospectives::on_progress(step, &added.issue_id, false)
 }

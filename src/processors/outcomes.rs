@@ -74,6 +74,7 @@ impl Row for MadeChange {
 
 /// What an outcome changes. One that is older than the version already counted changes no count.
 pub struct Revision {
+    pub outcome_id: Option<String>,
     pub removed: Option<Attempt>,
     pub added: Option<Attempt>,
     /// The measurements that no earlier version of this outcome had.
@@ -98,7 +99,12 @@ pub fn revise(step: &mut Step, outcome: &Outcome, assumed: Vec<String>) -> Resul
     let mut attempt = attempt(step, outcome, assumed)?;
     let mut new_measures = measures(outcome);
     let Some(outcome_id) = &outcome.outcome_id else {
-        return Ok(Revision { removed: None, added: Some(attempt), new_measures });
+        return Ok(Revision {
+            outcome_id: None,
+            removed: None,
+            added: Some(attempt),
+            new_measures,
+        });
     };
     for change_id in &outcome.change_ids {
         let mut made: MadeChange = step.state.get((step.repo, change_id))?.unwrap_or_default();
@@ -119,7 +125,7 @@ pub fn revise(step: &mut Step, outcome: &Outcome, assumed: Vec<String>) -> Resul
     let (removed, place, mut linked_at) = match previous {
         Some(newer) if !merges && newer.counted.time > attempt.time => {
             step.state.put(key, Replaceable { measured, ..newer })?;
-            return Ok(Revision { removed: None, added: None, new_measures });
+            return Ok(Revision { outcome_id: None, removed: None, added: None, new_measures });
         }
         Some(replaced) => (Some(replaced.counted), replaced.place, replaced.linked_at),
         None => (None, step.place, Vec::new()),
@@ -139,7 +145,12 @@ pub fn revise(step: &mut Step, outcome: &Outcome, assumed: Vec<String>) -> Resul
     let counted = attempt.clone();
     step.state
         .put(key, Replaceable { counted, measured, outcome: outcome.clone(), place, linked_at })?;
-    Ok(Revision { removed, added: Some(attempt), new_measures })
+    Ok(Revision {
+        outcome_id: Some(outcome_id.clone()),
+        removed,
+        added: Some(attempt),
+        new_measures,
+    })
 }
 
 /// Turns each success that made the change into a failure.
@@ -157,6 +168,7 @@ pub fn revert(step: &mut Step, revert: &Revert) -> Result<Vec<Revision>> {
             let removed = Some(kept.counted.clone());
             kept.counted.succeeded = false;
             revisions.push(Revision {
+                outcome_id: Some(outcome_id.clone()),
                 removed,
                 added: Some(kept.counted.clone()),
                 new_measures: Vec::new(),

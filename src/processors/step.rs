@@ -22,7 +22,10 @@ pub struct Step<'a> {
     /// How many events the workspace had before this one.
     pub place: u64,
     header: Header<'a>,
-    outputs: Vec<Output>,
+    /// What has been emitted so far.
+    pub outputs: Vec<Output>,
+    /// How many moments the event has added to timelines.
+    pub moments: u64,
     /// `None` unless the event is being replayed to learn from it.
     pub observations: Option<Vec<Observation>>,
 }
@@ -50,6 +53,7 @@ impl<'a> Step<'a> {
             header,
             place: admitted.place,
             outputs: Vec::new(),
+            moments: 0,
         }
     }
 

@@ -49,6 +49,11 @@ pub fn file_path(system: &str) -> Option<&str> {
     system.strip_prefix(FILE)
 }
 
+/// Whether the system is a file or a directory.
+pub fn is_path(system: &str) -> bool {
+    system.starts_with(FILE) || system.starts_with(MODULE)
+}
+
 /// The modules that hold a system, nearest first.
 pub fn ancestors(system: &str) -> impl Iterator<Item = String> {
     let path = file_path(system).or(system.strip_prefix(MODULE)).unwrap_or_default();

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::intelligence::{AgentConfig, Intelligence};
+use super::server::Server;
 use crate::adapters;
 use crate::events::settings::{Settings, section};
 use crate::events::toml_text::{parse_toml, parse_toml_keys};
@@ -19,6 +20,7 @@ pub struct Config {
     pub settings: Option<Settings>,
     pub storage: Storage,
     pub kafka: Kafka,
+    pub server: Server,
     pub adapters: adapters::Config,
     pub intelligence: Intelligence,
     /// The backends of an orchestrator, from which a provider can be derived.
@@ -54,7 +56,7 @@ section! {
 }
 
 impl Config {
-    const KEYS: &[&str] = &["storage", "kafka", "adapters", "intelligence", "agent"];
+    const KEYS: &[&str] = &["storage", "kafka", "server", "adapters", "intelligence", "agent"];
 
     /// Reads a config file's text. An error names the key, and the line where it can.
     pub fn from_toml(text: &str) -> Result<Self, String> {
@@ -70,6 +72,7 @@ impl Config {
             settings.analysis.enabled || Settings::KEYS.iter().any(|key| given.contains_key(*key));
         config.settings = is_given.then_some(settings);
         config.intelligence.check(config.agent.is_some())?;
+        config.server.check()?;
         config.kafka.check().map(|()| config)
     }
 }

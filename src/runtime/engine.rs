@@ -173,6 +173,10 @@ impl<'a> Follower<'a> {
     }
 
     pub fn flush(&mut self) -> Result<()> {
+        // A query that has nothing to catch up on must not wait for the writer.
+        if self.records.is_empty() {
+            return Ok(());
+        }
         let mut pending = self.engine.begin();
         self.bytes = 0;
         for (position, bytes) in self.records.drain(..) {

@@ -8,7 +8,8 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use crate::events::{Layer, vocabulary};
+use crate::events::settings::section;
+use crate::events::{Layer, limits, vocabulary};
 
 /// A key, which formatting does not show.
 #[derive(Clone, Deserialize)]
@@ -31,6 +32,8 @@ pub struct Intelligence {
     #[serde(alias = "agentConfig")]
     pub agent_config: Option<PathBuf>,
     pub models: PerLayer,
+    /// With it, a search goes by meaning as well as by words.
+    pub embedding: Option<EmbeddingConfig>,
     #[serde(alias = "promptSuffix")]
     pub prompt_suffix: Option<String>,
     #[serde(alias = "jsonMode")]
@@ -63,6 +66,7 @@ impl Default for Intelligence {
             provider: None,
             agent_config: None,
             models: PerLayer::default(),
+            embedding: None,
             prompt_suffix: None,
             json_mode: true,
             max_tokens: 8192,
@@ -106,12 +110,24 @@ pub struct ProviderConfig {
     pub command: Option<String>,
 }
 
+section! {
+    /// The `[intelligence.embedding]` section: an OpenAI-compatible server.
+    EmbeddingConfig {
+        model: String = "text-embedding-3-small".to_owned(),
+        dimensions: Option<u32> = None,
+        base_url: Option<String> = None,
+        api_key_env: Option<String> = None,
+    }
+}
+
 /// A name for each layer.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PerLayer {
     pub sel: Option<String>,
     pub pesl: Option<String>,
+    /// By default, that for `sel`.
+    pub retrospective: Option<String>,
     /// Accepted for the sake of existing files. Scoring calls no model.
     pub cml: Option<String>,
 }
@@ -119,7 +135,11 @@ pub struct PerLayer {
 impl PerLayer {
     /// The name for one layer.
     pub fn of(&self, layer: Layer) -> Option<&String> {
-        if layer == Layer::Sel { self.sel.as_ref() } else { self.pesl.as_ref() }
+        match layer {
+            Layer::Sel => self.sel.as_ref(),
+            Layer::Pesl => self.pesl.as_ref(),
+            Layer::Retrospective => self.retrospective.as_ref().or(self.sel.as_ref()),
+        }
     }
 }
 
@@ -172,7 +192,9 @@ impl Intelligence {
                     .into(),
             );
         }
+        let dimensions = self.embedding.as_ref().and_then(|it| it.dimensions).unwrap_or(1);
         let ranges = [
+            ("embedding.dimensions", dimensions.into(), 1.0, limits::DIMENSIONS as f64),
             ("max_tokens", self.max_tokens.into(), 1.0, 1e6),
             ("request_timeout_ms", self.request_timeout_ms.into(), 1.0, 6e5),
             ("max_retries", self.max_retries.into(), 0.0, 10.0),

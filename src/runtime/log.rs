@@ -73,7 +73,7 @@ impl<L: Log + ?Sized> Rows for L {}
 pub enum Sender {
     #[default]
     Producer,
-    /// May also change settings, and accept or dismiss findings.
+    /// May also change settings, rule on issues, and judge findings and intelligence items.
     Operator,
 }
 
@@ -88,10 +88,12 @@ pub struct Submission {
     pub workspace: Option<String>,
     /// The settings for any workspace that these records create.
     pub seed: Option<Settings>,
+    /// The only workspaces that the records may be for, if there is a limit.
+    pub allowed: Option<Vec<String>>,
 }
 
 /// What became of a submission. Each record is accepted, a duplicate, or refused.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Receipt {
     pub accepted: u64,
     pub duplicates: u64,
@@ -101,11 +103,12 @@ pub struct Receipt {
     pub closed: u64,
     pub refused: Vec<Refused>,
     pub warnings: Vec<Warning>,
+    #[schemars(with = "Vec<serde_json::Map<String, serde_json::Value>>")]
     pub outputs: Vec<Box<RawValue>>,
 }
 
 /// A record that became a dead letter.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Refused {
     pub source: String,
     pub field: Option<String>,

@@ -11,6 +11,7 @@ mod log;
 mod replay;
 mod rerun;
 mod sequencer;
+pub mod server;
 mod store;
 pub mod topology;
 

@@ -123,6 +123,12 @@ pub fn sequence(submission: &Submission, receipt: &mut Receipt) -> Vec<Sequenced
             .and_then(|parsed| {
                 parsed.warnings.into_iter().for_each(|warning| receipt.warn(source, warning));
                 seal(parsed.event, submission.sender, source, arrived_at)
+            })
+            .and_then(|sealed| match &submission.allowed {
+                Some(allowed) if !allowed.iter().any(|it| it == sealed.workspace()) => {
+                    Err(Refusal::field("workspace", "is not one that these credentials are for"))
+                }
+                _ => Ok(sealed),
             });
         match sealed {
             Ok(sealed) => {

@@ -4,7 +4,9 @@ use statrs::distribution::{Beta, ContinuousCDF};
 use super::Change;
 
 /// Successes S and failures F.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
 pub struct Counts {
     pub successes: u64,
     pub failures: u64,

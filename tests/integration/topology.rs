@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use portent::events::json::{Defaults, parse};
-use portent::events::{EventKind, ImportedEntry, OutputKind};
+use portent::events::{EventKind, ImportedEntry, ItemKind, OutputKind, item_id};
 use portent::processors::process;
 use portent::processors::projections::{Cache, Direction, Entries, KeyParts, Result, Source};
 use portent::runtime::topology::TOPOLOGY;
@@ -33,6 +33,7 @@ impl Source for Memory {
 fn each_event_writes_and_emits_only_what_its_processors_declare() {
     let (mut cache, mut memory) = (Cache::new(1 << 20), Memory::default());
     let mut events = mixed_history(2, 800, &["default"]);
+    let item_id = item_id(REPO, ItemKind::Invariant, "Totals add up");
     let others = [
         settings("harness.arrival_ties = true\nanalysis.enabled = true"),
         item("asked", json!({})),
@@ -47,6 +48,12 @@ fn each_event_writes_and_emits_only_what_its_processors_declare() {
         json!({ "type": "calibration", "calibrationId": "tried" }),
         json!({ "type": "revert", "changeId": "pr:1" }),
         json!({ "type": "reassess", "issueId": "asked" }),
+        json!({ "type": "ruling", "issueId": "asked", "choice": "dispatch" }),
+        json!({ "type": "intelligence_item", "kind": "invariant", "title": "Totals add up" }),
+        json!({ "type": "item_status", "itemId": item_id, "status": "approved" }),
+        json!({ "type": "embedding", "itemId": item_id, "model": "m", "vector": "AACAPw==" }),
+        json!({ "type": "graph_change", "nodes": [{ "id": "file:gone.py", "kind": "file", "name": "gone.py" }] }),
+        json!({ "type": "graph_change", "removedNodes": ["file:gone.py"] }),
         json!({ "type": "failure", "stage": "unit", "name": "test_total" }),
         json!({ "type": "profile", "persona": "old", "entries": [ImportedEntry { system_node_id: "a".into(), ..Default::default() }] }),
     ];

@@ -43,7 +43,7 @@ mod openai;
 mod prompt;
 mod provider;
 mod spending;
-mod web;
+pub(super) mod web;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -17,6 +17,7 @@ pub struct Endpoint {
     pub url: String,
     pub key: Option<String>,
     timeout: Duration,
+    body_bytes: u64,
     /// All that a message may show of the URL, which can hold a password.
     host: String,
 }
@@ -38,7 +39,19 @@ impl Endpoint {
             .http_status_as_error(false)
             .max_redirects(0);
         let config = if is_local(host) { config.proxy(None) } else { config };
-        Ok(Self { agent: config.build().into(), host: host.to_owned(), url, key, timeout })
+        Ok(Self {
+            agent: config.build().into(),
+            host: host.to_owned(),
+            url,
+            key,
+            timeout,
+            body_bytes: BODY_BYTES,
+        })
+    }
+
+    /// With another limit on the size of a reply.
+    pub fn taking(self, body_bytes: u64) -> Self {
+        Self { body_bytes, ..self }
     }
 
     pub fn host(&self) -> &str {
@@ -55,12 +68,12 @@ impl Endpoint {
         let lost = |error| match error {
             ureq::Error::Timeout(_) => Fault::TimedOut(self.timeout),
             ureq::Error::BodyExceedsLimit(_) => {
-                Fault::Refused(format!("{host} sent over {} MiB", BODY_BYTES >> 20))
+                Fault::Refused(format!("{host} sent over {} MiB", self.body_bytes >> 20))
             }
             error => Fault::Busy(format!("the connection to {host} failed: {error}"), None),
         };
         let (head, mut body) = request.send_json(body).map_err(lost)?.into_parts();
-        let bytes = body.with_config().limit(BODY_BYTES).read_to_vec().map_err(lost)?;
+        let bytes = body.with_config().limit(self.body_bytes).read_to_vec().map_err(lost)?;
         let parsed = serde_json::from_slice::<Value>(&bytes);
         if head.status.is_success() {
             return parsed

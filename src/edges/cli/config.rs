@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::target::Context;
 use super::{Usage, terminal};
 use crate::edges::analysts::Analyst;
+use crate::edges::embeddings::Embedder;
 use crate::events::settings::Settings;
 use crate::processors::query::{Filter, View};
 use crate::runtime::config::Config;
@@ -52,6 +53,8 @@ fn load_subject(file: Option<PathBuf>) -> Result<(String, Config), Usage> {
 pub fn check(context: &Context, file: Option<PathBuf>) -> Result<ExitCode> {
     let (name, config) = load_subject(file)?;
     Analyst::from_config(&config, &context.global.data_dir)
+        .map_err(|fault| Usage(format!("{name}: {fault}")))?;
+    Embedder::from_config(&config.intelligence)
         .map_err(|fault| Usage(format!("{name}: {fault}")))?;
     terminal::note(&format!("{name} is valid."));
     Ok(ExitCode::SUCCESS)

@@ -4,17 +4,15 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use console::style;
 use serde_json::Value;
 
+use super::Usage;
 use super::feed::{self, text};
+use super::page::{Page, ROWS_SHOWN, entries};
 use super::target::Context;
-use super::{Usage, tables, terminal};
-use crate::events::{Assessment, Basis, EnrichedSpec, PersonaChance, Simulation};
+use crate::events::{Assessment, Basis, EnrichedSpec, KnownItem, PersonaChance, Simulation};
 use crate::processors::query::{Filter, View};
 use crate::text::{count, percent};
-
-const ROWS_SHOWN: usize = 8;
 
 /// `OWNER/NAME#ID`, `#ID` or `ID`.
 pub fn split(typed: &str) -> (Option<&str>, &str) {
@@ -50,47 +48,6 @@ pub fn run(context: &Context, typed: &str, repo: Option<String>) -> Result<ExitC
         if context.global.json { format!("{explanation}\n") } else { describe(&explanation)? };
     io::stdout().write_all(page.as_bytes())?;
     Ok(ExitCode::SUCCESS)
-}
-
-#[derive(Default)]
-struct Page(String);
-
-impl Page {
-    /// A heading with a paragraph for each line, or nothing if there are none.
-    fn section(&mut self, heading: &str, lines: impl IntoIterator<Item = String>) {
-        let width = terminal::width().unwrap_or(usize::MAX / 2);
-        let options = textwrap::Options::new(width).initial_indent("  ").subsequent_indent("    ");
-        let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
-        let body: String = lines
-            .into_iter()
-            .map(|line| textwrap::fill(&terminal::plain(&line), &options) + "\n")
-            .collect();
-        self.add(heading, &body);
-    }
-
-    fn table(&mut self, heading: &str, view: View, rows: &Value) {
-        let rows = entries(rows);
-        if !rows.is_empty() {
-            self.add(
-                heading,
-                &textwrap::indent(
-                    &tables::lay_out(view, &rows[..rows.len().min(ROWS_SHOWN)]),
-                    "  ",
-                ),
-            );
-        }
-    }
-
-    fn add(&mut self, heading: &str, body: &str) {
-        if !body.is_empty() {
-            let gap = if self.0.is_empty() { "" } else { "\n" };
-            self.0 += &format!("{gap}{}\n{body}", style(terminal::plain(heading)).bold());
-        }
-    }
-}
-
-fn entries(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn describe(explanation: &Value) -> Result<String> {
@@ -134,6 +91,10 @@ fn describe(explanation: &Value) -> Result<String> {
         assessment.personas.iter().take(ROWS_SHOWN).map(chance),
     );
     page.section(&format!("Score (confidence {:.2})", score.confidence), score.reasoning.clone());
+
+    let known =
+        |it: &KnownItem| format!("{} ({}, {}; {})", it.title, it.status, it.kind, it.scope_ref);
+    page.section("What is known about its code", assessment.knowledge.iter().map(known));
 
     let spec = assessment.spec.clone().unwrap_or_default();
     page.section("Systems", systems(&spec, entries(&explanation["mentions"])));

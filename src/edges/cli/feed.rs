@@ -88,6 +88,9 @@ impl Feed {
         let telling = [
             "issueId",
             "findingId",
+            "itemId",
+            "scanner",
+            "choice",
             "changeId",
             "layer",
             "stage",

@@ -25,7 +25,11 @@ const BATCH_PAUSE: Duration = Duration::from_millis(10);
 const IDLE_PAUSE: Duration = Duration::from_secs(1);
 
 pub fn run(context: &Context, arguments: Ingest) -> Result<ExitCode> {
-    let Ingest { files, repo, format, issue, stage, metric, time_zone, date_order } = arguments;
+    let Ingest { files, repo, format, issue, stage, metric, root, time_zone, date_order } =
+        arguments;
+    let root = root
+        .filter(|it| it != ".")
+        .or_else(|| Some(std::env::current_dir().ok()?.display().to_string()));
     let mut config = context.config.adapters.clone();
     (config.time_zone, config.date_order) =
         (time_zone.or(config.time_zone), date_order.or(config.date_order));
@@ -33,7 +37,7 @@ pub fn run(context: &Context, arguments: Ingest) -> Result<ExitCode> {
         context,
         files,
         repo,
-        Options { format, config, issue, stage, metric, invents_repos: false },
+        Options { format, config, issue, stage, root, metric, invents_repos: false },
     )
 }
 

@@ -61,6 +61,7 @@ impl<'a> Intake<'a> {
             repo: self.repo.clone(),
             workspace,
             seed,
+            allowed: None,
         };
         let receipt = self.log()?.submit(&submission)?;
         self.bar.suspend(|| self.report.add(receipt))

@@ -7,11 +7,16 @@ mod decide;
 mod evaluate;
 mod explain;
 mod feed;
+mod findings;
 mod graph;
 mod grid;
 mod ingest;
+mod inspect;
 mod intake;
+mod knowledge;
+mod mcp;
 mod operate;
+mod page;
 mod profiles;
 mod reassess;
 mod recalibrate;
@@ -29,6 +34,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
+use crate::events::Choice;
 use crate::runtime::{self, Stream};
 use args::{Cli, Command, ConfigCommand, ConfigFile, ConfigQuery, Query};
 use target::Context;
@@ -79,6 +85,13 @@ fn dispatch(
         Command::Ingest(arguments) => ingest::run(context, arguments),
         Command::Serve { listen } => serve::run(context, &listen),
         Command::Query(Query::Explain { issue, repo }) => explain::run(context, &issue, repo.repo),
+        Command::Query(Query::Inspect(arguments)) => inspect::run(context, arguments),
+        Command::Query(Query::Findings(arguments)) => findings::run(context, arguments),
+        Command::Query(Query::Knowledge(arguments)) => knowledge::run(context, arguments),
+        Command::Embeddings(command) => knowledge::backfill(context, command),
+        Command::Dispatch(arguments) => operate::rule(context, arguments, Choice::Dispatch),
+        Command::Keep(arguments) => operate::rule(context, arguments, Choice::Keep),
+        Command::Mcp { repo } => mcp::run(context, repo),
         Command::Reassess { issues, repo, .. } => reassess::run(context, &issues, repo.repo),
         Command::Graph(command) => graph::run(context, command),
         Command::Profiles { pairs, command } => profiles::run(context, pairs, command),

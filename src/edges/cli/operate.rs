@@ -1,4 +1,4 @@
-//! `anomaly`, `roster` and `label`.
+//! `anomaly`, `roster`, `label`, `dispatch` and `keep`.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -6,12 +6,12 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use super::args::{AnomalyCommand, AnomalyQuery, RosterCommand, SeriesName};
+use super::args::{AnomalyCommand, AnomalyQuery, RosterCommand, Rule, SeriesName};
 use super::feed::text;
 use super::intake::Intake;
 use super::target::Context;
-use super::{Usage, exit_code, terminal};
-use crate::events::{DecisionLabel, Event, FalseAlarm, RosterEntry};
+use super::{Usage, exit_code, inspect, terminal};
+use crate::events::{Choice, DecisionLabel, Event, FalseAlarm, RosterEntry, Ruling};
 use crate::processors::query::{Filter, View};
 use crate::runtime::Record;
 
@@ -94,7 +94,24 @@ pub fn label(context: &Context, request_id: String, label: String) -> Result<Exi
     send(context, DecisionLabel { request_id, label, ..DecisionLabel::default() }, &said)
 }
 
+pub fn rule(
+    context: &Context,
+    Rule { issue, reason, by }: Rule,
+    choice: Choice,
+) -> Result<ExitCode> {
+    let row = inspect::find(context, &issue, View::Issues)?;
+    let [repo, issue_id] = ["repo", "issueId"].map(|key| text(&row[key]));
+    send(
+        context,
+        Ruling { repo, issue_id, choice, by: by.by, reason, ..Ruling::default() },
+        "Recorded.",
+    )
+}
+
 pub fn send(context: &Context, event: impl Into<Event>, on_success: &str) -> Result<ExitCode> {
+    if context.replayed.get().is_some() {
+        bail!(Usage("a replay records nothing".into()));
+    }
     let mut intake = Intake::new(context, None, indicatif::ProgressBar::hidden());
     intake.submit(vec![Record::of("command", event)])?;
     intake.finish(|report| {

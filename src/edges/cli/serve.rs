@@ -1,5 +1,6 @@
 //! `serve`.
 
+use std::collections::HashMap;
 use std::net::{TcpListener, ToSocketAddrs};
 use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
@@ -7,28 +8,30 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use serde_json::Value;
 
 use super::target::{Context, Holder};
 use super::{Usage, analysts};
 use crate::edges::analysts::Analyst;
 use crate::edges::analysts::desk::Desk;
-use crate::edges::http::Service;
+use crate::edges::api::Api;
+use crate::edges::embeddings::{BATCH, Embedder};
+use crate::edges::http::{Credentials, Service};
+use crate::processors::query::{Filter, Query, View};
 use crate::runtime::kafka::KafkaLog;
-use crate::runtime::{self, EmbeddedLog, Log};
+use crate::runtime::{self, EmbeddedLog, Log, Rows};
 
 const DESK_PAUSE: Duration = Duration::from_millis(500);
+const EMBEDDING_PAUSE: Duration = Duration::from_secs(5);
 
 pub fn run(context: &Context, listen: &str) -> Result<ExitCode> {
-    let token = std::env::var("PORTENT_TOKEN")
-        .ok()
-        .map(|it| it.trim().to_owned())
-        .filter(|it| !it.is_empty());
+    let credentials = Credentials::from_config(&context.config.server).map_err(Usage)?;
     let cannot_listen =
         |cause| Usage(format!("cannot listen on {listen}: {cause}; --listen takes HOST:PORT"));
     let addresses: Vec<_> = listen.to_socket_addrs().map_err(cannot_listen)?.collect();
-    if token.is_none() && !addresses.iter().all(|address| address.ip().is_loopback()) {
+    if credentials.are_absent() && !addresses.iter().all(|address| address.ip().is_loopback()) {
         bail!(Usage(format!(
-            "anyone who can reach {listen} could post events; set PORTENT_TOKEN to a bearer token"
+            "anyone who can reach {listen} could read and write; set PORTENT_TOKEN to a token, or add [[server.access]] to the config file"
         )));
     }
 
@@ -44,11 +47,14 @@ pub fn run(context: &Context, listen: &str) -> Result<ExitCode> {
     let listener = TcpListener::bind(&*addresses).map_err(cannot_listen)?;
     let (storage, seed) = (&context.config.storage, context.config.settings.clone());
     let (adapters, analyst) = (&context.config.adapters, context.analyst()?.map(Arc::new));
-    let service = |log| Service::new(log, seed.clone(), adapters.clone(), token);
+    let embedder = context.embedder()?;
+    let service =
+        |log| Service::new(Api::new(log, context.config.clone(), embedder.clone()), credentials);
     if let Some(cluster) = context.cluster()? {
         let log = Arc::new(KafkaLog::create(cluster.clone(), lock, storage)?);
         log.serve(seed.clone(), adapters.clone());
         let _desk = Background::desk(log.clone(), None);
+        embed_in_background(&log, embedder.clone());
         // Not joined, since a call to a model can outlast any reasonable stop.
         let group = analyst
             .map(|analyst| thread::spawn(move || analysts::answer_on_kafka(&cluster, &analyst)));
@@ -62,9 +68,43 @@ pub fn run(context: &Context, listen: &str) -> Result<ExitCode> {
     } else {
         let log = Arc::new(EmbeddedLog::open(lock, storage)?);
         let _desk = Background::desk(log.clone(), analyst);
+        embed_in_background(&log, embedder.clone());
         service(log).run(listener, &directory, || Ok(()))?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Gives new items their vectors. It is not joined, since a call to a model can outlast any reasonable stop.
+fn embed_in_background(log: &Arc<impl Log + 'static>, embedder: Option<Arc<Embedder>>) {
+    let (log, Some(embedder)) = (Arc::downgrade(log), embedder) else {
+        return;
+    };
+    // By workspace, how many events it had when it last lacked no vector.
+    let mut done_at = HashMap::new();
+    let mut round = move |log: &dyn Log| -> Result<()> {
+        for row in log.rows::<Value>(&Query {
+            workspace: String::new(),
+            view: View::Workspaces,
+            filter: Filter::default(),
+        })? {
+            let workspace = super::feed::text(&row["workspace"]);
+            if done_at.get(&workspace) != Some(&row["events"]) {
+                if let Some(fault) = embedder.backfill(log, &workspace, BATCH, usize::MAX)?.fault {
+                    bail!(fault);
+                }
+                done_at.insert(workspace, row["events"].clone());
+            }
+        }
+        Ok(())
+    };
+    thread::spawn(move || {
+        while let Some(ended) = log.upgrade().map(|log| round(&*log)) {
+            let failed = ended
+                .inspect_err(|error| tracing::warn!("some items have no vector yet: {error}"))
+                .is_err();
+            thread::sleep(EMBEDDING_PAUSE * if failed { 12 } else { 1 });
+        }
+    });
 }
 
 /// A thread that is stopped and joined when this is dropped.

@@ -118,9 +118,7 @@ fn question(read: Read) -> (View, Filter, Limit) {
         Read::Packs => (View::Packs, all, Limit::default()),
         Read::Calibrations(limit) => (View::Calibrations, all, limit),
         Read::Failures { rows, stage } => of_rows(View::Failures, rows, Filter { stage, ..all }),
-        Read::Findings { rows, issue, file, status, severity } => {
-            of_rows(View::Findings, rows, Filter { issue, file, status, severity, ..all })
-        }
+        Read::Attention { rows, kept } => of_rows(View::Attention, rows, Filter { kept, ..all }),
     }
 }
 
@@ -136,15 +134,6 @@ fn columns(view: View) -> &'static [Column] {
     const LEVEL: Column = ("LEVEL", "expertiseLevel", Text);
     const COST: Column = ("MEAN COST", "meanCostUsd", Dollars);
     match view {
-        View::Settings
-        | View::Explanations
-        | View::GraphNodes
-        | View::GraphEdges
-        | View::Outcomes
-        | View::Systems
-        | View::Answers
-        | View::Deadlines
-        | View::Waiting => &[],
         View::Decisions => &[
             ("REQUEST", "requestId", Text),
             ("DECISION", "decision", Text),
@@ -270,6 +259,31 @@ fn columns(view: View) -> &'static [Column] {
             ("LINE", "line", Text),
             ("TITLE", "title", Title),
         ],
+        View::Attention => &[
+            REPO,
+            ("ISSUE", "issueId", Text),
+            FAILURES,
+            ("CONCERNS", "concerns", Text),
+            ("TITLE", "title", Title),
+        ],
+        View::FindingQueue => &[
+            REPO,
+            ("FINDING", "findingId", Text),
+            ("ATTENTION", "attention", TextOr("unsure")),
+            ("SEVERITY", "severity", Text),
+            ("FILE", "filePath", Text),
+            ("TITLE", "title", Title),
+        ],
+        View::Items | View::ItemSearch => &[
+            REPO,
+            ("ITEM", "id", Text),
+            ("KIND", "kind", Text),
+            ("STATUS", "status", Text),
+            ("SURE", "confidence", Percent),
+            ("SEEN", "observationCount", Count),
+            ("TITLE", "title", Title),
+        ],
+        _ => &[],
     }
 }
 

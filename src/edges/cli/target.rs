@@ -1,8 +1,7 @@
 //! Finds the log that a command is about: in a data directory, on Kafka, or behind a server.
 
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -12,6 +11,7 @@ use serde_json::Value;
 use super::args::Global;
 use super::{Usage, config, terminal};
 use crate::edges::analysts::Analyst;
+use crate::edges::embeddings::Embedder;
 use crate::edges::http::RemoteLog;
 use crate::events::DEFAULT_WORKSPACE;
 use crate::processors::query::{Filter, Query, View};
@@ -24,12 +24,13 @@ use crate::text::shorten;
 const RETRY_INTERVAL: Duration = Duration::from_millis(25);
 const QUIET_WAIT: Duration = Duration::from_secs(2);
 
+#[derive(Clone)]
 pub struct Context {
     pub global: Global,
     pub config: Config,
-    cluster: OnceCell<Arc<Cluster>>,
+    cluster: OnceLock<Arc<Cluster>>,
     /// A replay, which is read in place of the live log once it is set.
-    pub replayed: OnceCell<Arc<dyn Log>>,
+    pub replayed: OnceLock<Arc<dyn Log>>,
 }
 
 /// Who has a data directory.
@@ -45,7 +46,7 @@ impl Context {
         global.workspace =
             global.workspace.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
         let config = global.config.as_deref().map(config::load).transpose()?.unwrap_or_default();
-        Ok(Self { global, config, cluster: OnceCell::new(), replayed: OnceCell::new() })
+        Ok(Self { global, config, cluster: OnceLock::new(), replayed: OnceLock::new() })
     }
 
     pub fn workspace(&self) -> &str {
@@ -155,6 +156,11 @@ impl Context {
         let file = self.global.config.clone().unwrap_or_default();
         Analyst::from_config(&self.config, &self.global.data_dir)
             .map_err(|fault| Usage(format!("{}: {fault}", file.display())))
+    }
+
+    /// The embedder that the config file describes, if any.
+    pub fn embedder(&self) -> Result<Option<Arc<Embedder>>, Usage> {
+        Ok(Embedder::from_config(&self.config.intelligence).map_err(Usage)?.map(Arc::new))
     }
 
     /// The rows of a view, or none if there is no log.

@@ -1,52 +1,80 @@
 //! The HTTP service, and the way in for other commands while it holds the data directory.
 
-mod api;
-mod decide;
+mod access;
+mod browsers;
+mod dashboard;
+mod ingest;
+mod monitoring;
+mod openapi;
 mod remote;
+mod routes;
+mod stream;
+mod webhooks;
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use axum::Router;
-use axum::extract::DefaultBodyLimit;
-use axum::routing::{get, post};
+use axum::serve::ListenerExt;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Semaphore;
 
 pub use remote::RemoteLog;
 
-use crate::adapters;
-use crate::events::settings::Settings;
+use super::api::Api;
 use crate::runtime::data_dir::{DataDir, ServerAddress};
-use crate::runtime::{self, Log, random_id};
+use crate::runtime::server::Server;
+use crate::runtime::{self, random_id};
+use access::{Keys, RateLimit};
+use webhooks::Secrets;
 
-const BODY_BYTES: usize = 32 << 20;
 const WATCH_INTERVAL: Duration = Duration::from_millis(200);
 /// How long requests under way may take to finish once the server is told to stop.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// The secrets that a config file and the environment give the server.
+pub struct Credentials(Keys, Secrets);
+
+impl Credentials {
+    pub fn from_config(config: &Server) -> Result<Self, String> {
+        Ok(Self(Keys::from_config(config)?, Secrets::from_config(config)?))
+    }
+
+    /// Whether anyone who can reach the server may use it.
+    pub fn are_absent(&self) -> bool {
+        self.0.is_open()
+    }
+}
+
 /// What the routes share.
 pub struct Service {
-    log: Arc<dyn Log>,
-    /// The settings for new workspaces.
-    seed: Option<Settings>,
-    adapters: adapters::Config,
-    /// The bearer token that the API demands, if any.
-    api_token: Option<String>,
+    api: Api,
+    keys: Keys,
+    secrets: Secrets,
+    rate_limit: RateLimit,
+    meters: monitoring::Meters,
+    streams: Arc<Semaphore>,
     /// Known only to those who can read the data directory.
     remote_token: String,
     started: Instant,
+    is_stopping: AtomicBool,
 }
 
 impl Service {
-    pub fn new(
-        log: Arc<dyn Log>,
-        seed: Option<Settings>,
-        adapters: adapters::Config,
-        api_token: Option<String>,
-    ) -> Self {
-        Self { log, seed, adapters, api_token, remote_token: random_id(), started: Instant::now() }
+    pub fn new(api: Api, Credentials(keys, secrets): Credentials) -> Self {
+        Self {
+            rate_limit: RateLimit::new(api.config.server.requests_per_minute),
+            api,
+            keys,
+            secrets,
+            meters: Default::default(),
+            streams: Semaphore::new(stream::STREAMS).into(),
+            remote_token: random_id(),
+            started: Instant::now(),
+            is_stopping: false.into(),
+        }
     }
 
     /// Serves until SIGINT or SIGTERM, or until `watch` fails.
@@ -67,7 +95,14 @@ impl Service {
             let (mut interrupt, mut terminate) =
                 (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
             let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-            let server = axum::serve(tokio::net::TcpListener::from_std(listener)?, self.routes());
+            // Without it, the last packet of a streamed answer waits for the reader's acknowledgement.
+            let listener = tokio::net::TcpListener::from_std(listener)?
+                .tap_io(|it| drop(it.set_nodelay(true)));
+            let service = Arc::new(self);
+            let server = axum::serve(
+                listener,
+                routes::router(service.clone()).into_make_service_with_connect_info::<SocketAddr>(),
+            );
             let server = tokio::spawn(
                 server.with_graceful_shutdown(async { stopped.await.unwrap_or(()) }).into_future(),
             );
@@ -83,6 +118,7 @@ impl Service {
                 }
             }
             tracing::info!("stopping");
+            service.is_stopping.store(true, Ordering::Relaxed);
             drop(stop);
             match tokio::time::timeout(GRACE, server).await {
                 Ok(ended) => ended?.context("the server failed"),
@@ -91,18 +127,6 @@ impl Service {
         });
         runtime.shutdown_timeout(GRACE);
         result
-    }
-
-    fn routes(self) -> Router {
-        Router::new()
-            .route("/health", get(api::health))
-            .route("/api/events", post(api::post_events))
-            .route("/api/decide", post(decide::post))
-            .route(remote::PATH, post(remote::answer))
-            .fallback(api::not_found)
-            .method_not_allowed_fallback(api::method_not_allowed)
-            .layer(DefaultBodyLimit::max(BODY_BYTES))
-            .with_state(Arc::new(self))
     }
 }
 

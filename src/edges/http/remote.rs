@@ -10,7 +10,6 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
@@ -18,7 +17,9 @@ use tokio_stream::wrappers::ReceiverStream;
 use ureq::Agent;
 
 use super::Service;
-use super::api::{self, Failure};
+use super::access::Keys;
+use super::routes::{self, BATCH_BYTES};
+use crate::edges::api::Failure;
 use crate::events::json;
 use crate::processors::query::Query;
 use crate::runtime::data_dir::ServerAddress;
@@ -48,10 +49,10 @@ pub async fn answer(
     State(service): State<Arc<Service>>,
     request: Request,
 ) -> Result<Body, Failure> {
-    api::authorize(request.headers(), &service.remote_token)?;
-    let call = postcard::from_bytes(&api::body(request).await?);
-    let call =
-        call.map_err(|error| Failure(StatusCode::BAD_REQUEST, "INVALID_BODY", error.to_string()))?;
+    let (head, body) = request.into_parts();
+    Keys::of(&service.remote_token).caller(&head.headers)?;
+    let call = postcard::from_bytes(&routes::read(&head.headers, body, BATCH_BYTES).await?)
+        .map_err(Failure::body)?;
     let (sender, receiver) = mpsc::channel(4);
     tokio::task::spawn_blocking(move || {
         let mut reply = Reply { sender, chunk: String::new() };
@@ -69,15 +70,16 @@ fn perform(service: &Service, call: Call, reply: &mut Reply) -> Result<String> {
     Ok(match call {
         Call::Ping => json::line(&()),
         Call::Submit(mut submission) => {
-            submission.seed = submission.seed.take().or_else(|| service.seed.clone());
-            json::line(&service.log.submit(&submission)?)
+            submission.seed =
+                submission.seed.take().or_else(|| service.api.config.settings.clone());
+            json::line(&service.api.log.submit(&submission)?)
         }
         Call::Read(stream, mut cursor) => {
-            service.log.read(stream, &mut cursor, &mut |line| reply.line(DATA, line))?;
+            service.api.log.read(stream, &mut cursor, &mut |line| reply.line(DATA, line))?;
             json::line(&cursor)
         }
-        Call::Query(query) => json::line(&service.log.query(&query)?),
-        Call::Verify => json::line(&service.log.verify(&mut |done, total| {
+        Call::Query(query) => json::line(&service.api.log.query(&query)?),
+        Call::Verify => json::line(&service.api.log.verify(&mut |done, total| {
             if done % 1024 == 0 {
                 let _ = reply.line(DATA, &json::line(&(done, total))).and_then(|()| reply.flush());
             }

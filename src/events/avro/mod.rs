@@ -83,7 +83,7 @@ impl Codec {
         self.text
     }
 
-    pub(super) fn fields(&self) -> &'static [RecordField] {
+    pub(crate) fn fields(&self) -> &'static [RecordField] {
         match self.schema {
             Schema::Record(record) => &record.fields,
             _ => &[],

@@ -1,5 +1,6 @@
 //! Baselines per repository, stage and metric, and one signal for each episode of abnormal values.
 
+pub(super) mod points;
 mod series;
 
 use serde::Serialize;
@@ -58,13 +59,19 @@ pub fn on_outcome(step: &mut Step, outcome: &Outcome, measures: &[(Measure, f64)
 fn observe(step: &mut Step, measurement: Measurement) -> Result<()> {
     let Measurement { stage, metric, value, scale, issue_id } = measurement;
     let (rules, time) = (&step.settings.anomalies, step.time);
-    let (usual, earlier, turn) =
+    let (usual, earlier, bands, turn) =
         step.state.update((step.repo, stage, metric), |series: &mut Series| {
             if series.baseline.count == 0 {
                 *series = Series::new(scale);
             }
-            (series.usual(rules), series.baseline.count, series.observe(value, time, rules))
+            (
+                series.usual(rules),
+                series.baseline.count,
+                series.bands(rules),
+                series.observe(value, time, rules),
+            )
         })?;
+    points::keep(step, (stage, metric), earlier, value, bands)?;
     step.observe(|repo| Observation::Measured {
         series: [repo, stage, metric].map(str::to_owned),
         value,
@@ -160,8 +167,9 @@ fn ending(Measurement { stage, metric, value, .. }: &Measurement, episode: &Epis
 }
 
 /// One row of `portent baselines`.
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "BaselineReport")]
 pub struct Report {
     repo: String,
     stage: String,
@@ -180,7 +188,7 @@ pub struct Report {
 }
 
 /// What the filter's value would be, if it came next.
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 struct Check {
     value: f64,
     verdict: &'static str,
@@ -212,7 +220,7 @@ pub fn report(state: &mut Projections, filter: &Filter, rules: &Anomalies) -> Re
             },
             count: series.baseline.count,
             usual,
-            low: bands.map(|it| it.normal.0).filter(|&low| low > f64::MIN),
+            low: bands.and_then(|it| it.low()),
             high: bands.map(|it| it.normal.1),
             last_value: series.last_value,
             last_time: series.last_time,

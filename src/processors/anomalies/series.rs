@@ -58,6 +58,11 @@ pub struct Bands {
 }
 
 impl Bands {
+    /// The multiplier rule has no lower limit.
+    pub fn low(&self) -> Option<f64> {
+        Some(self.normal.0).filter(|&low| low > f64::MIN)
+    }
+
     pub fn severity(&self, value: f64) -> Option<Severity> {
         let is_within = |(low, high): (f64, f64)| (low..=high).contains(&value);
         (!is_within(self.normal)).then_some(if is_within(self.outer) {

@@ -13,6 +13,7 @@ use crate::processors::graph::{self, Reach, Side};
 use crate::processors::projections::Result;
 use crate::processors::triage::{FULL_REACH, Issue, pattern};
 use crate::processors::{Repository, findings, systems};
+use crate::text::has_word;
 
 /// The changed files that are looked up in the graph.
 const FILES_LOOKED_UP: usize = 50;
@@ -221,11 +222,7 @@ impl Held {
         self.flag(
             "graph",
             "stack_symbol_in_impact",
-            files
-                .iter()
-                .take(FILES_LOOKED_UP)
-                .chain(likely)
-                .any(|path| names_the_path(&message, path)),
+            files.iter().take(FILES_LOOKED_UP).chain(likely).any(|path| has_word(&message, path)),
         );
         if let Some(test) = context.file_path.as_deref().map(systems::clean_path) {
             let id = systems::file(&test);
@@ -318,16 +315,6 @@ impl Held {
 
 fn paths(files: &[String]) -> Vec<String> {
     Vec::from_iter(files.iter().map(|path| systems::clean_path(path)).collect::<BTreeSet<_>>())
-}
-
-/// `cart.py` is not in `shopping_cart.py`, nor `a.c` in `a.cpp`.
-fn names_the_path(message: &str, path: &str) -> bool {
-    let continues =
-        |letter: Option<char>| letter.is_some_and(|it| it.is_alphanumeric() || "_-".contains(it));
-    message.match_indices(path).any(|(start, _)| {
-        !continues(message[..start].chars().next_back())
-            && !continues(message[start + path.len()..].chars().next())
-    })
 }
 
 fn reach(repo: &mut Repository, files: &[String]) -> Result<Reach> {

@@ -38,8 +38,8 @@ use super::step::Step;
 use super::triage::Issue;
 use super::{Repository, calibration};
 use crate::events::{
-    DecisionContext, DecisionRequest, DecisionResult, Failure, Family, Finding, FindingStatus,
-    Timestamp,
+    Decision, DecisionContext, DecisionRequest, DecisionResult, Failure, Family, Finding,
+    FindingStatus, Pack, Timestamp,
 };
 use held::Held;
 use precedents::{Sighting, Subject};
@@ -148,17 +148,26 @@ fn case_of_finding(step: &Step, finding_id: &str) -> String {
     format!("finding:{}#{finding_id}", step.repo)
 }
 
+fn request_about(
+    repo: &mut Repository,
+    finding: &Finding,
+) -> Result<(DecisionRequest, Vec<Subject>)> {
+    let mut held = Held::default();
+    held.of_the_finding(repo, &DecisionContext::default(), Some(finding))?;
+    let (decision, evidence) = (Family::FindingAttention, held.evidence);
+    Ok((DecisionRequest { decision, evidence, ..DecisionRequest::default() }, held.subjects))
+}
+
+/// What `pack` says of a finding, on the evidence as it is now.
+pub(super) fn attention(repo: &mut Repository, pack: &Pack, finding: &Finding) -> Result<Decision> {
+    Ok(decide(pack, &request_about(repo, finding)?.0).result)
+}
+
 /// Asks `finding_attention` of a new finding, so that what becomes of it is a lesson.
 pub(super) fn on_new_finding(step: &mut Step, finding_id: &str, finding: &Finding) -> Result<()> {
-    let mut held = Held::default();
-    held.of_the_finding(&mut step.repository(), &DecisionContext::default(), Some(finding))?;
-    let request = DecisionRequest {
-        decision: Family::FindingAttention,
-        evidence: held.evidence,
-        ..DecisionRequest::default()
-    };
+    let (request, subjects) = request_about(&mut step.repository(), finding)?;
     let answer = decide(&calibration::pack(&mut step.state, request.decision)?, &request);
-    cases::keep(step, &case_of_finding(step, finding_id), request, answer.result, held.subjects)
+    cases::keep(step, &case_of_finding(step, finding_id), request, answer.result, subjects)
 }
 
 pub(super) fn on_finding_status(

@@ -1,19 +1,21 @@
 //! Findings, by issue and by file, and their lifecycle.
 
+mod concern;
+pub(super) mod pages;
+pub(super) mod queue;
 mod report;
 
 use serde::{Deserialize, Serialize};
 
-pub use report::report;
+pub use report::{FindingReport, report};
 
 use super::projections::{Projections, Result, Row};
 use super::step::Step;
-use super::{Repository, Verdict, decisions, systems};
+use super::{Repository, Verdict, decisions, systems, timeline};
 use crate::events::{
-    ConcernSignal, Finding, FindingSeverity, FindingStatus, FindingStatusChange, NO_REPO, Refusal,
-    Severity, Signal, Timestamp,
+    ConcernSignal, Finding, FindingStatus, FindingStatusChange, NO_REPO, Refusal, ScanCompleted,
+    Signal, Timestamp,
 };
-use crate::text::shorten;
 
 /// By repository and finding id.
 #[derive(Clone, Serialize, Deserialize)]
@@ -23,6 +25,8 @@ struct Record {
     status: FindingStatus,
     /// What the status needs: the fixing issue, the reason for dismissing, or the newer finding.
     detail: Option<String>,
+    /// Whether a scan set the status. Only such a status can a later scan undo.
+    is_by_scan: bool,
     created_at: Timestamp,
     updated_at: Timestamp,
 }
@@ -57,6 +61,8 @@ enum Index {
     File,
     /// By issue, only the findings that are a concern now.
     Concern,
+    /// Only the findings that are live.
+    Scanner,
 }
 
 pub fn on_finding(step: &mut Step, sent: &Finding) -> Result<()> {
@@ -69,16 +75,48 @@ pub fn on_finding(step: &mut Step, sent: &Finding) -> Result<()> {
     let old = step.state.get::<Record>((step.repo, id))?;
     let new = match old.clone() {
         Some(newer) if newer.finding.time > sent.time => {
-            Record { created_at: newer.created_at.min(step.time), ..newer }
+            let created_at = newer.created_at.min(step.time);
+            return replace(step, old, Record { created_at, ..newer });
         }
-        Some(edited) => Record { finding, updated_at: edited.updated_at.max(step.time), ..edited },
+        Some(edited) => {
+            let bare = |it: &Finding| Finding { id: None, time: None, scan_id: None, ..it.clone() };
+            let is_the_same = bare(&finding) == bare(&edited.finding);
+            let updated_at =
+                if is_the_same { edited.updated_at } else { edited.updated_at.max(step.time) };
+            Record { finding, updated_at, ..edited }
+        }
         None => {
             decisions::on_new_finding(step, id, &finding)?;
+            timeline::on_new_finding(step, &finding)?;
             let (created_at, updated_at) = (step.time, step.time);
-            Record { finding, status: FindingStatus::Open, detail: None, created_at, updated_at }
+            Record {
+                finding,
+                status: FindingStatus::Open,
+                detail: None,
+                is_by_scan: false,
+                created_at,
+                updated_at,
+            }
         }
     };
-    replace(step, id, old, new)
+    let new = match &sent.suppression {
+        Some(reason) if new.is_live() || new.is_by_scan => {
+            new.by_scan(step, FindingStatus::Dismissed, Some(reason))?
+        }
+        None if new.is_by_scan => new.by_scan(step, FindingStatus::Open, None)?,
+        _ => new,
+    };
+    replace(step, old, new)
+}
+
+pub fn on_scan_completed(step: &mut Step, scan: &ScanCompleted) -> Result<()> {
+    for old in listed(&mut step.state, step.repo, Index::Scanner, &scan.scanner, usize::MAX)? {
+        if old.finding.scan_id.as_ref() != Some(&scan.scan_id) && old.finding.time <= scan.time {
+            let new = old.clone().by_scan(step, FindingStatus::Resolved, None)?;
+            replace(step, Some(old), new)?;
+        }
+    }
+    Ok(())
 }
 
 pub fn on_status_change(step: &mut Step, change: &FindingStatusChange) -> Result<Verdict> {
@@ -116,11 +154,13 @@ pub fn on_status_change(step: &mut Step, change: &FindingStatusChange) -> Result
     }
     decisions::on_finding_status(step, id, status, old.created_at)?;
     let new = Record { status, detail, updated_at: old.updated_at.max(step.time), ..old.clone() };
-    replace(step, id, Some(old), new).map(|()| Verdict::Applied)
+    replace(step, Some(old), new).map(|()| Verdict::Applied)
 }
 
 /// Stores `new`, moves its index entries, and raises or clears its concern.
-fn replace(step: &mut Step, id: &str, old: Option<Record>, new: Record) -> Result<()> {
+fn replace(step: &mut Step, old: Option<Record>, new: Record) -> Result<()> {
+    let id = &new.id().to_owned();
+    pages::relist(&mut step.state, step.repo, old.as_ref(), &new)?;
     for (index, value) in old.iter().flat_map(Record::listings) {
         step.state.delete::<Listed>((step.repo, index as u64, value, id))?;
     }
@@ -146,6 +186,25 @@ fn replace(step: &mut Step, id: &str, old: Option<Record>, new: Record) -> Resul
 }
 
 impl Record {
+    fn id(&self) -> &str {
+        self.finding.finding_id.as_deref().unwrap_or_default()
+    }
+
+    fn by_scan(
+        self,
+        step: &mut Step,
+        status: FindingStatus,
+        detail: Option<&String>,
+    ) -> Result<Self> {
+        if (status, detail) == (self.status, self.detail.as_ref()) {
+            return Ok(self);
+        }
+        decisions::on_finding_status(step, self.id(), status, self.created_at)?;
+        let (is_by_scan, updated_at) =
+            (status != FindingStatus::Open, self.updated_at.max(step.time));
+        Ok(Self { status, detail: detail.cloned(), is_by_scan, updated_at, ..self })
+    }
+
     fn is_live(&self) -> bool {
         matches!(self.status, FindingStatus::Open | FindingStatus::Accepted)
     }
@@ -156,56 +215,9 @@ impl Record {
             (Index::Issue, issue),
             (Index::File, self.finding.file_path.as_deref()),
             (Index::Concern, issue.filter(|_| self.concern().is_some())),
+            (Index::Scanner, self.finding.scanner.as_deref().filter(|_| self.is_live())),
         ];
         all.into_iter().filter_map(|(index, value)| Some((index, value?)))
-    }
-
-    /// The concern that it raises now. An accepted finding is still unfixed, so it keeps its own.
-    fn concern(&self) -> Option<ConcernSignal> {
-        let finding = &self.finding;
-        let (name, severity, advice) = match finding.severity {
-            _ if !self.is_live() => return None,
-            FindingSeverity::Critical => {
-                ("severeFinding", Severity::Critical, "A person should look now.")
-            }
-            FindingSeverity::High => {
-                ("severeFinding", Severity::Warning, "Resolve or dismiss it before merging.")
-            }
-            _ if finding.blocks_progress => {
-                ("blockingFinding", Severity::Warning, "Resolve or dismiss it.")
-            }
-            _ => return None,
-        };
-        let reporter = finding.agent.as_deref().unwrap_or("An agent");
-        let category = finding.category.as_ref().map(|it| format!(" {it}")).unwrap_or_default();
-        let place = match (&finding.file_path, finding.line) {
-            (Some(path), Some(line)) => format!(" at {path}:{line}"),
-            (Some(path), None) => format!(" in {path}"),
-            (None, _) => String::new(),
-        };
-        let blocks = if finding.blocks_progress { " that blocks progress" } else { "" };
-        let (level, title) = (finding.severity, shorten(&finding.title, 200));
-        Some(ConcernSignal {
-            name: name.to_owned(),
-            severity,
-            reason: format!(
-                "{reporter} reported a {level}-severity{category} finding{place}{blocks}: \"{title}\". {advice}"
-            ),
-            issue_id: finding.issue_id.clone(),
-            finding_id: finding.finding_id.clone(),
-            ..ConcernSignal::default()
-        })
-    }
-
-    fn clearing(&self) -> String {
-        let detail = shorten(self.detail.as_deref().unwrap_or_default(), 200);
-        let fate = match self.status {
-            FindingStatus::Resolved => format!("was resolved by {detail}"),
-            FindingStatus::Dismissed => format!("was dismissed: \"{detail}\""),
-            FindingStatus::Superseded => format!("was superseded by {detail}"),
-            _ => format!("was edited; its severity is {}", self.finding.severity),
-        };
-        format!("The finding \"{}\" {fate}.", shorten(&self.finding.title, 200))
     }
 }
 
@@ -257,4 +269,9 @@ pub fn signals(
     let records = listed(state, repo, Index::Concern, issue_id, limit)?;
     let concerns = records.iter().filter_map(Record::concern);
     Ok(concerns.map(|it| Signal { name: it.name, reason: it.reason }).collect())
+}
+
+/// Those that have any finding.
+pub fn repositories(state: &mut Projections) -> Result<Vec<String>> {
+    state.first_parts::<Record>()
 }

@@ -8,13 +8,15 @@ use crate::processors::projections::{Projections, Result};
 use crate::processors::query::Filter;
 use crate::processors::systems;
 
-/// One row of `portent findings`.
-#[derive(Serialize)]
+/// A finding, with where it is in its lifecycle. Its `id` is its `findingId`.
+#[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Report {
+pub struct FindingReport {
     #[serde(flatten)]
     finding: Finding,
-    status: FindingStatus,
+    pub status: FindingStatus,
+    /// Whether a scan resolved or suppressed it, in which case a later scan can reopen it.
+    set_by_scan: bool,
     resolved_by_issue_id: Option<String>,
     dismissed_reason: Option<String>,
     superseded_by: Option<String>,
@@ -23,9 +25,25 @@ pub struct Report {
 }
 
 /// Unfixed first, then the most severe, then the newest.
-pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
+pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<FindingReport>> {
+    let mut records = wanted(state, filter)?;
+    records.sort_by_key(|it| Reverse((it.is_live(), it.finding.severity, it.created_at)));
+    Ok(records.into_iter().map(FindingReport::from).collect())
+}
+
+pub(super) fn wanted(state: &mut Projections, filter: &Filter) -> Result<Vec<Record>> {
     let file = filter.file.as_deref().map(systems::clean_path);
     let mut records = match (&filter.repo, &filter.issue, &file) {
+        _ if let Some(id) = &filter.id => {
+            let repos = filter
+                .repo
+                .clone()
+                .map_or_else(|| state.first_parts::<Record>(), |it| Ok(vec![it]))?;
+            repos
+                .iter()
+                .filter_map(|repo| state.get((repo, id)).transpose())
+                .collect::<Result<_>>()?
+        }
         (Some(repo), Some(issue), _) => listed(state, repo, Index::Issue, issue, usize::MAX)?,
         (Some(repo), _, Some(file)) => listed(state, repo, Index::File, file, usize::MAX)?,
         (repo, ..) => {
@@ -37,17 +55,20 @@ pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
             && (file.is_none() || file == finding.file_path)
             && Filter::allows(&filter.status, status)
             && Filter::allows(&filter.severity, &finding.severity)
+            && (filter.category.is_none() || filter.category == finding.category)
     });
-    records.sort_by_key(|it| Reverse((it.is_live(), it.finding.severity, it.created_at)));
-    Ok(records.into_iter().map(Report::from).collect())
+    Ok(records)
 }
 
-impl From<Record> for Report {
-    fn from(Record { finding, status, detail, created_at, updated_at }: Record) -> Self {
+impl From<Record> for FindingReport {
+    fn from(
+        Record { finding, status, detail, is_by_scan, created_at, updated_at }: Record,
+    ) -> Self {
         let detail_if = |wanted| detail.clone().filter(|_| status == wanted);
         Self {
-            finding,
+            finding: Finding { id: finding.finding_id.clone(), ..finding },
             status,
+            set_by_scan: is_by_scan,
             resolved_by_issue_id: detail_if(FindingStatus::Resolved),
             dismissed_reason: detail_if(FindingStatus::Dismissed),
             superseded_by: detail_if(FindingStatus::Superseded),

@@ -61,6 +61,19 @@ impl Row for Totals {
     const TABLE: &str = "graph-totals";
 }
 
+/// By repository and id: a file or a module that was in the graph and no longer is.
+#[derive(Clone, Serialize, Deserialize)]
+struct Departed;
+
+impl Row for Departed {
+    const TABLE: &str = "graph-departures";
+    const CACHED: bool = false;
+}
+
+pub(super) fn has_departed(state: &mut Projections, repo: &str, id: &str) -> Result<bool> {
+    Ok(state.get::<Departed>((repo, id))?.is_some())
+}
+
 /// Which of a node's edges.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Side {
@@ -129,6 +142,12 @@ impl Editor<'_> {
                 *total = total.saturating_add_signed(if counts { sign } else { 0 });
             }
             names::index(&mut self.state, self.repo, node, sign > 0)?;
+        }
+        if super::systems::is_path(id)
+            && old.is_some() != node.is_some()
+            && (node.is_none() || has_departed(&mut self.state, self.repo, id)?)
+        {
+            self.state.set((self.repo, id), node.is_none().then_some(Departed))?;
         }
         let place = old.map_or_else(|| self.next_place(), |it| it.place);
         self.state.set((self.repo, id), node.map(|node| StoredNode { node, place }))

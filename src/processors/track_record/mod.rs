@@ -1,6 +1,7 @@
 //! Each persona's record: in the workspace as a whole, and per system and task type.
 
 mod bucket;
+pub(super) mod heat_map;
 mod profile;
 mod recommend;
 pub mod report;

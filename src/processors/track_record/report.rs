@@ -13,7 +13,7 @@ use crate::processors::query::Filter;
 use crate::statistics::Counts;
 
 /// One row of `portent personas`.
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PersonaReport {
     persona: String,
@@ -39,7 +39,7 @@ pub fn personas(state: &mut Projections) -> Result<Vec<PersonaReport>> {
     Ok(reports)
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, schemars::JsonSchema)]
 struct Subject {
     persona: String,
     repo: String,
@@ -76,7 +76,7 @@ fn experience(state: &mut Projections, filter: &Filter) -> Result<Vec<(Subject, 
 }
 
 /// One row of `portent effectiveness` or `portent blind-spots`.
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EffectivenessReport {
     #[serde(flatten)]

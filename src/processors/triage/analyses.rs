@@ -55,12 +55,19 @@ impl Analyses {
         Self { revision: revision.unwrap_or_default(), is_retry: true, ..Self::default() }
     }
 
-    /// The answers that still hold for the item. Failures are forgotten, to be tried again.
-    pub fn for_item(step: &mut Step, item: &WorkItem) -> Result<Self> {
+    /// The answers and failures that still hold for the item.
+    pub fn stored(step: &mut Step, item: &WorkItem) -> Result<Self> {
         let fresh = Self::anew(step, item);
         let stored = step.state.get::<Self>((step.repo, &item.issue_id))?;
-        let mut analyses = stored.filter(|it| it.revision == fresh.revision).unwrap_or(fresh);
-        analyses.is_retry = false;
+        Ok(Self {
+            is_retry: false,
+            ..stored.filter(|it| it.revision == fresh.revision).unwrap_or(fresh)
+        })
+    }
+
+    /// The same, with the failures forgotten, to be tried again.
+    pub fn for_item(step: &mut Step, item: &WorkItem) -> Result<Self> {
+        let mut analyses = Self::stored(step, item)?;
         analyses.sel.take_if(|reply| reply.is_err());
         analyses.pesl.take_if(|reply| reply.is_err());
         Ok(analyses)
@@ -69,15 +76,14 @@ impl Analyses {
     /// The answers with this one among them, or `None` if the issue is not waiting for it.
     pub fn with_reply(step: &mut Step, reply: &Analysis) -> Result<Option<Self>> {
         let key = (step.repo, &reply.issue_id);
-        let asked =
-            step.state.get::<Waiting>(key)?.map(|it| (it.request.layer, it.request.revision));
-        if asked != Some((reply.layer, reply.revision.clone())) {
+        if !is_awaited(step, reply)? {
             return Ok(None);
         }
         let mut analyses: Self = step.state.get(key)?.unwrap_or_default();
         match reply.layer {
-            Layer::Sel => analyses.sel = Some(read(reply, SelAnswer::parse)),
-            Layer::Pesl => analyses.pesl = Some(read(reply, PeslAnswer::parse)),
+            Layer::Sel => analyses.sel = Some(read_reply(reply, SelAnswer::parse)),
+            Layer::Pesl => analyses.pesl = Some(read_reply(reply, PeslAnswer::parse)),
+            Layer::Retrospective => return Ok(None),
         }
         analyses.model = reply.model.clone().or(analyses.model);
         Ok(Some(analyses))
@@ -97,36 +103,69 @@ impl Analyses {
         question: Option<(Layer, String)>,
     ) -> Result<()> {
         let key = (step.repo, issue_id);
-        let asked =
-            step.state.get::<Waiting>(key)?.map(|it| (it.request.layer, it.request.revision));
         match question {
-            Some((layer, _)) if asked == Some((layer, self.revision.clone())) => {}
-            Some((layer, input)) => {
-                let deadline_seconds = step.settings.analysis.deadline_seconds;
-                let (issue_id, revision) = (issue_id.to_owned(), self.revision.clone());
-                step.emit(AnalysisRequest {
-                    issue_id,
-                    layer,
-                    revision,
-                    input,
-                    deadline_seconds,
-                    is_retry: self.is_retry,
-                    ..Default::default()
-                });
-                if let Some(Output::AnalysisRequest(request)) = step.last_output().cloned() {
-                    let deadline =
-                        Timestamp(step.arrived_at.0 + i64::from(deadline_seconds) * 1_000_000);
-                    step.state.put(key, Waiting { request, deadline })?;
-                }
-            }
-            None if asked.is_some() => step.state.delete::<Waiting>(key)?,
-            None => {}
+            Some(question) => ask(step, issue_id, question, self.revision.clone(), self.is_retry)?,
+            None => withdraw(step, issue_id)?,
         }
         if self.revision.is_empty() { Ok(()) } else { step.state.put(key, self) }
     }
 }
 
-fn read<T>(reply: &Analysis, parse: fn(&str) -> Result<T, String>) -> Result<T, String> {
+fn asked(step: &mut Step, issue_id: &str) -> Result<Option<(Layer, String)>> {
+    let waiting = step.state.get::<Waiting>((step.repo, issue_id))?;
+    Ok(waiting.map(|it| (it.request.layer, it.request.revision)))
+}
+
+/// Emits a request and waits for its reply, unless that is being waited for already.
+pub fn ask(
+    step: &mut Step,
+    issue_id: &str,
+    (layer, input): (Layer, String),
+    revision: String,
+    is_retry: bool,
+) -> Result<()> {
+    if asked(step, issue_id)? == Some((layer, revision.clone())) {
+        return Ok(());
+    }
+    let deadline_seconds = step.settings.analysis.deadline_seconds;
+    step.emit(AnalysisRequest {
+        issue_id: issue_id.to_owned(),
+        layer,
+        revision,
+        input,
+        deadline_seconds,
+        is_retry,
+        ..Default::default()
+    });
+    let Some(Output::AnalysisRequest(request)) = step.last_output().cloned() else {
+        unreachable!()
+    };
+    let deadline = Timestamp(step.arrived_at.0 + i64::from(deadline_seconds) * 1_000_000);
+    step.state.put((step.repo, issue_id), Waiting { request, deadline })
+}
+
+/// Stops waiting for any reading of the issue. A retrospective outlives a late edit.
+pub fn withdraw(step: &mut Step, issue_id: &str) -> Result<()> {
+    match asked(step, issue_id)? {
+        None | Some((Layer::Retrospective, _)) => Ok(()),
+        Some(_) => step.state.delete::<Waiting>((step.repo, issue_id)),
+    }
+}
+
+fn is_awaited(step: &mut Step, reply: &Analysis) -> Result<bool> {
+    Ok(asked(step, &reply.issue_id)? == Some((reply.layer, reply.revision.clone())))
+}
+
+/// Whether the reply was being waited for.
+pub fn stop_waiting(step: &mut Step, reply: &Analysis) -> Result<bool> {
+    let is_awaited = is_awaited(step, reply)?;
+    if is_awaited {
+        step.state.delete::<Waiting>((step.repo, &reply.issue_id))?;
+    }
+    Ok(is_awaited)
+}
+
+pub fn read_reply<T>(reply: &Analysis, parse: fn(&str) -> Result<T, String>) -> Result<T, String> {
     match (&reply.answer, &reply.failure) {
         (Some(answer), _) => {
             parse(answer).map_err(|fault| format!("the answer is not valid: {fault}"))

@@ -7,6 +7,7 @@ use super::issue::{Brief, Issue, Terms};
 use super::plan::Outlook;
 use super::reading::Reading;
 use super::routing::{self, Decision};
+use super::ruling::Ruled;
 use super::simulate::{simulate, simulation_tier};
 use super::{explanation, mentions, traits};
 use crate::events::{
@@ -16,9 +17,10 @@ use crate::processors::forecast::Forecast;
 use crate::processors::leases::Lease;
 use crate::processors::projections::Result;
 use crate::processors::track_record::{self, task_type};
-use crate::processors::{Repository, findings};
+use crate::processors::{Repository, findings, knowledge};
 
-const FINDINGS_LISTED: usize = 10;
+pub const FINDINGS_LISTED: usize = 10;
+const KNOWLEDGE_LISTED: usize = 20;
 /// The systems that an outcome takes from its issue when it names none.
 const SYSTEMS_ASSUMED: usize = 16;
 
@@ -30,6 +32,8 @@ pub struct Judgement {
     pub evidence: explanation::Evidence,
     /// What a model has yet to be asked, and its input.
     pub question: Option<(Layer, String)>,
+    /// The issue's ruling, if it still stands.
+    pub ruling: Option<Ruled>,
 }
 
 /// The readings of one item, and which of them count.
@@ -175,12 +179,22 @@ pub fn assess(
     let concerns =
         concerns::detect(&Vec::from_iter([by_rules].into_iter().chain(by_model)), settings);
     let mut signals: Vec<_> = concerns.iter().map(Concern::to_signal).collect();
-    signals.extend(findings::signals(&mut repo.state, repo.name, &item.issue_id, FINDINGS_LISTED)?);
+    let of_findings =
+        findings::signals(&mut repo.state, repo.name, &item.issue_id, FINDINGS_LISTED)?;
+    let ruling = issue.ruling.clone().and_then(|ruling| {
+        let names = signals.iter().map(|it| it.name.clone());
+        ruling.still_standing(
+            item,
+            names.chain(of_findings.iter().map(|it| it.reason.clone())).collect(),
+        )
+    });
+    signals.extend(of_findings);
 
     let pending = |reason| Decision { action: Action::Pending, reasons: vec![reason] };
-    let free = match routing::route(tier, &signals, simulation.as_ref(), settings) {
+    let free = match (routing::route(tier, &signals, simulation.as_ref(), settings), &ruling) {
+        (decision, Some(ruling)) => ruling.overrule(decision),
         // An answer can only add concern, so only a dispatch has to wait.
-        decision if decision.action == Action::NeedsHuman || question.is_none() => decision,
+        (decision, _) if decision.action == Action::NeedsHuman || question.is_none() => decision,
         _ => pending("An analyst is reading the issue.".to_owned()),
     };
     let lease = lease.filter(|_| free.action != Action::NeedsHuman);
@@ -205,7 +219,15 @@ pub fn assess(
         low: prospect.odds.interval.0,
         high: prospect.odds.interval.1,
     });
+    let likely = Vec::from_iter(
+        fullest.mentions.iter().filter(|it| it.is_likely()).map(|it| it.system.clone()),
+    );
+    let topic = knowledge::Topic {
+        systems: &likely,
+        texts: &[&item.title, item.body.as_deref().unwrap_or_default()],
+    };
     let assessment = Assessment {
+        knowledge: knowledge::relevant(repo, &topic, KNOWLEDGE_LISTED)?,
         issue_id: item.issue_id.clone(),
         title: fullest.spec.title.clone(),
         action,
@@ -230,7 +252,6 @@ pub fn assess(
         simulation,
         ..Assessment::default()
     };
-    let likely = fullest.mentions.iter().filter(|it| it.is_likely()).take(SYSTEMS_ASSUMED);
     let brief = Brief {
         time: item.time.unwrap_or_default(),
         title: assessment.title.clone(),
@@ -239,12 +260,12 @@ pub fn assess(
         tier,
         overall: assessment.score.overall,
         is_pull_request: item.is_pull_request,
-        likely_systems: likely.map(|it| it.system.clone()).collect(),
+        likely_systems: likely.into_iter().take(SYSTEMS_ASSUMED).collect(),
         traits,
         terms,
     };
     let evidence = explanation::Evidence::of(fullest, outlook, &issue.attempts, analyses);
-    Ok(Judgement { assessment, concerns, brief, evidence, question })
+    Ok(Judgement { assessment, concerns, brief, evidence, question, ruling })
 }
 
 fn terms(item: &WorkItem, reading: &Reading, repo: &Repository) -> Terms {

@@ -1,7 +1,7 @@
 //! The evidence behind an issue's latest assessment, as it stood then.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::analyses::Analyses;
 use super::enrich::SYSTEMS_LISTED;
@@ -55,6 +55,10 @@ impl Evidence {
     }
 }
 
+pub fn stored(state: &mut Projections, issue: (&str, &str)) -> Result<Option<Map<String, Value>>> {
+    Ok(state.get(issue)?.and_then(|Explanation(text)| serde_json::from_str(&text).ok()))
+}
+
 /// One line for each repository that has the filter's issue.
 pub fn explanations(state: &mut Projections, filter: &Filter) -> Result<Vec<String>> {
     let issue_id = filter.issue.as_deref().unwrap_or_default();
@@ -65,10 +69,9 @@ pub fn explanations(state: &mut Projections, filter: &Filter) -> Result<Vec<Stri
     let mut lines = Vec::new();
     for repo in repos {
         let is_open = state.read((&repo, issue_id), Issue::is_open)?;
-        if let Some(Explanation(text)) = state.get((&repo, issue_id))? {
-            let mut explanation: Value = serde_json::from_str(&text).unwrap_or_default();
-            explanation["isOpen"] = json!(is_open);
-            lines.push(explanation.to_string());
+        if let Some(mut explanation) = stored(state, (&repo, issue_id))? {
+            explanation.insert("isOpen".into(), json!(is_open));
+            lines.push(crate::events::json::line(&explanation));
         }
     }
     Ok(lines)

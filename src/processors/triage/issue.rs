@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::{Action, ItemChange, ItemField, Severity, Tier, Timestamp, WorkItem};
+use super::ruling::Ruled;
+use crate::events::{Action, Choice, ItemChange, ItemField, Severity, Tier, Timestamp, WorkItem};
 use crate::processors::forecast::Traits;
 use crate::processors::outcomes::{Attempt, usd};
 use crate::processors::projections::{Projections, Result, Row};
 use crate::processors::query::Filter;
 use crate::processors::step::Step;
-use crate::processors::{findings, leases};
+use crate::processors::{findings, leases, systems};
 use crate::statistics::{Change, Counts};
 
 /// By repository and issue.
@@ -23,6 +24,9 @@ pub struct Issue {
     pub attempts: Attempts,
     /// The concerns that were raised and are not yet cleared.
     pub raised: Vec<(String, Severity)>,
+    pub ruling: Option<Ruled>,
+    /// Why the latest retry advice was to hand it to a person, if it was.
+    pub escalation: Option<String>,
 }
 
 impl Row for Issue {
@@ -107,6 +111,15 @@ impl Row for LatestItem {
     const CACHED: bool = false;
 }
 
+/// The files that the latest assessment expects the work to touch.
+pub fn likely_files(state: &mut Projections, issue: (&str, &str)) -> Result<Vec<String>> {
+    let files = |issue: &Issue| {
+        let likely = issue.brief.iter().flat_map(|it| &it.likely_systems);
+        likely.filter_map(|it| systems::file_path(it)).map(Into::into).collect()
+    };
+    Ok(state.read(issue, files)?.unwrap_or_default())
+}
+
 /// The `newer` version, with whatever its source left out taken from the `older`.
 pub fn completed(mut newer: WorkItem, older: &WorkItem) -> WorkItem {
     for field in &newer.omitted {
@@ -137,7 +150,7 @@ pub fn is_echo(sent: &WorkItem, stored: &WorkItem) -> bool {
 }
 
 /// One row, with no key: sums over the workspace's issues.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Totals {
     open_issues: u64,
@@ -168,31 +181,35 @@ pub fn change<T>(
     Ok(result)
 }
 
-/// One row of `portent issues`.
-#[derive(Serialize)]
+/// An issue, with its latest action, concerns and attempts.
+#[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Report {
-    repo: String,
-    issue_id: String,
-    state: &'static str,
+pub struct IssueReport {
+    pub repo: String,
+    pub issue_id: String,
+    /// open, closed, deleted, or unmatched if it has outcomes but no work item.
+    pub state: &'static str,
     is_pull_request: bool,
     title: Option<String>,
-    action: Option<Action>,
+    pub action: Option<Action>,
     overall: Option<f64>,
     concerns: Vec<String>,
     #[serde(flatten)]
     counts: Counts,
     spent_usd: f64,
     time: Option<Timestamp>,
+    /// A person's word on it, while that stands.
+    pub ruling: Option<Choice>,
+    /// Why the latest retry advice was to hand it to a person, if it was.
+    escalation: Option<String>,
+    pub needs_attention: bool,
 }
 
 /// Newest first.
-pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
+pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<IssueReport>> {
     let mut reports = Vec::new();
-    for found in state.scan::<Issue>(
-        (&filter.repo, filter.repo.as_ref().and(filter.issue.as_ref())),
-        usize::MAX,
-    )? {
+    let prefix = (&filter.repo, filter.repo.as_ref().and(filter.issue.as_ref()));
+    for found in state.scan::<Issue>(prefix, usize::MAX)? {
         let (mut key, issue) = (found.key(), &found.row);
         let (repo, issue_id, brief) = (key.text(), key.text(), issue.brief.as_ref());
         let is_unmatched = issue.totals().unmatched_outcomes > 0;
@@ -204,26 +221,40 @@ pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
             // Its only outcome was replaced by one for another issue.
             None => continue,
         };
-        if Filter::allows(&filter.issue, &issue_id) && (is_unmatched || !filter.unmatched) {
-            let mut concerns: Vec<_> = issue.raised.iter().map(|(name, _)| name.clone()).collect();
-            let of_findings = findings::signals(state, &repo, &issue_id, usize::MAX)?;
-            concerns.extend(of_findings.into_iter().map(|it| it.name).collect::<BTreeSet<_>>());
-            concerns.extend(leases::concern(state, (&repo, &issue_id))?);
-            reports.push(Report {
-                repo,
-                issue_id,
-                state: standing,
-                is_pull_request: brief.is_some_and(|it| it.is_pull_request),
-                title: brief.map(|it| it.title.clone()).filter(|title| !title.is_empty()),
-                action: brief.filter(|_| issue.is_open()).map(|it| it.action),
-                overall: brief.map(|it| it.overall),
-                concerns,
-                counts: issue.attempts.counts,
-                spent_usd: issue.attempts.spent_usd(),
-                time: brief.map(|it| it.time),
-            });
+        if !Filter::allows(&filter.issue, &issue_id) || (filter.unmatched && !is_unmatched) {
+            continue;
         }
+        let of_findings = findings::signals(state, &repo, &issue_id, usize::MAX)?;
+        let (action, ruling) =
+            (brief.filter(|_| issue.is_open()).map(|it| it.action), issue.ruling.as_ref());
+        let has_new_finding = (of_findings.iter().take(super::assess::FINDINGS_LISTED))
+            .any(|it| ruling.is_none_or(|ruling| !ruling.knew_of(&it.reason)));
+        let needs_attention = issue.is_open()
+            && ruling.is_none_or(|it| it.choice != Choice::Keep)
+            && (action == Some(Action::NeedsHuman)
+                || issue.escalation.is_some()
+                || has_new_finding);
+        let mut concerns: Vec<_> = issue.raised.iter().map(|(name, _)| name.clone()).collect();
+        concerns.extend(of_findings.into_iter().map(|it| it.name).collect::<BTreeSet<_>>());
+        concerns.extend(leases::concern(state, (&repo, &issue_id))?);
+        reports.push(IssueReport {
+            repo,
+            issue_id,
+            state: standing,
+            is_pull_request: brief.is_some_and(|it| it.is_pull_request),
+            title: brief.map(|it| it.title.clone()).filter(|title| !title.is_empty()),
+            action,
+            overall: brief.map(|it| it.overall),
+            concerns,
+            counts: issue.attempts.counts,
+            spent_usd: issue.attempts.spent_usd(),
+            time: brief.map(|it| it.time),
+            ruling: ruling.map(|it| it.choice),
+            escalation: issue.escalation.clone(),
+            needs_attention,
+        });
     }
+    reports.retain(|it| filter.action.is_none() || filter.action == it.action);
     reports.sort_by_key(|report| std::cmp::Reverse(report.time));
     Ok(reports)
 }

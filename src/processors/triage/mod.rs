@@ -2,6 +2,7 @@
 
 mod analyses;
 mod assess;
+pub(super) mod attention;
 mod clues;
 mod concerns;
 mod enrich;
@@ -17,17 +18,18 @@ mod prose;
 mod reading;
 mod retry;
 pub mod routing;
+mod ruling;
 mod score;
 mod semantics;
 mod sequence;
 mod simulate;
 mod traits;
 
-pub use analyses::{Waiting, waiting};
+pub use analyses::{Waiting, ask, read_reply, stop_waiting, waiting};
 pub use concerns::score_signals;
 pub use enrich::{enrich, system_called};
 pub use explanation::explanations;
-pub use issue::{Issue, Totals, report};
+pub use issue::{Issue, IssueReport, Totals, likely_files, report};
 pub use prose::pattern;
 pub use reading::Reading;
 pub use retry::advise;
@@ -40,13 +42,15 @@ use super::projections::Result;
 use super::step::Step;
 use super::{Verdict, forecast, leases};
 use crate::events::{
-    Analysis, Assessment, IssueClosed, ItemField, Outcome, Output, Reassess, Refusal, WorkItem,
+    Analysis, Assessment, IssueClosed, ItemField, Outcome, Output, Reassess, Refusal, Ruling,
+    WorkItem,
 };
 use crate::statistics::Change;
 use analyses::Analyses;
 use assess::Judgement;
 use explanation::Explanation;
 use issue::LatestItem;
+use ruling::Ruled;
 
 pub fn on_work_item(step: &mut Step, sent: &WorkItem) -> Result<()> {
     let key = (step.repo, &sent.issue_id);
@@ -75,11 +79,34 @@ pub fn on_work_item(step: &mut Step, sent: &WorkItem) -> Result<()> {
 
 pub fn on_reassess(step: &mut Step, again: &Reassess) -> Result<Verdict> {
     let Some((item, issue)) = open_issue(step, &again.issue_id)? else {
-        let reason = format!("{} has no open issue {:?}", step.repo, again.issue_id);
-        return Ok(Verdict::Refused(Refusal::field("issueId", reason)));
+        return Ok(not_open(step, &again.issue_id));
     };
     let analyses = Analyses::anew(step, &item);
     judge(step, &item, issue, analyses, false).map(|()| Verdict::Applied)
+}
+
+pub fn on_ruling(step: &mut Step, ruling: &Ruling) -> Result<Verdict> {
+    let Some((item, issue)) = open_issue(step, &ruling.issue_id)? else {
+        return Ok(not_open(step, &ruling.issue_id));
+    };
+    let issue = Issue { ruling: Some(Ruled::of(ruling, &item)), escalation: None, ..issue };
+    let analyses = Analyses::stored(step, &item)?;
+    judge(step, &item, issue, analyses, false).map(|()| Verdict::Applied)
+}
+
+fn not_open(step: &Step, issue_id: &str) -> Verdict {
+    Verdict::Refused(Refusal::field(
+        "issueId",
+        format!("{} has no open issue {issue_id:?}", step.repo),
+    ))
+}
+
+pub fn is_open(step: &mut Step, issue_id: &str) -> Result<bool> {
+    Ok(step.state.read((step.repo, issue_id), Issue::is_open)? == Some(true))
+}
+
+pub fn latest_item(step: &mut Step, issue_id: &str) -> Result<Option<WorkItem>> {
+    Ok(step.state.get::<LatestItem>((step.repo, issue_id))?.map(|it| it.0))
 }
 
 pub fn on_analysis(step: &mut Step, reply: &Analysis) -> Result<()> {
@@ -93,7 +120,7 @@ pub fn on_analysis(step: &mut Step, reply: &Analysis) -> Result<()> {
 pub fn on_abandoned(step: &mut Step, issue_id: &str) -> Result<()> {
     match open_issue(step, issue_id)? {
         Some((item, issue)) if issue.is_held_back() => {
-            let analyses = Analyses::for_item(step, &item)?;
+            let analyses = Analyses::stored(step, &item)?;
             judge(step, &item, issue, analyses, false)
         }
         _ => Ok(()),
@@ -112,7 +139,7 @@ pub fn on_released(step: &mut Step, issue_id: &str) -> Result<()> {
 
 fn open_issue(step: &mut Step, issue_id: &str) -> Result<Option<(WorkItem, Issue)>> {
     let issue = step.state.get::<Issue>((step.repo, issue_id))?.filter(Issue::is_open);
-    Ok(step.state.get::<LatestItem>((step.repo, issue_id))?.map(|it| it.0).zip(issue))
+    Ok(latest_item(step, issue_id)?.zip(issue))
 }
 
 /// Assesses the item, says what there is to say, and remembers it.
@@ -125,7 +152,7 @@ fn judge(
 ) -> Result<()> {
     let now = item.time.filter(|_| step.settings.harness.age_from_item).unwrap_or(step.now);
     let lease = leases::holder(&mut step.state, (step.repo, &item.issue_id), step.now)?;
-    let Judgement { assessment, concerns, brief, evidence, question } =
+    let Judgement { assessment, concerns, brief, evidence, question, ruling } =
         assess::assess(&mut step.repository().as_of(now), item, &issue, &analyses, lease)?;
     forecast::on_assessed(step, &item.issue_id, &brief.traits)?;
     step.observe(|repo| Observation::Assessed {
@@ -156,7 +183,7 @@ fn judge(
         leases::release(step, &item.issue_id, None, "the issue was closed")?;
     }
     analyses.keep(step, &item.issue_id, question)?;
-    issue.brief = Some(brief);
+    (issue.brief, issue.ruling) = (Some(brief), ruling);
     issue::change(step, &item.issue_id, |stored| *stored = issue)
 }
 
@@ -180,8 +207,9 @@ pub fn on_closed(step: &mut Step, closed: &IssueClosed) -> Result<()> {
     };
     concerns::announce(step, &closed.issue_id, &mut raised, Vec::new(), CLOSED, false);
     leases::release(step, &closed.issue_id, None, "the issue was closed")?;
-    step.state.delete::<Waiting>(key)?;
+    analyses::withdraw(step, &closed.issue_id)?;
     if closed.deleted {
+        step.state.delete::<Waiting>(key)?;
         step.state.delete::<LatestItem>(key)?;
         step.state.delete::<Analyses>(key)?;
         step.state.delete::<Explanation>(key)?;
@@ -190,7 +218,10 @@ pub fn on_closed(step: &mut Step, closed: &IssueClosed) -> Result<()> {
 }
 
 pub fn on_attempt(step: &mut Step, change: Change, attempt: &Attempt) -> Result<()> {
-    issue::change(step, &attempt.issue_id, |issue| issue.attempts.change(change, attempt))
+    issue::change(step, &attempt.issue_id, |issue| {
+        issue.attempts.change(change, attempt);
+        issue.escalation.take_if(|_| change == Change::Add && attempt.succeeded);
+    })
 }
 
 /// The systems of the issue's latest assessment, if the outcome names none of its own.

@@ -1,8 +1,8 @@
 //! After a failure: the same persona again, another, or a person.
 
-use super::issue::Issue;
+use super::issue::{self, Issue};
 use super::plan::Outlook;
-use crate::events::{RetryAction, RetryAdvice, Tier};
+use crate::events::{Choice, RetryAction, RetryAdvice, Tier};
 use crate::processors::forecast::Forecast;
 use crate::processors::outcomes::{Attempt, Revision};
 use crate::processors::projections::Result;
@@ -21,6 +21,11 @@ pub fn advise(step: &mut Step, revision: &Revision) -> Result<()> {
     if let Some(standing) = step.state.read((step.repo, &failed.issue_id), standing)?.flatten() {
         let advice =
             RetryAdvice { issue_id: failed.issue_id.clone(), ..decide(step, failed, standing)? };
+        issue::change(step, &failed.issue_id, |issue| {
+            issue.escalation =
+                (advice.action == RetryAction::Escalate).then(|| advice.reason.clone());
+            issue.ruling.take_if(|it| it.choice == Choice::Dispatch && issue.escalation.is_some());
+        })?;
         step.emit(advice);
     }
     Ok(())

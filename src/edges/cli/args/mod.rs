@@ -1,6 +1,7 @@
 //! The commands and their flags.
 
 mod hindsight;
+mod knowledge;
 mod queries;
 
 use std::path::PathBuf;
@@ -8,6 +9,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 pub use hindsight::*;
+pub use knowledge::*;
 pub use queries::*;
 
 use crate::adapters::{DateOrder, Format, Zone};
@@ -28,7 +30,7 @@ pub struct Cli {
     pub command: Command,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Global {
     /// Where the data is kept; with --brokers, only a local copy of the projections
@@ -60,9 +62,9 @@ pub enum Command {
     #[command(after_help = "Exits 1 if any record was refused; the rest are kept.\n\n\
         Example:\n  gh issue list --json number,title,body,labels,state,updatedAt,url | portent ingest -")]
     Ingest(Ingest),
-    /// Run as a service: POST /api/events, POST /api/decide and GET /health, and with --brokers the input topics
+    /// Run as a service: the dashboard, the HTTP API and webhooks, and with --brokers the input topics
     #[command(
-        after_help = "To listen on anything but loopback, set PORTENT_TOKEN to a bearer token.\n\n\
+        after_help = "To listen on anything but loopback, set PORTENT_TOKEN or add [[server.access]] to the config file.\n\n\
         Example:\n  portent serve --brokers localhost:9092"
     )]
     Serve {
@@ -72,6 +74,24 @@ pub enum Command {
     },
     #[command(flatten)]
     Query(Query),
+    /// Hand an issue to an agent, whatever its present concerns
+    #[command(
+        after_help = "It holds until the text changes, a new concern arises or the attempts escalate.\n\nExample:\n  portent dispatch acme/shop#42"
+    )]
+    Dispatch(Rule),
+    /// Keep an issue for a person
+    #[command(after_help = "Example:\n  portent keep acme/shop#42 --reason 'Needs a design first'")]
+    Keep(Rule),
+    /// Give intelligence items their vectors, for searches by meaning
+    #[command(subcommand)]
+    Embeddings(EmbeddingsCommand),
+    /// Offer a coding agent tools over the Model Context Protocol, on standard input and output
+    #[command(after_help = "Example:\n  portent mcp --repo acme/shop --data-dir /var/lib/portent")]
+    Mcp {
+        /// The repository of calls that name none
+        #[arg(long, value_name = "OWNER/NAME")]
+        repo: Option<String>,
+    },
     /// Answer vg.decision.request.v1 requests, each with one line of JSON
     #[command(
         after_help = "A request that is rejected gets null, and the exit status is then 1.\n\nExample:\n  portent decide examples/decisions.jsonl"
@@ -166,12 +186,15 @@ pub struct Ingest {
     /// The id of an issue written by hand [default: one made from its text]
     #[arg(long, value_name = "ID")]
     pub issue: Option<String>,
-    /// The stage of a test report or a table of values [default: its own name]
+    /// The stage of a test report or a table of values, or the part that a scan covers [default: its own name]
     #[arg(long)]
     pub stage: Option<String>,
     /// What a table of values measures [default: value]
     #[arg(long)]
     pub metric: Option<String>,
+    /// The directory that a scanner ran in, to cut from absolute paths [default: this one]
+    #[arg(long, value_name = "DIR")]
+    pub root: Option<String>,
     /// The zone of times that name none, such as Europe/Berlin or -04:00 [default: UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     pub time_zone: Option<Zone>,

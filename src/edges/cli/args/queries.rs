@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::{Evaluate, Repo, SeriesName};
-use crate::events::{Family, FindingSeverity, FindingStatus};
+use super::{Evaluate, Findings, Inspect, Knowledge, Repo, SeriesName};
+use crate::events::Family;
 
 #[derive(Subcommand)]
 pub enum Query {
@@ -17,6 +17,17 @@ pub enum Query {
         #[command(flatten)]
         repo: Repo,
     },
+    /// Show an issue's timeline, findings or retrospective
+    #[command(after_help = "Example:\n  portent inspect acme/shop#42 --findings")]
+    Inspect(Inspect),
+    /// List findings, the most pressing first; or accept, resolve, dismiss or promote one
+    #[command(
+        after_help = "Examples:\n  portent findings --queue\n  portent findings --repo acme/shop --sarif > findings.sarif"
+    )]
+    Findings(Findings),
+    /// List what the repositories have taught; or search it, add to it and approve it
+    #[command(after_help = "Example:\n  portent knowledge --queue")]
+    Knowledge(Knowledge),
     /// Print every concern signal, in order
     #[command(after_help = "Example:\n  portent signals --follow")]
     Signals(Follow),
@@ -104,6 +115,15 @@ pub enum Read {
         #[arg(long)]
         unmatched: bool,
     },
+    /// List the issues that wait for a person, and why
+    #[command(after_help = "Example:\n  portent attention")]
+    Attention {
+        #[command(flatten)]
+        rows: Rows,
+        /// Those that a person has kept, in their place
+        #[arg(long)]
+        kept: bool,
+    },
     /// List how often attempts fail, by repository and system
     #[command(after_help = "Example:\n  portent failure-rates --repo acme/shop --system src/auth")]
     FailureRates {
@@ -171,26 +191,6 @@ pub enum Read {
         /// Only this stage
         #[arg(long)]
         stage: Option<String>,
-    },
-    /// List findings, the most pressing first
-    #[command(
-        after_help = "Example:\n  portent findings --repo acme/shop --file src/auth/login.rs"
-    )]
-    Findings {
-        #[command(flatten)]
-        rows: Rows,
-        /// Only those of this issue
-        #[arg(long, value_name = "ID")]
-        issue: Option<String>,
-        /// Only those in this file
-        #[arg(long, value_name = "PATH")]
-        file: Option<String>,
-        /// Only open, accepted, resolved, dismissed or superseded ones
-        #[arg(long)]
-        status: Option<FindingStatus>,
-        /// Only info, low, medium, high or critical ones
-        #[arg(long)]
-        severity: Option<FindingSeverity>,
     },
     /// List the journaled decisions with their labels, the newest first
     #[command(after_help = "Example:\n  portent decisions --decision failure_related")]

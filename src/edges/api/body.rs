@@ -1,0 +1,118 @@
+//! The body of a write: some of the fields of an event, described by its Avro schema.
+
+use apache_avro::Schema;
+use apache_avro::schema::RecordField;
+use serde_json::{Map, Value, json};
+
+use super::Failure;
+use super::parameters::words;
+use crate::events::{
+    AttemptResult, EventKind, EvidenceType, FileAction, FindingSeverity, ItemChange, ItemField,
+    ItemKind, ScopeKind,
+};
+use crate::text::{closest, same_word, shorten};
+
+#[derive(Clone)]
+pub struct Body {
+    /// Each with whether it is required.
+    fields: Vec<(&'static RecordField, bool)>,
+}
+
+impl Body {
+    /// Every field that the route does not supply itself.
+    pub fn without(kind: EventKind, supplied: &[&str]) -> Self {
+        let is_asked = |it: &&RecordField| {
+            !["type", "workspace"].iter().chain(supplied).any(|name| *name == it.name)
+        };
+        Self {
+            fields: kind
+                .codec()
+                .fields()
+                .iter()
+                .filter(is_asked)
+                .map(|it| (it, it.default.is_none()))
+                .collect(),
+        }
+    }
+
+    pub fn of(kind: EventKind, required: &[&str], optional: &[&str]) -> Self {
+        let field = |it: &'static RecordField| {
+            let is_required = required.contains(&&*it.name);
+            (is_required || optional.contains(&&*it.name)).then_some((it, is_required))
+        };
+        Self { fields: kind.codec().fields().iter().filter_map(field).collect() }
+    }
+
+    pub fn is_required(&self) -> bool {
+        self.fields.iter().any(|&(_, is_required)| is_required)
+    }
+
+    pub fn schema(&self) -> Value {
+        record(self.fields.iter().copied())
+    }
+
+    /// Refuses any other field, which could otherwise overrule the route or the credentials.
+    pub fn check(&self, given: &Map<String, Value>) -> Result<(), Failure> {
+        let names = || self.fields.iter().map(|(field, _)| field.name.as_str());
+        let Some(stray) = given.keys().find(|key| !names().any(|name| same_word(name, key))) else {
+            return Ok(());
+        };
+        let hint = match closest(stray, names()) {
+            Some(meant) => format!("did you mean {meant}?"),
+            None if self.fields.is_empty() => "this takes none".to_owned(),
+            None => format!("the fields are {}", Vec::from_iter(names()).join(", ")),
+        };
+        Err(Failure::body(format!("there is no field {:?} here; {hint}", shorten(stray, 60))))
+    }
+}
+
+/// The JSON Schema of a whole event.
+pub fn schema_of(kind: EventKind) -> Value {
+    let mut schema = record(kind.codec().fields().iter().map(|it| (it, it.default.is_none())));
+    schema["properties"]["type"] = json!({ "const": kind });
+    schema
+}
+
+fn record<'a>(fields: impl Iterator<Item = (&'a RecordField, bool)> + Clone) -> Value {
+    let property = |(field, is_required): (&RecordField, bool)| {
+        let mut schema = of_type(&field.name, &field.schema);
+        schema["description"] = json!(field.doc);
+        if is_required && schema["type"] == "string" {
+            schema["minLength"] = 1.into();
+        }
+        (field.name.clone(), schema)
+    };
+    let required = Vec::from_iter(fields.clone().filter(|it| it.1).map(|it| &it.0.name));
+    json!({ "type": "object", "properties": Map::from_iter(fields.map(property)), "required": required, "additionalProperties": false })
+}
+
+fn of_type(field: &str, schema: &Schema) -> Value {
+    match schema {
+        Schema::Union(optional) => of_type(field, &optional.variants()[1]),
+        Schema::Array(list) => json!({ "type": "array", "items": of_type(field, &list.items) }),
+        Schema::Record(it) => record(it.fields.iter().map(|it| (it, it.default.is_none()))),
+        Schema::TimestampMicros => json!({ "type": "string", "format": "date-time" }),
+        Schema::Double => json!({ "type": "number" }),
+        Schema::Long => json!({ "type": "integer", "minimum": 0, "maximum": u32::MAX }),
+        Schema::Boolean => json!({ "type": "boolean" }),
+        _ => vocabulary(field).map_or(
+            json!({ "type": "string" }),
+            |words| json!({ "type": "string", "enum": words }),
+        ),
+    }
+}
+
+/// Avro holds these as plain strings.
+fn vocabulary(field: &str) -> Option<Vec<String>> {
+    Some(match field {
+        "severity" => words::<FindingSeverity>(),
+        "result" => words::<AttemptResult>(),
+        "kind" => words::<ItemKind>(),
+        "scopeKind" => words::<ScopeKind>(),
+        "evidenceType" => words::<EvidenceType>(),
+        "action" => words::<FileAction>(),
+        "omitted" => words::<ItemField>(),
+        "change" => words::<ItemChange>(),
+        _ => return None,
+    })
+}

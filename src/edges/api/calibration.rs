@@ -1,0 +1,93 @@
+//! The operations that say how right the answers have been.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::reads::{list, read};
+use super::{Answer, Call, Operation, shape};
+use crate::events::json;
+use crate::hindsight::{self, Evaluation, History, Split};
+use crate::processors::query::{Filter, View};
+
+/// Grading replays the journal, so it may take at most a tenth of the time.
+const REST: u32 = 9;
+
+/// How right the answers have been.
+#[derive(Serialize, JsonSchema)]
+struct Graded {
+    /// How many events the workspace had when it was graded.
+    events: u64,
+    evaluations: Vec<Evaluation>,
+}
+
+struct Kept {
+    json: String,
+    events: u64,
+    stale_at: Instant,
+}
+
+/// By workspace.
+#[derive(Default)]
+pub struct Grades(Mutex<HashMap<String, Kept>>);
+
+pub fn all() -> Vec<Operation> {
+    vec![
+        read(
+            [
+                "get_calibration",
+                "GET /api/calibration",
+                "The forecast and the decisions, graded as `portent evaluate` does. On a long journal it may lag.",
+            ],
+            &[],
+            shape::<Graded>(),
+            grades,
+        ),
+        list(
+            [
+                "list_calibrations",
+                "GET /api/calibration/history",
+                "The calibrations, the newest first, and which is active.",
+            ],
+            &[],
+            View::Calibrations,
+        ),
+        list(
+            [
+                "list_packs",
+                "GET /api/calibration/packs",
+                "The active pack of each family of decisions.",
+            ],
+            &[],
+            View::Packs,
+        ),
+    ]
+}
+
+fn grades(call: &Call) -> Answer {
+    let news: Value = serde_json::from_str(&call.query(View::News, Filter::default())?.concat())?;
+    let Some(events @ 1..) = news["events"].as_u64() else {
+        return Ok(json::line(&Graded { events: 0, evaluations: Vec::new() }));
+    };
+    let mut all = call.api.grades.0.lock();
+    if let Some(kept) =
+        all.get(call.workspace).filter(|it| it.events == events || Instant::now() < it.stale_at)
+    {
+        return Ok(kept.json.clone());
+    }
+    let began = Instant::now();
+    let history = History::of(&*call.api.log, call.workspace, &call.api.config.storage)?;
+    let json = json::line(&Graded {
+        events,
+        evaluations: hindsight::evaluate(&history, Split::default()),
+    });
+    all.insert(
+        call.workspace.to_owned(),
+        Kept { json: json.clone(), events, stale_at: Instant::now() + began.elapsed() * REST },
+    );
+    Ok(json)
+}

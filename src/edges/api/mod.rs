@@ -1,0 +1,123 @@
+//! The operations that people and agents call. Each is declared once, and from that come its HTTP
+//! route, its entry in the OpenAPI document and, for some, an MCP tool.
+
+mod body;
+mod calibration;
+mod failure;
+pub mod parameters;
+mod reads;
+mod writes;
+
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde_json::{Map, Value};
+
+pub use body::{Body, schema_of};
+pub use failure::Failure;
+pub use parameters::{Arguments, Parameter};
+
+use super::analysts::desk::Desk;
+use super::embeddings::Embedder;
+use crate::processors::query::{Filter, Query, View};
+use crate::runtime::config::Config;
+use crate::runtime::server::Role;
+use crate::runtime::{Log, Submission};
+
+pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
+    reads::all().into_iter().chain(calibration::all()).chain(writes::all()).collect()
+});
+
+/// What the operations work on.
+pub struct Api {
+    pub log: Arc<dyn Log>,
+    pub config: Config,
+    pub embedder: Option<Arc<Embedder>>,
+    /// Present where no server has the analysts answer.
+    pub desk: Option<Mutex<Desk>>,
+    grades: calibration::Grades,
+}
+
+impl Api {
+    pub fn new(log: Arc<dyn Log>, config: Config, embedder: Option<Arc<Embedder>>) -> Self {
+        Self { log, config, embedder, desk: None, grades: Default::default() }
+    }
+}
+
+/// Who is calling, and what they may do.
+#[derive(Clone, serde::Serialize, JsonSchema)]
+pub struct Caller {
+    /// Null where the server asks for no credentials.
+    pub name: Option<String>,
+    pub role: Role,
+    /// Null means every workspace.
+    pub workspaces: Option<Vec<String>>,
+}
+
+impl Caller {
+    /// Whoever can reach a server with no credentials, or run a command.
+    pub const LOCAL: Self = Self { name: None, role: Role::Write, workspaces: None };
+
+    pub fn may_see(&self, workspace: &str) -> bool {
+        self.workspaces.as_ref().is_none_or(|own| own.iter().any(|it| it == workspace))
+    }
+}
+
+/// One use of an operation. The caller is known to be allowed the workspace.
+pub struct Call<'a> {
+    pub api: &'a Api,
+    pub caller: &'a Caller,
+    pub workspace: &'a str,
+    pub arguments: Arguments,
+    pub body: Map<String, Value>,
+}
+
+impl Call<'_> {
+    pub fn query(&self, view: View, filter: Filter) -> Result<Vec<String>, Failure> {
+        Ok(self.api.log.query(&Query { workspace: self.workspace.to_owned(), view, filter })?)
+    }
+
+    /// The first row, where `what` is the thing that is missing if there is none.
+    fn first(&self, view: View, filter: Filter, what: &str) -> Answer {
+        let missing =
+            || Failure::not_found(format!("the workspace {:?} has no such {what}", self.workspace));
+        self.query(view, Filter { window: None, ..filter })?.into_iter().next().ok_or_else(missing)
+    }
+
+    /// An empty submission from a producer, within the caller's limits.
+    pub fn submission(&self) -> Submission {
+        Submission {
+            workspace: Some(self.workspace.to_owned()),
+            seed: self.api.config.settings.clone(),
+            allowed: self.caller.workspaces.clone(),
+            ..Submission::default()
+        }
+    }
+}
+
+/// JSON.
+pub type Answer = Result<String, Failure>;
+pub type Shape = Box<dyn Fn(&mut SchemaGenerator) -> Schema + Send + Sync>;
+
+pub fn shape<T: JsonSchema>() -> Shape {
+    Box::new(|generator| generator.subschema_for::<T>())
+}
+
+/// How an operation is called and what it answers.
+pub struct Signature {
+    pub name: &'static str,
+    /// The method and the path, as in `GET /api/intelligence/{id}`.
+    pub route: &'static str,
+    pub summary: &'static str,
+    /// `None` if it is open to all.
+    pub role: Option<Role>,
+    pub parameters: Vec<Parameter>,
+    pub answer: Shape,
+}
+
+pub struct Operation {
+    pub signature: Signature,
+    pub body: Option<Body>,
+    pub run: Box<dyn Fn(&Call) -> Answer + Send + Sync>,
+}

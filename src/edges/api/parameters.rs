@@ -1,0 +1,280 @@
+//! The parameters that operations share: how each is described, checked, and made part of a filter.
+
+use std::str::FromStr;
+
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use super::Failure;
+use crate::adapters::Format;
+use crate::events::{
+    Action, FindingSeverity, FindingStatus, ItemKind, ItemSource, ItemStatus, ScopeKind, Severity,
+    limits,
+};
+use crate::processors::query::{Filter, ItemFilter, SignalFilter, Window};
+use crate::text::{closest, same_word, shorten};
+
+const PAGE: u64 = 50;
+const TEXTS: usize = 200;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Text,
+    /// In a URL, the parameter is repeated.
+    Texts,
+    Word(fn() -> Vec<String>),
+    Whole(u64, u64),
+    Share,
+    Flag,
+    Cursor,
+}
+
+#[derive(Clone, Copy)]
+pub struct Parameter {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub is_required: bool,
+    kind: Kind,
+}
+
+const fn parameter(name: &'static str, kind: Kind, about: &'static str) -> Parameter {
+    Parameter { name, about, is_required: false, kind }
+}
+
+/// The words of a vocabulary.
+pub fn words<T: JsonSchema>() -> Vec<String> {
+    let schema = T::json_schema(&mut SchemaGenerator::default());
+    schema.get("enum").and_then(|it| serde_json::from_value(it.clone()).ok()).unwrap_or_default()
+}
+
+use Kind::*;
+pub const WORKSPACE: Parameter = parameter(
+    "workspace",
+    Text,
+    "By default `default`, or else the first that the credentials are for.",
+);
+pub const LIMIT: Parameter =
+    parameter("limit", Whole(1, 200), "The most items in a page; 50 by default.");
+pub const OFFSET: Parameter =
+    parameter("offset", Whole(0, u32::MAX as u64), "How many items to pass over.");
+pub const CURSOR: Parameter = parameter("cursor", Cursor, "The nextCursor of the page before.");
+pub const REPO: Parameter = parameter("repo", Text, "The repository, as owner/name.");
+pub const ISSUE: Parameter = parameter("issue", Text, "The issue's number or key.");
+pub const ID: Parameter = parameter("id", Text, "Its id.").required();
+pub const FILE: Parameter = parameter("file", Text, "A path from the repository's root.");
+pub const FILES: Parameter =
+    parameter("files", Texts, "Paths of files or directories, from the repository's root.")
+        .required();
+pub const ABOUT: Parameter = parameter(
+    "about",
+    Text,
+    "The task in words, to find what is known of the symbols, routes and services that it names.",
+);
+pub const SEARCH: Parameter = parameter("q", Text, "What to search for.").required();
+pub const ACTION: Parameter =
+    parameter("action", Word(words::<Action>), "Only issues whose latest action is this.");
+pub const KEPT: Parameter = parameter(
+    "kept",
+    Flag,
+    "The issues that a person has kept, in place of those that wait for one.",
+);
+pub const FINDING_STATUS: Parameter =
+    parameter("status", Word(words::<FindingStatus>), "Only findings with this status.");
+pub const FINDING_SEVERITY: Parameter =
+    parameter("severity", Word(words::<FindingSeverity>), "Only findings of this severity.");
+pub const CATEGORY: Parameter =
+    parameter("category", Text, "Only findings of this category or rule.");
+pub const KIND: Parameter = parameter("kind", Word(words::<ItemKind>), "Only items of this kind.");
+pub const ITEM_STATUS: Parameter =
+    parameter("status", Word(words::<ItemStatus>), "Only items with this status.");
+pub const SCOPE_KIND: Parameter =
+    parameter("scope_kind", Word(words::<ScopeKind>), "Only items with a scope of this kind.");
+pub const SCOPE_REF: Parameter = parameter("scope_ref", Text, "Only items with this very scope.");
+pub const TAG: Parameter = parameter("tag", Text, "Only items with this tag.");
+pub const SOURCE: Parameter =
+    parameter("source", Word(words::<ItemSource>), "Only items that first came from this.");
+pub const MIN_CONFIDENCE: Parameter =
+    parameter("min_confidence", Share, "Only items at least this sure.");
+pub const NAME: Parameter = parameter("name", Text, "Only signals of this name, such as anomaly.");
+pub const SEVERITY: Parameter =
+    parameter("severity", Word(words::<Severity>), "Only signals of this severity.");
+pub const AFTER: Parameter = parameter(
+    "after",
+    Whole(0, 1 << 53),
+    "The number of the last signal that was read; 0 starts from the first. By default only new ones are sent. Last-Event-ID overrides it.",
+);
+pub const PERSONA: Parameter = parameter("persona", Texts, "Only these personas.");
+pub const SYSTEM: Parameter = parameter("system", Texts, "Only these systems: ids or paths.");
+pub const STAGE: Parameter = parameter("stage", Text, "A pipeline stage, such as build.");
+pub const METRIC: Parameter = parameter("metric", Text, "A metric, such as duration_seconds.");
+pub const FORMAT: Parameter =
+    parameter("format", Word(words::<Format>), "The body's format, if it cannot be told.");
+pub const ROOT: Parameter =
+    parameter("root", Text, "The directory that a scanner ran in, to cut from absolute paths.");
+pub const WAIT: Parameter = parameter(
+    "wait",
+    Whole(0, 300),
+    "The most seconds to wait for an analyst; 30 by default. After that the action is pending.",
+);
+pub const EXPLAIN: Parameter = parameter("explain", Flag, "Add which way each feature pushed.");
+pub const RECORD: Parameter = parameter(
+    "record",
+    Flag,
+    "Journal the request, so that it can be labelled. It needs the role produce.",
+);
+
+impl Parameter {
+    pub const fn required(self) -> Self {
+        Self { is_required: true, ..self }
+    }
+
+    pub fn schema(&self) -> Value {
+        let text = json!({ "type": "string", "minLength": usize::from(self.is_required), "maxLength": limits::NAME_BYTES });
+        match self.kind {
+            Text => text,
+            Texts => {
+                json!({ "type": "array", "items": text, "minItems": usize::from(self.is_required), "maxItems": TEXTS })
+            }
+            Word(words) => json!({ "type": "string", "enum": words() }),
+            Whole(least, most) => json!({ "type": "integer", "minimum": least, "maximum": most }),
+            Share => json!({ "type": "number", "minimum": 0, "maximum": 1 }),
+            Flag => json!({ "type": "boolean" }),
+            Cursor => json!({ "type": "string", "pattern": "^[0-9]{1,18}(:.*)?$" }),
+        }
+    }
+
+    /// The value that some text stands for, or what it should have been.
+    fn read(&self, text: &str) -> Result<Value, String> {
+        fn number<T: FromStr + PartialOrd + Into<Value>>(
+            text: &str,
+            least: T,
+            most: T,
+        ) -> Option<Value> {
+            text.trim().parse().ok().filter(|it| (&least..=&most).contains(&it)).map(Into::into)
+        }
+        match self.kind {
+            Text | Texts => (text.chars().count() <= limits::NAME_BYTES)
+                .then(|| text.trim().into())
+                .ok_or(format!("at most {} characters", limits::NAME_BYTES)),
+            Word(words) => words()
+                .into_iter()
+                .find(|it| same_word(it, text))
+                .map(Into::into)
+                .ok_or_else(|| format!("one of {}", words().join(", "))),
+            Whole(least, most) => {
+                number(text, least, most).ok_or(format!("a whole number from {least} to {most}"))
+            }
+            Share => number(text, 0.0, 1.0).ok_or("a number from 0 to 1".into()),
+            Flag => text
+                .to_lowercase()
+                .parse::<bool>()
+                .map(Into::into)
+                .map_err(|_| "true or false".into()),
+            Cursor => {
+                let start = text.split(':').next().unwrap_or_default();
+                ((1..=18).contains(&start.len()) && start.bytes().all(|it| it.is_ascii_digit()))
+                    .then(|| text.into())
+                    .ok_or("the nextCursor of a page".into())
+            }
+        }
+    }
+}
+
+/// The checked values of an operation's parameters.
+#[derive(Clone, Default)]
+pub struct Arguments(Map<String, Value>);
+
+impl Arguments {
+    /// A parameter that nobody knows is refused, since a mistyped filter would pass for a true answer.
+    pub fn read(
+        parameters: &[Parameter],
+        given: impl IntoIterator<Item = (String, String)>,
+    ) -> Result<Self, Failure> {
+        let mut values = Map::new();
+        for (name, text) in given {
+            let Some(parameter) = parameters.iter().find(|it| same_word(it.name, &name)) else {
+                return Err(unknown(&name, parameters.iter().map(|it| it.name)));
+            };
+            let name = parameter.name;
+            let value = parameter.read(&text).map_err(|wanted| {
+                Failure::parameter(format!("{name} must be {wanted}, not {:?}", shorten(&text, 60)))
+            })?;
+            match (parameter.kind, values.get_mut(name)) {
+                _ if value == "" => {}
+                (Texts, Some(Value::Array(list))) if list.len() < TEXTS => list.push(value),
+                (Texts, Some(_)) => {
+                    return Err(Failure::parameter(format!(
+                        "{name} may have at most {TEXTS} entries"
+                    )));
+                }
+                (_, Some(_)) => return Err(Failure::parameter(format!("{name} is given twice"))),
+                (Texts, None) => drop(values.insert(name.into(), json!([value]))),
+                (_, None) => drop(values.insert(name.into(), value)),
+            }
+        }
+        match parameters.iter().find(|it| it.is_required && !values.contains_key(it.name)) {
+            Some(Parameter { name, about, .. }) => {
+                Err(Failure::parameter(format!("{name} is required. {about}")))
+            }
+            None => Ok(Self(values)),
+        }
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, parameter: Parameter) -> Option<T> {
+        T::deserialize(self.0.get(parameter.name)?).ok()
+    }
+
+    pub fn window(&self) -> Window {
+        Window {
+            limit: self.get(LIMIT).unwrap_or(PAGE as usize),
+            offset: self.get(OFFSET).unwrap_or(0),
+            cursor: self.get(CURSOR),
+        }
+    }
+
+    /// With no window. Each view ignores the parts that are not its own.
+    pub fn filter(&self) -> Filter {
+        Filter {
+            repo: self.get(REPO),
+            issue: self.get(ISSUE),
+            id: self.get(ID),
+            file: self.get(FILE),
+            files: self.get(FILES).unwrap_or_default(),
+            text: self.get(SEARCH).or(self.get(ABOUT)),
+            action: self.get(ACTION),
+            kept: self.get(KEPT) == Some(true),
+            status: self.get(FINDING_STATUS),
+            severity: self.get(FINDING_SEVERITY),
+            category: self.get(CATEGORY),
+            personas: self.get(PERSONA).unwrap_or_default(),
+            systems: self.get(SYSTEM).unwrap_or_default(),
+            stage: self.get(STAGE),
+            metric: self.get(METRIC),
+            items: ItemFilter {
+                kind: self.get(KIND),
+                status: self.get(ITEM_STATUS),
+                source: self.get(SOURCE),
+                tag: self.get(TAG),
+                scope_kind: self.get(SCOPE_KIND),
+                scope_ref: self.get(SCOPE_REF),
+                min_confidence: self.get(MIN_CONFIDENCE).unwrap_or(0.0),
+                ..ItemFilter::default()
+            },
+            signals: SignalFilter {
+                name: self.get(NAME),
+                severity: self.get(SEVERITY),
+                after: self.get(AFTER),
+            },
+            ..Filter::default()
+        }
+    }
+}
+
+fn unknown<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clone) -> Failure {
+    let hint = closest(name, known.clone()).map_or_else(
+        || format!("it takes {}", Vec::from_iter(known).join(", ")),
+        |it| format!("did you mean {it}?"),
+    );
+    Failure::parameter(format!("there is no parameter {:?}; {hint}", shorten(name, 60)))
+}

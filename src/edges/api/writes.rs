@@ -1,0 +1,425 @@
+//! The operations that journal one event. Each answers once that is durable.
+
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::parameters::{ID, ISSUE, REPO, WAIT};
+use super::reads::{self, Title, row};
+use super::{Answer, Body, Call, Failure, Operation, Parameter, Shape, Signature, shape};
+use crate::events::json::{self, Defaults};
+use crate::events::{
+    Assessment, Choice, Event, EventKind, FindingStatus, ItemStatus, Timestamp, item_id,
+};
+use crate::processors::query::{Filter, View};
+use crate::processors::{Waiting, item_title};
+use crate::runtime::server::Role;
+use crate::runtime::{Receipt, Record, Sender, Submission, random_id};
+
+const WAIT_SECONDS: u64 = 30;
+const WAIT_STEP: Duration = Duration::from_millis(50);
+
+pub fn all() -> Vec<Operation> {
+    use EventKind::{
+        AttemptStarted, FalseAlarm, Finding, IntelligenceItem, Outcome, Retrospective, WorkItem,
+    };
+    let of_an_issue = [REPO.required(), ISSUE.required()];
+    let receipt = |call: &Call, event| Ok(json::line(&submit(call, event)?));
+    vec![
+        write(
+            [
+                "assess_issue",
+                "POST /api/issues",
+                "Submit an issue, or a new version of one, and get its assessment: whether an agent should take it, which one, the concerns, and what is known about its code.",
+            ],
+            (Role::Produce, &[WAIT], Body::without(WorkItem, &[])),
+            shape::<Assessment>(),
+            assess,
+        ),
+        write(
+            [
+                "start_attempt",
+                "POST /api/attempts",
+                "Take a lease on an issue before working on it. It fails while another agent holds one.",
+            ],
+            (Role::Produce, &[], Body::without(AttemptStarted, &[])),
+            shape::<Receipt>(),
+            move |call| receipt(call, event(call, AttemptStarted, json!({}))?),
+        ),
+        write(
+            [
+                "record_outcome",
+                "POST /api/outcomes",
+                "Report how an attempt at an issue ended. After a failure, the outputs hold advice to retry, switch or escalate.",
+            ],
+            (Role::Produce, &[], Body::without(Outcome, &[])),
+            shape::<Receipt>(),
+            move |call| receipt(call, event(call, Outcome, json!({}))?),
+        ),
+        write(
+            [
+                "record_finding",
+                "POST /api/findings",
+                "Record something that was noticed: a fault, a risk or a gap. One that is high, critical or blocks progress raises a concern.",
+            ],
+            (Role::Produce, &[], Body::without(Finding, &[])),
+            row(View::Findings),
+            record_finding,
+        ),
+        write(
+            [
+                "record_knowledge",
+                "POST /api/intelligence",
+                "Put forward a lasting fact about the repository. It becomes a candidate, or corroborates the item with the same kind and title.",
+            ],
+            (Role::Produce, &[], Body::without(IntelligenceItem, &[])),
+            row(View::Item),
+            |call| observe(call, json!({})),
+        ),
+        write(
+            [
+                "record_retrospective",
+                "POST /api/issues/{owner}/{repo}/{issue}/retrospective",
+                "Review an issue that is closed or solved. Its lessons and drafts become candidate knowledge.",
+            ],
+            (Role::Produce, &of_an_issue, Body::without(Retrospective, &["repo", "issueId"])),
+            row(View::Retrospective),
+            |call| {
+                let filter = call.arguments.filter();
+                submit(
+                    call,
+                    event(
+                        call,
+                        Retrospective,
+                        json!({ "repo": filter.repo, "issueId": filter.issue }),
+                    )?,
+                )?;
+                call.first(View::Retrospective, filter, "retrospective")
+            },
+        ),
+        rule(
+            [
+                "dispatch_issue",
+                "POST /api/issues/{owner}/{repo}/{issue}/dispatch",
+                "Hand an issue to an agent, whatever its present concerns.",
+            ],
+            Choice::Dispatch,
+        ),
+        rule(
+            [
+                "keep_issue",
+                "POST /api/issues/{owner}/{repo}/{issue}/keep",
+                "Keep an issue for a person.",
+            ],
+            Choice::Keep,
+        ),
+        move_finding(
+            [
+                "accept_finding",
+                "POST /api/findings/{id}/accept",
+                "Agree that a finding is valid, to be fixed later.",
+            ],
+            FindingStatus::Accepted,
+            &[],
+        ),
+        move_finding(
+            [
+                "resolve_finding",
+                "POST /api/findings/{id}/resolve",
+                "Say which issue fixed a finding.",
+            ],
+            FindingStatus::Resolved,
+            &["resolvedByIssueId"],
+        ),
+        move_finding(
+            ["dismiss_finding", "POST /api/findings/{id}/dismiss", "Close a finding unfixed."],
+            FindingStatus::Dismissed,
+            &["dismissedReason"],
+        ),
+        move_finding(
+            [
+                "supersede_finding",
+                "POST /api/findings/{id}/supersede",
+                "Say that another finding says the same.",
+            ],
+            FindingStatus::Superseded,
+            &["supersededBy"],
+        ),
+        write(
+            [
+                "promote_finding",
+                "POST /api/findings/{id}/promote",
+                "Make a candidate item of a finding, which supplies whatever is left out.",
+            ],
+            (
+                Role::Produce,
+                &[ID, REPO],
+                Body::of(
+                    IntelligenceItem,
+                    &["kind"],
+                    &["title", "body", "confidence", "scopes", "tags"],
+                ),
+            ),
+            row(View::Item),
+            |call| observe(call, the_finding(call)?),
+        ),
+        move_item(
+            [
+                "observe_knowledge",
+                "POST /api/intelligence/{id}/observe",
+                "Mark an item as seen repeatedly.",
+            ],
+            ItemStatus::Observed,
+            &[],
+            false,
+        ),
+        move_item(
+            [
+                "propose_knowledge",
+                "POST /api/intelligence/{id}/propose",
+                "Recommend an item for approval.",
+            ],
+            ItemStatus::Proposed,
+            &[],
+            false,
+        ),
+        move_item(
+            [
+                "approve_knowledge",
+                "POST /api/intelligence/{id}/approve",
+                "Make an item authoritative. With credentials, their name is the approver.",
+            ],
+            ItemStatus::Approved,
+            &[],
+            false,
+        ),
+        move_item(
+            [
+                "dismiss_knowledge",
+                "POST /api/intelligence/{id}/dismiss",
+                "Say that an item is wrong or irrelevant.",
+            ],
+            ItemStatus::Dismissed,
+            &["dismissedReason"],
+            false,
+        ),
+        move_item(
+            [
+                "supersede_knowledge",
+                "POST /api/intelligence/{id}/supersede",
+                "Replace an item with another.",
+            ],
+            ItemStatus::Superseded,
+            &["supersededBy"],
+            false,
+        ),
+        move_item(
+            [
+                "merge_knowledge",
+                "POST /api/intelligence/{id}/merge",
+                "Fold an item into another that says the same.",
+            ],
+            ItemStatus::Superseded,
+            &["supersededBy"],
+            true,
+        ),
+        write(
+            [
+                "call_alarm_false",
+                "POST /api/baselines/false-alarm",
+                "Say that a series' latest anomaly was none.",
+            ],
+            (Role::Write, &[], Body::of(FalseAlarm, &["repo", "stage", "metric"], &[])),
+            shape::<Receipt>(),
+            move |call| receipt(call, event(call, FalseAlarm, json!({}))?),
+        ),
+    ]
+}
+
+fn write(
+    [name, route, summary]: Title,
+    (role, parameters, body): (Role, &[Parameter], Body),
+    answer: Shape,
+    run: impl Fn(&Call) -> Answer + Send + Sync + 'static,
+) -> Operation {
+    let signature = Signature {
+        name,
+        route,
+        summary,
+        role: Some(role),
+        parameters: parameters.to_vec(),
+        answer,
+    };
+    let checked = body.clone();
+    Operation {
+        signature,
+        body: Some(body),
+        run: Box::new(move |call| checked.check(&call.body).and_then(|()| run(call))),
+    }
+}
+
+/// The checked event of the body and the `supplied` fields, with its id. A body that makes none is
+/// the caller's to mend, and leaves no dead letter.
+fn event(call: &Call, kind: EventKind, supplied: Value) -> Result<Event, Failure> {
+    let mut fields = call.body.clone();
+    for (name, value) in
+        supplied.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
+    {
+        fields.retain(|given, _| !crate::text::same_word(given, name));
+        fields.insert(name.clone(), value.clone());
+    }
+    let defaults = Defaults { kind: Some(kind), workspace: Some(call.workspace), repo: None };
+    let refuse = |fault: crate::events::Refusal| {
+        Failure::body(fault.to_string().replace("; give it in the event or with --repo", ""))
+    };
+    let mut event = json::parse(json::line(&fields).as_bytes(), defaults).map_err(refuse)?.event;
+    event.validate(Timestamp::now()).map_err(refuse)?;
+    if event.header().id.is_none() {
+        *event.header_mut().id =
+            Some(if event.header().time.is_some() { event.content_id() } else { random_id() });
+    }
+    Ok(event)
+}
+
+fn submit(call: &Call, event: Event) -> Result<Receipt, Failure> {
+    let sender = if call.caller.role == Role::Write { Sender::Operator } else { Sender::Producer };
+    let receipt = call.api.log.submit(&Submission {
+        records: vec![Record::of("request", event)],
+        sender,
+        ..call.submission()
+    })?;
+    match receipt.refused.first() {
+        Some(refused) => Err(Failure::new(409, "INVALID_TRANSITION", &refused.reason)),
+        None => Ok(receipt),
+    }
+}
+
+fn assess(call: &Call) -> Answer {
+    let Event::WorkItem(item) = event(call, EventKind::WorkItem, json!({}))? else {
+        unreachable!()
+    };
+    let filter = Filter {
+        repo: Some(item.repo.clone()),
+        issue: Some(item.issue_id.clone()),
+        ..Filter::default()
+    };
+    let is_its = |Waiting { request, .. }: &Waiting| {
+        (&request.workspace, &request.issue_id) == (&item.workspace, &item.issue_id)
+            && request.repo.eq_ignore_ascii_case(&item.repo)
+    };
+    submit(call, item.clone().into())?;
+    let deadline =
+        Instant::now() + Duration::from_secs(call.arguments.get(WAIT).unwrap_or(WAIT_SECONDS));
+    loop {
+        let is_over = Instant::now() >= deadline || !call.api.log.waiting()?.iter().any(is_its);
+        let assessment = assessment(call, filter.clone())?;
+        if is_over || assessment["action"] != "pending" {
+            return Ok(assessment.to_string());
+        }
+        call.api.desk.as_ref().map(|desk| desk.lock().turn(&*call.api.log)).transpose()?;
+        std::thread::sleep(WAIT_STEP);
+    }
+}
+
+fn assessment(call: &Call, filter: Filter) -> Result<Value, Failure> {
+    Ok(serde_json::from_str::<Value>(&call.first(
+        View::Explanations,
+        filter,
+        "assessment; the issue may be deleted",
+    )?)?["assessment"]
+        .take())
+}
+
+fn rule(title: Title, choice: Choice) -> Operation {
+    let body = Body::of(EventKind::Ruling, &[], &["by", "reason"]);
+    write(
+        title,
+        (Role::Write, &[REPO.required(), ISSUE.required()], body),
+        shape::<Assessment>(),
+        move |call| {
+            let filter = call.arguments.filter();
+            call.first(View::Issues, filter.clone(), "issue")?;
+            let supplied = json!({ "repo": filter.repo, "issueId": filter.issue, "choice": choice, "by": call.caller.name });
+            submit(call, event(call, EventKind::Ruling, supplied)?)?;
+            Ok(assessment(call, filter)?.to_string())
+        },
+    )
+}
+
+fn record_finding(call: &Call) -> Answer {
+    let Event::Finding(finding) = event(call, EventKind::Finding, json!({}))? else {
+        unreachable!()
+    };
+    let filter = Filter {
+        repo: Some(finding.repo.clone()),
+        id: finding.finding_id.clone().or(finding.id.clone()),
+        ..Filter::default()
+    };
+    submit(call, finding.into())?;
+    call.first(View::Findings, filter, "finding; another event had this id")
+}
+
+/// The fields that name the route's finding in an event.
+fn the_finding(call: &Call) -> Result<Value, Failure> {
+    let finding: Value = serde_json::from_str(&reads::finding(call)?)?;
+    Ok(json!({ "repo": finding["repo"], "findingId": finding["findingId"] }))
+}
+
+fn move_finding(title: Title, status: FindingStatus, needs: &[&str]) -> Operation {
+    let role = if matches!(status, FindingStatus::Accepted | FindingStatus::Dismissed) {
+        Role::Write
+    } else {
+        Role::Produce
+    };
+    write(
+        title,
+        (role, &[ID, REPO], Body::of(EventKind::FindingStatus, needs, &[])),
+        row(View::Findings),
+        move |call| {
+            let mut supplied = the_finding(call)?;
+            supplied["status"] = json!(status);
+            submit(call, event(call, EventKind::FindingStatus, supplied)?)?;
+            reads::finding(call)
+        },
+    )
+}
+
+/// Answers with the item that the sighting counted for.
+fn observe(call: &Call, supplied: Value) -> Answer {
+    let Event::IntelligenceItem(item) = event(call, EventKind::IntelligenceItem, supplied)? else {
+        unreachable!()
+    };
+    let of_the_finding = || -> Result<String, Failure> {
+        let filter = Filter {
+            repo: Some(item.repo.clone()),
+            id: item.finding_id.clone(),
+            ..Filter::default()
+        };
+        let finding: Value =
+            serde_json::from_str(&call.first(View::Findings, filter, "finding")?)?;
+        Ok(item_title(finding["title"].as_str().unwrap_or_default()))
+    };
+    let id =
+        Some(item_id(&item.repo, item.kind, &item.title.clone().map_or_else(of_the_finding, Ok)?));
+    submit(call, item.into())?;
+    call.query(View::Item, Filter { id, ..Filter::default() })?
+        .pop()
+        .ok_or_else(|| Failure::new(409, "INVALID_TRANSITION", "another event had this id"))
+}
+
+fn move_item(title: Title, status: ItemStatus, needs: &[&str], merge: bool) -> Operation {
+    let optional = if status == ItemStatus::Approved { &["approvedBy"][..] } else { &[] };
+    write(
+        title,
+        (Role::Write, &[ID], Body::of(EventKind::ItemStatus, needs, optional)),
+        row(View::Item),
+        move |call| {
+            let item = || call.first(View::Item, call.arguments.filter(), "item");
+            item()?;
+            let approver = call.caller.name.as_ref().filter(|_| status == ItemStatus::Approved);
+            let supplied = json!({ "itemId": call.arguments.get::<String>(ID), "status": status, "merge": merge, "approvedBy": approver });
+            submit(call, event(call, EventKind::ItemStatus, supplied)?)?;
+            item()
+        },
+    )
+}

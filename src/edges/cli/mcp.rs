@@ -1,0 +1,25 @@
+//! `mcp`.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::target::{Context, Holder};
+use crate::edges::analysts::desk::Desk;
+use crate::edges::api::Api;
+use crate::edges::mcp::Tools;
+
+pub fn run(context: &Context, repo: Option<String>) -> Result<ExitCode> {
+    let (analyst, embedder) = (context.analyst()?.map(Arc::new), context.embedder()?);
+    let (workspace, context) = (context.workspace().to_owned(), context.clone());
+    let open = move || {
+        let holder = context.holder()?;
+        let is_alone = matches!(holder, Holder::ThisProcess(_)) && context.global.brokers.is_none();
+        let mut api =
+            Api::new(context.open_held(holder)?.into(), context.config.clone(), embedder.clone());
+        api.desk = is_alone.then(|| Desk::new(analyst.clone()).into());
+        Ok(api)
+    };
+    Tools { open: Arc::new(open), workspace, repo }.serve().map(|()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,62 @@
+//! The latest values of each series with the bands that they were judged by, for drawing.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::series::Bands;
+use crate::events::{Severity, Timestamp};
+use crate::processors::projections::{Projections, Result, Row};
+use crate::processors::query::Filter;
+use crate::processors::step::Step;
+
+const KEPT: u64 = 200;
+
+/// One value of a series.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Point {
+    /// How many values came before it.
+    number: u64,
+    time: Timestamp,
+    value: f64,
+    /// The normal band when it came. A limit is null if there was none yet.
+    low: Option<f64>,
+    high: Option<f64>,
+    /// Null if it was normal.
+    severity: Option<Severity>,
+}
+
+/// By repository, stage, metric and place in a ring.
+impl Row for Point {
+    const TABLE: &str = "series-points";
+    const CACHED: bool = false;
+}
+
+pub(super) fn keep(
+    step: &mut Step,
+    series: (&str, &str),
+    number: u64,
+    value: f64,
+    bands: Option<Bands>,
+) -> Result<()> {
+    let (low, high) = (bands.and_then(|it| it.low()), bands.map(|it| it.normal.1));
+    let point = Point {
+        number,
+        time: step.time,
+        value,
+        low,
+        high,
+        severity: bands.and_then(|it| it.severity(value)),
+    };
+    step.state.put((step.repo, series, number % KEPT), point)
+}
+
+/// Those of the filter's repository, stage and metric, in the journal's order.
+pub fn points(state: &mut Projections, filter: &Filter) -> Result<Vec<Point>> {
+    let [repo, stage, metric] =
+        [&filter.repo, &filter.stage, &filter.metric].map(|it| it.as_deref().unwrap_or_default());
+    let mut points = Vec::from_iter(
+        state.scan::<Point>((repo, stage, metric), usize::MAX)?.into_iter().map(|it| it.row),
+    );
+    points.sort_by_key(|it| it.number);
+    Ok(points)
+}

@@ -1,0 +1,152 @@
+//! Pages of findings at a cost that does not grow with their number. Each finding is listed, and
+//! counted, under all eight ways of filtering by status, severity and category.
+
+use serde::{Deserialize, Serialize};
+
+use super::report::wanted;
+use super::{FindingReport, Record};
+use crate::events::{FindingSeverity, FindingStatus, Timestamp};
+use crate::processors::projections::{Direction, Key, Projections, Result, Row};
+use crate::processors::query::{Filter, Page, Window};
+
+/// So that a far offset takes little memory.
+const SKIPPED_AT_ONCE: usize = 10_000;
+
+/// By [`List`] and [`Place`].
+#[derive(Clone, Serialize, Deserialize)]
+struct Entry;
+
+impl Row for Entry {
+    const TABLE: &str = "finding-pages";
+    const CACHED: bool = false;
+}
+
+/// By [`List`].
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Length(u64);
+
+impl Row for Length {
+    const TABLE: &str = "finding-counts";
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct List<'a> {
+    pub repo: &'a str,
+    pub status: Option<FindingStatus>,
+    pub severity: Option<FindingSeverity>,
+    pub category: Option<&'a str>,
+}
+
+impl Key for List<'_> {
+    fn write(&self, bytes: &mut Vec<u8>) {
+        let (status, severity) =
+            (self.status.map_or("", |it| it.as_str()), self.severity.map_or("", |it| it.as_str()));
+        (self.repo, status, severity, self.category.unwrap_or_default()).write(bytes);
+    }
+}
+
+/// It sorts the newest first, and then by id.
+type Place = (u64, String);
+
+fn place(created_at: Timestamp, id: &str) -> Place {
+    (!(created_at.0 as u64), id.to_owned())
+}
+
+fn listings<'a>(repo: &'a str, record: &'a Record) -> Vec<(List<'a>, Place)> {
+    let category = record.finding.category.as_deref();
+    let list = |ways: u8| List {
+        repo,
+        status: (ways & 1 > 0).then_some(record.status),
+        severity: (ways & 2 > 0).then_some(record.finding.severity),
+        category: category.filter(|_| ways & 4 > 0),
+    };
+    (0..if category.is_some() { 8 } else { 4 })
+        .map(|ways| (list(ways), place(record.created_at, record.id())))
+        .collect()
+}
+
+pub(super) fn relist(
+    state: &mut Projections,
+    repo: &str,
+    old: Option<&Record>,
+    new: &Record,
+) -> Result<()> {
+    let (before, after) =
+        (old.map(|it| listings(repo, it)).unwrap_or_default(), listings(repo, new));
+    for (own, other, is_added) in [(&before, &after, false), (&after, &before, true)] {
+        for key @ (list, _) in own.iter().filter(|it| !other.contains(it)) {
+            state.set(key, is_added.then_some(Entry))?;
+            state.update(list, |Length(length)| {
+                *length = if is_added { *length + 1 } else { *length - 1 }
+            })?;
+        }
+    }
+    Ok(())
+}
+
+impl List<'_> {
+    fn places(
+        self,
+        state: &mut Projections,
+        after: Option<&Place>,
+        limit: usize,
+    ) -> Result<Vec<Place>> {
+        let found = state.scan_from::<Entry>(self, after, Direction::Forward, limit)?;
+        let keys = found.iter().map(|it| it.key().skip(4));
+        Ok(keys.map(|mut key| (key.number(), key.text())).collect())
+    }
+
+    pub(super) fn records(
+        self,
+        state: &mut Projections,
+        after: Option<&Place>,
+        limit: usize,
+    ) -> Result<Vec<Record>> {
+        let places = self.places(state, after, limit)?;
+        places.iter().filter_map(|(_, id)| state.get((self.repo, id)).transpose()).collect()
+    }
+}
+
+/// The newest first, ties by id.
+pub fn page(state: &mut Projections, filter: &Filter) -> Result<Page<FindingReport>> {
+    let window @ Window { limit, offset, cursor } = &filter.window();
+    let mut after = cursor.as_deref().map(|cursor| {
+        let (time, id) = cursor.split_once(':').unwrap_or((cursor, ""));
+        place(Timestamp(time.parse().unwrap_or(i64::MAX)), id)
+    });
+    let (total, mut records) = match (&filter.repo, &filter.issue, &filter.file) {
+        (Some(repo), None, None) => {
+            let list = List {
+                repo,
+                status: filter.status,
+                severity: filter.severity,
+                category: filter.category.as_deref(),
+            };
+            let Length(total) = state.get(list)?.unwrap_or_default();
+            for skipped in (0..*offset.min(&(total as usize))).step_by(SKIPPED_AT_ONCE) {
+                after = list
+                    .places(state, after.as_ref(), SKIPPED_AT_ONCE.min(offset - skipped))?
+                    .pop()
+                    .or(after);
+            }
+            (total, list.records(state, after.as_ref(), limit + 1)?)
+        }
+        _ => {
+            let mut all = wanted(state, filter)?;
+            all.sort_by_cached_key(|it| place(it.created_at, it.id()));
+            let total = all.len() as u64;
+            let later = all.into_iter().filter(|it| Some(place(it.created_at, it.id())) > after);
+            (total, later.skip(*offset).take(limit + 1).collect())
+        }
+    };
+    let has_more = records.len() > *limit;
+    records.truncate(*limit);
+    let next_cursor =
+        records.last().filter(|_| has_more).map(|it| format!("{}:{}", it.created_at.0, it.id()));
+    Ok(Page {
+        items: records.into_iter().map(Into::into).collect(),
+        total,
+        next_cursor,
+        ..Page::empty(window)
+    })
+}

@@ -1,0 +1,236 @@
+//! Repository intelligence: items, the issues that corroborate them, and their lifecycle.
+
+pub(super) mod briefing;
+mod item;
+mod relevance;
+pub(super) mod report;
+pub(super) mod search;
+
+use serde::{Deserialize, Serialize};
+
+pub use relevance::{Topic, relevant};
+pub use search::Vector;
+
+use super::projections::{Projections, Result, Row};
+use super::step::Step;
+use super::{Verdict, findings};
+use crate::events::{
+    Citation, Draft, Embedding, EvidenceType, IntelligenceItem, ItemSource, ItemStatus,
+    ItemStatusChange, Refusal, Scope, item_id, limits,
+};
+use crate::text::shorten;
+use item::Item;
+
+const AUTOMATIC: &str = "auto:retrospector";
+
+/// By repository and item id.
+#[derive(Clone, Serialize, Deserialize)]
+struct Listed;
+
+impl Row for Listed {
+    const TABLE: &str = "item-index";
+    const CACHED: bool = false;
+}
+
+/// Who saw an item, and what they cite.
+#[derive(Clone)]
+pub struct Witness {
+    pub issue_id: Option<String>,
+    pub source: ItemSource,
+    /// The finding or the retrospective.
+    pub source_id: Option<String>,
+    pub citations: Vec<Citation>,
+}
+
+pub fn on_item(step: &mut Step, sent: &IntelligenceItem) -> Result<Verdict> {
+    let IntelligenceItem {
+        kind,
+        title,
+        body,
+        confidence,
+        scopes,
+        tags,
+        evidence,
+        issue_id,
+        finding_id,
+        agent,
+        ..
+    } = sent.clone();
+    let mut draft = Draft {
+        kind,
+        title: title.unwrap_or_default(),
+        body,
+        confidence,
+        scopes,
+        tags,
+        should_promote: false,
+    };
+    let source = if agent.is_some() { ItemSource::Agent } else { ItemSource::Human };
+    let mut witness = Witness { issue_id, source, source_id: finding_id, citations: evidence };
+    if let Some(id) = &witness.source_id {
+        let Some(finding) = findings::finding(&mut step.repository(), id)? else {
+            return Ok(Verdict::Refused(Refusal::field(
+                "findingId",
+                format!("{} has no finding {id:?}", step.repo),
+            )));
+        };
+        if draft.title.is_empty() {
+            draft.title = item_title(&finding.title);
+        }
+        let told =
+            Vec::from_iter([finding.description, finding.recommendation].into_iter().flatten())
+                .join("\n\n");
+        draft.body = draft
+            .body
+            .or((!told.is_empty()).then(|| shorten(&told, limits::PROSE_BYTES / 4).into_owned()));
+        if draft.scopes.is_empty() {
+            draft.scopes.extend(finding.file_path.as_deref().map(Scope::file));
+        }
+        (witness.source, witness.issue_id) =
+            (ItemSource::Finding, finding.issue_id.or(witness.issue_id));
+    }
+    observe(step, &draft, witness).map(|()| Verdict::Applied)
+}
+
+/// The title of an item that is made from other text.
+pub fn item_title(text: &str) -> String {
+    shorten(text.trim(), 200).into_owned()
+}
+
+/// Creates the item or corroborates it, and approves it if the four conditions hold.
+pub fn observe(step: &mut Step, draft: &Draft, mut witness: Witness) -> Result<()> {
+    let id = item_id(step.repo, draft.kind, &draft.title);
+    let old = surviving(&mut step.state, &id)?;
+    let mut item =
+        old.clone().unwrap_or_else(|| Item::new(id, step.repo, draft, &witness, step.time));
+
+    let source_type = if witness.source == ItemSource::Finding {
+        EvidenceType::Finding
+    } else {
+        EvidenceType::Retrospective
+    };
+    for (evidence_type, reference) in
+        [(EvidenceType::Issue, &witness.issue_id), (source_type, &witness.source_id)]
+    {
+        witness.citations.extend(reference.clone().map(|evidence_ref| Citation {
+            evidence_type,
+            evidence_ref,
+            note: None,
+        }));
+    }
+    witness.citations.into_iter().for_each(|citation| item.cite(citation, step.time));
+    if item.status.is_live() {
+        item.corroborate(draft, witness.issue_id.unwrap_or_default(), step.time);
+        let rules = &step.settings.knowledge;
+        if rules.auto_promote && item.status == ItemStatus::Candidate && item.witnesses.len() > 1 {
+            item.status = ItemStatus::Observed;
+        }
+        if rules.auto_promote
+            && draft.should_promote
+            && item.status != ItemStatus::Approved
+            && item.witnesses.len() >= rules.min_observation_count as usize
+            && item.confidence(&mut step.repository().as_of(item.last_observed_at))?
+                >= rules.confidence_threshold
+        {
+            item.approve(AUTOMATIC, step.time);
+        }
+    }
+    replace(step, old.as_ref(), item)
+}
+
+/// The item, or the one that it was merged into.
+fn surviving(state: &mut Projections, id: &str) -> Result<Option<Item>> {
+    let mut item = state.get::<Item>(id)?;
+    // A merge needs a live target and ends its source, so there can be no loop.
+    while let Some(target) =
+        item.as_ref().filter(|it| it.is_merged).and_then(|it| it.superseded_by.clone())
+    {
+        item = state.get(target)?;
+    }
+    Ok(item)
+}
+
+pub fn on_status_change(step: &mut Step, change: &ItemStatusChange) -> Result<Verdict> {
+    use ItemStatus::*;
+    let refuse = |field, reason: String| Ok(Verdict::Refused(Refusal::field(field, reason)));
+    let (id, status) = (&change.item_id, change.status);
+    let Some(old) = step.state.get::<Item>(id)? else {
+        return refuse(
+            "itemId",
+            format!("there is no item {id:?}; `portent knowledge` lists them"),
+        );
+    };
+    let mut new = Item { status, ..old.clone() };
+    match status {
+        Approved => new.approve(change.approved_by.as_deref().unwrap_or("operator"), step.time),
+        Dismissed => new.dismissed_reason.clone_from(&change.dismissed_reason),
+        Superseded => {
+            (new.superseded_by, new.is_merged) = (change.superseded_by.clone(), change.merge)
+        }
+        Candidate | Observed | Proposed => {}
+    }
+    if (status, &new.dismissed_reason, &new.superseded_by, new.is_merged)
+        == (old.status, &old.dismissed_reason, &old.superseded_by, old.is_merged)
+    {
+        return Ok(Verdict::Applied);
+    }
+    if !old.status.is_live() {
+        return refuse("status", format!("item {id} is already {}, which is final", old.status));
+    }
+    if status < old.status {
+        return refuse(
+            "status",
+            format!("item {id} is {}, and cannot go back to {status}", old.status),
+        );
+    }
+    if let Some(other) = &new.superseded_by {
+        let target = match step.state.get::<Item>(other)?.filter(|it| it.repo == old.repo) {
+            _ if other == id => {
+                return refuse("supersededBy", "an item cannot replace itself".into());
+            }
+            None => return refuse("supersededBy", format!("{} has no item {other:?}", old.repo)),
+            Some(it) if !it.status.is_live() => {
+                return refuse("supersededBy", format!("item {other} is itself {}", it.status));
+            }
+            Some(it) => it,
+        };
+        if new.is_merged {
+            replace(step, Some(&target), target.clone().absorbing(&old))?;
+        }
+    }
+    replace(step, Some(&old), new).map(|()| Verdict::Applied)
+}
+
+pub fn on_embedding(step: &mut Step, embedding: &Embedding) -> Result<Verdict> {
+    let id = &embedding.item_id;
+    if step.state.get::<Item>(id)?.is_none() {
+        return Ok(Verdict::Refused(Refusal::field("itemId", format!("there is no item {id:?}"))));
+    }
+    let vector =
+        Vector { model: embedding.model.clone(), numbers: embedding.numbers().unwrap_or_default() };
+    step.state.put(id, vector).map(|()| Verdict::Applied)
+}
+
+fn replace(step: &mut Step, old: Option<&Item>, mut new: Item) -> Result<()> {
+    new.updated_at = new.updated_at.max(step.time);
+    match old {
+        Some(old) => relevance::index(&mut step.state, old, false)?,
+        None => step.state.put((&new.repo, &new.id), Listed)?,
+    }
+    relevance::index(&mut step.state, &new, true)?;
+    step.state.put(new.id.clone(), new)
+}
+
+/// Every item of one repository, or of all.
+fn items(state: &mut Projections, repo: Option<&String>) -> Result<Vec<Item>> {
+    let mut items = Vec::new();
+    for found in state.scan::<Listed>(repo, usize::MAX)? {
+        items.extend(state.get(found.key().skip(1).text())?);
+    }
+    Ok(items)
+}
+
+/// Those that have any item.
+pub fn repositories(state: &mut Projections) -> Result<Vec<String>> {
+    state.first_parts::<Listed>()
+}

@@ -1,0 +1,109 @@
+//! Which items an agent is given for some work.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::item::{Item, paths_of};
+use crate::events::{ItemKind, ItemStatus, KnownItem, ScopeKind};
+use crate::processors::projections::{Projections, Result, Row};
+use crate::processors::{Repository, systems};
+use crate::text::{has_word, shorten};
+
+/// Where the scopes that are not paths are listed. No system's id is either.
+const WHOLE: &str = "";
+const NAMED: &str = "\n";
+const BODY_SHOWN: usize = 2000;
+
+/// By repository, system, scope and item id. Only items that may be served are listed.
+#[derive(Clone, Serialize, Deserialize)]
+struct Served;
+
+impl Row for Served {
+    const TABLE: &str = "served-items";
+    const CACHED: bool = false;
+}
+
+/// By repository, once it has served any item, which spares the others every search.
+#[derive(Clone, Serialize, Deserialize)]
+struct Serving;
+
+impl Row for Serving {
+    const TABLE: &str = "serving";
+}
+
+pub(super) fn index(state: &mut Projections, item: &Item, is_listed: bool) -> Result<()> {
+    let is_approved = item.status == ItemStatus::Approved;
+    let is_a_warning = item.kind == ItemKind::FailurePattern && item.status.is_live();
+    for scope in item.scopes.iter().filter(|_| is_approved || is_a_warning) {
+        let places = match (scope.scope_kind, paths_of(scope)) {
+            // Without approval, only a pattern that is tied to a place is worth an agent's attention.
+            (ScopeKind::Repo, _) if !is_approved => continue,
+            (ScopeKind::Repo, _) => vec![WHOLE.to_owned()],
+            (ScopeKind::Path, _) if scope.scope_ref == "./" => vec![WHOLE.to_owned()],
+            (_, paths) if paths.is_empty() => vec![NAMED.to_owned()],
+            (_, paths) => paths,
+        };
+        for place in places {
+            state.set(
+                (&item.repo, place, &scope.scope_ref, &item.id),
+                is_listed.then_some(Served),
+            )?;
+        }
+        state.put(&item.repo, Serving)?;
+    }
+    Ok(())
+}
+
+/// The work that items are wanted for.
+pub struct Topic<'a> {
+    pub systems: &'a [String],
+    /// Searched for the names of symbols, routes, services and workflows.
+    pub texts: &'a [&'a str],
+}
+
+/// The approved items and the failure patterns that bear on a topic. Those about its own code come
+/// before those about the whole repository, and then the approved and the surest.
+pub fn relevant(repo: &mut Repository, topic: &Topic, limit: usize) -> Result<Vec<KnownItem>> {
+    if repo.state.get::<Serving>(repo.name)?.is_none() {
+        return Ok(Vec::new());
+    }
+    let above: BTreeSet<_> = topic.systems.iter().flat_map(|it| systems::ancestors(it)).collect();
+    let paths = topic.systems.iter().chain(above.iter().rev()).map(String::as_str);
+    let is_named = |name: &str| {
+        topic
+            .texts
+            .iter()
+            .copied()
+            .chain(topic.systems.iter().map(String::as_str))
+            .any(|text| has_word(text, name))
+    };
+
+    let mut scopes = BTreeMap::new();
+    for place in paths.chain([NAMED, WHOLE]) {
+        for found in repo.state.scan::<Served>((repo.name, place), usize::MAX)? {
+            let mut key = found.key().skip(2);
+            let (scope_ref, id) = (key.text(), key.text());
+            if place != NAMED || is_named(&scope_ref) {
+                scopes.entry(id).or_insert((place == WHOLE, scope_ref));
+            }
+        }
+    }
+    let mut known = Vec::new();
+    for (item_id, (is_general, scope_ref)) in scopes {
+        if let Some(item) = repo.state.get::<Item>(&item_id)? {
+            let confidence = item.confidence(repo)?;
+            let Item { kind, status, title, body, .. } = item;
+            let body = body.map(|text| shorten(&text, BODY_SHOWN).into_owned());
+            let rank = (is_general, status != ItemStatus::Approved);
+            known.push((
+                rank,
+                KnownItem { item_id, kind, status, title, body, confidence, scope_ref },
+            ));
+        }
+    }
+    known.sort_by(|(a_rank, a), (b_rank, b)| {
+        a_rank.cmp(b_rank).then(b.confidence.total_cmp(&a.confidence))
+    });
+    Ok(known.into_iter().take(limit).map(|(_, item)| item).collect())
+}

@@ -1,0 +1,46 @@
+//! The JSON Schema of each view that the API shows.
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+
+use super::answer::{RepositoryReport, WorkspaceReport};
+use super::{Page, View};
+use crate::events::Pack;
+use crate::processors::track_record::{heat_map, report};
+use crate::processors::triage::attention;
+use crate::processors::{
+    anomalies, calibration, failure_rates, findings, knowledge, retrospectives, signals, triage,
+};
+
+fn of<T: JsonSchema>(is_paged: bool, generator: &mut SchemaGenerator) -> Schema {
+    if is_paged { generator.subschema_for::<Page<T>>() } else { generator.subschema_for::<T>() }
+}
+
+impl View {
+    /// The schema of a row, or of a page of rows.
+    pub(crate) fn schema(self, is_paged: bool, generator: &mut SchemaGenerator) -> Schema {
+        let schema = match self {
+            Self::Workspaces => of::<WorkspaceReport>,
+            Self::Repositories => of::<RepositoryReport>,
+            Self::Issues => of::<triage::IssueReport>,
+            Self::Assessments | Self::Attention => of::<attention::AssessedIssue>,
+            Self::IssueDetails => of::<attention::IssueDetail>,
+            Self::Retrospective => of::<retrospectives::Review>,
+            Self::Findings | Self::NewestFindings => of::<findings::FindingReport>,
+            Self::FindingQueue => of::<findings::queue::QueuedFinding>,
+            Self::Items | Self::Item => of::<knowledge::report::ItemReport>,
+            Self::ItemSearch => of::<knowledge::search::Hit>,
+            Self::Briefing => of::<knowledge::briefing::Briefing>,
+            Self::Signals => of::<signals::NumberedSignal>,
+            Self::Personas => of::<report::PersonaReport>,
+            Self::Effectiveness | Self::BlindSpots => of::<report::EffectivenessReport>,
+            Self::FailureRates => of::<failure_rates::Report>,
+            Self::HeatMap => of::<heat_map::HeatMap>,
+            Self::Baselines => of::<anomalies::Report>,
+            Self::Points => of::<anomalies::points::Point>,
+            Self::Calibrations => of::<calibration::Report>,
+            Self::Packs => of::<Pack>,
+            _ => of::<serde_json::Map<String, serde_json::Value>>,
+        };
+        schema(is_paged, generator)
+    }
+}

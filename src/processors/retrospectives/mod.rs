@@ -1,0 +1,241 @@
+//! The review of an issue that is done. An agent's stands over an analyst's, and an analyst's over
+//! the one that is written from the issue's history.
+
+mod story;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::knowledge::{self, Witness};
+use super::projections::{Projections, Result, Row};
+use super::step::Step;
+use super::triage::{self, Issue};
+use super::{Verdict, systems, timeline};
+use crate::events::{
+    Analysis, Draft, FileAction, ItemSource, Layer, Refusal, Retrospective, RetrospectiveAnswer,
+    Setback, Timestamp, derived_id, vocabulary,
+};
+use crate::text::shorten;
+
+const MOMENTS_READ: usize = 1000;
+/// What an analyst is shown, in characters and in entries.
+const BODY_SHOWN: usize = 8000;
+const MOMENTS_SHOWN: usize = 40;
+
+vocabulary! {
+    /// Who wrote a retrospective.
+    Author {
+        History = "history",
+        Analyst = "analyst",
+        Agent = "agent",
+    }
+}
+
+type Files = BTreeMap<String, FileAction>;
+
+/// The review of an issue that is done.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Review {
+    id: String,
+    repo: String,
+    issue_id: String,
+    author: Author,
+    /// Free text.
+    outcome_classification: String,
+    summary: String,
+    planned_files: Files,
+    actual_files: Files,
+    planned_actual_delta: Delta,
+    failures: Vec<Setback>,
+    lessons: Vec<String>,
+    candidate_intelligence: Vec<Draft>,
+    /// Why the analyst that was asked did not write it.
+    analysis_failure: Option<String>,
+    created_at: Timestamp,
+}
+
+/// By repository and issue.
+impl Row for Review {
+    const TABLE: &str = "retrospectives";
+    const CACHED: bool = false;
+}
+
+/// How the files that were changed differ from those that were planned.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Delta {
+    matched: Vec<String>,
+    unplanned: Vec<String>,
+    untouched: Vec<String>,
+    action_changed: Vec<ChangedAction>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+struct ChangedAction {
+    path: String,
+    planned: FileAction,
+    actual: FileAction,
+}
+
+impl Delta {
+    fn between(planned: &Files, actual: &Files) -> Self {
+        let untouched =
+            planned.keys().filter(|path| !actual.contains_key(*path)).cloned().collect();
+        let mut delta = Self { untouched, ..Self::default() };
+        for (path, actual) in actual.clone() {
+            match planned.get(&path) {
+                None => delta.unplanned.push(path),
+                Some(&planned) if planned == actual => delta.matched.push(path),
+                Some(&planned) => {
+                    delta.action_changed.push(ChangedAction { path, planned, actual })
+                }
+            }
+        }
+        delta
+    }
+}
+
+pub fn of(state: &mut Projections, issue: (&str, &str)) -> Result<Option<Review>> {
+    state.get(issue)
+}
+
+fn from_history(step: &mut Step, issue_id: &str) -> Result<Review> {
+    let moments = timeline::moments(&mut step.state, (step.repo, issue_id), MOMENTS_READ)?;
+    Ok(Review { issue_id: issue_id.to_owned(), ..story::review(&moments) })
+}
+
+/// Runs after each event that closes an issue or changes its attempts.
+pub fn on_progress(step: &mut Step, issue_id: &str, has_just_closed: bool) -> Result<()> {
+    let key = (step.repo, issue_id);
+    let standing =
+        |it: &Issue| it.closed_at.map(|_| (it.is_deleted, it.attempts.counts.total() > 0));
+    let was_attempted = match step.state.read(key, standing)?.flatten() {
+        None => return Ok(()),
+        Some((true, _)) => return step.state.delete::<Review>(key),
+        Some((false, was_attempted)) => was_attempted,
+    };
+    let author = step.state.get::<Review>(key)?.map(|it| it.author);
+    let may_replace =
+        author < Some(Author::Analyst) || (has_just_closed && author == Some(Author::Analyst));
+    if !may_replace || !(was_attempted || has_just_closed) {
+        return Ok(());
+    }
+    let review = from_history(step, issue_id)?;
+    // Never for an issue that came closed, or importing a tracker's past would pay for each.
+    if has_just_closed
+        && was_attempted
+        && step.settings.analysis.enabled
+        && step.settings.knowledge.analyst_retrospectives
+    {
+        let input = question(step, &review)?;
+        let revision = derived_id(&[input.as_bytes()]);
+        triage::ask(step, issue_id, (Layer::Retrospective, input), revision, false)?;
+    }
+    write(step, review)
+}
+
+fn question(step: &mut Step, review: &Review) -> Result<String> {
+    let item = triage::latest_item(step, &review.issue_id)?.unwrap_or_default();
+    let moments = timeline::moments(&mut step.state, (step.repo, &review.issue_id), MOMENTS_SHOWN)?;
+    let few = |list: &[String]| list[..list.len().min(MOMENTS_SHOWN)].to_vec();
+    let history = moments.iter().map(
+        |it| json!({ "what": it.kind, "name": it.name, "who": it.actor, "reasons": it.reasons }),
+    );
+    let Delta { matched, unplanned, untouched, .. } = &review.planned_actual_delta;
+    let input = json!({
+        "repository": step.repo,
+        "title": shorten(&item.title, 500),
+        "description": item.body.as_deref().map(|body| shorten(body, BODY_SHOWN)),
+        "outcome": review.summary,
+        "files": { "asPlanned": few(matched), "unplanned": few(unplanned), "plannedButUntouched": few(untouched) },
+        "history": Vec::from_iter(history),
+    });
+    Ok(input.to_string())
+}
+
+pub fn on_analysis(step: &mut Step, reply: &Analysis) -> Result<()> {
+    let stored = step.state.get::<Review>((step.repo, &reply.issue_id))?;
+    let Some(review) = stored.filter(|it| it.author == Author::History) else {
+        return triage::stop_waiting(step, reply).map(drop);
+    };
+    if !triage::stop_waiting(step, reply)? {
+        return Ok(());
+    }
+    match triage::read_reply(reply, RetrospectiveAnswer::parse) {
+        Err(failure) => step.state.put(
+            (step.repo, &reply.issue_id),
+            Review { analysis_failure: Some(failure), ..review },
+        ),
+        Ok(answer) => {
+            let drafts = [answer.drafts(), review.candidate_intelligence.clone()].concat();
+            let RetrospectiveAnswer { summary, lessons, .. } = answer;
+            write(
+                step,
+                Review {
+                    author: Author::Analyst,
+                    summary,
+                    lessons,
+                    candidate_intelligence: drafts,
+                    ..review
+                },
+            )
+        }
+    }
+}
+
+/// What the agent leaves out is taken from the issue's history.
+pub fn on_retrospective(step: &mut Step, sent: &Retrospective) -> Result<Verdict> {
+    let is_done =
+        |it: &Issue| !it.is_deleted && (it.closed_at.is_some() || it.attempts.counts.successes > 0);
+    if step.state.read((step.repo, &sent.issue_id), is_done)? != Some(true) {
+        let reason = format!(
+            "{}#{} is not done; close it or report a successful outcome first",
+            step.repo, sent.issue_id
+        );
+        return Ok(Verdict::Refused(Refusal::field("issueId", reason)));
+    }
+    let (known, sent) = (from_history(step, &sent.issue_id)?, sent.clone());
+    let or_known = |given: Files, known| if given.is_empty() { known } else { given };
+    let planned_files =
+        sent.planned_files.iter().map(|it| (systems::clean_path(&it.path), it.action));
+    let actual_files =
+        sent.actual_files.iter().map(|it| (systems::clean_path(&it.path), it.action));
+    let review = Review {
+        author: Author::Agent,
+        outcome_classification: sent.outcome_classification.unwrap_or(known.outcome_classification),
+        summary: sent.summary,
+        planned_files: or_known(planned_files.collect(), known.planned_files),
+        actual_files: or_known(actual_files.collect(), known.actual_files),
+        failures: if sent.failures.is_empty() { known.failures } else { sent.failures },
+        lessons: sent.lessons,
+        candidate_intelligence: sent.candidate_intelligence,
+        ..known
+    };
+    write(step, review).map(|()| Verdict::Applied)
+}
+
+fn write(step: &mut Step, mut review: Review) -> Result<()> {
+    review.id = derived_id(&[step.repo.as_bytes(), review.issue_id.as_bytes()])[..16].to_owned();
+    (review.repo, review.created_at) = (step.repo.to_owned(), step.time);
+    review.planned_actual_delta = Delta::between(&review.planned_files, &review.actual_files);
+    let witness = Witness {
+        issue_id: Some(review.issue_id.clone()),
+        source: ItemSource::Retrospective,
+        source_id: Some(review.id.clone()),
+        citations: Vec::new(),
+    };
+    let note = |lesson: &String| {
+        let title = knowledge::item_title(lesson);
+        Draft { body: (title != lesson.trim()).then(|| lesson.clone()), title, ..Draft::default() }
+    };
+    for draft in
+        review.candidate_intelligence.iter().cloned().chain(review.lessons.iter().map(note))
+    {
+        knowledge::observe(step, &draft, witness.clone())?;
+    }
+    step.state.put((step.repo, review.issue_id.clone()), review)
+}

@@ -1,0 +1,80 @@
+//! Each persona's record on the systems that have seen the most work.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Experience;
+use crate::processors::failure_rates::FailureRate;
+use crate::processors::projections::{Projections, Result};
+use crate::processors::query::Filter;
+use crate::processors::systems;
+use crate::statistics::Counts;
+
+const SYSTEMS: usize = 12;
+
+/// Personas by systems.
+#[derive(Serialize, JsonSchema)]
+pub struct HeatMap {
+    systems: Vec<HeatMapColumn>,
+    /// The best over these systems first.
+    personas: Vec<HeatMapRow>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct HeatMapColumn {
+    repo: String,
+    system: String,
+    #[serde(flatten)]
+    counts: Counts,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct HeatMapRow {
+    persona: String,
+    /// One for each system.
+    cells: Vec<Counts>,
+}
+
+pub fn heat_map(state: &mut Projections, filter: &Filter) -> Result<HeatMap> {
+    let mut all = Vec::new();
+    for found in state.scan::<FailureRate>(&filter.repo, usize::MAX)? {
+        let mut key = found.key();
+        all.push(HeatMapColumn { repo: key.text(), system: key.text(), counts: found.row.counts });
+    }
+    all.retain(|it| !it.system.is_empty() && systems::file_path(&it.system).is_none());
+    // Of a module and a parent with the very same record, the deeper says more.
+    all.sort_by_key(|it| Reverse((it.counts.total(), it.system.len())));
+    let mut columns = Vec::<HeatMapColumn>::new();
+    for column in all {
+        let repeats = |shown: &HeatMapColumn| {
+            (&shown.repo, shown.counts) == (&column.repo, column.counts)
+                && systems::ancestors(&shown.system).any(|it| it == column.system)
+        };
+        if columns.len() < SYSTEMS && !columns.iter().any(repeats) {
+            columns.push(column);
+        }
+    }
+    columns.sort_by(|a, b| (&a.repo, &a.system).cmp(&(&b.repo, &b.system)));
+
+    let mut rows = BTreeMap::new();
+    for (place, column) in columns.iter().enumerate() {
+        for found in state.scan::<Experience>((&column.repo, &column.system), usize::MAX)? {
+            let cells = rows
+                .entry(found.key().skip(2).text())
+                .or_insert_with(|| vec![Counts::default(); columns.len()]);
+            cells[place] = found.row.counts();
+        }
+    }
+    let mut personas =
+        Vec::from_iter(rows.into_iter().map(|(persona, cells)| HeatMapRow { persona, cells }));
+    let rate = |row: &HeatMapRow| {
+        let (successes, failures) =
+            row.cells.iter().fold((0, 0), |sum, it| (sum.0 + it.successes, sum.1 + it.failures));
+        Counts { successes, failures }.success_rate()
+    };
+    personas.sort_by(|a, b| rate(b).total_cmp(&rate(a)));
+    Ok(HeatMap { systems: columns, personas })
+}

@@ -1,0 +1,95 @@
+//! Issues with their assessments: those that wait for a person, and any one in full.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::assess::FINDINGS_LISTED;
+use super::explanation;
+use super::issue::{IssueReport, LatestItem, report};
+use crate::events::{Assessment, Choice, Signal};
+use crate::processors::findings;
+use crate::processors::projections::{Projections, Result};
+use crate::processors::query::{Filter, Page};
+use crate::processors::timeline::{self, Moment};
+
+const MOMENTS_SHOWN: usize = 500;
+
+/// An issue with its latest assessment.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AssessedIssue {
+    #[serde(flatten)]
+    issue: IssueReport,
+    assessment: Option<Assessment>,
+    /// The concerns that its findings raise now, which may be newer than the assessment.
+    finding_signals: Vec<Signal>,
+}
+
+/// All that is known of an issue.
+#[derive(Serialize, JsonSchema)]
+pub struct IssueDetail {
+    #[serde(flatten)]
+    assessed: AssessedIssue,
+    body: Option<String>,
+    url: Option<String>,
+    labels: Vec<String>,
+    /// What the assessment rested on, as `portent explain --json` gives it.
+    evidence: Map<String, Value>,
+    /// The latest 500 things that happened to it, in the order of their arrival.
+    timeline: Vec<Moment>,
+}
+
+fn assessed(
+    state: &mut Projections,
+    issue: IssueReport,
+) -> Result<(AssessedIssue, Map<String, Value>)> {
+    let mut evidence =
+        explanation::stored(state, (&issue.repo, &issue.issue_id))?.unwrap_or_default();
+    let assessment =
+        evidence.shift_remove("assessment").and_then(|it| serde_json::from_value(it).ok());
+    let finding_signals = findings::signals(state, &issue.repo, &issue.issue_id, FINDINGS_LISTED)?;
+    Ok((AssessedIssue { issue, assessment, finding_signals }, evidence))
+}
+
+fn page(
+    state: &mut Projections,
+    filter: &Filter,
+    is_wanted: impl Fn(&IssueReport) -> bool,
+) -> Result<Page<AssessedIssue>> {
+    let mut issues = report(state, filter)?;
+    issues.retain(|it| it.state == "open" && is_wanted(it));
+    Page::of(issues, &filter.window()).try_map(|issue| Ok(assessed(state, issue)?.0))
+}
+
+/// The open issues, the newest first.
+pub fn assessments(state: &mut Projections, filter: &Filter) -> Result<Page<AssessedIssue>> {
+    page(state, filter, |_| true)
+}
+
+/// Those that wait for a person's word, or else those that a person has kept.
+pub fn attention(state: &mut Projections, filter: &Filter) -> Result<Page<AssessedIssue>> {
+    page(state, filter, |it| {
+        if filter.kept { it.ruling == Some(Choice::Keep) } else { it.needs_attention }
+    })
+}
+
+/// The filter's issue, in each repository that has one.
+pub fn details(state: &mut Projections, filter: &Filter) -> Result<Vec<IssueDetail>> {
+    let issues = report(state, filter)?;
+    let detail = |issue: IssueReport| {
+        let key = (&*issue.repo, &*issue.issue_id);
+        let item = state.get::<LatestItem>(key)?.map(|it| it.0).unwrap_or_default();
+        let timeline = timeline::moments(state, key, MOMENTS_SHOWN)?;
+        let (assessed, evidence) = assessed(state, issue)?;
+        Ok(IssueDetail {
+            assessed,
+            body: item.body,
+            url: item.url,
+            labels: item.labels,
+            evidence,
+            timeline,
+        })
+    };
+    issues.into_iter().map(detail).collect()
+}

@@ -1,0 +1,86 @@
+//! The part of a config file that says who may use the HTTP service. It names the variables that
+//! hold the secrets, and holds none itself.
+
+use serde::Deserialize;
+
+use crate::events::settings::section;
+use crate::events::vocabulary;
+
+section! {
+    /// The `[server]` section.
+    Server {
+        requests_per_minute: u32 = 60_000,
+        access: Vec<Access> = Vec::new(),
+        webhooks: Vec<Webhook> = Vec::new(),
+    }
+}
+
+vocabulary! {
+    /// What credentials may do. Each may do all that those before it may.
+    Role {
+        Read = "read",
+        /// Also send what producers and agents send.
+        Produce = "produce",
+        /// Also act as an operator.
+        Write = "write",
+    }
+}
+
+/// One bearer token, or one user name and password.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Access {
+    /// Recorded with its approvals and rulings. With `password_env`, it is the user name.
+    #[serde(alias = "username")]
+    pub name: String,
+    pub token_env: Option<String>,
+    pub password_env: Option<String>,
+    #[serde(default)]
+    pub role: Role,
+    /// Left out, every workspace.
+    pub workspaces: Option<Vec<String>>,
+}
+
+vocabulary! {
+    /// Who signs a webhook.
+    Tracker {
+        Github = "github",
+        Jira = "jira",
+        Linear = "linear",
+    }
+}
+
+/// One signing secret, and where its deliveries go.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Webhook {
+    pub tracker: Tracker,
+    pub secret_env: String,
+    pub workspace: Option<String>,
+    /// For issues that name no repository.
+    pub repo: Option<String>,
+}
+
+impl Server {
+    pub(super) fn check(&self) -> Result<(), String> {
+        if self.requests_per_minute == 0 {
+            return Err("server.requests_per_minute must be at least 1".into());
+        }
+        for Access { name, token_env, password_env, workspaces, .. } in &self.access {
+            let fault = match workspaces {
+                _ if token_env.is_some() == password_env.is_some() => {
+                    "needs either token_env or password_env"
+                }
+                _ if name.trim().is_empty() || name.contains(':') => {
+                    "needs a name, with no colon in it"
+                }
+                Some(list) if list.is_empty() => {
+                    "lists no workspaces; leave the key out to allow all"
+                }
+                _ => continue,
+            };
+            return Err(format!("server.access: {name:?} {fault}"));
+        }
+        Ok(())
+    }
+}
