@@ -49,23 +49,42 @@ const dot = ([cx, cy], radius, kind, title) =>
 /** @param {number[][]} points @param {string} kind */
 const line = (points, kind) => svg("polyline", { class: `line ${kind}`, points: points.join(" ") });
 
+/**
+ * Three to five round numbers that span a range.
+ * @param {number} from
+ * @param {number} to
+ */
+function roundTicks(from, to) {
+  const power = 10 ** Math.floor(Math.log10((to - from) / 3));
+  const step = power * ([1, 2, 5].find((it) => it * power * 3 >= to - from) ?? 10);
+  const [first, last] = [Math.floor(from / step), Math.ceil(to / step)];
+  return last > first && last - first < 9
+    ? Array.from({ length: last - first + 1 }, (_, at) => (first + at) * step)
+    : [from, to];
+}
+
 /** A series inside the band that each value was judged by. @param {Api["Point"][]} points */
 export function series(points) {
   const values = points.map((it) => it.value);
   const [least, most] = [Math.min(...values), Math.max(...values)];
   // A band far wider than the values would flatten them, so it is cut off.
   const room = (most - least || Math.abs(most) || 1) * 0.5;
-  const from = Math.max(
+  const lowest = Math.max(
     least - room,
     Math.min(least, ...points.map((it) => it.low ?? least)),
     least < 0 ? -Infinity : 0,
   );
-  const to = Math.max(Math.min(most + room, Math.max(most, ...points.map((it) => it.high ?? most))), from + room / 5);
+  const highest = Math.max(
+    Math.min(most + room, Math.max(most, ...points.map((it) => it.high ?? most))),
+    lowest + room / 5,
+  );
+  const ticks = roundTicks(lowest, highest);
+  const [from, to] = [ticks[0], ticks[ticks.length - 1]];
   const last = points.length - 1;
   const { x, y, draw } = frame(
     [400, 160],
     { from: 0, to: last, ticks: [...new Set([0, last])], label: (at) => time(points[at].time) },
-    { from, to, ticks: [from, (from + to) / 2, to], label: number },
+    { from, to, ticks, label: number },
   );
   const judged = [...points.entries()].filter(([, it]) => it.high !== null);
   const edge = (/** @type {"low" | "high"} */ side) =>
@@ -116,7 +135,16 @@ export function costs(personas, frontier) {
     personas.filter((it) => !frontier.includes(it)).map(mark),
     frontier.map(mark),
     frontier.map((it, place) =>
-      svg("text", { class: "strong", x: at(it)[0] - 7, y: at(it)[1] - 7, "text-anchor": "end" }, place + 1),
+      svg(
+        "text",
+        {
+          class: "strong",
+          x: at(it)[0] + (place % 2 ? 2 : -7),
+          y: at(it)[1] - (place % 2 ? 9 : 5),
+          "text-anchor": place % 2 ? "middle" : "end",
+        },
+        place + 1,
+      ),
     ),
   );
 }

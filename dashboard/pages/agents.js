@@ -67,7 +67,9 @@ function heatMap({ systems, personas }, showsAll) {
     };
     return h("td", look, percent(successes / attempts));
   };
-  const isOneRepo = systems.every((it) => it.repo === systems[0].repo);
+  const repos = [...Map.groupBy(systems, (it) => it.repo)].map(([repo, own]) =>
+    h("th", { scope: "colgroup", colspan: own.length, class: "group", title: repo }, repo.split("/").at(-1)),
+  );
   const column = (/** @type {Api["HeatMapColumn"]} */ it) =>
     h(
       "th",
@@ -75,7 +77,6 @@ function heatMap({ systems, personas }, showsAll) {
       path(it.system)
         .split(/(?<=\/)/)
         .map((step) => [step, h("wbr")]),
-      !isOneRepo && note(it.repo.split("/").at(-1)),
     );
   const shown = showsAll ? personas : personas.slice(0, ROWS_SHOWN);
   const rows = shown.map((it) =>
@@ -94,7 +95,12 @@ function heatMap({ systems, personas }, showsAll) {
       h(
         "table",
         { class: "heat" },
-        h("thead", {}, h("tr", {}, h("th", { scope: "col" }, "Persona"), systems.map(column))),
+        h(
+          "thead",
+          {},
+          repos.length > 1 && h("tr", {}, h("td"), repos),
+          h("tr", {}, h("th", { scope: "col" }, "Persona"), systems.map(column)),
+        ),
         h("tbody", {}, rows),
       ),
     ),

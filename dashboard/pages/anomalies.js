@@ -11,12 +11,15 @@ export async function anomalies({ repo, offset }) {
   /** @type {Paged<Api["BaselineReport"]>} */
   const page = await get("baselines", { repo, offset, limit: 12 });
   const key = [
-    ["band", "Normal band"],
+    ["band", "Normal band, once a series has warmed up"],
     ["warning", "Warning"],
     ["critical", "Critical"],
   ].map(([kind, label]) => h("span", { class: `key ${kind}` }, label));
   return [
-    heading("Anomalies", `${page.total.toLocaleString("en")} series. Those that are abnormal now come first.`),
+    heading(
+      "Anomalies",
+      `${page.total.toLocaleString("en")} series. Those with an open alarm come first; it clears after five normal values.`,
+    ),
     page.total > 0
       ? [note(key), h("div", { class: "grid" }, await Promise.all(page.items.map(entry)))]
       : empty(

@@ -66,7 +66,7 @@ function entry(issue) {
     reasons,
     assessment && [
       h("div", { class: "columns" }, warnings(assessment)),
-      plan(assessment),
+      !issue.escalation && plan(assessment),
       folded(`spec ${name}`, "Specification", specification(assessment)),
     ],
     rulings(issue),

@@ -67,6 +67,7 @@ function verdict(issue, assessment) {
     reasons,
     h("div", { class: "columns" }, warnings(assessment)),
     plan(assessment),
+    note(`As it stood on ${time(assessment.time)}.`),
     assessment.personas.length > 0 &&
       table("Chances", ["Persona", "Interval (90%)", "#Chance"], assessment.personas.slice(0, 8).map(chance)),
     isOpen && rulings(issue),

@@ -18,7 +18,7 @@ export async function knowledge({ repo, status, offset, q = "" }) {
     type: "search",
     value: text,
     maxlength: 1000,
-    placeholder: "Search what has been learned",
+    placeholder: "Words or a question",
     "aria-label": "Search",
   });
   const onsubmit = (/** @type {Event} */ event) => {

@@ -23,7 +23,9 @@ class Portent:
 
     def run(self, *arguments, stdin=None):
         command = [BINARY, "--json", *map(str, arguments)]
-        ran = subprocess.run(command, cwd=self.directory, env={}, input=stdin, capture_output=True, text=True, check=False)
+        ran = subprocess.run(
+            command, cwd=self.directory, env={}, input=stdin, capture_output=True, text=True, check=False
+        )
         assert ran.returncode == 0, ran.stderr
         return [json.loads(line) for line in ran.stdout.splitlines()]
 

@@ -39,7 +39,9 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(portent):
         "body.repo": [REPO],
     }
     config = "".join(f"dictionaries.d{at}.values = {json.dumps(values)}\n" for at, values in enumerate(real.values()))
-    config += "".join(f'parameters."{key}" = {{ dictionary = "d{at}", probability = 0.8 }}\n' for at, key in enumerate(real))
+    config += "".join(
+        f'parameters."{key}" = {{ dictionary = "d{at}", probability = 0.8 }}\n' for at, key in enumerate(real)
+    )
     (portent.directory / "schemathesis.toml").write_text(config)
     command = ["schemathesis", "run", f"{url}/api/openapi.json", "--header", "Authorization: Bearer s3cret"]
     command += ["--checks", ",".join(CHECKS), "--seed", "1", "--max-examples", "15", "--phases", "coverage,fuzzing"]

@@ -18,7 +18,7 @@ const ASSESSMENT: &str = include_str!("../../schemas/assessment.avsc");
 /// Each schema's CRC-64-AVRO, in wire order, as fastavro works it out. The Rust library's own
 /// differs, so it cannot be the judge here.
 const WORK_ITEM_FINGERPRINT: u64 = 0x9e28d2f58905452b;
-const ASSESSMENT_FINGERPRINT: u64 = 0x4d7da10249533e4e;
+const ASSESSMENT_FINGERPRINT: u64 = 0xa484337793026f62;
 
 fn single_object_header(fingerprint: u64) -> Vec<u8> {
     [&[0xC3, 0x01][..], &fingerprint.to_be_bytes()].concat()

@@ -3,14 +3,17 @@
 //! Tests that need a broker are ignored, and `make test` runs them. Those in `shared` need data
 //! that is not part of the project, and `.ci/run` runs them.
 
+mod access;
 mod analysis;
 mod analysts;
 mod anomalies;
+mod api;
 mod assessment;
 mod bad_input;
 mod command_line;
 mod contract;
 mod decisions;
+mod embeddings;
 mod evaluation;
 mod exports;
 mod findings;
@@ -20,11 +23,15 @@ mod harness_profile;
 mod kafka;
 mod kafka_faults;
 mod kafka_formats;
+mod knowledge;
 mod planning;
 mod pull_requests;
 mod recalibration;
 mod replay;
 mod reports;
+mod retrospectives;
+mod rulings;
+mod sarif;
 mod scan;
 mod server;
 mod shared;
@@ -32,3 +39,4 @@ mod statistics;
 mod support;
 mod topology;
 mod trackers;
+mod webhooks;

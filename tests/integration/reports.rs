@@ -1,9 +1,9 @@
-//! Workflow runs, JUnit XML and SARIF.
+//! Workflow runs and JUnit XML.
 
 use portent::processors::query::View;
 use serde_json::{Value, json};
 
-use crate::support::adapted::{adapt, adapt_json, events_of, github_webhook};
+use crate::support::adapted::{adapt, events_of, github_webhook};
 use crate::support::driver::Driver;
 use crate::support::{assert_has, column};
 
@@ -96,35 +96,4 @@ fn xml_that_is_cut_short_or_is_no_report_is_refused_whole() {
         assert!(adapted.events.is_empty());
         assert_has(&adapted.faults[0], fault);
     }
-}
-
-#[test]
-fn sarif_results_need_no_level_location_or_rule_and_keep_their_whole_paths_apart() {
-    let at = |uri: &str| json!([{ "physicalLocation": { "artifactLocation": { "uri": uri }, "region": { "startLine": 3 } } }]);
-    let message = json!({ "text": "Tainted" });
-    let rules = json!([{ "id": "sql", "defaultConfiguration": { "level": "error" } }]);
-    let runs = json!([
-        { "tool": { "driver": { "name": "a", "rules": rules } }, "results": [
-            { "ruleId": "sql", "message": message, "locations": at("a/x.py") },
-            { "ruleIndex": 0, "message": message, "locations": at("b/x.py") },
-            { "ruleId": "sql", "level": "note", "message": message },
-        ] },
-        { "tool": { "driver": { "name": "b" } }, "results": [
-            { "message": { "text": "Parsing error" }, "locations": [{ "physicalLocation": { "artifactLocation": { "uri": "c.js" } } }] },
-        ] },
-    ]);
-    let driver = Driver::embedded();
-    driver.send(&events_of(&json!({ "version": "2.1.0", "runs": runs })));
-    let mut found = Vec::from_iter(
-        driver
-            .view(View::Findings)
-            .iter()
-            .map(|it| format!("{} {}", it["filePath"], it["severity"]).replace('"', "")),
-    );
-    found.sort();
-    assert_eq!(found, ["a/x.py high", "b/x.py high", "c.js medium", "null low"]);
-    assert_has(
-        &adapt_json(&json!({ "version": "1.0.0", "runs": [] })).faults[0],
-        "only SARIF 2.1.0",
-    );
 }

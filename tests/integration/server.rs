@@ -2,29 +2,27 @@
 
 use serde_json::{Value, json};
 
+use crate::support::client::Client;
 use crate::support::command::Shell;
 use crate::support::events::{item, outcome, settings};
 use crate::support::{assert_has, eventually, json_lines};
 
-fn agent() -> ureq::Agent {
-    ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into()
-}
-
 pub fn post(url: &str, headers: &[(&str, &str)], body: &str) -> (u16, Value) {
-    let request = headers
-        .iter()
-        .fold(agent().post(url), |request, &(name, value)| request.header(name, value));
-    let mut response = request.send(body).unwrap();
-    (response.status().as_u16(), response.body_mut().read_json().unwrap())
+    let client =
+        headers.iter().fold(Client::new(url), |client, (name, value)| client.with(name, value));
+    let (status, text) = client.text("POST", "", body);
+    (status, serde_json::from_str(&text).unwrap())
 }
 
 #[test]
 fn posted_events_get_their_outputs_and_survive_a_kill() {
     let shell = Shell::new();
     let (server, url) = shell.serve();
-    let health: Value =
-        agent().get(format!("{url}/health")).call().unwrap().body_mut().read_json().unwrap();
-    assert_eq!(health["status"], "healthy");
+    let client = Client::new(&url);
+    assert_eq!(
+        [&client.get("/health")["status"], &client.get("/ready")["status"]],
+        ["healthy", "ready"]
+    );
 
     let events = format!("{url}/api/events");
     let pretty = serde_json::to_string_pretty(&item("1", json!({ "repo": null }))).unwrap();

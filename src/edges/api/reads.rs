@@ -148,7 +148,15 @@ pub fn all() -> Vec<Operation> {
             &and(&[repo], &of_items),
             View::Items,
         ),
-        list(["list_all_knowledge", "GET /api/knowledge", "The same list, over every repository unless one is named."], &and(&[REPO], &of_items), View::Items),
+        list(
+            [
+                "list_all_knowledge",
+                "GET /api/knowledge",
+                "The same list, over every repository unless one is named.",
+            ],
+            &and(&[REPO], &of_items),
+            View::Items,
+        ),
         paged(
             [
                 "list_approval_queue",

@@ -262,6 +262,7 @@ fn columns(view: View) -> &'static [Column] {
         View::Attention => &[
             REPO,
             ("ISSUE", "issueId", Text),
+            ("ASSESSED", "action", Text),
             FAILURES,
             ("CONCERNS", "concerns", Text),
             ("TITLE", "title", Title),

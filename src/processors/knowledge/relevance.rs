@@ -2,17 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::item::{Item, paths_of};
 use crate::events::{ItemKind, ItemStatus, KnownItem, ScopeKind};
 use crate::processors::projections::{Projections, Result, Row};
-use crate::processors::{Repository, systems};
+use crate::processors::{Repository, systems, triage};
 use crate::text::{has_word, shorten};
 
 /// Where the scopes that are not paths are listed. No system's id is either.
 const WHOLE: &str = "";
 const NAMED: &str = "\n";
+const PATHS_READ: usize = 200;
 const BODY_SHOWN: usize = 2000;
 
 /// By repository, system, scope and item id. Only items that may be served are listed.
@@ -58,7 +60,7 @@ pub(super) fn index(state: &mut Projections, item: &Item, is_listed: bool) -> Re
 /// The work that items are wanted for.
 pub struct Topic<'a> {
     pub systems: &'a [String],
-    /// Searched for the names of symbols, routes, services and workflows.
+    /// Searched for paths, and for the names of symbols, routes, services and workflows.
     pub texts: &'a [&'a str],
 }
 
@@ -68,8 +70,16 @@ pub fn relevant(repo: &mut Repository, topic: &Topic, limit: usize) -> Result<Ve
     if repo.state.get::<Serving>(repo.name)?.is_none() {
         return Ok(Vec::new());
     }
-    let above: BTreeSet<_> = topic.systems.iter().flat_map(|it| systems::ancestors(it)).collect();
-    let paths = topic.systems.iter().chain(above.iter().rev()).map(String::as_str);
+    // A file that the work is to create is in no graph yet.
+    let written = topic
+        .texts
+        .iter()
+        .flat_map(|text| triage::written_paths(text))
+        .take(PATHS_READ)
+        .map(systems::from_path);
+    let own: IndexSet<_> = topic.systems.iter().cloned().chain(written).collect();
+    let above: BTreeSet<_> = own.iter().flat_map(|it| systems::ancestors(it)).collect();
+    let paths = own.iter().chain(above.iter().rev()).map(String::as_str);
     let is_named = |name: &str| {
         topic
             .texts

@@ -219,11 +219,9 @@ pub fn assess(
         low: prospect.odds.interval.0,
         high: prospect.odds.interval.1,
     });
-    let likely = Vec::from_iter(
-        fullest.mentions.iter().filter(|it| it.is_likely()).map(|it| it.system.clone()),
-    );
+    let systems = Vec::from_iter(fullest.mentions.iter().map(|it| it.system.clone()));
     let topic = knowledge::Topic {
-        systems: &likely,
+        systems: &systems,
         texts: &[&item.title, item.body.as_deref().unwrap_or_default()],
     };
     let assessment = Assessment {
@@ -252,6 +250,7 @@ pub fn assess(
         simulation,
         ..Assessment::default()
     };
+    let likely = fullest.mentions.iter().filter(|it| it.is_likely()).take(SYSTEMS_ASSUMED);
     let brief = Brief {
         time: item.time.unwrap_or_default(),
         title: assessment.title.clone(),
@@ -260,7 +259,7 @@ pub fn assess(
         tier,
         overall: assessment.score.overall,
         is_pull_request: item.is_pull_request,
-        likely_systems: likely.into_iter().take(SYSTEMS_ASSUMED).collect(),
+        likely_systems: likely.map(|it| it.system.clone()).collect(),
         traits,
         terms,
     };

@@ -236,6 +236,9 @@ pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<IssueRepor
                 || has_new_finding);
         let mut concerns: Vec<_> = issue.raised.iter().map(|(name, _)| name.clone()).collect();
         concerns.extend(of_findings.into_iter().map(|it| it.name).collect::<BTreeSet<_>>());
+        concerns.extend(
+            issue.escalation.as_ref().filter(|_| issue.is_open()).map(|_| "escalated".to_owned()),
+        );
         concerns.extend(leases::concern(state, (&repo, &issue_id))?);
         reports.push(IssueReport {
             repo,

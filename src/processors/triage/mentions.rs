@@ -128,6 +128,11 @@ pub fn find(text: &str) -> impl Iterator<Item = Match<'_>> {
     MENTION.find_iter(text)
 }
 
+/// Whatever is spelled like a path, whether or not there is such a file.
+pub fn written_paths(text: &str) -> impl Iterator<Item = &str> {
+    find(text).map(|it| it.as_str()).filter(|it| is_path(it))
+}
+
 pub fn is_path(mention: &str) -> bool {
     mention.contains(['/', '\\']) || is_source_file(mention)
 }

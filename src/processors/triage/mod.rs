@@ -30,6 +30,7 @@ pub use concerns::score_signals;
 pub use enrich::{enrich, system_called};
 pub use explanation::explanations;
 pub use issue::{Issue, IssueReport, Totals, likely_files, report};
+pub use mentions::written_paths;
 pub use prose::pattern;
 pub use reading::Reading;
 pub use retry::advise;

@@ -173,3 +173,31 @@ fn most_django_issues_are_traced_to_a_file_that_their_fix_changed() {
     );
     assert!(any * 2 > issues.len() && escalated * 2 < issues.len());
 }
+
+#[test]
+#[ignore = "needs the shared data"]
+fn each_real_sarif_result_is_one_finding_however_often_it_is_imported() {
+    let moved = regex::Regex::new(r#"("startLine": *)(\d+)"#).unwrap();
+    for (file, results, suppressed) in [
+        ("clippy", 46, 0),
+        ("codeql-python", 15, 0),
+        ("eslint", 202, 161),
+        ("multi-run-pmd-eslint-regex", 13, 0),
+        ("roslyn", 6, 1),
+        ("ruff", 3, 0),
+        ("semgrep", 159, 0),
+    ] {
+        let (shell, path) = (Shell::new(), format!("{}/data/sarif/{file}.sarif", shared()));
+        shell.write(
+            "next.sarif",
+            &*moved.replace_all(&std::fs::read_to_string(&path).unwrap(), "${1}${2}0"),
+        );
+        for source in [&path, &path, "next.sarif", "export.sarif"] {
+            shell.text(&format!("ingest --repo acme/shop {source}"));
+            let counts = ["", " --status dismissed", " --status resolved"]
+                .map(|flag| shell.rows(&format!("findings{flag}")).len());
+            assert_eq!(counts, [results, suppressed, 0], "{file}: {source}");
+            shell.write("export.sarif", shell.text("findings --sarif"));
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! Invented events.
 
-use portent::events::Timestamp;
+use portent::events::{ItemKind, Timestamp, item_id};
 use serde_json::{Value, json};
 
 pub const REPO: &str = "acme/shop";
@@ -94,4 +94,31 @@ pub fn mixed_history(seed: u64, length: usize, workspaces: &[&str]) -> Vec<Value
         with(event, json!({ "id": format!("e{number}"), "time": time, "workspace": workspace }))
     };
     (0..length).map(event).collect()
+}
+
+pub fn closed(issue: &str) -> Value {
+    json!({ "type": "issue_closed", "repo": REPO, "issueId": issue })
+}
+
+/// A sighting of an invariant.
+pub fn sighting(title: &str, more: Value) -> Value {
+    with(
+        json!({ "type": "intelligence_item", "repo": REPO, "kind": "invariant", "title": title }),
+        more,
+    )
+}
+
+pub fn invariant_id(title: &str) -> String {
+    item_id(REPO, ItemKind::Invariant, title)
+}
+
+pub fn item_status(title: &str, status: &str, more: Value) -> Value {
+    with(json!({ "type": "item_status", "itemId": invariant_id(title), "status": status }), more)
+}
+
+pub fn retrospective(issue: &str, more: Value) -> Value {
+    with(
+        json!({ "type": "retrospective", "repo": REPO, "issueId": issue, "summary": "It was mended." }),
+        more,
+    )
 }

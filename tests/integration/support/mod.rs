@@ -3,6 +3,7 @@
 pub mod adapted;
 pub mod broker;
 pub mod checkout;
+pub mod client;
 pub mod command;
 pub mod driver;
 pub mod events;
