@@ -64,9 +64,10 @@ impl Tools {
         let mut schema = body.as_ref().map_or(empty, |it| it.schema());
         let mut required = schema["required"].as_array().cloned().unwrap_or_default();
         for parameter in &signature.parameters {
-            schema["properties"][parameter.name] = parameter.schema();
-            schema["properties"][parameter.name]["description"] = parameter.about.into();
-            required.extend(parameter.is_required.then(|| parameter.name.into()));
+            let name = field_name(parameter.name);
+            schema["properties"][name] = parameter.schema();
+            schema["properties"][name]["description"] = parameter.about.into();
+            required.extend(parameter.is_required.then(|| name.into()));
         }
         required.retain(|name| name != "repo" || self.repo.is_none());
         schema["required"] = required.into();
@@ -78,10 +79,12 @@ impl Tools {
         if let Some(repo) = &self.repo {
             given.entry("repo").or_insert(repo.as_str().into());
         }
-        if operation.signature.name == "record_knowledge" {
-            given.entry("agent").or_insert("agent".into());
-        }
         let parameters = &operation.signature.parameters;
+        for parameter in parameters {
+            if let Some(value) = given.shift_remove(field_name(parameter.name)) {
+                given.insert(parameter.name.into(), value);
+            }
+        }
         let is_a_parameter = |name: &str| {
             operation.body.is_none() || parameters.iter().any(|it| same_word(it.name, name))
         };
@@ -103,6 +106,15 @@ impl Tools {
             arguments,
             body,
         })?)?)
+    }
+}
+
+/// A route's parameter, as the tools that take it in their body call it.
+fn field_name(parameter: &str) -> &str {
+    match parameter {
+        "issue" => "issueId",
+        "id" => "findingId",
+        other => other,
     }
 }
 

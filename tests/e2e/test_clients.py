@@ -105,7 +105,7 @@ async def work_as_an_agent(portent, session):
     failed = await call("record_outcome", issueId="7", persona="small", result="failure")
     assert failed["outputs"][-1]["type"] == "retry_advice"
     await call("record_outcome", issueId="7", persona="large", result="success")
-    await call("resolve_finding", id=finding["id"], resolvedByIssueId="7")
+    await call("resolve_finding", findingId=finding["id"], resolvedByIssueId="7")
     assert (await call("list_issue_findings", issue="7"))["items"][0]["status"] == "resolved"
     assert (await call("record_retrospective", issue="7", summary="It was a sign."))["author"] == "agent"
     assert (await call("get_issue", issue="7"))["failures"] == 1

@@ -254,3 +254,37 @@ fn the_stream_misses_and_repeats_nothing_across_a_restart() {
 fn nor_does_it_on_kafka() {
     assert_the_stream_resumes(&crate::support::broker::Namespace::json().shell());
 }
+
+#[test]
+fn a_write_that_would_overwrite_or_answer_with_nothing_is_refused() {
+    let shell = Shell::new();
+    let (_server, client) = serving(&shell);
+    let of = |issue: &str| untyped(finding("F1", "high", json!({ "issueId": issue })));
+    client.post("/api/findings", of("1"));
+    client.post("/api/issues", untyped(item("1", json!({ "id": "e" }))));
+    for (route, body, expected) in [
+        (
+            "findings",
+            of("2"),
+            "409 INVALID_TRANSITION: a finding that is closed, or is of another issue",
+        ),
+        (
+            "findings",
+            with(of("1"), json!({ "scanner": "a", "suppression": "b" })),
+            "400 INVALID_BODY",
+        ),
+        (
+            "issues",
+            untyped(item("2", json!({ "id": "e" }))),
+            "409 INVALID_TRANSITION: another event",
+        ),
+        (
+            "issues",
+            untyped(item("2", json!({ "closed": true }))),
+            "400 INVALID_BODY: a closed issue",
+        ),
+    ] {
+        assert_has(&client.failure(&format!("POST /api/{route}"), body), expected);
+    }
+    assert_eq!(shell.rows("status")[0]["events"], 2);
+}

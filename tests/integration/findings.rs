@@ -94,6 +94,23 @@ fn a_severe_finding_is_a_concern_and_gates_its_issue_until_it_is_dealt_with() {
 }
 
 #[test]
+fn only_its_own_scanner_suppresses_a_finding_and_reopens_one_that_was_not_fixed() {
+    let driver = Driver::embedded();
+    let scanned = |scan: &str| json!({ "scanner": "lint", "scanId": scan });
+    let suppressed = json!({ "scanner": "lint", "suppression": "It is fine" });
+    driver
+        .send(&[finding("agent's", "critical", json!({})), finding("lint's", "low", scanned("1"))]);
+    driver.send(&[
+        finding("agent's", "critical", scanned("1")),
+        finding("agent's", "critical", suppressed),
+    ]);
+    driver.send(&[moved("lint's", "resolved"), finding("lint's", "low", scanned("1"))]);
+    assert_eq!(column(&driver.view(View::Findings), "status"), ["open", "resolved"]);
+    driver.send(&[finding("lint's", "low", scanned("2"))]);
+    assert_eq!(column(&driver.view(View::Findings), "status"), ["open", "open"]);
+}
+
+#[test]
 fn a_finding_that_blocks_progress_is_a_concern_at_any_severity() {
     let raised = Driver::embedded().send(&[finding("f", "low", json!({ "blocksProgress": true }))]);
     assert_eq!(column(&raised, "name"), ["blockingFinding"]);

@@ -303,3 +303,22 @@ fn the_commands_take_a_finding_to_an_approved_item() {
     }
     assert_eq!(shell.rows("dead-letters").len(), 0);
 }
+
+#[test]
+fn a_directory_is_a_scope_however_it_is_written_and_an_approved_item_gains_no_more() {
+    for (kind, written) in [("file", "src/cart"), ("path", "src/cart/**"), ("path", "src/*")] {
+        let driver = Driver::embedded();
+        driver.send(&[
+            sighting(CENTS, scoped(kind, written)),
+            sighting(
+                CENTS,
+                json!({ "body": "See money.rs", "scopes": scoped(kind, written)["scopes"] }),
+            ),
+            item_status(CENTS, "approved", json!({})),
+            sighting(CENTS, scoped("repo", "")),
+        ]);
+        assert_eq!(known(&driver, json!({ "files": ["src/cart/total.rs"] })), [CENTS], "{written}");
+        assert_eq!(known(&driver, json!({ "files": ["docs/a.md"] })), [""; 0]);
+        assert_eq!(stored(&driver, CENTS)["body"], "See money.rs");
+    }
+}

@@ -207,3 +207,17 @@ fn an_export_reads_back_as_the_same_findings() {
         assert_eq!(essentials(flags), before);
     }
 }
+
+#[test]
+fn two_logs_of_one_tool_in_one_command_get_a_warning_and_a_new_root_leaves_no_twins() {
+    let shell = Shell::new();
+    shell.write(
+        "a.sarif",
+        log(&[result("r", "file:///ci/a.py", 1, json!({}))], json!({})).to_string(),
+    );
+    shell.write("b.sarif", log(&[result("r", "b.py", 1, json!({}))], json!({})).to_string());
+    assert_has(&shell.run("ingest --repo a/b b.sarif a.sarif").stderr, "a second scan by lint");
+    shell.text("ingest --repo a/b --root /ci --issue 7 a.sarif");
+    let open = shell.rows("findings --status open");
+    assert_eq!([column(&open, "filePath"), column(&open, "issueId")], [["a.py"], ["7"]]);
+}

@@ -24,7 +24,8 @@ pub(super) fn read(log: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
     if !log.is("version", &["2.1.0"]) {
         return Err(Refusal::field("version", "only SARIF 2.1.0 is read"));
     }
-    let scan_id = derived_id(&[log.to_string().as_bytes()])[..16].to_owned();
+    let scan = json!([log, harvest.options.root]).to_string();
+    let scan_id = derived_id(&[scan.as_bytes()])[..16].to_owned();
     let (mut is_whole, mut occurrences) = (BTreeMap::new(), HashMap::new());
     for run in log.list("runs") {
         let run = Run::new(run, harvest);
@@ -40,7 +41,8 @@ pub(super) fn read(log: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
             if finding.file_path.as_deref().is_some_and(paths::is_absolute) {
                 harvest.warn("some paths are absolute, so they match no file of the repository; give the scanned directory with --root");
             }
-            harvest.add(Finding { finding_id, scan_id: Some(scan_id.clone()), ..finding });
+            let issue_id = finding.issue_id.or(harvest.options.issue.clone());
+            harvest.add(Finding { finding_id, issue_id, scan_id: Some(scan_id.clone()), ..finding });
             Ok(())
         });
         if !run.is_an_export() {

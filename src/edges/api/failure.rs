@@ -34,6 +34,10 @@ impl Failure {
         Self::new(404, "NOT_FOUND", error)
     }
 
+    pub fn conflict(error: impl ToString) -> Self {
+        Self::new(409, "INVALID_TRANSITION", error)
+    }
+
     pub fn too_large(limit: &str) -> Self {
         Self::new(
             413,

@@ -61,7 +61,7 @@ pub const OFFSET: Parameter =
 pub const CURSOR: Parameter = parameter("cursor", Cursor, "The nextCursor of the page before.");
 pub const REPO: Parameter = parameter("repo", Text, "The repository, as owner/name.");
 pub const ISSUE: Parameter = parameter("issue", Text, "The issue's number or key.");
-pub const ID: Parameter = parameter("id", Text, "Its id.").required();
+pub const ID: Parameter = parameter("id", Text, "The id of the finding or the item.").required();
 pub const FILE: Parameter = parameter("file", Text, "A path from the repository's root.");
 pub const FILES: Parameter =
     parameter("files", Texts, "Paths of files or directories, from the repository's root.")

@@ -341,7 +341,7 @@ pub fn finding(call: &Call) -> Answer {
     let mut found = call.query(View::Findings, call.arguments.filter())?;
     if found.len() > 1 {
         return Err(Failure::parameter(
-            "several repositories have a finding with that id; say which with repo",
+            "several repositories have a finding with that id; say which with the parameter repo, as in ?repo=acme/shop",
         ));
     }
     found.pop().ok_or_else(|| {

@@ -62,7 +62,7 @@ pub fn all() -> Vec<Operation> {
                 "POST /api/findings",
                 "Record something that was noticed: a fault, a risk or a gap. One that is high, critical or blocks progress raises a concern.",
             ],
-            (Role::Produce, &[], Body::without(Finding, &[])),
+            (Role::Produce, &[], Body::without(Finding, &["scanner", "scanId", "suppression"])),
             row(View::Findings),
             record_finding,
         ),
@@ -289,7 +289,7 @@ fn submit(call: &Call, event: Event) -> Result<Receipt, Failure> {
         ..call.submission()
     })?;
     match receipt.refused.first() {
-        Some(refused) => Err(Failure::new(409, "INVALID_TRANSITION", &refused.reason)),
+        Some(refused) => Err(Failure::conflict(&refused.reason)),
         None => Ok(receipt),
     }
 }
@@ -307,7 +307,15 @@ fn assess(call: &Call) -> Answer {
         (&request.workspace, &request.issue_id) == (&item.workspace, &item.issue_id)
             && request.repo.eq_ignore_ascii_case(&item.repo)
     };
-    submit(call, item.clone().into())?;
+    if item.closed {
+        return Err(Failure::body(
+            "a closed issue gets no assessment; send it to POST /api/events",
+        ));
+    }
+    let is_a_duplicate = submit(call, item.clone().into())?.duplicates > 0;
+    if is_a_duplicate && call.query(View::Explanations, filter.clone())?.is_empty() {
+        return Err(reused_id());
+    }
     let deadline =
         Instant::now() + Duration::from_secs(call.arguments.get(WAIT).unwrap_or(WAIT_SECONDS));
     loop {
@@ -355,8 +363,23 @@ fn record_finding(call: &Call) -> Answer {
         id: finding.finding_id.clone().or(finding.id.clone()),
         ..Filter::default()
     };
+    // Two agents may well both call their first finding F1.
+    if let Some(taken) = call.query(View::Findings, filter.clone())?.pop() {
+        let taken: Value = serde_json::from_str(&taken)?;
+        let is_live = taken["status"] == "open" || taken["status"] == "accepted";
+        let is_the_same = taken["title"] == finding.title;
+        if taken["issueId"] != json!(finding.issue_id) || !(is_live || is_the_same) {
+            return Err(Failure::conflict(
+                "a finding that is closed, or is of another issue, has this findingId; choose another, or leave it out",
+            ));
+        }
+    }
     submit(call, finding.into())?;
-    call.first(View::Findings, filter, "finding; another event had this id")
+    call.query(View::Findings, filter)?.pop().ok_or_else(reused_id)
+}
+
+fn reused_id() -> Failure {
+    Failure::conflict("another event had this id, so nothing was changed")
 }
 
 /// The fields that name the route's finding in an event.
@@ -386,9 +409,14 @@ fn move_finding(title: Title, status: FindingStatus, needs: &[&str]) -> Operatio
 
 /// Answers with the item that the sighting counted for.
 fn observe(call: &Call, supplied: Value) -> Answer {
-    let Event::IntelligenceItem(item) = event(call, EventKind::IntelligenceItem, supplied)? else {
+    let Event::IntelligenceItem(mut item) = event(call, EventKind::IntelligenceItem, supplied)?
+    else {
         unreachable!()
     };
+    // Only an operator's word counts as a person's.
+    if call.caller.role < Role::Write {
+        item.agent.get_or_insert_with(|| call.caller.name.clone().unwrap_or("agent".into()));
+    }
     let of_the_finding = || -> Result<String, Failure> {
         let filter = Filter {
             repo: Some(item.repo.clone()),
@@ -402,9 +430,7 @@ fn observe(call: &Call, supplied: Value) -> Answer {
     let id =
         Some(item_id(&item.repo, item.kind, &item.title.clone().map_or_else(of_the_finding, Ok)?));
     submit(call, item.into())?;
-    call.query(View::Item, Filter { id, ..Filter::default() })?
-        .pop()
-        .ok_or_else(|| Failure::new(409, "INVALID_TRANSITION", "another event had this id"))
+    call.query(View::Item, Filter { id, ..Filter::default() })?.pop().ok_or_else(reused_id)
 }
 
 fn move_item(title: Title, status: ItemStatus, needs: &[&str], merge: bool) -> Operation {

@@ -1,5 +1,6 @@
 //! `ingest`: files in, outputs out.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use super::args::Ingest;
 use super::intake::Intake;
 use super::target::Context;
 use super::{Usage, terminal};
-use crate::adapters::{self, Format, Options, Piece};
+use crate::adapters::{self, Format, Options, Piece, Record, Warning};
 use crate::events::{Refusal, json};
 use crate::runtime::batch_is_full;
 use crate::text::count;
@@ -52,6 +53,7 @@ pub fn read(
     let mut input =
         Input { pieces: read_in_background(files, options, bar.clone()), failure: None };
     let mut intake = Intake::new(context, repo, bar);
+    let mut scanners = HashSet::new();
     while let Some(pieces) = input.next_batch() {
         if pieces.is_empty() {
             intake.rest()?;
@@ -59,7 +61,12 @@ pub fn read(
         let mut records = Vec::with_capacity(pieces.len());
         for piece in pieces {
             match piece {
-                Piece::Record(record) => records.push(record),
+                Piece::Record(record) => {
+                    if let Some(warning) = second_scan(&record, &mut scanners) {
+                        intake.bar.suspend(|| intake.report.warn(warning));
+                    }
+                    records.push(record);
+                }
                 Piece::Warning(warning) => intake.bar.suspend(|| intake.report.warn(warning)),
             }
         }
@@ -68,6 +75,20 @@ pub fn read(
     }
     let status = intake.finish(|report| format!("Took {}.", count(report.accepted, "event")))?;
     input.failure.map_or(Ok(status), Err)
+}
+
+/// Two logs of one tool may be two scans in a row, or two parts of one.
+fn second_scan(record: &Record, scanners: &mut HashSet<String>) -> Option<Warning> {
+    let payload =
+        Some(&record.payload).filter(|it| it.starts_with(br#"{"type":"scan_completed""#))?;
+    let scan: serde_json::Value = serde_json::from_slice(payload).ok()?;
+    let scanner = scan["scanner"].as_str()?;
+    (!scanners.insert(format!("{} {scanner}", scan["repo"]))).then(|| Warning {
+        source: record.source.clone(),
+        message: format!(
+            "this is a second scan by {scanner}, so whatever only the first reports is resolved; if they cover different parts, ingest each with its own --stage"
+        ),
+    })
 }
 
 /// Takes the names of file types too.

@@ -16,6 +16,8 @@ use crate::events::{Action, Output};
 use crate::runtime::{Log, Receipt, Record, Refused, Sender, Submission, Warning, batch_is_full};
 use crate::text::count;
 
+/// The source of a record that a command made of its own arguments.
+pub const COMMAND: &str = "command";
 const REFUSALS_SHOWN: u64 = 1000;
 /// A backfill gives advice for every old failure, which would bury the assessments.
 const ADVICE_SHOWN: usize = 12;
@@ -156,7 +158,8 @@ impl Report {
             self.refused += 1;
             if self.refused <= REFUSALS_SHOWN {
                 let field = field.map(|field| format!("{field}: ")).unwrap_or_default();
-                terminal::error(&format!("{source}: {field}{reason}"));
+                let place = if source == COMMAND { String::new() } else { format!("{source}: ") };
+                terminal::error(&format!("{place}{field}{reason}"));
             }
         }
         Ok(())

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::args::{AnomalyCommand, AnomalyQuery, RosterCommand, Rule, SeriesName};
 use super::feed::text;
-use super::intake::Intake;
+use super::intake::{COMMAND, Intake};
 use super::target::Context;
 use super::{Usage, exit_code, inspect, terminal};
 use crate::events::{Choice, DecisionLabel, Event, FalseAlarm, RosterEntry, Ruling};
@@ -113,7 +113,7 @@ pub fn send(context: &Context, event: impl Into<Event>, on_success: &str) -> Res
         bail!(Usage("a replay records nothing".into()));
     }
     let mut intake = Intake::new(context, None, indicatif::ProgressBar::hidden());
-    intake.submit(vec![Record::of("command", event)])?;
+    intake.submit(vec![Record::of(COMMAND, event)])?;
     intake.finish(|report| {
         if report.accepted > 0 { on_success } else { "Nothing changed." }.to_owned()
     })

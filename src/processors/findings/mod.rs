@@ -73,6 +73,15 @@ pub fn on_finding(step: &mut Step, sent: &Finding) -> Result<()> {
         ..sent.clone()
     };
     let old = step.state.get::<Record>((step.repo, id))?;
+    // Only the scanner that made a finding may suppress or reopen it.
+    let scanner = old.as_ref().map_or(&sent.scanner, |it| &it.finding.scanner).clone();
+    let is_by_its_scanner = scanner.is_some() && scanner == sent.scanner;
+    let finding = Finding { scanner, ..finding };
+    let has_outlived_its_fix = old.as_ref().is_some_and(|it| {
+        it.status == FindingStatus::Resolved
+            && it.finding.scan_id != sent.scan_id
+            && it.updated_at <= step.time
+    });
     let new = match old.clone() {
         Some(newer) if newer.finding.time > sent.time => {
             let created_at = newer.created_at.min(step.time);
@@ -100,10 +109,13 @@ pub fn on_finding(step: &mut Step, sent: &Finding) -> Result<()> {
         }
     };
     let new = match &sent.suppression {
-        Some(reason) if new.is_live() || new.is_by_scan => {
+        _ if !is_by_its_scanner => new,
+        Some(reason) if new.status == FindingStatus::Open || new.is_by_scan => {
             new.by_scan(step, FindingStatus::Dismissed, Some(reason))?
         }
-        None if new.is_by_scan => new.by_scan(step, FindingStatus::Open, None)?,
+        None if new.is_by_scan || has_outlived_its_fix => {
+            new.by_scan(step, FindingStatus::Open, None)?
+        }
         _ => new,
     };
     replace(step, old, new)

@@ -23,7 +23,7 @@ pub struct Item {
     pub id: String,
     pub repo: String,
     pub kind: ItemKind,
-    /// A later sighting changes neither this nor the body, so what was approved stays as it was read.
+    /// A later sighting never rewrites this or the body, so what was approved stays as it was read.
     pub title: String,
     pub body: Option<String>,
     pub status: ItemStatus,
@@ -94,6 +94,10 @@ impl Item {
     pub fn corroborate(&mut self, draft: &Draft, witness: String, time: Timestamp) {
         self.witnesses.entry(witness).or_insert(draft.confidence.unwrap_or(ASSUMED_CONFIDENCE));
         self.last_observed_at = self.last_observed_at.max(time);
+        if self.status == ItemStatus::Approved {
+            return;
+        }
+        self.body = self.body.take().or(draft.body.clone());
         let whole = (draft.scopes.is_empty() && self.scopes.is_empty()).then(Scope::default);
         let scopes =
             Vec::from_iter(draft.scopes.iter().chain(&whole).map(|it| spelled(it, &self.repo)));
@@ -151,8 +155,7 @@ impl Item {
 /// The systems that a scope stands for, if it is a path.
 pub fn paths_of(Scope { scope_kind, scope_ref }: &Scope) -> Vec<String> {
     match scope_kind {
-        ScopeKind::File => vec![systems::file(scope_ref)],
-        ScopeKind::Path | ScopeKind::Package | ScopeKind::Test => {
+        ScopeKind::File | ScopeKind::Path | ScopeKind::Package | ScopeKind::Test => {
             vec![systems::file(scope_ref), systems::module(scope_ref)]
         }
         _ => Vec::new(),
@@ -161,12 +164,15 @@ pub fn paths_of(Scope { scope_kind, scope_ref }: &Scope) -> Vec<String> {
 
 /// A scope in its one spelling.
 pub fn spelled(scope: &Scope, repo: &str) -> Scope {
+    // `src/**` and `src/*` mean the directory.
+    let path = || {
+        let whole = systems::clean_path(&scope.scope_ref);
+        whole.trim_end_matches("/*").trim_end_matches("/**").to_owned()
+    };
     let scope_ref = match scope.scope_kind {
         ScopeKind::Repo => repo.to_owned(),
-        ScopeKind::Path => systems::clean_path(&scope.scope_ref) + "/",
-        ScopeKind::File | ScopeKind::Package | ScopeKind::Test => {
-            systems::clean_path(&scope.scope_ref)
-        }
+        ScopeKind::Path => path() + "/",
+        ScopeKind::File | ScopeKind::Package | ScopeKind::Test => path(),
         _ => scope.scope_ref.clone(),
     };
     Scope { scope_ref, ..*scope }

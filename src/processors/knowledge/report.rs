@@ -114,7 +114,9 @@ pub(super) fn wanted(repo: &mut Repository, filter: &Filter) -> Result<Vec<Item>
             && Filter::allows(&wanted.status, &item.status)
             && Filter::allows(&wanted.source, &item.source)
             && (!wanted.awaiting || item.status < ItemStatus::Approved)
-            && wanted.tag.as_ref().is_none_or(|tag| item.tags.contains(tag))
+            && wanted.tag.as_ref().is_none_or(|tag| {
+                item.tags.iter().any(|it| it.to_lowercase() == tag.to_lowercase())
+            })
             && item.scopes.iter().any(is_wanted)
     });
     Ok(all)

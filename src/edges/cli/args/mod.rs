@@ -183,7 +183,7 @@ pub struct Ingest {
     /// auto, events, github, jira, linear, roadmap, manual, junit, sarif or csv
     #[arg(long, default_value = "auto", value_parser = super::ingest::format)]
     pub format: Format,
-    /// The id of an issue written by hand [default: one made from its text]
+    /// The issue that a scan is about, or the id of one written by hand [default: one made from its text]
     #[arg(long, value_name = "ID")]
     pub issue: Option<String>,
     /// The stage of a test report or a table of values, or the part that a scan covers [default: its own name]
