@@ -24,7 +24,7 @@ lint:
 	@scripts/setup.sh lint
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	shellcheck -x scripts/*.sh .ci/run
+	shellcheck -x scripts/*.sh examples/*.sh .ci/run
 	scripts/lint-others.sh
 
 bench:

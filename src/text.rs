@@ -62,6 +62,11 @@ pub fn same_word(left: &str, right: &str) -> bool {
     letters(left).eq(letters(right))
 }
 
+/// The entries of a list like `feature, auth`.
+pub fn comma_separated(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|it| !it.is_empty())
+}
+
 /// Whether `text` holds `name` whole: `cart.py` is not in `shopping_cart.py`, nor `a.c` in `a.cpp`.
 pub fn has_word(text: &str, name: &str) -> bool {
     let continues =

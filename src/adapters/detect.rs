@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::fields::Fields;
 use super::harvest::Harvest;
-use super::{Format, github, harness, jira, linear, manual, roadmap, runs, sarif};
+use super::{Format, github, harness, jira, linear, manual, roadmap, runs, sarif, shipwright};
 use crate::events::{DecisionRequest, EventKind, Refusal};
 use crate::text::count;
 
@@ -50,6 +50,14 @@ fn recognize(it: &Value) -> Option<(Format, Reader)> {
             (Format::Auto, |it, harvest| read_entries(it.list(""), harvest))
         }
         _ if it.text("type").is_some_and(|word| word.parse::<EventKind>().is_ok()) => return None,
+        _ if shipwright::is_a_line(it) && !has(&["issueId"]) => {
+            (Format::Auto, shipwright::read_line)
+        }
+        _ if it.at("intelligence").is_object() => (Format::Auto, |_, _| {
+            Err(Refusal::record(
+                "it is a daemon-config.json; convert it with `portent config import`",
+            ))
+        }),
         _ if has(&["decision"]) => (Format::Auto, read_decision_request),
         _ if has(&["webhookEvent"]) => (Format::Jira, jira::read_webhook),
         _ if has(&["action", "data", "type"]) => (Format::Linear, linear::read_webhook),

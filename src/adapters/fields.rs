@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use crate::events::{Refusal, Timestamp};
-use crate::text::same_word;
+use crate::text::{comma_separated, same_word};
 
 pub trait Fields {
     /// The value at a path of keys joined by dots.
@@ -61,6 +61,12 @@ pub trait Fields {
     /// Each entry's text at `inner`, or the entry itself if it is text.
     fn names(&self, path: &str, inner: &str) -> Vec<String> {
         self.list(path).iter().filter_map(|entry| entry.text("").or(entry.text(inner))).collect()
+    }
+
+    /// A list of labels, or one text of them with commas.
+    fn labels(&self, path: &str) -> Vec<String> {
+        let split = |text: String| comma_separated(&text).map(Into::into).collect();
+        self.text(path).map_or_else(|| self.names(path, "name"), split)
     }
 
     /// The time at the first of the paths that has one.

@@ -29,7 +29,7 @@ pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
         ),
         title,
         description,
-        labels: issue.names("labels", "name"),
+        labels: issue.labels("labels"),
         metadata: json!({}),
         source: "manual",
         ..RawWorkItem::default()

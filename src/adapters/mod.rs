@@ -39,6 +39,7 @@ pub mod roadmap;
 mod runs;
 pub mod sarif;
 mod series;
+mod shipwright;
 mod stream;
 mod table;
 
@@ -127,6 +128,8 @@ section! {
 pub struct Options {
     pub format: Format,
     pub config: Config,
+    /// The repository of events that name none, for an adapter that must make their ids.
+    pub repo: Option<String>,
     /// The id of an issue written by hand.
     pub issue: Option<String>,
     /// For a test report or a table of values. For a scan, the part that it covers.

@@ -6,7 +6,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::harvest::Harvest;
 use super::json_records::JsonRecords;
-use super::{Format, Options, Piece, Record, detect, junit, manual, table};
+use super::{Format, Options, Piece, Record, detect, junit, manual, shipwright, table};
 use crate::events::{Refusal, limits};
 use crate::text::shorten;
 
@@ -134,7 +134,7 @@ fn sniff(
             continue;
         }
         head.extend(&line);
-        if table::header(&text).is_some() {
+        if table::header(&text).is_some() || (is_first && text.trim() == "---") {
             break;
         }
     }
@@ -188,6 +188,11 @@ fn read_whole(bytes: &[u8], kind: Kind, name: &str, harvest: &mut Harvest) -> Re
         _ if text.trim().is_empty() => {
             harvest.warn("it is empty");
             Ok(())
+        }
+        _ if let Some(state) =
+            shipwright::state(&text).filter(|_| harvest.options.format == Format::Auto) =>
+        {
+            shipwright::read_state(&state, harvest)
         }
         _ if harvest.options.format != Format::Manual && table::read(&text, name, harvest) => {
             Ok(())

@@ -2,10 +2,13 @@
 
 pub mod analysts;
 mod api;
+mod architecture;
 pub mod cli;
 mod decide;
+mod diff;
 mod embeddings;
 mod http;
 mod mcp;
 mod report;
+mod review;
 pub mod scan;

@@ -13,6 +13,20 @@ vocabulary! {
         Pesl = "pesl",
         /// What a closed issue has taught.
         Retrospective = "retrospective",
+        /// How a diff could be broken.
+        Adversarial = "adversarial",
+        /// This and the next two are the reviewer personas.
+        Security = "security",
+        Performance = "performance",
+        Maintainability = "maintainability",
+        /// The author's answers to objections.
+        Address = "address",
+        /// Faults in whole files.
+        Patrol = "patrol",
+        /// A strategy for some findings.
+        Synthesis = "synthesis",
+        /// A repository's patterns and conventions.
+        Architecture = "architecture",
     }
 }
 

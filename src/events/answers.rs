@@ -113,7 +113,7 @@ impl PeslAnswer {
     }
 }
 
-fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     if text.len() > limits::ANSWER_BYTES {
         return Err(format!("it is over the limit of {} KiB", limits::ANSWER_BYTES >> 10));
     }
@@ -124,7 +124,7 @@ fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
         return Err(format!("{} has over {} entries", shorten(key, 60), limits::ANSWER_ENTRIES));
     }
     // serde would read a list as an object's fields, in their order.
-    let entries = ["affectedSystems", "items"]
+    let entries = ["affectedSystems", "items", "findings", "responses"]
         .into_iter()
         .filter_map(|key| object.get(key)?.as_array())
         .flatten();
@@ -149,15 +149,12 @@ impl Layer {
             Self::Sel => SelAnswer::parse(text).map(drop),
             Self::Pesl => PeslAnswer::parse(text).map(drop),
             Self::Retrospective => RetrospectiveAnswer::parse(text).map(drop),
+            _ => self.check_review(text),
         }
     }
 
     /// The JSON Schema of an answer, in the subset that every provider's strict mode takes.
     pub fn answer_schema(self) -> Value {
-        let text = |about: &str| json!({ "type": "string", "description": about });
-        let list_of =
-            |items, about: &str| json!({ "type": "array", "items": items, "description": about });
-        let list = |about| list_of(json!({ "type": "string" }), about);
         // Servers that decode by grammar ignore the bounds of a number, and all obey a choice.
         let tenths: Vec<_> = (0..=10).map(|tenth| f64::from(tenth) / 10.0).collect();
         let rating =
@@ -208,11 +205,24 @@ impl Layer {
                     "Facts about particular code that a later agent should know.",
                 ),
             }),
+            _ => self.review_fields(),
         })
     }
 }
 
-fn object(properties: Value) -> Value {
+pub(super) fn text(about: &str) -> Value {
+    json!({ "type": "string", "description": about })
+}
+
+pub(super) fn list_of(items: Value, about: &str) -> Value {
+    json!({ "type": "array", "items": items, "description": about })
+}
+
+pub(super) fn list(about: &str) -> Value {
+    list_of(json!({ "type": "string" }), about)
+}
+
+pub(super) fn object(properties: Value) -> Value {
     let required: Vec<_> = properties.as_object().into_iter().flat_map(Map::keys).collect();
     json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
 }
@@ -220,15 +230,20 @@ fn object(properties: Value) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::events::{AddressAnswer, ArchitectureAnswer, ReviewAnswer, SynthesisAnswer};
 
     #[test]
     fn each_schema_lists_the_fields_of_its_answer() {
-        let answers = [
-            json!(SelAnswer::default()),
-            json!(PeslAnswer::default()),
-            json!(RetrospectiveAnswer::default()),
-        ];
-        for (layer, answer) in Layer::ALL.iter().zip(answers) {
+        for layer in Layer::ALL {
+            let answer = match layer {
+                Layer::Sel => json!(SelAnswer::default()),
+                Layer::Pesl => json!(PeslAnswer::default()),
+                Layer::Retrospective => json!(RetrospectiveAnswer::default()),
+                Layer::Address => json!(AddressAnswer::default()),
+                Layer::Synthesis => json!(SynthesisAnswer::default()),
+                Layer::Architecture => json!(ArchitectureAnswer::default()),
+                _ => json!(ReviewAnswer::default()),
+            };
             let fields: Vec<_> = answer.as_object().unwrap().keys().collect();
             assert_eq!(layer.answer_schema()["required"], json!(fields));
             assert_eq!(layer.check_answer(&answer.to_string()), Ok(()));

@@ -4,9 +4,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::avro::{self, Codec};
 use super::{
-    Analysis, AttemptStarted, Calibration, DecisionLabel, DecisionRequest, Embedding, FalseAlarm,
-    GraphChange, IntelligenceItem, ItemStatusChange, Retrospective, Rollback, RosterEntry, Ruling,
-    Tick, Timestamp, vocabulary,
+    Analysis, ArchitectureChange, Arm, AttemptStarted, Calibration, DecisionLabel, DecisionRequest,
+    Embedding, FalseAlarm, GraphChange, IntelligenceItem, ItemStatusChange, Retrospective,
+    Rollback, RosterEntry, Ruling, StageResult, TemplateChange, Tick, Timestamp, vocabulary,
 };
 
 /// Lists the event types once, and derives everything that is the same for each.
@@ -107,6 +107,9 @@ events! {
     Embedding(Embedding) = "embedding",
     Retrospective(Retrospective) = "retrospective",
     Ruling(Ruling) = "ruling",
+    StageResult(StageResult) = "stage_result",
+    Template(TemplateChange) = "template",
+    Architecture(ArchitectureChange) = "architecture",
 }
 
 impl Event {
@@ -124,6 +127,8 @@ impl Event {
             | Self::Rollback(_)
             | Self::ItemStatus(_)
             | Self::Embedding(_)
+            | Self::Template(_)
+            | Self::Architecture(_)
             | Self::Ruling(_) => true,
             Self::FindingStatus(change) => {
                 matches!(change.status, FindingStatus::Accepted | FindingStatus::Dismissed)
@@ -254,6 +259,13 @@ pub struct Outcome {
     pub cost_usd: Option<f64>,
     pub change_ids: Vec<String>,
     pub metadata: Option<String>,
+    pub template: Option<String>,
+    pub arm: Option<Arm>,
+    pub labels: Vec<String>,
+    pub complexity: Option<u32>,
+    pub iterations: Option<u32>,
+    pub tokens: Option<f64>,
+    pub imported_from: Option<String>,
 }
 
 /// A change was undone.

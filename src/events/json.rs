@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use serde_path_to_error::Track;
 
 use super::{Event, EventKind, Refusal, derived_id, limits};
-use crate::text::{closest, same_word, shorten};
+use crate::text::{closest, comma_separated, same_word, shorten};
 
 /// What to assume where a record is silent.
 #[derive(Clone, Copy, Debug, Default)]
@@ -226,6 +226,9 @@ fn conform_field(field: &RecordField, value: Value, defaults: Defaults) -> Resul
             )
         };
         return number.map(Value::from).ok_or_else(fault);
+    }
+    if let Some(text) = value.as_str().filter(|_| field.custom_attributes.contains_key("commas")) {
+        return Ok(comma_separated(text).collect());
     }
     if !is_blank {
         let value =

@@ -40,3 +40,11 @@ pub const ITEM_LINKS: usize = 200;
 pub const PROSE_BYTES: usize = 64 << 10;
 /// Numbers in an embedding.
 pub const DIMENSIONS: usize = 16_384;
+/// Loops of one run's build stage.
+pub const ITERATIONS: u32 = 100_000;
+/// Stages in a pipeline.
+pub const STAGES: usize = 200;
+/// Layers in an architecture.
+pub const LAYERS: usize = 1000;
+/// A diff that is reviewed or validated.
+pub const DIFF_BYTES: usize = 16 << 20;

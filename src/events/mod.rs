@@ -4,6 +4,7 @@
 
 mod analysis;
 mod answers;
+mod architecture;
 pub mod avro;
 mod calibration;
 mod checks;
@@ -17,6 +18,9 @@ mod knowledge;
 pub mod limits;
 mod operations;
 mod outputs;
+mod pipeline;
+mod review_answers;
+mod runs;
 mod schema_checks;
 pub mod settings;
 mod time;
@@ -27,6 +31,7 @@ mod vocabulary;
 
 pub use analysis::*;
 pub use answers::{NamedSystem, PeslAnswer, RetrospectiveAnswer, SelAnswer};
+pub use architecture::*;
 pub use calibration::*;
 pub use dead_letter::{DeadLetter, PayloadEncoding, Refusal};
 pub use decisions::*;
@@ -36,6 +41,9 @@ pub use journal::JournalEntry;
 pub use knowledge::*;
 pub use operations::*;
 pub use outputs::*;
+pub use pipeline::*;
+pub use review_answers::*;
+pub use runs::*;
 pub use time::Timestamp;
 pub(crate) use validate::finding as check_finding;
 pub(crate) use vocabulary::vocabulary;
@@ -55,6 +63,12 @@ pub(crate) fn digest(parts: &[&[u8]]) -> u128 {
     let mut bytes = [0; 16];
     bytes.copy_from_slice(&hasher.finalize().as_bytes()[..16]);
     u128::from_be_bytes(bytes)
+}
+
+/// A number from 0 up to 1 that looks random, and depends on `parts` alone.
+pub(crate) fn draw(parts: &[&str]) -> f64 {
+    (digest(&Vec::from_iter(parts.iter().map(|it| it.as_bytes()))) >> 75) as f64
+        / (1u64 << 53) as f64
 }
 
 /// An id that depends on `parts` alone.

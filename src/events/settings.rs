@@ -2,6 +2,8 @@
 //!
 //! `docs/configuration.md` explains each key.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::toml_text::{parse_toml, parse_toml_keys};
@@ -51,6 +53,9 @@ sections! {
     plan: Plan,
     anomalies: Anomalies,
     knowledge: Knowledge,
+    features: Features,
+    pipelines: Pipelines,
+    memory: Memory,
     harness: Harness,
 }
 
@@ -267,6 +272,38 @@ section! {
 }
 
 section! {
+    /// Which parts of planning and review answer. All of them go on learning.
+    Features {
+        prediction_enabled: bool = true,
+        composer_enabled: bool = true,
+        optimization_enabled: bool = true,
+        memory_enabled: bool = true,
+        adversarial_enabled: bool = true,
+        simulation_enabled: bool = true,
+        architecture_enabled: bool = true,
+    }
+}
+
+section! {
+    /// How an issue gets its pipeline.
+    Pipelines {
+        ab_test_ratio: f64 = 1.0,
+        strict_protection: bool = false,
+        label_templates: BTreeMap<String, String> = BTreeMap::new(),
+    }
+}
+
+section! {
+    /// When a pattern of failure is pruned, strengthened and promoted.
+    Memory {
+        prune_days: u32 = 30,
+        strengthen_count: u32 = 3,
+        strengthen_days: u32 = 7,
+        promote_repositories: u32 = 3,
+    }
+}
+
+section! {
     /// Each key restores a habit of the Harness package. `docs/harness.md` says why they are off.
     Harness {
         exact_labels: bool = false,
@@ -387,6 +424,11 @@ impl Settings {
             knowledge.min_observation_count: 1, 1_000_000;
             knowledge.fresh_days: 0.0, 36_500.0;
             knowledge.half_life_days: 1.0, 36_500.0;
+            pipelines.ab_test_ratio: 0.0, 1.0;
+            memory.prune_days: 1, 36_500;
+            memory.strengthen_count: 1, 1_000_000;
+            memory.strengthen_days: 1, 36_500;
+            memory.promote_repositories: 2, 1_000_000;
         }
         if self.complexity.semantic_weight + self.complexity.historical_weight == 0.0 {
             return Err("complexity.semantic_weight and historical_weight cannot both be 0".into());

@@ -16,6 +16,7 @@ impl Event {
                 | Self::DecisionLabel(_)
                 | Self::ItemStatus(_)
                 | Self::Embedding(_)
+                | Self::Template(_)
         ) || matches!(self, Self::DecisionRequest(request) if request.repo.trim().is_empty());
         let header = self.header_mut();
         if header.workspace.trim().is_empty() {
@@ -65,6 +66,9 @@ impl Event {
             Self::Ruling(it) => name("issueId", &mut it.issue_id)
                 .and(optional_name("by", &mut it.by))
                 .and(optional_name("reason", &mut it.reason)),
+            Self::StageResult(it) => it.check(),
+            Self::Template(it) => it.check(),
+            Self::Architecture(it) => it.check(),
             Self::Settings(change) => match Settings::from_toml(&change.toml) {
                 Ok(_) => Ok(()),
                 Err(reason) => Err(Refusal::field("toml", reason)),
@@ -105,6 +109,12 @@ fn outcome(outcome: &mut Outcome) -> Checked {
     if !outcome.metadata.as_ref().is_none_or(is_object) {
         return Err(Refusal::field("metadata", "must be a JSON object"));
     }
+    optional_name("template", &mut outcome.template)?;
+    optional_name("importedFrom", &mut outcome.imported_from)?;
+    names("labels", &mut outcome.labels, limits::ITEM_LINKS)?;
+    outcome.complexity.map_or(Ok(()), |it| in_range("complexity", it.into(), 1.0, 10.0))?;
+    amount("iterations", outcome.iterations.map(Into::into), limits::ITERATIONS.into())?;
+    amount("tokens", outcome.tokens, limits::MAGNITUDE)?;
     amount("durationMs", outcome.duration_ms, limits::MAGNITUDE)?;
     amount("costUsd", outcome.cost_usd, limits::USD)
 }
@@ -278,6 +288,9 @@ fn analysis(analysis: &mut Analysis) -> Checked {
     name("issueId", &mut analysis.issue_id)?;
     name("revision", &mut analysis.revision)?;
     optional_name("model", &mut analysis.model)?;
+    if analysis.layer.is_of_a_review() {
+        return Err(Refusal::field("layer", "must be sel, pesl or retrospective"));
+    }
     if analysis.answer.is_some() == analysis.failure.is_some() {
         return Err(Refusal::record("an analysis has either an answer or a failure"));
     }

@@ -4,6 +4,7 @@
 //! through [`projections::Source`]. Live, embedded and replay modes all call [`process`].
 
 mod anomalies;
+mod architecture;
 mod calibration;
 pub mod decisions;
 mod failure_rates;
@@ -16,6 +17,7 @@ mod leases;
 pub(crate) mod observation;
 mod outcomes;
 mod page;
+mod pipelines;
 pub mod projections;
 pub mod query;
 mod repository;
@@ -27,17 +29,21 @@ pub mod systems;
 mod timeline;
 mod track_record;
 mod triage;
+mod words;
 mod workspace;
 
 use serde::{Deserialize, Serialize};
 
 use crate::events::{Event, Layer, Outcome, Output, Refusal, Timestamp};
+pub use architecture::ArchitectureVersion;
+pub use graph::report::Hotspot;
 pub use graph::{Cascade, CascadeLayer, CascadeOptions, CascadeSummary, Categories, Reached};
 pub use knowledge::Vector;
 pub(crate) use knowledge::item_title;
 pub use knowledge::search::Unembedded;
 pub use leases::{Deadline, deadlines};
 pub use outcomes::KeptOutcome;
+pub use pipelines::Estimate;
 use projections::{Cache, Projections, Result, Source, StoreError};
 pub use repository::Repository;
 pub use sandbox::Sandbox;
@@ -141,6 +147,8 @@ fn dispatch(step: &mut Step, event: &Event) -> Result<Verdict> {
         }
         Event::Analysis(analysis) => triage::on_analysis(step, analysis)?,
         Event::Outcome(outcome) => {
+            let reconciled = outcomes::reconciled(step, outcome)?;
+            let outcome = reconciled.as_ref().unwrap_or(outcome);
             let assumed = triage::likely_systems(step, outcome)?;
             let revision = outcomes::revise(step, outcome, assumed)?;
             count(step, &revision, Some(outcome))?;
@@ -151,6 +159,10 @@ fn dispatch(step: &mut Step, event: &Event) -> Result<Verdict> {
                 "it has reported",
             )?;
             anomalies::on_outcome(step, outcome, &revision.new_measures)?;
+            pipelines::spending::on_outcome(step, outcome, &revision.new_measures)?;
+            if revision.new_failure().is_some_and(|it| it.error.is_some()) {
+                failures::patterns::on_outcome(step, outcome)?;
+            }
             triage::advise(step, &revision)?;
             return triage::verdict(step, outcome);
         }
@@ -178,6 +190,13 @@ fn dispatch(step: &mut Step, event: &Event) -> Result<Verdict> {
         Event::Embedding(embedding) => return knowledge::on_embedding(step, embedding),
         Event::Retrospective(sent) => return retrospectives::on_retrospective(step, sent),
         Event::Metric(metric) => anomalies::on_metric(step, metric)?,
+        Event::StageResult(ended) => {
+            anomalies::on_stage(step, ended)?;
+            failures::patterns::on_stage(step, ended)?;
+            pipelines::stages::on_stage(step, ended)?;
+        }
+        Event::Template(change) => return pipelines::templates::on_change(step, change),
+        Event::Architecture(change) => architecture::on_change(step, change)?,
         Event::Settings(change) => return workspace::on_settings(step, change),
     }
     Ok(Verdict::Applied)
@@ -203,6 +222,7 @@ fn count(step: &mut Step, revision: &outcomes::Revision, outcome: Option<&Outcom
     let Some(added) = &revision.added else {
         return Ok(());
     };
+    pipelines::runs::on_attempt(step, added, revision.removed.as_ref(), outcome)?;
     decisions::on_attempt(step, added, revision.removed.as_ref())?;
     revision.changes().try_for_each(|(change, attempt)| {
         observation::on_attempt(step, change, attempt)?;

@@ -1,4 +1,6 @@
 use super::graph::{self, Cascade, CascadeOptions, Memo, Reach};
+use super::outcomes::Measure;
+use super::pipelines::spending::{self, Estimate, Work};
 use super::projections::{Projections, Result};
 use super::track_record::{self, Profile, Recommendation, Request};
 use super::triage::{self, Reading};
@@ -109,6 +111,15 @@ impl<'a> Repository<'a> {
             ..Default::default()
         };
         track_record::profiles(&mut self.state, &filter, self.now, self.settings)
+    }
+
+    /// What a persona's next attempt at an issue will cost, once any attempt has reported a cost.
+    pub fn cost(&mut self, issue_id: &str, persona: &str) -> Result<Option<Estimate>> {
+        spending::estimate(
+            self,
+            Measure::Cost,
+            Work { issue_id, persona: Some(persona), template: None },
+        )
     }
 
     /// Which of an outcome's system ids would count, as the settings and the graph are now.

@@ -7,7 +7,9 @@ use super::outcomes::{Attempt, usd};
 use super::projections::{Direction, Projections, Result, Row};
 use super::step::Step;
 use super::{systems, triage};
-use crate::events::{ConcernSignal, Event, Finding, Outcome, Output, Timestamp, vocabulary};
+use crate::events::{
+    AttemptResult, ConcernSignal, Event, Finding, Outcome, Output, Timestamp, vocabulary,
+};
 use crate::text::shorten;
 
 const FILES_KEPT: usize = 200;
@@ -27,6 +29,8 @@ vocabulary! {
         Found = "found",
         Ruled = "ruled",
         Closed = "closed",
+        StagePassed = "stage_passed",
+        StageFailed = "stage_failed",
     }
 }
 
@@ -108,6 +112,17 @@ pub fn on_event(step: &mut Step, event: &Event) -> Result<()> {
         Event::IssueClosed(closed) if closed.deleted => return forget(step, &closed.issue_id),
         Event::AttemptStarted(it) => {
             note(step, &it.issue_id, moment(MomentKind::Started, None, Some(&it.persona), None))?
+        }
+        Event::StageResult(it) => {
+            let (kind, said) = match it.result {
+                AttemptResult::Success => (MomentKind::StagePassed, &it.fix),
+                AttemptResult::Failure => (MomentKind::StageFailed, &it.error),
+            };
+            note(
+                step,
+                &it.issue_id,
+                moment(kind, Some(&it.stage), it.model.as_ref(), said.as_ref()),
+            )?
         }
         Event::Ruling(it) => note(
             step,

@@ -40,6 +40,9 @@ pub struct Intelligence {
     pub json_mode: bool,
     #[serde(alias = "maxTokens")]
     pub max_tokens: u32,
+    /// The most code that one call of a review is shown.
+    #[serde(alias = "reviewPartBytes")]
+    pub review_part_bytes: u32,
     #[serde(alias = "requestTimeoutMs")]
     pub request_timeout_ms: u32,
     #[serde(alias = "maxRetries")]
@@ -70,6 +73,7 @@ impl Default for Intelligence {
             prompt_suffix: None,
             json_mode: true,
             max_tokens: 8192,
+            review_part_bytes: 32_000,
             request_timeout_ms: 180_000,
             max_retries: 3,
             concurrency: 4,
@@ -128,6 +132,8 @@ pub struct PerLayer {
     pub pesl: Option<String>,
     /// By default, that for `sel`.
     pub retrospective: Option<String>,
+    /// For every kind of review. By default, that for `pesl`.
+    pub review: Option<String>,
     /// Accepted for the sake of existing files. Scoring calls no model.
     pub cml: Option<String>,
 }
@@ -139,6 +145,7 @@ impl PerLayer {
             Layer::Sel => self.sel.as_ref(),
             Layer::Pesl => self.pesl.as_ref(),
             Layer::Retrospective => self.retrospective.as_ref().or(self.sel.as_ref()),
+            _ => self.review.as_ref().or(self.pesl.as_ref()),
         }
     }
 }
@@ -196,6 +203,7 @@ impl Intelligence {
         let ranges = [
             ("embedding.dimensions", dimensions.into(), 1.0, limits::DIMENSIONS as f64),
             ("max_tokens", self.max_tokens.into(), 1.0, 1e6),
+            ("review_part_bytes", self.review_part_bytes.into(), 1000.0, 4e6),
             ("request_timeout_ms", self.request_timeout_ms.into(), 1.0, 6e5),
             ("max_retries", self.max_retries.into(), 0.0, 10.0),
             ("concurrency", self.concurrency.into(), 1.0, 64.0),

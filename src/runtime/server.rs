@@ -1,10 +1,12 @@
 //! The part of a config file that says who may use the HTTP service. It names the variables that
 //! hold the secrets, and holds none itself.
 
+use std::path::PathBuf;
+
 use serde::Deserialize;
 
 use crate::events::settings::section;
-use crate::events::vocabulary;
+use crate::events::{DEFAULT_WORKSPACE, vocabulary};
 
 section! {
     /// The `[server]` section.
@@ -12,6 +14,7 @@ section! {
         requests_per_minute: u32 = 60_000,
         access: Vec<Access> = Vec::new(),
         webhooks: Vec<Webhook> = Vec::new(),
+        checkouts: Vec<Checkout> = Vec::new(),
     }
 }
 
@@ -59,6 +62,20 @@ pub struct Webhook {
     pub workspace: Option<String>,
     /// For issues that name no repository.
     pub repo: Option<String>,
+}
+
+/// A repository's files, which a patrol reads and a diff is validated against.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Checkout {
+    pub repo: String,
+    pub path: PathBuf,
+    #[serde(default = "default_workspace")]
+    pub workspace: String,
+}
+
+fn default_workspace() -> String {
+    DEFAULT_WORKSPACE.to_owned()
 }
 
 impl Server {

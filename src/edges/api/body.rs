@@ -1,22 +1,22 @@
-//! The body of a write: some of the fields of an event, described by its Avro schema.
+//! The body of a request. That of a write is some of the fields of an event, as its Avro schema has them.
 
 use apache_avro::Schema;
 use apache_avro::schema::RecordField;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use super::Failure;
 use super::parameters::words;
 use crate::events::{
-    AttemptResult, EventKind, EvidenceType, FileAction, FindingSeverity, ItemChange, ItemField,
-    ItemKind, ScopeKind,
+    Arm, AttemptResult, EventKind, EvidenceType, FileAction, FindingSeverity, ItemChange,
+    ItemField, ItemKind, ScopeKind,
 };
 use crate::text::{closest, same_word, shorten};
 
+/// The JSON Schema of an object.
 #[derive(Clone)]
-pub struct Body {
-    /// Each with whether it is required.
-    fields: Vec<(&'static RecordField, bool)>,
-}
+pub struct Body(Value);
 
 impl Body {
     /// Every field that the route does not supply itself.
@@ -24,15 +24,9 @@ impl Body {
         let is_asked = |it: &&RecordField| {
             !["type", "workspace"].iter().chain(supplied).any(|name| *name == it.name)
         };
-        Self {
-            fields: kind
-                .codec()
-                .fields()
-                .iter()
-                .filter(is_asked)
-                .map(|it| (it, it.default.is_none()))
-                .collect(),
-        }
+        Self(record(
+            kind.codec().fields().iter().filter(is_asked).map(|it| (it, it.default.is_none())),
+        ))
     }
 
     pub fn of(kind: EventKind, required: &[&str], optional: &[&str]) -> Self {
@@ -40,26 +34,34 @@ impl Body {
             let is_required = required.contains(&&*it.name);
             (is_required || optional.contains(&&*it.name)).then_some((it, is_required))
         };
-        Self { fields: kind.codec().fields().iter().filter_map(field).collect() }
+        Self(record(kind.codec().fields().iter().filter_map(field)))
+    }
+
+    /// That of a request which is no event.
+    pub fn of_type<T: JsonSchema>() -> Self {
+        let settings = SchemaSettings::draft2020_12()
+            .with(|it| (it.inline_subschemas, it.meta_schema) = (true, None));
+        Self(settings.into_generator().root_schema_for::<T>().into())
     }
 
     pub fn is_required(&self) -> bool {
-        self.fields.iter().any(|&(_, is_required)| is_required)
+        self.0["required"].as_array().is_some_and(|it| !it.is_empty())
     }
 
     pub fn schema(&self) -> Value {
-        record(self.fields.iter().copied())
+        self.0.clone()
     }
 
     /// Refuses any other field, which could otherwise overrule the route or the credentials.
     pub fn check(&self, given: &Map<String, Value>) -> Result<(), Failure> {
-        let names = || self.fields.iter().map(|(field, _)| field.name.as_str());
+        let names =
+            || self.0["properties"].as_object().into_iter().flat_map(Map::keys).map(String::as_str);
         let Some(stray) = given.keys().find(|key| !names().any(|name| same_word(name, key))) else {
             return Ok(());
         };
         let hint = match closest(stray, names()) {
             Some(meant) => format!("did you mean {meant}?"),
-            None if self.fields.is_empty() => "this takes none".to_owned(),
+            None if names().next().is_none() => "this takes none".to_owned(),
             None => format!("the fields are {}", Vec::from_iter(names()).join(", ")),
         };
         Err(Failure::body(format!("there is no field {:?} here; {hint}", shorten(stray, 60))))
@@ -107,6 +109,7 @@ fn vocabulary(field: &str) -> Option<Vec<String>> {
     Some(match field {
         "severity" => words::<FindingSeverity>(),
         "result" => words::<AttemptResult>(),
+        "arm" => words::<Arm>(),
         "kind" => words::<ItemKind>(),
         "scopeKind" => words::<ScopeKind>(),
         "evidenceType" => words::<EvidenceType>(),

@@ -30,6 +30,11 @@ impl Failure {
         Self::new(403, "FORBIDDEN", error)
     }
 
+    /// It is switched off, or lacks something that it needs.
+    pub fn off(error: impl ToString) -> Self {
+        Self::new(403, "FEATURE_OFF", error)
+    }
+
     pub fn not_found(error: impl ToString) -> Self {
         Self::new(404, "NOT_FOUND", error)
     }

@@ -1,32 +1,48 @@
 //! The operations that people and agents call. Each is declared once, and from that come its HTTP
 //! route, its entry in the OpenAPI document and, for some, an MCP tool.
 
+mod architecture;
 mod body;
 mod calibration;
 mod failure;
+mod features;
 pub mod parameters;
+mod pipelines;
 mod reads;
+mod reviews;
 mod writes;
 
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 pub use body::{Body, schema_of};
 pub use failure::Failure;
 pub use parameters::{Arguments, Parameter};
 
+use super::analysts::Analyst;
 use super::analysts::desk::Desk;
 use super::embeddings::Embedder;
+use crate::events::{Event, Timestamp};
 use crate::processors::query::{Filter, Query, View};
 use crate::runtime::config::Config;
 use crate::runtime::server::Role;
-use crate::runtime::{Log, Submission};
+use crate::runtime::{Log, Receipt, Record, Sender, Submission};
 
 pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
-    reads::all().into_iter().chain(calibration::all()).chain(writes::all()).collect()
+    let groups = [
+        reads::all,
+        calibration::all,
+        writes::all,
+        pipelines::all,
+        reviews::all,
+        architecture::all,
+    ];
+    groups.into_iter().flat_map(|all| all()).collect()
 });
 
 /// What the operations work on.
@@ -34,6 +50,8 @@ pub struct Api {
     pub log: Arc<dyn Log>,
     pub config: Config,
     pub embedder: Option<Arc<Embedder>>,
+    /// For reviews.
+    pub analyst: Option<Arc<Analyst>>,
     /// Present where no server has the analysts answer.
     pub desk: Option<Mutex<Desk>>,
     grades: calibration::Grades,
@@ -41,7 +59,7 @@ pub struct Api {
 
 impl Api {
     pub fn new(log: Arc<dyn Log>, config: Config, embedder: Option<Arc<Embedder>>) -> Self {
-        Self { log, config, embedder, desk: None, grades: Default::default() }
+        Self { log, config, embedder, analyst: None, desk: None, grades: Default::default() }
     }
 }
 
@@ -76,6 +94,41 @@ pub struct Call<'a> {
 impl Call<'_> {
     pub fn query(&self, view: View, filter: Filter) -> Result<Vec<String>, Failure> {
         Ok(self.api.log.query(&Query { workspace: self.workspace.to_owned(), view, filter })?)
+    }
+
+    fn rows<T: DeserializeOwned>(&self, view: View, filter: Filter) -> Result<Vec<T>, Failure> {
+        self.query(view, filter)?.iter().map(|line| Ok(serde_json::from_str(line)?)).collect()
+    }
+
+    /// An event of this workspace, unless it breaks a limit. That is the caller's to mend, and
+    /// leaves no dead letter.
+    fn checked(&self, mut event: Event) -> Result<Event, Failure> {
+        self.workspace.clone_into(event.header_mut().workspace);
+        event.validate(Timestamp::now()).map(|()| event).map_err(Failure::body)
+    }
+
+    /// Journals some events. It fails if any is refused.
+    fn submit(&self, events: impl IntoIterator<Item = Event>) -> Result<Receipt, Failure> {
+        let sender =
+            if self.caller.role == Role::Write { Sender::Operator } else { Sender::Producer };
+        let records = events.into_iter().map(|event| Record::of("request", event)).collect();
+        let receipt = self.api.log.submit(&Submission { records, sender, ..self.submission() })?;
+        match receipt.refused.first() {
+            Some(refused) => Err(Failure::conflict(&refused.reason)),
+            None => Ok(receipt),
+        }
+    }
+
+    /// The checkout of a repository that this workspace may read.
+    fn checkout(&self, repo: &str) -> Result<&Path, Failure> {
+        let mut checkouts = self.api.config.server.checkouts.iter();
+        let own = checkouts
+            .find(|it| it.workspace == self.workspace && it.repo.eq_ignore_ascii_case(repo));
+        own.map(|it| &*it.path).ok_or_else(|| {
+            Failure::off(
+                "the server has no checkout of the repository; add one to [[server.checkouts]]",
+            )
+        })
     }
 
     /// The first row, where `what` is the thing that is missing if there is none.

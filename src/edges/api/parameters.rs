@@ -10,9 +10,9 @@ use super::Failure;
 use crate::adapters::Format;
 use crate::events::{
     Action, FindingSeverity, FindingStatus, ItemKind, ItemSource, ItemStatus, ScopeKind, Severity,
-    limits,
+    Timestamp, limits,
 };
-use crate::processors::query::{Filter, ItemFilter, SignalFilter, Window};
+use crate::processors::query::{Filter, ItemFilter, PipelineFilter, SignalFilter, Window};
 use crate::text::{closest, same_word, shorten};
 
 const PAGE: u64 = 50;
@@ -25,7 +25,9 @@ enum Kind {
     Texts,
     Word(fn() -> Vec<String>),
     Whole(u64, u64),
-    Share,
+    /// From 0 to this.
+    Number(f64),
+    Time,
     Flag,
     Cursor,
 }
@@ -95,7 +97,7 @@ pub const TAG: Parameter = parameter("tag", Text, "Only items with this tag.");
 pub const SOURCE: Parameter =
     parameter("source", Word(words::<ItemSource>), "Only items that first came from this.");
 pub const MIN_CONFIDENCE: Parameter =
-    parameter("min_confidence", Share, "Only items at least this sure.");
+    parameter("min_confidence", Number(1.0), "Only items at least this sure.");
 pub const NAME: Parameter = parameter("name", Text, "Only signals of this name, such as anomaly.");
 pub const SEVERITY: Parameter =
     parameter("severity", Word(words::<Severity>), "Only signals of this severity.");
@@ -123,6 +125,23 @@ pub const RECORD: Parameter = parameter(
     Flag,
     "Journal the request, so that it can be labelled. It needs the role produce.",
 );
+pub const TEMPLATE: Parameter = parameter(
+    "template",
+    Text,
+    "A pipeline template; for an issue, in place of the one that suits it.",
+);
+pub const COMPLEXITY: Parameter =
+    parameter("complexity", Whole(1, 10), "By default the issue's, or else 5.");
+pub const BUDGET: Parameter = parameter(
+    "budget_usd",
+    Number(limits::USD),
+    "What is left to spend. By default what is left of the issue's budget, or else 100.",
+);
+pub const ONE_PERSONA: Parameter =
+    parameter("persona", Text, "By default the one that should try next.");
+pub const UNTIL: Parameter = parameter("until", Time, "When the week ends; by default now.");
+pub const MATCHING: Parameter =
+    parameter("q", Text, "Only those that share words with this, the best first.");
 
 impl Parameter {
     pub const fn required(self) -> Self {
@@ -138,7 +157,8 @@ impl Parameter {
             }
             Word(words) => json!({ "type": "string", "enum": words() }),
             Whole(least, most) => json!({ "type": "integer", "minimum": least, "maximum": most }),
-            Share => json!({ "type": "number", "minimum": 0, "maximum": 1 }),
+            Number(most) => json!({ "type": "number", "minimum": 0, "maximum": most }),
+            Time => json!({ "type": "string", "format": "date-time" }),
             Flag => json!({ "type": "boolean" }),
             Cursor => json!({ "type": "string", "pattern": "^[0-9]{1,18}(:.*)?$" }),
         }
@@ -165,7 +185,11 @@ impl Parameter {
             Whole(least, most) => {
                 number(text, least, most).ok_or(format!("a whole number from {least} to {most}"))
             }
-            Share => number(text, 0.0, 1.0).ok_or("a number from 0 to 1".into()),
+            Number(most) => number(text, 0.0, most).ok_or(format!("a number from 0 to {most}")),
+            Time => text
+                .parse::<Timestamp>()
+                .map(|it| json!(it))
+                .map_err(|_| "a time like 2026-03-01T09:00:00Z".into()),
             Flag => text
                 .to_lowercase()
                 .parse::<bool>()
@@ -247,7 +271,7 @@ impl Arguments {
             status: self.get(FINDING_STATUS),
             severity: self.get(FINDING_SEVERITY),
             category: self.get(CATEGORY),
-            personas: self.get(PERSONA).unwrap_or_default(),
+            personas: self.get(PERSONA).unwrap_or(Vec::from_iter(self.get(ONE_PERSONA))),
             systems: self.get(SYSTEM).unwrap_or_default(),
             stage: self.get(STAGE),
             metric: self.get(METRIC),
@@ -260,6 +284,11 @@ impl Arguments {
                 scope_ref: self.get(SCOPE_REF),
                 min_confidence: self.get(MIN_CONFIDENCE).unwrap_or(0.0),
                 ..ItemFilter::default()
+            },
+            pipeline: PipelineFilter {
+                template: self.get(TEMPLATE),
+                complexity: self.get(COMPLEXITY),
+                budget_usd: self.get(BUDGET),
             },
             signals: SignalFilter {
                 name: self.get(NAME),

@@ -2,6 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::parameters::{ID, ISSUE, REPO, WAIT};
@@ -14,14 +17,16 @@ use crate::events::{
 use crate::processors::query::{Filter, View};
 use crate::processors::{Waiting, item_title};
 use crate::runtime::server::Role;
-use crate::runtime::{Receipt, Record, Sender, Submission, random_id};
+use crate::runtime::{Receipt, random_id};
+use crate::text::shorten;
 
 const WAIT_SECONDS: u64 = 30;
 const WAIT_STEP: Duration = Duration::from_millis(50);
 
 pub fn all() -> Vec<Operation> {
     use EventKind::{
-        AttemptStarted, FalseAlarm, Finding, IntelligenceItem, Outcome, Retrospective, WorkItem,
+        AttemptStarted, FalseAlarm, Finding, IntelligenceItem, Outcome, Retrospective, StageResult,
+        WorkItem,
     };
     let of_an_issue = [REPO.required(), ISSUE.required()];
     let receipt = |call: &Call, event| Ok(json::line(&submit(call, event)?));
@@ -55,6 +60,12 @@ pub fn all() -> Vec<Operation> {
             (Role::Produce, &[], Body::without(Outcome, &[])),
             shape::<Receipt>(),
             move |call| receipt(call, event(call, Outcome, json!({}))?),
+        ),
+        write(
+            ["record_stage", "POST /api/stages", "Report how one stage of a pipeline ended."],
+            (Role::Produce, &[], Body::without(StageResult, &[])),
+            shape::<Receipt>(),
+            move |call| receipt(call, event(call, StageResult, json!({}))?),
         ),
         write(
             [
@@ -236,6 +247,21 @@ pub fn all() -> Vec<Operation> {
     ]
 }
 
+/// An operation whose body is a `T`, and no event.
+pub fn request<T: JsonSchema + DeserializeOwned, A: JsonSchema + Serialize>(
+    title: Title,
+    role: Role,
+    run: impl Fn(&Call, T) -> Result<A, Failure> + Send + Sync + 'static,
+) -> Operation {
+    write(title, (role, &[], Body::of_type::<T>()), shape::<A>(), move |call| {
+        let body = serde_path_to_error::deserialize(Value::Object(call.body.clone()));
+        let body = body.map_err(|fault| {
+            Failure::body(shorten(fault.to_string().trim_start_matches(".: "), 300))
+        })?;
+        Ok(json::line(&run(call, body)?))
+    })
+}
+
 fn write(
     [name, route, summary]: Title,
     (role, parameters, body): (Role, &[Parameter], Body),
@@ -282,16 +308,7 @@ fn event(call: &Call, kind: EventKind, supplied: Value) -> Result<Event, Failure
 }
 
 fn submit(call: &Call, event: Event) -> Result<Receipt, Failure> {
-    let sender = if call.caller.role == Role::Write { Sender::Operator } else { Sender::Producer };
-    let receipt = call.api.log.submit(&Submission {
-        records: vec![Record::of("request", event)],
-        sender,
-        ..call.submission()
-    })?;
-    match receipt.refused.first() {
-        Some(refused) => Err(Failure::conflict(&refused.reason)),
-        None => Ok(receipt),
-    }
+    call.submit([event])
 }
 
 fn assess(call: &Call) -> Answer {

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use indicatif::ProgressBar;
 
 use super::args::Ingest;
@@ -16,7 +16,7 @@ use super::intake::Intake;
 use super::target::Context;
 use super::{Usage, terminal};
 use crate::adapters::{self, Format, Options, Piece, Record, Warning};
-use crate::events::{Refusal, json};
+use crate::events::{Refusal, json, limits};
 use crate::runtime::batch_is_full;
 use crate::text::count;
 
@@ -37,8 +37,8 @@ pub fn run(context: &Context, arguments: Ingest) -> Result<ExitCode> {
     read(
         context,
         files,
-        repo,
-        Options { format, config, issue, stage, root, metric, invents_repos: false },
+        repo.clone(),
+        Options { repo, format, config, issue, stage, root, metric, invents_repos: false },
     )
 }
 
@@ -140,6 +140,25 @@ fn open(path: &Path) -> Result<(String, Box<dyn Read>)> {
     let name = path.display().to_string();
     let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
     Ok((name, Box::new(file)))
+}
+
+/// The whole of a file that is read as one, in whatever encoding its byte order mark says.
+pub fn text(path: &Path) -> Result<String> {
+    size(path)?;
+    let ((name, file), mut bytes) = (open(path)?, Vec::new());
+    file.take(limits::DIFF_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {name}"))?;
+    if bytes.len() > limits::DIFF_BYTES {
+        bail!(Usage(format!("{name} is over the limit of {} MiB", limits::DIFF_BYTES >> 20)));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// A file that is one JSON object.
+pub fn document(path: &Path) -> Result<serde_json::Value> {
+    Ok(json::document(text(path)?.as_bytes())
+        .map_err(|fault| Usage(format!("{}: {fault}", path.display())))?)
 }
 
 /// Gives `take` each JSON record of some files, or why it is none, with its place.

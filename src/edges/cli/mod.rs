@@ -1,8 +1,12 @@
 //! The command line.
 
 mod analysts;
+mod architecture;
 mod args;
+mod call;
+mod checkout;
 mod config;
+mod daemon_config;
 mod decide;
 mod evaluate;
 mod explain;
@@ -17,10 +21,14 @@ mod knowledge;
 mod mcp;
 mod operate;
 mod page;
+mod pipelines;
+mod planning;
 mod profiles;
 mod reassess;
 mod recalibrate;
 mod replay;
+mod report;
+mod review;
 mod serve;
 mod streams;
 mod tables;
@@ -88,6 +96,12 @@ fn dispatch(
         Command::Query(Query::Inspect(arguments)) => inspect::run(context, arguments),
         Command::Query(Query::Findings(arguments)) => findings::run(context, arguments),
         Command::Query(Query::Knowledge(arguments)) => knowledge::run(context, arguments),
+        Command::Query(Query::Planning(command)) => planning::run(context, command),
+        Command::Templates { command } => pipelines::templates(context, command),
+        Command::Pipeline(command) => pipelines::edit(context, command),
+        Command::Review(command) => review::run(context, command),
+        Command::Architecture(command) => architecture::run(context, command),
+        Command::Config(ConfigCommand::Import { file }) => daemon_config::import(context, &file),
         Command::Embeddings(command) => knowledge::backfill(context, command),
         Command::Dispatch(arguments) => operate::rule(context, arguments, Choice::Dispatch),
         Command::Keep(arguments) => operate::rule(context, arguments, Choice::Keep),
@@ -141,6 +155,11 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
         _ => error.downcast_ref::<io::Error>(),
     };
     cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// For a command whose exit status is a verdict, which stands whether or not anyone reads on.
+fn unless_closed_pipe(error: io::Error) -> io::Result<()> {
+    if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) }
 }
 
 fn exit_code(is_success: bool) -> ExitCode {

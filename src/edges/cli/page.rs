@@ -1,8 +1,12 @@
 //! A record as headed sections, for a person.
 
+use std::io::{self, Write};
+
 use console::style;
 use serde_json::Value;
 
+use super::tables::Column;
+use super::target::Context;
 use super::{tables, terminal};
 use crate::processors::query::View;
 
@@ -37,6 +41,27 @@ impl Page {
         }
     }
 
+    /// A table of all the rows.
+    pub fn columns(&mut self, heading: &str, columns: &[Column], rows: &[Value]) {
+        if !rows.is_empty() {
+            self.add(heading, &textwrap::indent(&tables::lay_out_columns(columns, rows), "  "));
+        }
+    }
+
+    /// Prints what `describe` makes of a record or, with `--json`, the record itself.
+    pub fn print(
+        context: &Context,
+        record: &Value,
+        describe: impl FnOnce(&mut Self, &Value),
+    ) -> io::Result<()> {
+        if context.global.json {
+            return writeln!(io::stdout(), "{record}");
+        }
+        let mut page = Self::default();
+        describe(&mut page, record);
+        io::stdout().write_all(page.0.as_bytes())
+    }
+
     fn add(&mut self, heading: &str, body: &str) {
         if !body.is_empty() {
             let gap = if self.0.is_empty() { "" } else { "\n" };
@@ -47,4 +72,8 @@ impl Page {
 
 pub fn entries(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn texts(list: &Value) -> impl Iterator<Item = String> {
+    entries(list).iter().map(super::feed::text)
 }

@@ -48,8 +48,12 @@ pub fn run(context: &Context, listen: &str) -> Result<ExitCode> {
     let (storage, seed) = (&context.config.storage, context.config.settings.clone());
     let (adapters, analyst) = (&context.config.adapters, context.analyst()?.map(Arc::new));
     let embedder = context.embedder()?;
-    let service =
-        |log| Service::new(Api::new(log, context.config.clone(), embedder.clone()), credentials);
+    let reviewer = analyst.clone();
+    let service = |log| {
+        let mut api = Api::new(log, context.config.clone(), embedder.clone());
+        api.analyst = reviewer;
+        Service::new(api, credentials)
+    };
     if let Some(cluster) = context.cluster()? {
         let log = Arc::new(KafkaLog::create(cluster.clone(), lock, storage)?);
         log.serve(seed.clone(), adapters.clone());

@@ -284,6 +284,18 @@ fn columns(view: View) -> &'static [Column] {
             ("SEEN", "observationCount", Count),
             ("TITLE", "title", Title),
         ],
+        View::Memory => &[
+            REPO,
+            ("STAGES", "stages", Text),
+            ("SEEN", "seenCount", Count),
+            ("WEIGHT", "weight", Number),
+            ("PROMOTED", "promoted", Text),
+            ("PATTERN", "pattern", Title),
+            ("FIX", "fix", Title),
+        ],
+        View::Architectures => {
+            &[("VERSION", "version", Count), ("MADE", "time", Text), ("SUMMARY", "summary", Title)]
+        }
         _ => &[],
     }
 }
@@ -301,7 +313,7 @@ pub fn print_rows(context: &Context, columns: &[Column], rows: &[Value]) -> io::
     io::stdout().write_all(text.as_bytes())
 }
 
-fn lay_out_columns(columns: &[Column], rows: &[Value]) -> String {
+pub fn lay_out_columns(columns: &[Column], rows: &[Value]) -> String {
     let columns = columns.iter().map(|&(heading, field, shown)| GridColumn {
         heading,
         cells: rows.iter().map(|row| terminal::plain(&cell(&row[field], shown))).collect(),
@@ -311,7 +323,7 @@ fn lay_out_columns(columns: &[Column], rows: &[Value]) -> String {
     grid::lay_out(columns.collect(), terminal::width())
 }
 
-fn cell(value: &Value, shown: Shown) -> String {
+pub fn cell(value: &Value, shown: Shown) -> String {
     let figure = value.as_f64().unwrap_or_default();
     match (value, shown) {
         (Value::Null, Shown::TextOr(nothing)) => nothing.to_owned(),

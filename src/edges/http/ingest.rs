@@ -89,6 +89,7 @@ fn post_events(
     incoming @ Incoming { arguments, .. }: &Incoming,
 ) -> Result<Response, Failure> {
     let options = Options {
+        repo: arguments.get(REPO),
         format: arguments.get(FORMAT).unwrap_or_default(),
         config: service.api.config.adapters.clone(),
         issue: arguments.get(ISSUE),

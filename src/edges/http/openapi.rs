@@ -12,15 +12,16 @@ use crate::runtime::server::Role;
 
 static DOCUMENT: LazyLock<String> = LazyLock::new(|| document().to_string());
 
-const FAILURES: [(u16, &str); 9] = [
+const FAILURES: [(u16, &str); 10] = [
     (400, "INVALID_PARAMETER or INVALID_BODY. Nothing was changed."),
     (401, "AUTH_REQUIRED or AUTH_FAILED."),
-    (403, "FORBIDDEN, for the role or the workspace; or CROSS_ORIGIN."),
+    (403, "FORBIDDEN, for the role or the workspace; CROSS_ORIGIN; or FEATURE_OFF."),
     (404, "NOT_FOUND."),
     (409, "INVALID_TRANSITION: it conflicts with the present state."),
     (413, "TOO_LARGE. Nothing was changed."),
     (429, "RATE_LIMITED. Retry-After says how long to wait."),
     (500, "INTERNAL: the store failed."),
+    (502, "REVIEW_FAILED: the model did not review all of it. What it found is recorded."),
     (503, "UNAVAILABLE: try again. A write may have been taken, so give it an id."),
 ];
 
@@ -68,8 +69,9 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
     let (Signature { name, summary, role, answer, .. }, (method, path)) =
         (route.signature, route.method_and_path());
     let answer = json!({ "description": "The answer.", "content": { route.content_type: { "schema": answer(generator) } } });
-    let failures =
-        FAILURES.iter().filter(|(status, _)| method == "POST" || !matches!(status, 409 | 413));
+    let failures = FAILURES
+        .iter()
+        .filter(|(status, _)| method == "POST" || !matches!(status, 409 | 413 | 502));
     let failures = failures.map(|(status, _)| {
         (status.to_string(), json!({ "$ref": format!("#/components/responses/Failure{status}") }))
     });

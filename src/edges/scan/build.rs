@@ -31,10 +31,10 @@ pub fn graph(project: &Project, history: &History, owners: &Owners) -> CodeGraph
         let file = &project.files[user];
         graph
             .edges
-            .extend(used.iter().map(|&it| GraphEdge::new(id(user), GraphEdge::IMPORTS, id(it))));
+            .extend(used.keys().map(|&it| GraphEdge::new(id(user), GraphEdge::IMPORTS, id(it))));
         let tested: BTreeSet<_> = match file.is_test {
             true => used
-                .into_iter()
+                .into_keys()
                 .chain(namesakes.tested_by(&file.path))
                 .filter(|&it| !project.files[it].is_test)
                 .collect(),

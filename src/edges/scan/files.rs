@@ -93,6 +93,20 @@ pub fn read(root: &Path, path: &str) -> io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
+/// As [`read`], for a path that a stranger may have written. No link or `..` leads it outside.
+pub fn read_within(root: &Path, path: &str) -> io::Result<String> {
+    let whole = root.join(path).canonicalize()?;
+    if !whole.starts_with(root.canonicalize()?) || !whole.is_file() || !is_source(path) {
+        return Err(io::Error::other("it is not a source file of the checkout"));
+    }
+    read(root, path)
+}
+
+/// Whether a file is in a language that is scanned.
+pub fn is_source(path: &str) -> bool {
+    super::languages::of(path).is_some()
+}
+
 /// Empty for a file at the top.
 pub fn directory(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(directory, _)| directory)

@@ -18,7 +18,8 @@ pub struct History {
     counts: HashMap<String, u32>,
 }
 
-fn git(root: &Path, arguments: &[&str]) -> io::Result<String> {
+/// What git prints, or else its complaint.
+pub fn git(root: &Path, arguments: &[&str]) -> io::Result<String> {
     let mut command = Command::new("git");
     // A partial clone would otherwise fetch what it lacks.
     command.arg("-C").arg(root).args(arguments).env("GIT_NO_LAZY_FETCH", "1").stdin(Stdio::null());

@@ -20,6 +20,7 @@ mod build;
 mod difference;
 mod files;
 mod git;
+mod imports;
 mod languages;
 mod owners;
 mod project;
@@ -32,7 +33,11 @@ use rayon::prelude::*;
 
 pub use difference::CodeGraph;
 pub use files::is_test;
+pub(crate) use files::{directory, is_source, read_within};
+pub(crate) use git::git;
 pub use git::{is_subdirectory, origin};
+pub(crate) use imports::{Importer, imports};
+pub(crate) use project::Overlay;
 
 use project::Project;
 
@@ -48,7 +53,7 @@ pub fn scan(root: &Path) -> io::Result<Scan> {
     let mut notes = Vec::new();
     let paths = files::list(root, &mut notes)?;
     let (history, project) =
-        rayon::join(|| git::History::read(root), || Project::read(root, paths));
+        rayon::join(|| git::History::read(root), || Project::read(root, paths, &Overlay::new()));
     notes.extend(project.notes());
     let history = history.map_err(|note| notes.push(note)).unwrap_or_default();
     let owners = owners::Owners::read(root, &mut notes);

@@ -1,6 +1,6 @@
 //! Every file of a checkout with its facts, and which files each one depends on.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use foldhash::HashMap;
@@ -16,6 +16,12 @@ const REEXPORTS: usize = 6;
 
 /// A file's place in [`Project::files`].
 pub type FileId = usize;
+
+/// Texts that stand in for those on disk, by path. `None` takes a file away.
+pub type Overlay = BTreeMap<String, Option<String>>;
+
+/// The files that one uses, each with the line of its first import if it has one.
+pub type Uses = BTreeMap<FileId, Option<u32>>;
 
 pub struct SourceFile {
     pub path: String,
@@ -36,11 +42,14 @@ pub struct Project<'a> {
 pub type Destination<'a> = Option<(FileId, Option<&'a str>)>;
 
 impl<'a> Project<'a> {
-    pub fn read(root: &'a Path, paths: Vec<String>) -> Self {
+    pub fn read(root: &'a Path, paths: Vec<String>, overlay: &Overlay) -> Self {
+        let text = |path: &str| {
+            overlay.get(path).cloned().flatten().map_or_else(|| files::read(root, path), Ok)
+        };
         let read = |parser: &mut _, path: String| {
             let language = languages::of(&path);
-            let read = language
-                .map(|it| files::read(root, &path).map(|source| syntax::read(parser, it, &source)));
+            let read =
+                language.map(|it| text(&path).map(|source| syntax::read(parser, it, &source)));
             let (facts, fault) = read
                 .transpose()
                 .map_or_else(|error| (None, Some(error.to_string())), |facts| (facts, None));
@@ -86,7 +95,7 @@ impl<'a> Project<'a> {
     }
 
     /// For each file, the others that it uses.
-    pub fn dependencies(&self) -> Vec<BTreeSet<FileId>> {
+    pub fn dependencies(&self) -> Vec<Uses> {
         let layouts = Layouts::of(self);
         let resolve = |(id, file): (FileId, &'_ SourceFile)| {
             let imports = self.files[id].facts.imports.iter();
@@ -98,8 +107,11 @@ impl<'a> Project<'a> {
         };
         let of_file = |(id, file): (FileId, &SourceFile)| {
             let mut found = exports.dependencies(id);
-            found
-                .extend(file.language.map_or(Vec::new(), |it| (it.neighbours)(self, &layouts, id)));
+            for neighbour in
+                file.language.map_or(Vec::new(), |it| (it.neighbours)(self, &layouts, id))
+            {
+                found.entry(neighbour).or_default();
+            }
             found.remove(&id);
             found
         };
@@ -115,20 +127,22 @@ struct Exports<'a> {
 
 impl Exports<'_> {
     /// What a file imports, and where the names that it takes from there are really defined.
-    fn dependencies(&self, id: FileId) -> BTreeSet<FileId> {
-        let (facts, mut found) = (&self.project.files[id].facts, BTreeSet::new());
+    fn dependencies(&self, id: FileId) -> Uses {
+        let (facts, mut found) = (&self.project.files[id].facts, Uses::new());
         for (import, destination) in facts.imports.iter().zip(&self.destinations[id]) {
             let Some((target, name)) = *destination else {
                 continue;
             };
-            found.insert(target);
             let qualifier = import.alias.as_deref().filter(|_| name.is_none());
             let first = facts.uses.partition_point(|(it, _)| Some(it.as_str()) < qualifier);
             let members =
                 facts.uses[first..].iter().take_while(|(it, _)| Some(it.as_str()) == qualifier);
             let names = name.into_iter().chain(members.map(|(_, member)| member.as_str()));
-            found
-                .extend(names.filter_map(|name| self.definition(target, name, &mut Vec::new(), 0)));
+            let defining =
+                names.filter_map(|name| self.definition(target, name, &mut Vec::new(), 0));
+            for file in defining.chain([target]) {
+                found.entry(file).or_insert(Some(import.line));
+            }
         }
         found
     }

@@ -38,12 +38,15 @@ pub struct Import {
     pub name: Option<String>,
     /// What the file calls it. `None` takes everything, under its own names.
     pub alias: Option<String>,
+    pub line: u32,
 }
 
 /// What a language's rules write to as they see each node.
 #[derive(Default)]
 pub struct Reader<'a> {
     source: &'a str,
+    /// That of the current node.
+    line: u32,
     pub facts: Facts,
     pub uses: HashSet<(&'a str, &'a str), foldhash::fast::RandomState>,
     /// Bare names that the file declares somewhere, and so are not another file's.
@@ -125,6 +128,7 @@ impl<'a> Reader<'a> {
             target: target.into(),
             name: name.map(Into::into),
             alias: alias.map(Into::into),
+            line: self.line,
         });
     }
 
@@ -133,6 +137,7 @@ impl<'a> Reader<'a> {
         let mut cursor = tree.walk();
         loop {
             let node = cursor.node();
+            self.line = node.start_position().row as u32 + 1;
             while self.scopes.pop_if(|&mut (end, _)| end <= node.start_byte()).is_some() {}
             if node.is_named() && (language.visit)(node, self) && cursor.goto_first_child() {
                 continue;

@@ -12,7 +12,9 @@ use super::projections::{Projections, Result};
 use super::query::Filter;
 use super::step::Step;
 use crate::events::settings::Anomalies;
-use crate::events::{ConcernSignal, FalseAlarm, Metric, Outcome, Refusal, Timestamp};
+use crate::events::{
+    AttemptResult, ConcernSignal, FalseAlarm, Metric, Outcome, Refusal, StageResult, Timestamp,
+};
 use crate::statistics::Scale;
 use crate::text::{count, number};
 use series::{Bands, Episode};
@@ -25,6 +27,20 @@ struct Measurement<'a> {
     /// For a series that this measurement starts.
     scale: Scale,
     issue_id: Option<&'a str>,
+}
+
+const DURATION: (&str, Scale) = ("duration_ms", Scale::Ratio { negligible: 100.0 });
+
+/// A stage that fails stops early, so only the durations of those that pass are compared.
+pub fn on_stage(step: &mut Step, ended: &StageResult) -> Result<()> {
+    let (Some(value), AttemptResult::Success) = (ended.duration_ms, ended.result) else {
+        return Ok(());
+    };
+    let ((metric, scale), issue_id) = (DURATION, Some(&*ended.issue_id));
+    observe(
+        step,
+        Measurement { stage: &ended.stage.to_lowercase(), metric, value, scale, issue_id },
+    )
 }
 
 pub fn on_metric(step: &mut Step, event: &Metric) -> Result<()> {
@@ -44,8 +60,9 @@ pub fn on_outcome(step: &mut Step, outcome: &Outcome, measures: &[(Measure, f64)
             (None, None) => "attempt".to_owned(),
         };
         let (metric, scale) = match measure {
-            Measure::Duration => ("duration_ms", Scale::Ratio { negligible: 100.0 }),
+            Measure::Duration => DURATION,
             Measure::Cost => ("cost_usd", Scale::Ratio { negligible: 0.01 }),
+            Measure::Tokens => ("tokens", Scale::Ratio { negligible: 1000.0 }),
             Measure::Retries => ("retry_count", Scale::Whole),
         };
         observe(

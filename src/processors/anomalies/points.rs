@@ -17,7 +17,7 @@ pub struct Point {
     /// How many values came before it.
     number: u64,
     time: Timestamp,
-    value: f64,
+    pub value: f64,
     /// The normal band when it came. A limit is null if there was none yet.
     low: Option<f64>,
     high: Option<f64>,

@@ -1,11 +1,8 @@
 //! Ranks items by their words (BM25) and, where they have vectors, by their meaning. The two
 //! rankings are joined by reciprocal rank, which needs no common scale.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
 
-use regex::Regex;
-use rust_stemmers::{Algorithm, Stemmer};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,26 +11,13 @@ use super::report::{ItemReport, wanted};
 use crate::processors::Repository;
 use crate::processors::projections::{Result, Row};
 use crate::processors::query::Filter;
-use crate::processors::triage::pattern;
+use crate::processors::words::bm25;
 
-/// BM25's usual constants, and that of reciprocal rank fusion.
-const SATURATION: f64 = 1.2;
-const LENGTH_WEIGHT: f64 = 0.75;
+/// The usual constant of reciprocal rank fusion.
 const RANK_OFFSET: f64 = 60.0;
 /// Every vector has a nearest neighbour, however unrelated.
 const LEAST_SIMILARITY: f64 = 0.25;
 const NEIGHBOURS: usize = 20;
-const EMPTY_WORDS: &[&str] = &[
-    "a", "an", "and", "are", "be", "do", "for", "how", "i", "in", "is", "it", "of", "on", "or",
-    "that", "the", "to", "we", "what", "when", "why", "with",
-];
-
-/// A word, a part of a camel-case name, or one character of a script that has no spaces.
-static WORD: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"[\p{Han}\p{Hiragana}\p{Katakana}]|\p{Lu}*[\p{L}\p{M}--\p{Lu}\p{Han}\p{Hiragana}\p{Katakana}]+|\p{Lu}+|\p{N}+",
-    )
-});
 
 /// By item id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -91,7 +75,7 @@ pub fn search(repo: &mut Repository, filter: &Filter) -> Result<Vec<Hit>> {
                 .extend(similarity.filter(|&it| it >= LEAST_SIMILARITY).map(|it| (place, it)));
         }
     }
-    let by_words = bm25(&items, filter.text.as_deref().unwrap_or_default());
+    let by_words = bm25(items.iter().map(texts), filter.text.as_deref().unwrap_or_default());
 
     let mut fused = BTreeMap::<usize, (f64, Vec<_>)>::new();
     for (way, mut scores, most) in
@@ -114,40 +98,10 @@ pub fn search(repo: &mut Repository, filter: &Filter) -> Result<Vec<Hit>> {
     Ok(hits)
 }
 
-/// The place and score of each item that has any of the words.
-fn bm25(items: &[Item], asked: &str) -> Vec<(usize, f64)> {
-    let asked = BTreeSet::from_iter(stems(asked));
-    let document = |item: &Item| {
-        // A title counts twice.
-        let texts = [&item.title, &item.title].into_iter().chain(&item.body).chain(&item.tags);
-        Vec::from_iter(
-            texts.chain(item.scopes.iter().map(|it| &it.scope_ref)).flat_map(|text| stems(text)),
-        )
-    };
-    let documents = Vec::from_iter(items.iter().map(document));
-    let total = documents.len() as f64;
-    let mean_length = documents.iter().map(Vec::len).sum::<usize>() as f64 / total;
-    let mut scores = vec![0.0; documents.len()];
-    for stem in &asked {
-        let counts = Vec::from_iter(
-            documents.iter().map(|words| words.iter().filter(|it| *it == stem).count() as f64),
-        );
-        let having = counts.iter().filter(|&&count| count > 0.0).count() as f64;
-        let rarity = libm::log(1.0 + (total - having + 0.5) / (having + 0.5));
-        for ((score, count), words) in scores.iter_mut().zip(counts).zip(&documents) {
-            let length = 1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * words.len() as f64 / mean_length;
-            *score += rarity * count * (SATURATION + 1.0) / (count + SATURATION * length);
-        }
-    }
-    scores.into_iter().enumerate().filter(|&(_, score)| score > 0.0).collect()
-}
-
-fn stems(text: &str) -> impl Iterator<Item = String> {
-    let stemmer = Stemmer::create(Algorithm::English);
-    let words = WORD.find_iter(text).map(|word| word.as_str().to_lowercase());
-    words
-        .filter(|word| !EMPTY_WORDS.contains(&word.as_str()))
-        .map(move |word| stemmer.stem(&word).into_owned())
+/// A title counts twice.
+fn texts(item: &Item) -> impl Iterator<Item = &String> {
+    let own = [&item.title, &item.title].into_iter().chain(&item.body).chain(&item.tags);
+    own.chain(item.scopes.iter().map(|it| &it.scope_ref))
 }
 
 /// An item that needs a vector.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Filter, Page, Query, View};
+use super::{Filter, Page, Query, View, planning};
 use crate::events::{
     AffectedSystem, DecisionRequest, DecisionResult, EventKind, Family, Timestamp, UNFITTED, json,
 };
@@ -13,8 +13,8 @@ use crate::processors::track_record::{self, Recommendation, Request, report, tas
 use crate::processors::triage::{self, attention};
 use crate::processors::workspace::Workspace;
 use crate::processors::{
-    Repository, anomalies, calibration, decisions, failure_rates, failures, findings, graph,
-    knowledge, leases, outcomes, retrospectives, signals, systems,
+    Repository, anomalies, architecture, calibration, decisions, failure_rates, failures, findings,
+    graph, knowledge, leases, outcomes, pipelines, retrospectives, signals, systems,
 };
 
 /// The systems that a person may mean by what they typed.
@@ -104,6 +104,17 @@ pub fn answer(source: &dyn Source, query: &Query) -> Result<Vec<String>> {
         View::Points => filter.lines(anomalies::points::points(state, filter)),
         View::Repositories => filter.lines(repositories(state)),
         View::HeatMap => one(track_record::heat_map::heat_map(state, filter)),
+        View::Analysis | View::Risk | View::Prediction | View::Composition | View::Prevention => {
+            planning::of_an_issue(repo, query.view, filter).map(Vec::from_iter)
+        }
+        View::Model => one(planning::model(repo, filter)),
+        View::Templates => filter.lines(planning::templates(repo, filter)),
+        View::Memory => filter.lines(failures::patterns::report(repo, filter)),
+        View::Week => one(pipelines::report::report(repo, filter)),
+        View::Architectures => filter.lines(architecture::history(state, filter)),
+        View::Hotspots => {
+            filter.lines(graph::report::hotspots(repo, filter.text.as_deref().unwrap_or_default()))
+        }
     }
 }
 

@@ -1,12 +1,14 @@
 //! Questions put to the projections. Each answer is a list of JSON objects.
 
 mod answer;
+mod planning;
 mod shape;
 
 use serde::{Deserialize, Serialize};
 
 pub use super::knowledge::report::ItemFilter;
 pub use super::page::{Page, Window};
+pub use super::pipelines::PipelineFilter;
 pub use super::signals::SignalFilter;
 use crate::events::{Action, DecisionRequest, Family, FindingSeverity, FindingStatus, Timestamp};
 pub use answer::answer;
@@ -85,6 +87,25 @@ pub enum View {
     HeatMap,
     /// The repositories that have any issue, finding, item or metric.
     Repositories,
+    /// This and the next four are of the filter's repository and issue.
+    Analysis,
+    Risk,
+    Prediction,
+    Composition,
+    /// For the filter's stage.
+    Prevention,
+    /// The model for the filter's stage.
+    Model,
+    /// Pipeline templates, or the one that the filter names.
+    Templates,
+    /// Patterns of failure, or those that match the filter's text.
+    Memory,
+    /// One row: the week up to the filter's `now`.
+    Week,
+    /// Each version of an architecture, the newest first.
+    Architectures,
+    /// The source files of the filter's repository, drawn with its text as the seed.
+    Hotspots,
 }
 
 /// Narrows a view. A view ignores the parts that do not apply to it.
@@ -123,6 +144,7 @@ pub struct Filter {
     pub text: Option<String>,
     pub items: ItemFilter,
     pub signals: SignalFilter,
+    pub pipeline: PipelineFilter,
     /// With one, the answer is a single line: that [`Page`] of the rows.
     pub window: Option<Window>,
 }

@@ -4,11 +4,12 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use super::answer::{RepositoryReport, WorkspaceReport};
 use super::{Page, View};
-use crate::events::Pack;
+use crate::events::{Pack, Pipeline};
 use crate::processors::track_record::{heat_map, report};
 use crate::processors::triage::attention;
 use crate::processors::{
-    anomalies, calibration, failure_rates, findings, knowledge, retrospectives, signals, triage,
+    ArchitectureVersion, Hotspot, anomalies, calibration, failure_rates, failures, findings,
+    knowledge, pipelines, retrospectives, signals, triage,
 };
 
 fn of<T: JsonSchema>(is_paged: bool, generator: &mut SchemaGenerator) -> Schema {
@@ -39,6 +40,17 @@ impl View {
             Self::Points => of::<anomalies::points::Point>,
             Self::Calibrations => of::<calibration::Report>,
             Self::Packs => of::<Pack>,
+            Self::Analysis => of::<pipelines::analysis::IssueAnalysis>,
+            Self::Risk => of::<pipelines::risk::Risk>,
+            Self::Prediction => of::<pipelines::prediction::Prediction>,
+            Self::Composition => of::<pipelines::compose::Composition>,
+            Self::Prevention => of::<pipelines::prevention::Prevention>,
+            Self::Model => of::<pipelines::models::ModelChoice>,
+            Self::Templates => of::<Pipeline>,
+            Self::Memory => of::<failures::patterns::PatternReport>,
+            Self::Week => of::<pipelines::report::WeekReport>,
+            Self::Architectures => of::<ArchitectureVersion>,
+            Self::Hotspots => of::<Hotspot>,
             _ => of::<serde_json::Map<String, serde_json::Value>>,
         };
         schema(is_paged, generator)

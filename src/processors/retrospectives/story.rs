@@ -1,16 +1,14 @@
 //! A retrospective from an issue's timeline alone, with no model.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use indexmap::IndexMap;
-use regex::Regex;
 
 use super::{Delta, Files, Review};
 use crate::events::{Draft, FileAction, ItemKind, Scope, Setback};
+use crate::processors::failures::signature;
 use crate::processors::knowledge::item_title;
 use crate::processors::timeline::{Moment, MomentKind};
-use crate::processors::triage::pattern;
 use crate::text::count;
 
 /// Rules see less than an agent does, so their drafts start less sure than its default.
@@ -19,9 +17,6 @@ const PATTERNS: usize = 5;
 const SCOPES: usize = 10;
 /// Past this many files on either side, any two changing together says little.
 const COUPLED_FILES: usize = 2;
-
-/// Lines, times and addresses differ between runs of one fault.
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:0x[0-9a-fA-F]+|[0-9][0-9.]*)"));
 
 pub fn review(moments: &[Moment]) -> Review {
     let attempts = latest_versions(moments);
@@ -44,7 +39,7 @@ pub fn review(moments: &[Moment]) -> Review {
             );
             draft(
                 ItemKind::FailurePattern,
-                &format!("Attempts fail with: {}", NUMBER.replace_all(&failure.message, "N")),
+                &format!("Attempts fail with: {}", signature(&failure.message).unwrap_or_default()),
                 &files,
             )
         },
@@ -103,9 +98,8 @@ fn failures<'a>(lost: &[&'a Moment]) -> Vec<(Setback, Option<BTreeSet<&'a String
                     None,
                 )
             };
-            let (failure, files) = failures
-                .entry((&attempt.name, NUMBER.replace_all(message, "N")))
-                .or_insert_with(first);
+            let (failure, files) =
+                failures.entry((&attempt.name, signature(message))).or_insert_with(first);
             failure.count += 1;
             if attempt.has_error {
                 files.get_or_insert_default().extend(&attempt.files);

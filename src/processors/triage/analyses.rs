@@ -83,7 +83,7 @@ impl Analyses {
         match reply.layer {
             Layer::Sel => analyses.sel = Some(read_reply(reply, SelAnswer::parse)),
             Layer::Pesl => analyses.pesl = Some(read_reply(reply, PeslAnswer::parse)),
-            Layer::Retrospective => return Ok(None),
+            _ => return Ok(None),
         }
         analyses.model = reply.model.clone().or(analyses.model);
         Ok(Some(analyses))

@@ -5,6 +5,7 @@ mod assess;
 pub(super) mod attention;
 mod clues;
 mod concerns;
+mod dossier;
 mod enrich;
 mod explanation;
 mod harness_wording;
@@ -27,6 +28,7 @@ mod traits;
 
 pub use analyses::{Waiting, ask, read_reply, stop_waiting, waiting};
 pub use concerns::score_signals;
+pub use dossier::Dossier;
 pub use enrich::{enrich, system_called};
 pub use explanation::explanations;
 pub use issue::{Issue, IssueReport, Totals, likely_files, report};

@@ -3,7 +3,7 @@
 use super::issue::{Attempts, Terms};
 use super::sequence::{Search, Sequence};
 use crate::events::settings;
-use crate::events::{PlanStep, digest};
+use crate::events::{PlanStep, draw};
 use crate::processors::Repository;
 use crate::processors::forecast::{Ability, Forecast, Odds};
 use crate::processors::projections::Result;
@@ -149,7 +149,7 @@ impl Outlook {
         let share = rules.exploration_share;
         let newcomers: Vec<_> =
             (0..self.prospects.len()).filter(|place| share > 0.0 && is_new(place)).collect();
-        let draw = (digest(&issue.map(str::as_bytes)) >> 75) as f64 / (1u64 << 53) as f64;
+        let draw = draw(&issue);
         match newcomers.get((draw / share * newcomers.len() as f64) as usize) {
             Some(&place) => {
                 let explored = search.best_from(search.extend(&search.nothing(), place), attempts);

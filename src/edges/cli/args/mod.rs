@@ -2,7 +2,9 @@
 
 mod hindsight;
 mod knowledge;
+mod pipelines;
 mod queries;
+mod reviews;
 
 use std::path::PathBuf;
 
@@ -10,7 +12,9 @@ use clap::{Args, Parser, Subcommand};
 
 pub use hindsight::*;
 pub use knowledge::*;
+pub use pipelines::*;
 pub use queries::*;
+pub use reviews::*;
 
 use crate::adapters::{DateOrder, Format, Zone};
 use crate::runtime::topology::DrawingFormat;
@@ -82,6 +86,21 @@ pub enum Command {
     /// Keep an issue for a person
     #[command(after_help = "Example:\n  portent keep acme/shop#42 --reason 'Needs a design first'")]
     Keep(Rule),
+    /// List the pipeline templates; or show, add or remove one
+    #[command(after_help = "Example:\n  portent templates")]
+    Templates {
+        #[command(subcommand)]
+        command: Option<TemplateCommand>,
+    },
+    /// Validate or edit a pipeline
+    #[command(subcommand)]
+    Pipeline(PipelineCommand),
+    /// Have a model review a change or patrol the code; exit 1 on a high or critical finding
+    #[command(subcommand)]
+    Review(ReviewCommand),
+    /// Derive, validate and evolve a repository's layers
+    #[command(subcommand)]
+    Architecture(ArchitectureCommand),
     /// Give intelligence items their vectors, for searches by meaning
     #[command(subcommand)]
     Embeddings(EmbeddingsCommand),
@@ -333,6 +352,14 @@ pub enum ConfigCommand {
     /// Check a config file without applying it
     #[command(after_help = "Example:\n  portent config check portent.toml")]
     Check(ConfigFile),
+    /// Print the intelligence block of a daemon-config.json as a config file
+    #[command(
+        after_help = "Example:\n  portent config import .claude/daemon-config.json > portent.toml"
+    )]
+    Import {
+        /// The file to read; - is standard input
+        file: PathBuf,
+    },
     #[command(flatten)]
     Query(ConfigQuery),
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::{Evaluate, Findings, Inspect, Knowledge, Repo, SeriesName};
+use super::{Evaluate, Findings, Inspect, Knowledge, Planning, Repo, SeriesName};
 use crate::events::Family;
 
 #[derive(Subcommand)]
@@ -28,6 +28,8 @@ pub enum Query {
     /// List what the repositories have taught; or search it, add to it and approve it
     #[command(after_help = "Example:\n  portent knowledge --queue")]
     Knowledge(Knowledge),
+    #[command(flatten)]
+    Planning(Planning),
     /// Print every concern signal, in order
     #[command(after_help = "Example:\n  portent signals --follow")]
     Signals(Follow),

@@ -1,5 +1,10 @@
 //! How often each test, job and workflow has failed, and how it last did.
 
+pub(super) mod patterns;
+mod signature;
+
+pub use signature::signature;
+
 use serde::{Deserialize, Serialize};
 
 use super::projections::{Projections, Result, Row};
@@ -28,6 +33,7 @@ impl Row for Record {
 
 pub fn on_failure(step: &mut Step, failure: &Failure) -> Result<()> {
     let (time, short) = (step.time, |text: &String| shorten(text.trim(), 1000).into_owned());
+    patterns::on_failure(step, failure)?;
     step.state.update((step.repo, &failure.stage, &failure.name), |record: &mut Record| {
         record.first_time = if record.failures == 0 { time } else { record.first_time.min(time) };
         record.failures += 1;

@@ -1,5 +1,9 @@
 //! Decides what an outcome changes: which attempt starts to count, and which stops.
 
+mod imports;
+
+pub use imports::reconciled;
+
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +44,7 @@ pub enum Measure {
     Duration,
     Cost,
     Retries,
+    Tokens,
 }
 
 /// By repository and `outcomeId`. Outcomes without one cannot be replaced, and are not kept.
@@ -276,6 +281,7 @@ fn measures(outcome: &Outcome) -> Vec<(Measure, f64)> {
     let all = [
         (Measure::Duration, outcome.duration_ms),
         (Measure::Cost, outcome.cost_usd),
+        (Measure::Tokens, outcome.tokens),
         (Measure::Retries, outcome.retry_count.map(f64::from)),
     ];
     all.into_iter().filter_map(|(measure, value)| Some((measure, value?))).collect()

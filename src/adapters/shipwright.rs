@@ -1,0 +1,178 @@
+//! What the Shipwright pipeline runner leaves behind: `outcomes.jsonl`, `events.jsonl` and
+//! `pipeline-state.md`. A fact that a file lacks stays unknown, and is never taken for zero.
+
+use serde_json::{Map, Value, json};
+
+use super::fields::Fields;
+use super::harvest::Harvest;
+use crate::events::{AttemptResult, Outcome, Refusal, StageResult, Timestamp, derived_id};
+use crate::text::shorten;
+
+const SUCCEEDED: [&str; 4] = ["success", "complete", "completed", "passed"];
+const FAILED: [&str; 3] = ["failure", "failed", "error"];
+const UNFINISHED: [&str; 6] = ["pending", "running", "paused", "aborted", "interrupted", "unknown"];
+
+pub(super) fn is_a_line(it: &Value) -> bool {
+    (it.has("ts") || it.has("ts_epoch")) && (it.has("type") || it.has("result"))
+}
+
+/// A line of either log.
+pub(super) fn read_line(line: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+    match line.first(&["type"]).map(|it| it.to_lowercase()).as_deref() {
+        None => read_run(line, "outcomes.jsonl", harvest),
+        Some("pipeline.completed") => read_run(line, "events.jsonl", harvest),
+        Some(kind @ ("stage.completed" | "stage.failed")) => {
+            let has_failed = kind == "stage.failed" || line.is("result", &FAILED);
+            harvest.add(StageResult {
+                time: time(line)?,
+                issue_id: issue(line),
+                stage: line.required("stage")?,
+                result: if has_failed { AttemptResult::Failure } else { AttemptResult::Success },
+                model: known(line, &["model"]),
+                duration_ms: amount(line, &["duration_s"])?.map(|it| it * 1000.0),
+                error: known(line, &["error", "error_class"]),
+                ..StageResult::default()
+            });
+            Ok(())
+        }
+        Some(_) => {
+            harvest.warn("lines that are not the end of a run or of a stage are passed over");
+            Ok(())
+        }
+    }
+}
+
+/// The front matter of a state file, or `None` if the text is not one. It only looks like YAML:
+/// `issue: #314` would be a comment there.
+pub(super) fn state(text: &str) -> Option<Value> {
+    let mut lines = text.trim_start().lines().map(str::trim_end);
+    lines.next().filter(|it| *it == "---")?;
+    let (mut keys, mut stages, mut is_in_stages) = (Map::new(), Vec::new(), false);
+    for line in lines.take_while(|it| *it != "---") {
+        let Some((key, value)) = line.split_once(':') else {
+            continue;
+        };
+        let (name, value) = (key.trim().to_lowercase(), value.trim().trim_matches(['"', '\'']));
+        if !key.starts_with(char::is_whitespace) {
+            is_in_stages = name == "stages";
+            keys.entry(name).or_insert(value.into());
+        } else if is_in_stages {
+            stages.push(json!({ "name": name, "status": value }));
+        }
+    }
+    let has = |key| keys.contains_key(key);
+    let is_one =
+        has("status") && !has("title") && (has("stages") || has("pipeline") || has("iterations"));
+    keys.insert("stages".into(), stages.into());
+    is_one.then(|| keys.into())
+}
+
+pub(super) fn read_state(state: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+    read_run(state, "pipeline-state.md", harvest)
+}
+
+fn read_run(run: &Value, file: &str, harvest: &mut Harvest) -> Result<(), Refusal> {
+    let key = if run.has("result") { "result" } else { "status" };
+    let result = match run.required(key)? {
+        _ if run.is(key, &SUCCEEDED) => AttemptResult::Success,
+        _ if run.is(key, &FAILED) => AttemptResult::Failure,
+        word if run.is(key, &UNFINISHED) => {
+            harvest.warn(format!(
+                "a run that is {word} has neither succeeded nor failed, and is passed over"
+            ));
+            return Ok(());
+        }
+        word => {
+            return Err(Refusal::field(
+                key,
+                format!("{:?} is neither success nor failure", shorten(&word, 60)),
+            ));
+        }
+    };
+    let (time, model, has_failed) =
+        (time(run)?, known(run, &["model"]), result == AttemptResult::Failure);
+    let elapsed =
+        run.time(&["started_at"])?.zip(time).map(|(start, end)| (end.0 - start.0) as f64 / 1000.0);
+    let failed_stage = run
+        .list("stages")
+        .into_iter()
+        .find(|it| it.is("status", &FAILED))
+        .and_then(|it| it.text("name"));
+    let tokens = [amount(run, &["input_tokens"])?, amount(run, &["output_tokens"])?];
+    let whole = |key| Ok::<_, Refusal>(amount(run, &[key])?.map(|it| it.round() as u32));
+    let mut outcome = Outcome {
+        time,
+        issue_id: issue(run),
+        result,
+        persona: model.clone(),
+        model,
+        stage: known(run, &["failed_stage"])
+            .or(failed_stage)
+            .or(known(run, &["current_stage"]))
+            .filter(|_| has_failed),
+        failure_reasons: Vec::from_iter(known(run, &["error"])),
+        duration_ms: amount(run, &["duration_s"])?
+            .map(|it| it * 1000.0)
+            .or(elapsed.filter(|&it| it > 0.0)),
+        cost_usd: amount(run, &["cost_usd", "total_cost", "cost"])?,
+        // In a real state file, `template` is a preset of the team.
+        template: known(run, &[if run.has("pipeline") { "pipeline" } else { "template" }]),
+        labels: run.labels("labels"),
+        complexity: whole("complexity")?,
+        iterations: whole("iterations")?,
+        tokens: tokens.into_iter().flatten().reduce(|sum, it| sum + it),
+        imported_from: Some(file.into()),
+        ..Outcome::default()
+    };
+    if time.is_none() {
+        outcome.id =
+            Some(derived_id(&[json!([outcome, harvest.options.repo]).to_string().as_bytes()]));
+    }
+    harvest.add(outcome);
+    Ok(())
+}
+
+/// The runner writes `unknown` for what it does not know.
+fn known(record: &Value, keys: &[&str]) -> Option<String> {
+    let mut texts = keys
+        .iter()
+        .filter_map(|key| record.first(&[key]))
+        .map(|it| it.trim().trim_matches('"').to_owned());
+    texts.find(|it| !matches!(&*it.to_lowercase(), "" | "unknown" | "null"))
+}
+
+/// And 0 for a number that it does not know.
+fn amount(record: &Value, keys: &[&str]) -> Result<Option<f64>, Refusal> {
+    for key in keys {
+        let written =
+            record.at(key).as_f64().map(|it| it.to_string()).or_else(|| known(record, &[key]));
+        let Some(text) = written else {
+            continue;
+        };
+        match text.trim_start_matches('$').trim().parse::<f64>() {
+            Ok(0.0) => {}
+            Ok(number) if number > 0.0 && number.is_finite() => return Ok(Some(number)),
+            _ => {
+                return Err(Refusal::field(
+                    key,
+                    format!("must be a number like 4.85, not {:?}", shorten(&text, 40)),
+                ));
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn time(record: &Value) -> Result<Option<Timestamp>, Refusal> {
+    record.time(&["ts", "updated_at", "ts_epoch"])
+}
+
+/// A run that was started from a goal has no issue.
+fn issue(record: &Value) -> String {
+    let number = known(record, &["issue"]).map(|it| it.trim_start_matches('#').to_owned());
+    let by_goal = || {
+        known(record, &["goal"])
+            .map(|goal| format!("goal-{}", &derived_id(&[goal.as_bytes()])[..8]))
+    };
+    number.filter(|it| !matches!(&**it, "" | "0")).or_else(by_goal).unwrap_or("no-issue".into())
+}

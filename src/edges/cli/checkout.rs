@@ -1,0 +1,73 @@
+//! The checkout that a command is run in, its repository, and its diff.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+
+use super::args::{Checkout, DiffSource};
+use super::feed::text;
+use super::target::Context;
+use super::{Usage, ingest};
+use crate::edges::{diff, scan};
+use crate::processors::query::{Filter, View};
+use crate::runtime::server;
+
+impl Checkout {
+    pub fn root(&self) -> PathBuf {
+        let top = || {
+            Some(
+                scan::git(Path::new("."), &["rev-parse", "--show-toplevel"])
+                    .ok()?
+                    .trim_end_matches('\n')
+                    .into(),
+            )
+        };
+        self.checkout.clone().or_else(top).unwrap_or(".".into())
+    }
+
+    pub fn find_repo(&self, context: &Context) -> Result<String> {
+        if let Some(repo) = self.repo.clone().or_else(|| scan::origin(&self.root())) {
+            return Ok(repo);
+        }
+        let mut known = Vec::new();
+        for view in [View::Repositories, View::Graphs, View::Architectures] {
+            known.extend(
+                context.rows::<Value>(view, Filter::default())?.iter().map(|it| text(&it["repo"])),
+            );
+        }
+        match known.first() {
+            Some(only) if known.iter().all(|it| it == only) => Ok(only.clone()),
+            _ => bail!(Usage(
+                "the checkout has no remote called origin; name its repository with --repo".into()
+            )),
+        }
+    }
+
+    /// A context in which operations read this checkout for `repo`.
+    pub fn lend(&self, context: &Context, repo: &str) -> Context {
+        let own = server::Checkout {
+            repo: repo.into(),
+            path: self.root(),
+            workspace: context.workspace().into(),
+        };
+        let mut context = context.clone();
+        context.config.server.checkouts = vec![own];
+        context
+    }
+}
+
+impl DiffSource {
+    pub fn read(&self) -> Result<String> {
+        let fault = |cause| {
+            Usage(format!(
+                "cannot take the diff against {:?}: {cause}; give another --base, or --diff FILE",
+                self.base
+            ))
+        };
+        match &self.diff {
+            Some(file) => ingest::text(file),
+            None => Ok(diff::of_checkout(&self.checkout.root(), &self.base).map_err(fault)?),
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Failure memory: each repository's recent faults, however they were reported.
+//!
+//! Only sightings are stored. Pruning, strengthening and promotion are worked out from them on
+//! reading, so none of them can compound.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::signature;
+use crate::events::{AttemptResult, Failure, Outcome, StageResult, Timestamp};
+use crate::processors::Repository;
+use crate::processors::projections::{Result, Row};
+use crate::processors::query::Filter;
+use crate::processors::step::Step;
+use crate::processors::triage::Issue;
+use crate::processors::words::bm25;
+use crate::text::shorten;
+
+const PATTERNS_KEPT: usize = 100;
+/// Of a pattern's stages, issues and subjects.
+const LATEST_KEPT: usize = 8;
+const STRENGTHENED: f64 = 1.5;
+
+/// By repository, the most recently seen last.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Remembered(Vec<Pattern>);
+
+impl Row for Remembered {
+    const TABLE: &str = "failure-patterns";
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Pattern {
+    text: String,
+    stages: Vec<String>,
+    seen: u64,
+    last_seen: Timestamp,
+    /// The titles and files of the work that met it.
+    subjects: Vec<String>,
+    /// The issues at which a stage has failed so, and has not passed since.
+    stuck: Vec<String>,
+    /// The issues whose outcome is yet to repeat what a stage reported.
+    unreported: Vec<String>,
+    recoveries: u64,
+    fix: Option<String>,
+}
+
+fn keep_latest(list: &mut Vec<String>, entry: &str) {
+    list.retain(|it| it != entry);
+    list.push(entry.to_owned());
+    list.drain(..list.len().saturating_sub(LATEST_KEPT));
+}
+
+fn take(list: &mut Vec<String>, entry: &str) -> bool {
+    list.extract_if(.., |it| it == entry).count() > 0
+}
+
+/// Notes a sighting, which `counts` unless it repeats the one before.
+fn sight(
+    step: &mut Step,
+    output: &str,
+    (stage, subject): (Option<&str>, String),
+    counts: impl FnOnce(&mut Pattern) -> bool,
+) -> Result<()> {
+    let Some(text) = signature(output) else {
+        return Ok(());
+    };
+    let (time, lifetime) = (step.time, days(step.settings.memory.prune_days));
+    step.state.update(step.repo, |Remembered(all): &mut Remembered| {
+        all.retain(|it| time.0 - it.last_seen.0 <= lifetime);
+        let known = all.iter().position(|it| it.text == text).map(|place| all.remove(place));
+        let mut pattern = known.unwrap_or(Pattern { text, ..Pattern::default() });
+        pattern.seen += u64::from(counts(&mut pattern));
+        pattern.last_seen = pattern.last_seen.max(time);
+        stage.iter().for_each(|it| keep_latest(&mut pattern.stages, &it.to_lowercase()));
+        keep_latest(&mut pattern.subjects, &shorten(&subject, 300));
+        all.insert(all.partition_point(|it| it.last_seen <= pattern.last_seen), pattern);
+        all.drain(..all.len().saturating_sub(PATTERNS_KEPT));
+    })
+}
+
+fn days(count: u32) -> i64 {
+    i64::from(count) * Timestamp::DAY
+}
+
+fn subject(step: &mut Step, issue_id: &str) -> Result<String> {
+    let told = |issue: &Issue| {
+        issue.brief.as_ref().map(|it| format!("{} {}", it.title, it.likely_systems.join(" ")))
+    };
+    Ok(step.state.read((step.repo, issue_id), told)?.flatten().unwrap_or_default())
+}
+
+pub(super) fn on_failure(step: &mut Step, failure: &Failure) -> Result<()> {
+    let subject = format!("{} {}", failure.name, failure.file_path.as_deref().unwrap_or_default());
+    sight(
+        step,
+        failure.message.as_deref().unwrap_or_default(),
+        (Some(&failure.stage), subject),
+        |_| true,
+    )
+}
+
+/// For an outcome that has newly failed with an error.
+pub fn on_outcome(step: &mut Step, outcome: &Outcome) -> Result<()> {
+    let place = (outcome.stage.as_deref(), subject(step, &outcome.issue_id)?);
+    sight(step, &outcome.failure_reasons.join("\n"), place, |it| {
+        !take(&mut it.unreported, &outcome.issue_id)
+    })
+}
+
+pub fn on_stage(step: &mut Step, ended: &StageResult) -> Result<()> {
+    let (issue_id, stage) = (&ended.issue_id, ended.stage.to_lowercase());
+    let work = format!("{stage} {issue_id}");
+    if ended.result == AttemptResult::Failure {
+        let place = (Some(&*stage), subject(step, issue_id)?);
+        return sight(step, ended.error.as_deref().unwrap_or_default(), place, |pattern| {
+            keep_latest(&mut pattern.stuck, &work);
+            keep_latest(&mut pattern.unreported, issue_id);
+            true
+        });
+    }
+    let was_stuck = |Remembered(all): &Remembered| all.iter().any(|it| it.stuck.contains(&work));
+    if step.state.read(step.repo, was_stuck)? != Some(true) {
+        return Ok(());
+    }
+    step.state.update(step.repo, |Remembered(all): &mut Remembered| {
+        // The fix is that of the last fault before the stage passed.
+        let mut fix = ended.fix.clone();
+        for pattern in all.iter_mut().rev() {
+            if take(&mut pattern.stuck, &work) {
+                pattern.recoveries += 1;
+                pattern.fix = fix.take().or(pattern.fix.take());
+            }
+        }
+    })
+}
+
+/// A fault that has been seen lately.
+#[derive(Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PatternReport {
+    pub repo: String,
+    /// The error, with its numbers, paths and ids left out.
+    pub pattern: String,
+    pub stages: Vec<String>,
+    pub seen_count: u64,
+    last_seen: Timestamp,
+    /// 1.5 if it is frequent and recent, and otherwise 1.
+    pub weight: f64,
+    /// Whether enough repositories have it for all to be warned.
+    pub promoted: bool,
+    /// How often a stage has passed after failing so.
+    recoveries: u64,
+    /// What mended it last.
+    pub fix: Option<String>,
+    /// From 0 to 100, against the best match. Null unless there was a search.
+    pub relevance: Option<u32>,
+    #[serde(skip)]
+    subjects: Vec<String>,
+}
+
+/// Those of the repository and the promoted ones of others, or else all. The weightiest first, or
+/// with a text to search for, those that match it, the best first.
+pub fn report(repo: &mut Repository, filter: &Filter) -> Result<Vec<PatternReport>> {
+    let mut all = remembered(repo)?;
+    let stage = filter.stage.as_deref().map(str::to_lowercase);
+    all.retain(|it| {
+        stage.as_ref().is_none_or(|stage| it.stages.is_empty() || it.stages.contains(stage))
+    });
+    if let Some(own) = &filter.repo {
+        all.sort_by_key(|it| it.repo != *own);
+        let mut listed = BTreeSet::new();
+        all.retain(|it| (it.repo == *own || it.promoted) && listed.insert(it.pattern.clone()));
+    }
+    let strength = |it: &PatternReport| it.weight * it.seen_count as f64;
+    all.sort_by(|a, b| strength(b).total_cmp(&strength(a)).then(b.last_seen.cmp(&a.last_seen)));
+    Ok(filter.text.as_ref().map(|text| matching(&all, text)).unwrap_or(all))
+}
+
+fn remembered(repo: &mut Repository) -> Result<Vec<PatternReport>> {
+    let (rules, rows) = (&repo.settings.memory, repo.state.scan::<Remembered>((), usize::MAX)?);
+    let sightings = || rows.iter().flat_map(|found| found.row.0.iter().map(move |it| (found, it)));
+    // Failures alone do not move the workspace's clock.
+    let now = sightings().map(|(_, it)| it.last_seen).fold(repo.now, Timestamp::max);
+    let is_within = |it: &Pattern, limit| now.0 - it.last_seen.0 <= days(limit);
+    let live = || sightings().filter(|(_, it)| is_within(it, rules.prune_days));
+    let mut repositories = BTreeMap::<_, u32>::new();
+    live().for_each(|(_, it)| *repositories.entry(&it.text).or_default() += 1);
+    let reports = live().map(|(found, it)| {
+        let is_strong =
+            it.seen >= rules.strengthen_count.into() && is_within(it, rules.strengthen_days);
+        PatternReport {
+            repo: found.key().text(),
+            pattern: it.text.clone(),
+            stages: it.stages.clone(),
+            seen_count: it.seen,
+            last_seen: it.last_seen,
+            weight: if is_strong { STRENGTHENED } else { 1.0 },
+            promoted: repositories[&it.text] >= rules.promote_repositories,
+            recoveries: it.recoveries,
+            fix: it.fix.clone(),
+            relevance: None,
+            subjects: it.subjects.clone(),
+        }
+    });
+    Ok(reports.collect())
+}
+
+/// Those that share words with `text`, the best first.
+pub fn matching(patterns: &[PatternReport], text: &str) -> Vec<PatternReport> {
+    let documents =
+        patterns.iter().map(|it| [&it.pattern].into_iter().chain(&it.subjects).chain(&it.fix));
+    let weighed = bm25(documents, text)
+        .into_iter()
+        .map(|(place, score)| (place, score * patterns[place].weight));
+    let mut scores = Vec::from_iter(weighed);
+    scores.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let hit = |&(place, score): &(usize, f64)| PatternReport {
+        relevance: Some((100.0 * score / scores[0].1).round() as u32),
+        ..patterns[place].clone()
+    };
+    scores.iter().map(hit).collect()
+}

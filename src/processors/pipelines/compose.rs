@@ -1,0 +1,188 @@
+//! Fits a template to one issue.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::analysis::{IssueAnalysis, is_about_security};
+use super::models::{self, AMPLE_BUDGET_USD, Ground};
+use super::runs::Totals;
+use super::weights::LEAST_RUNS;
+use super::{PipelineFilter, prediction, risk, trial};
+use crate::events::{Arm, ModelTier, Pipeline, RiskLevel, STAGES, Stage};
+use crate::processors::Repository;
+use crate::processors::projections::Result;
+use crate::processors::triage::Dossier;
+
+const DIRE_RISK: u32 = 80;
+const USUAL: &str = "A stage that names no model of its own gets the usual one for that stage.";
+
+/// The pipeline for an issue. Send its `template`, `arm` and `complexity` back with the outcome.
+#[derive(Serialize, JsonSchema)]
+pub struct Composition {
+    template: String,
+    arm: Arm,
+    complexity: u32,
+    rationale: Vec<String>,
+    #[serde(flatten)]
+    pipeline: Pipeline,
+}
+
+pub fn compose(
+    repo: &mut Repository,
+    issue: &Dossier,
+    analysis: &IssueAnalysis,
+    stated: &PipelineFilter,
+) -> Result<Composition> {
+    let IssueAnalysis { recommended_template: template, template_reason, complexity, .. } =
+        analysis;
+    let arm = trial::arm(repo.name, &issue.item.issue_id, repo.settings.pipelines.ab_test_ratio);
+    let mut pipeline = analysis.template.clone();
+    // A composition may have been saved as a template.
+    pipeline
+        .other
+        .retain(|key, _| !["template", "arm", "complexity", "rationale"].contains(&&**key));
+    let mut draft = Draft {
+        pipeline: pipeline.clone(),
+        rationale: vec![format!("The template is {template}. {template_reason}")],
+    };
+    if arm == Arm::Control {
+        draft
+            .rationale
+            .push("The issue is in the control arm, so the template stands as it is.".into());
+    } else {
+        draft.choose_stages(issue, analysis);
+        draft.choose_models(
+            repo,
+            issue,
+            analysis,
+            stated.budget_usd.unwrap_or(issue.budget_usd),
+        )?;
+        match draft.pipeline.clone().checked() {
+            Ok(composed) => pipeline = composed,
+            Err(fault) => {
+                draft.rationale.push(format!("None of that is applied, because {fault}."))
+            }
+        }
+    }
+    Ok(Composition {
+        template: template.clone(),
+        arm,
+        complexity: *complexity,
+        rationale: draft.rationale,
+        pipeline,
+    })
+}
+
+struct Draft {
+    pipeline: Pipeline,
+    rationale: Vec<String>,
+}
+
+impl Draft {
+    fn choose_stages(
+        &mut self,
+        issue: &Dossier,
+        IssueAnalysis { complexity, risk_level, .. }: &IssueAnalysis,
+    ) {
+        let is_planned = self.pipeline.has("plan") || self.pipeline.has("design");
+        if *risk_level >= RiskLevel::High {
+            for id in ["review", "validate"] {
+                self.require(id, &format!("its risk is {risk_level}"));
+            }
+        } else if *complexity <= 3 && is_planned {
+            self.pipeline.stages.retain(|it| it.id != "plan" && it.id != "design");
+            self.rationale
+                .push(format!("Dropped plan and design, since its complexity is {complexity}."));
+        }
+        if is_about_security(issue) {
+            self.require("security_audit", "it is about security");
+        }
+    }
+
+    /// Enables a known stage, or adds it behind the last that usually comes before it.
+    fn require(&mut self, id: &str, reason: &str) {
+        if self.pipeline.has(id) {
+            return;
+        }
+        let stages = &mut self.pipeline.stages;
+        match stages.iter_mut().find(|it| it.id == id) {
+            Some(disabled) => disabled.enabled = true,
+            None => {
+                let comes_before = |stage: &Stage| {
+                    STAGES.iter().take_while(|it| **it != id).any(|it| *it == stage.id)
+                };
+                stages.insert(
+                    stages.iter().rposition(comes_before).map_or(0, |it| it + 1),
+                    Stage::new(id),
+                );
+            }
+        }
+        self.rationale.push(format!("Added {id}, since {reason}."));
+    }
+
+    fn choose_models(
+        &mut self,
+        repo: &mut Repository,
+        issue: &Dossier,
+        analysis: &IssueAnalysis,
+        budget_usd: f64,
+    ) -> Result<()> {
+        let learns = repo.settings.features.optimization_enabled;
+        let cost = prediction::predict(repo, issue, analysis, None)?.cost_usd.map(|it| it.value);
+        let shortfall = cost.filter(|&it| it > budget_usd);
+        // Fixed sums mean nothing where runs are known to cost far less.
+        let spendable = if cost.is_some() { AMPLE_BUDGET_USD } else { budget_usd };
+        let overall_risk = risk::assess(repo, issue, analysis)?.overall_risk;
+        let Totals { iterations, .. } = repo.state.get(())?.unwrap_or_default();
+        let bucket = Some(iterations.bucket(analysis.complexity))
+            .filter(|it| learns && it.samples >= LEAST_RUNS);
+
+        let template = self.pipeline.clone();
+        for stage in self.pipeline.stages.iter_mut().filter(|it| it.enabled) {
+            if let Some(bucket) = bucket.as_ref().filter(|_| stage.id == "build") {
+                stage.config.insert("max_iterations".into(), bucket.max_iterations.into());
+                self.rationale.push(format!(
+                    "Build may loop {} times, going by past runs.",
+                    bucket.max_iterations
+                ));
+            }
+            // A model of another maker's is the user's own choice.
+            if template.model_of(stage).is_some_and(|it| ModelTier::of(it).is_none()) {
+                continue;
+            }
+            let choice =
+                models::recommend(&mut repo.state, &stage.id, analysis.complexity, spendable)?;
+            if stage.id == "build" && overall_risk > DIRE_RISK && spendable >= AMPLE_BUDGET_USD {
+                stage.run_on(ModelTier::Opus);
+                self.rationale
+                    .push(format!("Build runs on opus, since the risk is {overall_risk} of 100."));
+            } else if choice.source == Ground::Historical && learns {
+                stage.run_on(choice.model);
+                self.rationale
+                    .push(format!("{} runs on {}. {}", stage.id, choice.model, choice.reason));
+            } else if choice.source == Ground::Heuristic
+                && (stage.model().is_none() || choice.is_forced)
+            {
+                stage.run_on(choice.model);
+                let reason = if choice.is_forced { choice.reason } else { USUAL.into() };
+                self.rationale.extend(Some(reason).filter(|it| !self.rationale.contains(it)));
+            }
+        }
+        if let Some(cost) = shortfall {
+            self.economize(&format!("the run may cost ${cost:.2} and ${budget_usd:.2} is left"));
+        }
+        Ok(())
+    }
+
+    /// From the build on, since a poor plan costs more than it saves. A security audit keeps its model.
+    fn economize(&mut self, reason: &str) {
+        let audit =
+            self.pipeline.stages.iter().enumerate().find(|(_, it)| it.id == "security_audit");
+        if let Ok(mut cheaper) = self.pipeline.clone().downgraded("build", ModelTier::Sonnet) {
+            audit.into_iter().for_each(|(place, kept)| cheaper.stages[place] = kept.clone());
+            self.pipeline = cheaper;
+            self.rationale
+                .push(format!("From build on, sonnet takes the place of opus, since {reason}."));
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Plans each issue's pipeline, and learns from every run.
+//!
+//! What is stored is counts and sums, kept up as each event comes. Weights, routes and plans are
+//! worked out from them on reading, so there is no tuning pass that could run twice.
+
+pub(super) mod analysis;
+pub(super) mod compose;
+pub(super) mod delivery;
+pub(super) mod iterations;
+pub(super) mod models;
+pub(super) mod prediction;
+pub(super) mod prevention;
+pub(super) mod report;
+pub(super) mod risk;
+pub(super) mod runs;
+mod selection;
+pub(super) mod spending;
+pub(super) mod stages;
+pub(super) mod templates;
+mod trial;
+mod weights;
+
+use serde::{Deserialize, Serialize};
+
+pub use spending::Estimate;
+
+/// What a question about a pipeline may state, in place of what Portent would assume.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PipelineFilter {
+    pub template: Option<String>,
+    pub complexity: Option<u32>,
+    pub budget_usd: Option<f64>,
+}
+
+fn rounded(value: f64, decimals: i32) -> f64 {
+    let scale = libm::pow(10.0, decimals.into());
+    (value * scale).round() / scale
+}
+
+/// The value with `share` of some sorted values below it, between its neighbours if need be.
+fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
+    let last = sorted.len().checked_sub(1)?;
+    let place = (share * (sorted.len() + 1) as f64 - 1.0).clamp(0.0, last as f64);
+    let (below, above) = (sorted[place as usize], sorted[place.ceil() as usize]);
+    Some(below + (above - below) * place.fract())
+}
+
+fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values
+}

@@ -1,0 +1,152 @@
+//! Each outcome as a run, kept by time, and counted wherever it teaches something.
+
+use serde::{Deserialize, Serialize};
+
+use super::iterations::Iterations;
+use super::trial::Trial;
+use super::{analysis, stages, weights};
+use crate::events::{Arm, Outcome, Timestamp};
+use crate::processors::outcomes::Attempt;
+use crate::processors::projections::{Direction, Projections, Result, Row};
+use crate::processors::step::Step;
+use crate::processors::triage::{self, Dossier, Issue};
+use crate::statistics::Change;
+
+/// By repository, whether it has a template, time and tie-break.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub issue_id: String,
+    pub time: Timestamp,
+    pub succeeded: bool,
+    pub is_first: bool,
+    pub template: Option<String>,
+    pub arm: Option<Arm>,
+    pub labels: Vec<String>,
+    pub complexity: Option<u32>,
+    pub iterations: Option<u32>,
+    pub cost_micros: Option<u128>,
+    pub duration_ms: Option<f64>,
+    pub last_stage: Option<String>,
+}
+
+impl Row for Run {
+    const TABLE: &str = "runs";
+    const CACHED: bool = false;
+}
+
+/// One row, with no key.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Totals {
+    pub iterations: Iterations,
+    pub trial: Trial,
+}
+
+impl Row for Totals {
+    const TABLE: &str = "run-totals";
+}
+
+/// Runs before the issue counts the attempt. With no `outcome`, the attempt was reverted.
+pub fn on_attempt(
+    step: &mut Step,
+    added: &Attempt,
+    removed: Option<&Attempt>,
+    outcome: Option<&Outcome>,
+) -> Result<()> {
+    let old = removed.map(|it| take_back(step, it)).transpose()?.flatten();
+    let run = match (outcome, old) {
+        (Some(outcome), old) => described(step, outcome, added, old)?,
+        (None, Some(old)) => Run { succeeded: false, last_stage: None, ..old },
+        (None, None) => return Ok(()),
+    };
+    count(step, Change::Add, &run)?;
+    step.state.put((step.repo, u64::from(run.template.is_some()), added.time, added.tie_break), run)
+}
+
+fn take_back(step: &mut Step, attempt: &Attempt) -> Result<Option<Run>> {
+    for has_template in [0, 1] {
+        let key = (step.repo, has_template, attempt.time, attempt.tie_break);
+        if let Some(run) = step.state.get::<Run>(key)? {
+            count(step, Change::Remove, &run)?;
+            return step.state.delete::<Run>(key).map(|()| Some(run));
+        }
+    }
+    Ok(None)
+}
+
+fn described(
+    step: &mut Step,
+    outcome: &Outcome,
+    attempt: &Attempt,
+    old: Option<Run>,
+) -> Result<Run> {
+    let issue_id = &outcome.issue_id;
+    let mut labels = outcome.labels.clone();
+    if labels.is_empty() && outcome.template.is_some() {
+        labels = triage::latest_item(step, issue_id)?.unwrap_or_default().labels;
+    }
+    // No runner loops zero times, so a zero stands for a count that is missing.
+    let iterations = outcome.iterations.filter(|&it| it > 0);
+    let mut complexity = outcome.complexity;
+    if complexity.is_none() && iterations.is_some() {
+        complexity =
+            Dossier::of(&mut step.repository(), issue_id)?.as_ref().map(analysis::complexity);
+    }
+    let was_attempted =
+        step.state.read((step.repo, issue_id), |it: &Issue| it.attempts.counts.total() > 0)?;
+    Ok(Run {
+        issue_id: issue_id.clone(),
+        time: attempt.time,
+        succeeded: attempt.succeeded,
+        is_first: old.map_or(was_attempted != Some(true), |it| it.is_first),
+        template: outcome.template.as_deref().map(str::to_lowercase),
+        arm: outcome.arm,
+        labels: weights::keys(&labels),
+        complexity,
+        iterations,
+        cost_micros: attempt.cost_micros,
+        duration_ms: outcome.duration_ms,
+        last_stage: outcome.stage.as_deref().map(str::to_lowercase),
+    })
+}
+
+fn count(step: &mut Step, change: Change, run: &Run) -> Result<()> {
+    stages::on_run(step, change, run)?;
+    weights::on_run(step, change, run)?;
+    if run.iterations.is_none() && run.arm.is_none() {
+        return Ok(());
+    }
+    step.state.update((), |totals: &mut Totals| {
+        totals.iterations.count(change, run);
+        totals.trial.count(change, run);
+    })
+}
+
+/// The latest `limit` runs of a repository that had a template, the newest first.
+pub fn latest(state: &mut Projections, repo: &str, limit: usize) -> Result<Vec<Run>> {
+    let found = state.scan_from::<Run>((repo, 1), None::<()>, Direction::Backward, limit)?;
+    Ok(found.into_iter().map(|it| it.row).collect())
+}
+
+/// A repository's runs after one time and up to another, the oldest first.
+pub fn between(
+    state: &mut Projections,
+    repo: &str,
+    (after, until): (Timestamp, Timestamp),
+) -> Result<Vec<Run>> {
+    const BATCH: usize = 1000;
+    let mut runs = Vec::new();
+    for has_template in [0, 1] {
+        let mut before = Some((Timestamp(until.0.max(0) + 1), 0));
+        while before.is_some() {
+            let found =
+                state.scan_from::<Run>((repo, has_template), before, Direction::Backward, BATCH)?;
+            before = found.last().filter(|it| it.row.time > after).map(|it| {
+                let mut key = it.key().skip(1);
+                (it.row.time, [key.number(), key.number(), key.number()][2])
+            });
+            runs.extend(found.into_iter().map(|it| it.row).filter(|it| it.time > after));
+        }
+    }
+    runs.sort_by_key(|it| it.time);
+    Ok(runs)
+}

@@ -1,0 +1,184 @@
+//! What a run will cost, in dollars and in tokens.
+//!
+//! The logarithm of an amount is the persona's mean, plus an effect each for the repository, the
+//! template and the issue. The interval comes from the errors of the persona's latest predictions.
+
+use std::collections::VecDeque;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{quantile, rounded, sorted};
+use crate::events::Outcome;
+use crate::processors::Repository;
+use crate::processors::outcomes::Measure;
+use crate::processors::projections::{Result, Row};
+use crate::processors::step::Step;
+
+/// Keeps the logarithm of a free run finite.
+const NEGLIGIBLE: f64 = 0.001;
+/// How many runs a persona's mean is mostly made of.
+const MEMORY: u64 = 200;
+const ERRORS_KEPT: usize = 100;
+const LEAST_ERRORS: usize = 10;
+/// The 10% and 90% points of an error while too few are known: a third, and three times.
+const ASSUMED_ERROR: f64 = 1.1;
+/// For the repository, the template and the issue: with this many witnesses an effect counts half.
+const DOUBT: [f64; 3] = [10.0, 3.0, 3.0];
+const ISSUE: usize = 2;
+
+/// By measure and persona, or by measure alone for all together.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Spender {
+    runs: u64,
+    mean: f64,
+    /// Of first runs at an issue, and of later ones, which are known better.
+    errors: [VecDeque<f32>; 2],
+}
+
+impl Row for Spender {
+    const TABLE: &str = "spenders";
+}
+
+/// By measure, repository, kind and name.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Effect {
+    sum: f64,
+    runs: u64,
+    /// Issues, since runs of one issue are alike. For the issue's own effect, runs.
+    witnesses: u64,
+}
+
+impl Row for Effect {
+    const TABLE: &str = "spending-effects";
+}
+
+/// A prediction with its 80% interval.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Estimate {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+    /// How many runs it rests on.
+    pub samples: u64,
+}
+
+/// The run that an amount is of.
+#[derive(Clone, Copy)]
+pub struct Work<'a> {
+    pub issue_id: &'a str,
+    pub persona: Option<&'a str>,
+    /// In lower case.
+    pub template: Option<&'a str>,
+}
+
+struct Guess {
+    base: f64,
+    effects: [f64; 3],
+    is_later: bool,
+    is_a_stranger: bool,
+}
+
+impl Work<'_> {
+    fn names(&self) -> [Option<&str>; 3] {
+        [Some(""), self.template, Some(self.issue_id)]
+    }
+
+    fn spenders(&self) -> [Option<&str>; 2] {
+        [Some(self.persona.unwrap_or_default()), None]
+    }
+
+    /// `None` until any run has reported the measure.
+    fn guess(&self, repo: &mut Repository, measure: u64) -> Result<Option<Guess>> {
+        let [own, all] = self
+            .spenders()
+            .map(|persona| repo.state.read((measure, persona), |it: &Spender| it.mean));
+        let (own, mut effects, mut is_later) = (own?, [0.0; 3], false);
+        for (kind, name) in self.names().into_iter().enumerate().filter(|it| it.1.is_some()) {
+            if let Some(Effect { sum, runs, witnesses }) =
+                repo.state.get((measure, repo.name, kind as u64, name))?
+            {
+                effects[kind] =
+                    sum / runs as f64 * witnesses as f64 / (witnesses as f64 + DOUBT[kind]);
+                is_later |= kind == ISSUE;
+            }
+        }
+        Ok(own.or(all?).map(|base| Guess { base, effects, is_later, is_a_stranger: own.is_none() }))
+    }
+}
+
+/// An amount cannot be taken back, so an outcome teaches with the first version that has it.
+pub fn on_outcome(step: &mut Step, outcome: &Outcome, measures: &[(Measure, f64)]) -> Result<()> {
+    let template = outcome.template.as_deref().map(str::to_lowercase);
+    let work = Work {
+        issue_id: &outcome.issue_id,
+        persona: outcome.persona.as_deref(),
+        template: template.as_deref(),
+    };
+    let mut spent =
+        measures.iter().filter(|(measure, _)| matches!(measure, Measure::Cost | Measure::Tokens));
+    spent.try_for_each(|&(measure, amount)| {
+        learn(&mut step.repository(), measure as u64, work, libm::log(amount + NEGLIGIBLE))
+    })
+}
+
+fn learn(repo: &mut Repository, measure: u64, work: Work, seen: f64) -> Result<()> {
+    let guess = work.guess(repo, measure)?;
+    for persona in work.spenders() {
+        repo.state.update((measure, persona), |spender: &mut Spender| {
+            spender.runs += 1;
+            spender.mean += (seen - spender.mean) / spender.runs.min(MEMORY) as f64;
+            if let Some(guess) = guess.as_ref().filter(|it| persona.is_none() || !it.is_a_stranger)
+            {
+                let errors = &mut spender.errors[usize::from(guess.is_later)];
+                errors.push_front((seen - guess.base - guess.effects.iter().sum::<f64>()) as f32);
+                errors.truncate(ERRORS_KEPT);
+            }
+        })?;
+    }
+    // A stranger's first amount tells of the persona, and of nothing else.
+    let Some(guess) = guess.filter(|it| !it.is_a_stranger) else {
+        return Ok(());
+    };
+    let mut unexplained = seen - guess.base;
+    for (kind, name) in work.names().into_iter().enumerate().filter(|it| it.1.is_some()) {
+        repo.state.update((measure, repo.name, kind as u64, name), |effect: &mut Effect| {
+            (effect.sum, effect.runs) = (effect.sum + unexplained, effect.runs + 1);
+            effect.witnesses +=
+                u64::from(kind == ISSUE || !guess.is_later || effect.witnesses == 0);
+        })?;
+        unexplained -= guess.effects[kind];
+    }
+    Ok(())
+}
+
+/// The median amount. `None` until any run has reported the measure.
+pub fn estimate(repo: &mut Repository, measure: Measure, work: Work) -> Result<Option<Estimate>> {
+    let Some(guess) = work.guess(repo, measure as u64)? else {
+        return Ok(None);
+    };
+    let [own, all] =
+        work.spenders().map(|persona| repo.state.get::<Spender>((measure as u64, persona)));
+    let (own, all) = (own?, all?.unwrap_or_default());
+    let alike = |spender: &Spender| {
+        sorted(spender.errors[usize::from(guess.is_later)].iter().map(|&it| it.into()))
+    };
+    let any = sorted(all.errors.iter().flatten().map(|&it| it.into()));
+    // How far others' predictions erred says little of a stranger, whose mean is unknown too.
+    let known = own
+        .iter()
+        .flat_map(|own| [alike(own), alike(&all), any.clone()])
+        .find(|it| it.len() >= LEAST_ERRORS);
+    let amount = |share, assumed| {
+        let error = known.as_ref().and_then(|it| quantile(it, share)).unwrap_or(assumed);
+        let amount = libm::exp(guess.base + guess.effects.iter().sum::<f64>() + error) - NEGLIGIBLE;
+        rounded(amount.max(0.0), if measure == Measure::Cost { 4 } else { 0 })
+    };
+    let samples = own.as_ref().map_or(0, |it| it.runs);
+    Ok(Some(Estimate {
+        value: amount(0.5, 0.0),
+        low: amount(0.1, -ASSUMED_ERROR),
+        high: amount(0.9, ASSUMED_ERROR),
+        samples,
+    }))
+}

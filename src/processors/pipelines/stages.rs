@@ -1,0 +1,66 @@
+//! How each stage fares: in a repository, and on each model.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::runs::Run;
+use crate::events::{AttemptResult, ModelTier, StageResult};
+use crate::processors::projections::{Projections, Result, Row};
+use crate::processors::step::Step;
+use crate::statistics::{Change, Counts};
+
+/// In place of a stage: the runs as a whole.
+pub const WHOLE_RUN: &str = "";
+
+/// By repository and stage.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct StageRecord {
+    pub counts: Counts,
+    /// The failed runs that ended here.
+    pub endings: u64,
+}
+
+impl Row for StageRecord {
+    const TABLE: &str = "stage-records";
+}
+
+/// By stage: the record of each tier, or of each model that is in none.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct StageModels(pub BTreeMap<String, Counts>);
+
+impl Row for StageModels {
+    const TABLE: &str = "stage-models";
+}
+
+pub fn on_stage(step: &mut Step, ended: &StageResult) -> Result<()> {
+    let (stage, passed) = (ended.stage.to_lowercase(), ended.result == AttemptResult::Success);
+    step.state.update((step.repo, &stage), |it: &mut StageRecord| {
+        it.counts.change(Change::Add, passed)
+    })?;
+    // A run's model says nothing of which model each of its stages had.
+    let Some(model) = &ended.model else {
+        return Ok(());
+    };
+    let name = ModelTier::of(model).map_or(model.to_lowercase(), |tier| tier.to_string());
+    step.state.update(stage, |it: &mut StageModels| {
+        it.0.entry(name).or_default().change(Change::Add, passed)
+    })
+}
+
+pub fn on_run(step: &mut Step, change: Change, run: &Run) -> Result<()> {
+    step.state.update((step.repo, WHOLE_RUN), |it: &mut StageRecord| {
+        it.counts.change(change, run.succeeded)
+    })?;
+    match run.last_stage.as_ref().filter(|_| !run.succeeded) {
+        Some(stage) => step
+            .state
+            .update((step.repo, stage), |it: &mut StageRecord| change.apply(&mut it.endings, 1)),
+        None => Ok(()),
+    }
+}
+
+pub fn of(state: &mut Projections, repo: &str) -> Result<BTreeMap<String, StageRecord>> {
+    let all = state.scan::<StageRecord>(repo, usize::MAX)?;
+    Ok(all.into_iter().map(|found| (found.key().skip(1).text(), found.row)).collect())
+}

@@ -1,0 +1,65 @@
+//! The nine built-in templates, and a workspace's own.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::{Pipeline, Refusal, TemplateChange};
+use crate::processors::Verdict;
+use crate::processors::projections::{Projections, Result, Row, StoreError};
+use crate::processors::step::Step;
+
+macro_rules! files {
+    ($($name:literal),*) => { [$(include_str!(concat!("../../../templates/", $name, ".json"))),*] };
+}
+
+static BUILT_IN: LazyLock<Templates> = LazyLock::new(|| {
+    let texts = files!(
+        "fast",
+        "hotfix",
+        "standard",
+        "tdd",
+        "full",
+        "enterprise",
+        "autonomous",
+        "deployed",
+        "cost-aware"
+    );
+    texts
+        .map(|text| Pipeline::parse(text).expect("a valid template"))
+        .map(|it| (it.name.clone(), it))
+        .into()
+});
+
+pub type Templates = BTreeMap<String, Pipeline>;
+
+/// By name, as JSON.
+#[derive(Clone, Serialize, Deserialize)]
+struct Own(String);
+
+impl Row for Own {
+    const TABLE: &str = "templates";
+    const CACHED: bool = false;
+}
+
+pub fn on_change(step: &mut Step, change: &TemplateChange) -> Result<Verdict> {
+    if change.pipeline.is_none() && step.state.get::<Own>(&change.name)?.is_none() {
+        let reason = format!(
+            "the workspace has added no template {:?}, and a built-in one cannot be removed",
+            change.name
+        );
+        return Ok(Verdict::Refused(Refusal::field("name", reason)));
+    }
+    step.state.set(&change.name, change.pipeline.clone().map(Own)).map(|()| Verdict::Applied)
+}
+
+pub fn all(state: &mut Projections) -> Result<Templates> {
+    let mut templates = BUILT_IN.clone();
+    for found in state.scan::<Own>((), usize::MAX)? {
+        let (name, pipeline) =
+            (found.key().text(), Pipeline::parse(&found.row.0).map_err(StoreError)?);
+        templates.insert(name.clone(), Pipeline { name, ..pipeline });
+    }
+    Ok(templates)
+}

@@ -1,0 +1,88 @@
+//! How each template fares on each label, and how each label fares at all.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::rounded;
+use super::runs::Run;
+use crate::events::limits;
+use crate::processors::projections::{Projections, Result, Row};
+use crate::processors::step::Step;
+use crate::statistics::{Change, Counts};
+
+pub const LEAST_RUNS: u64 = 5;
+/// In place of a template or a label: all of them together.
+pub const ANY: &str = "";
+
+/// By label and template.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Record(Counts);
+
+impl Row for Record {
+    const TABLE: &str = "template-records";
+}
+
+/// What some labels are counted under.
+pub fn keys(labels: &[String]) -> Vec<String> {
+    let distinct = BTreeSet::from_iter(labels.iter().map(|it| it.to_lowercase()));
+    distinct
+        .into_iter()
+        .take(limits::ITEM_LINKS)
+        .chain(labels.is_empty().then(|| "unlabeled".into()))
+        .collect()
+}
+
+pub fn on_run(step: &mut Step, change: Change, run: &Run) -> Result<()> {
+    let Some(template) = &run.template else {
+        return Ok(());
+    };
+    for label in run.labels.iter().map(String::as_str).chain([ANY]) {
+        for template in [template, ANY] {
+            step.state.update((label, template), |Record(counts): &mut Record| {
+                counts.change(change, run.succeeded)
+            })?;
+        }
+    }
+    Ok(())
+}
+
+pub fn record(state: &mut Projections, label: &str, template: &str) -> Result<Counts> {
+    Ok(state.read((label, template), |it: &Record| it.0)?.unwrap_or_default())
+}
+
+/// Its success rate against that of all runs, once it has enough runs.
+pub fn weight(own: Counts, all: Counts) -> Option<f64> {
+    (own.total() >= LEAST_RUNS && all.successes > 0)
+        .then(|| rounded((own.success_share() / all.success_share()).clamp(0.1, 2.0), 3))
+}
+
+/// How a template has fared on a label.
+#[derive(Serialize, JsonSchema)]
+pub struct TemplateWeight {
+    template: String,
+    label: String,
+    #[serde(flatten)]
+    counts: Counts,
+    /// Its success rate against that of all runs, from 0.1 to 2. It is 1 until there are five runs.
+    weight: f64,
+}
+
+/// The most tried first.
+pub fn report(state: &mut Projections) -> Result<Vec<TemplateWeight>> {
+    let all = record(state, ANY, ANY)?;
+    let mut weights =
+        Vec::from_iter(state.scan::<Record>((), usize::MAX)?.into_iter().map(|found| {
+            let (mut key, counts) = (found.key(), found.row.0);
+            TemplateWeight {
+                label: key.text(),
+                template: key.text(),
+                counts,
+                weight: weight(counts, all).unwrap_or(1.0),
+            }
+        }));
+    weights.retain(|it| it.label != ANY && it.template != ANY && it.counts.total() > 0);
+    weights.sort_by_key(|it| std::cmp::Reverse(it.counts.total()));
+    Ok(weights)
+}

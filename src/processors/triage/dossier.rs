@@ -1,0 +1,68 @@
+//! An issue as planning needs it: its text, its latest assessment, and its chances now.
+
+use super::explanation;
+use super::issue::{Issue, LatestItem};
+use super::plan::Outlook;
+use crate::events::{Assessment, WorkItem};
+use crate::processors::Repository;
+use crate::processors::forecast::{Ability, Forecast};
+use crate::processors::projections::Result;
+
+pub struct Dossier {
+    pub item: WorkItem,
+    pub assessment: Assessment,
+    /// Who should try next, if any persona is known.
+    pub persona: Option<String>,
+    /// That persona's chance, given the attempts so far; or else a stranger's.
+    pub chance: f64,
+    /// What is left of its budget.
+    pub budget_usd: f64,
+}
+
+impl Dossier {
+    /// `None` if the issue has no work item.
+    pub fn of(repo: &mut Repository, issue_id: &str) -> Result<Option<Self>> {
+        let key = (repo.name, issue_id);
+        let assessment = explanation::stored(&mut repo.state, key)?
+            .and_then(|mut it| serde_json::from_value(it.remove("assessment")?).ok());
+        let (
+            Some(assessment),
+            Some(LatestItem(item)),
+            Some(Issue { brief: Some(brief), attempts, .. }),
+        ) = (assessment, repo.state.get(key)?, repo.state.get(key)?)
+        else {
+            return Ok(None);
+        };
+        let forecast = Forecast::of(repo, issue_id, &brief.traits)?;
+        let outlook = Outlook::of(repo, &brief.terms, &attempts, &forecast)?;
+        let plan = outlook.plan([repo.name, issue_id], &repo.settings.plan);
+        let next = plan.steps.into_iter().next();
+        let strangers = || forecast.odds("", &Ability::default(), 0.0, repo).chance;
+        Ok(Some(Self {
+            item,
+            assessment,
+            chance: next.as_ref().map_or_else(strangers, |it| it.success_probability),
+            persona: next.map(|it| it.persona),
+            budget_usd: (outlook.budget_usd - outlook.spent_usd).max(0.0),
+        }))
+    }
+
+    /// Its title, its body and the systems that it bears on.
+    pub fn text(&self) -> String {
+        let body = self.item.body.as_deref().unwrap_or_default();
+        [&self.item.title, body, &self.assessment.systems.join(" ")].join("\n")
+    }
+
+    /// The first label that has any of `words` as a word of its own, as `type: bug` has `bug`.
+    pub fn label_with(&self, words: &[&str]) -> Option<&str> {
+        let has_any = |label: &&String| {
+            let mut parts = label.split(|it: char| !it.is_alphanumeric());
+            parts.any(|part| words.iter().any(|word| word.eq_ignore_ascii_case(part)))
+        };
+        // Portent's own labels name a tier or some code.
+        let is_plain = |label: &&String| {
+            !["scope:", "system:", "module:", "file:"].iter().any(|it| label.starts_with(it))
+        };
+        self.item.labels.iter().filter(is_plain).find(has_any).map(String::as_str)
+    }
+}
