@@ -106,9 +106,9 @@ async def work_as_an_agent(portent, session):
     assert failed["outputs"][-1]["type"] == "retry_advice"
     await call("record_outcome", issueId="7", persona="large", result="success")
     await call("resolve_finding", findingId=finding["id"], resolvedByIssueId="7")
-    assert (await call("list_issue_findings", issue="7"))["items"][0]["status"] == "resolved"
-    assert (await call("record_retrospective", issue="7", summary="It was a sign."))["author"] == "agent"
-    assert (await call("get_issue", issue="7"))["failures"] == 1
+    assert (await call("list_issue_findings", issueId="7"))["items"][0]["status"] == "resolved"
+    assert (await call("record_retrospective", issueId="7", summary="It was a sign."))["author"] == "agent"
+    assert (await call("get_issue", issueId="7"))["failures"] == 1
 
     mistaken = await session.call_tool("record_finding", {"title": "Slow", "severty": "low"})
     assert mistaken.is_error and "did you mean severity?" in mistaken.content[0].text

@@ -80,6 +80,9 @@ fn a_token_for_one_workspace_reads_and_writes_nothing_of_another_on_any_route() 
         outcome("1", "SECRET", "success", json!({})),
         retrospective("1", json!({ "summary": "SECRET" })),
         json!({ "type": "calibration", "calibrationId": "SECRET" }),
+        json!({ "type": "stage_result", "repo": REPO, "issueId": "1", "stage": "build", "result": "failure", "model": "SECRET", "error": "SECRET" }),
+        json!({ "type": "template", "name": "SECRET", "pipeline": { "stages": [{ "id": "build" }] } }),
+        json!({ "type": "architecture", "repo": REPO, "summary": "SECRET", "layers": [{ "name": "all", "paths": ["src"] }] }),
         with(closed("1"), json!({ "repo": "SECRET/repo" })),
         json!({ "type": "SECRET" }),
     ];
@@ -103,7 +106,7 @@ fn a_token_for_one_workspace_reads_and_writes_nothing_of_another_on_any_route() 
             telling += usize::from(method == "GET" && leaks(&lead.text(method, path, "").1));
         }
     }
-    assert!(telling >= 23, "only {telling} routes had anything to leak");
+    assert!(telling >= 33, "only {telling} routes had anything to leak");
     for stranger in [&tenant, &client] {
         assert!(!leaks(&stranger.text("GET", "/prometheus", "").1));
     }

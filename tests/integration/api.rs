@@ -112,7 +112,7 @@ fn a_mistake_gets_its_code_and_cause_and_what_is_unknown_is_empty() {
         ("GET /api/findings?repo=a&stauts=open", "", "did you mean status?"),
         ("GET /api/intelligence?repo=a&min_confidence=NaN", "", "a number from 0 to 1"),
         ("GET /api/intelligence/00", "", "404 NOT_FOUND"),
-        ("GET /api/findings/twice", "", "say which with repo"),
+        ("GET /api/findings/twice", "", "say which with the parameter repo"),
         ("POST /api/findings/g/accept", "", "404 NOT_FOUND"),
         ("POST /api/findings/f/dismiss", "{}", "400 INVALID_BODY: dismissedReason"),
         (

@@ -23,7 +23,7 @@ fn each_fault_is_named_with_its_field() {
         (item("1", json!({ "title": " " })), "title", "is required"),
         (item("1", json!({ "issueId": 1.5 })), "issueId", "must be text, not 1.5"),
         (item("1", json!({ "issue_id": "2" })), "issueId", "is given twice"),
-        (item("1", json!({ "labels": "bug" })), "labels", "must be a list"),
+        (item("1", json!({ "files": "a.rs" })), "files", "must be a list"),
         (
             item("1", json!({ "labels": ["a", { "name": "b" }] })),
             "labels",

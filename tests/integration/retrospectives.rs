@@ -54,7 +54,7 @@ fn closing_an_issue_writes_one_from_its_history_whose_failure_warns_the_next_iss
     let next = driver.assess(item("3", json!({ "files": ["cart.rs"] })));
     assert_eq!(
         column(next["knowledge"].as_array().unwrap(), "title"),
-        ["Attempts fail with: Overflow at line N"]
+        ["Attempts fail with: Overflow at line <n>"]
     );
 }
 

@@ -54,6 +54,15 @@ fn each_event_writes_and_emits_only_what_its_processors_declare() {
         json!({ "type": "embedding", "itemId": item_id, "model": "m", "vector": "AACAPw==" }),
         json!({ "type": "graph_change", "nodes": [{ "id": "file:gone.py", "kind": "file", "name": "gone.py" }] }),
         json!({ "type": "graph_change", "removedNodes": ["file:gone.py"] }),
+        json!({ "type": "stage_result", "issueId": "asked", "stage": "test", "result": "failure", "model": "opus", "error": "No" }),
+        outcome(
+            "asked",
+            "small",
+            "failure",
+            json!({ "template": "fast", "iterations": 2, "importedFrom": "a" }),
+        ),
+        json!({ "type": "template", "name": "ours", "pipeline": { "stages": [{ "id": "build" }] } }),
+        json!({ "type": "architecture", "summary": "First", "layers": [{ "name": "all", "paths": ["src"] }] }),
         json!({ "type": "failure", "stage": "unit", "name": "test_total" }),
         json!({ "type": "profile", "persona": "old", "entries": [ImportedEntry { system_node_id: "a".into(), ..Default::default() }] }),
     ];

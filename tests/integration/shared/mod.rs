@@ -201,3 +201,12 @@ fn each_real_sarif_result_is_one_finding_however_often_it_is_imported() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs the shared data"]
+fn real_costs_are_predicted_far_better_than_by_the_last_twenty_and_lie_in_their_intervals() {
+    let priced = Vec::from_iter(swe_bench().into_iter().filter(|it| it["costUsd"].is_number()));
+    let (ratio, held) = crate::learning::grade_costs(&priced);
+    println!("{} costs: {ratio:.3} times the error, {held:.3} in their intervals", priced.len());
+    assert!(ratio <= 0.65 && (0.75..=0.85).contains(&held));
+}

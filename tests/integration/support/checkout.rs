@@ -44,6 +44,17 @@ impl Checkout {
         pipe(git.args(arguments.split(' ')).current_dir(self.path()), Vec::new()).succeeded();
     }
 
+    /// Makes it a git repository with everything committed.
+    pub fn committed(self) -> Self {
+        ["init -q -b main", "add -A", "commit -q -m start"].into_iter().for_each(|it| self.git(it));
+        self
+    }
+
+    /// The flags that point a command at it.
+    pub fn flags(&self) -> String {
+        format!("--repo {REPO} --checkout {}", self.path().display())
+    }
+
     pub fn graph(&self) -> CodeGraph {
         scan(self.path()).unwrap().graph
     }

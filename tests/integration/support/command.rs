@@ -26,6 +26,11 @@ impl Shell {
         Self { directory: TempDir::new().unwrap(), variables: Vec::new() }
     }
 
+    /// One that can find git and other programs.
+    pub fn with_programs() -> Self {
+        Self::new().with_variable("PATH", &std::env::var("PATH").unwrap())
+    }
+
     pub fn with_variable(mut self, name: &'static str, value: &str) -> Self {
         self.variables.push((name, value.to_owned()));
         self

@@ -92,6 +92,13 @@ impl Driver {
         self.query(view, Filter::default())
     }
 
+    /// The one row of a view of an issue.
+    #[track_caller]
+    pub fn of_issue(&self, view: View, issue: &str) -> Value {
+        let repo = Some(super::events::REPO.into());
+        self.query(view, Filter { repo, issue: Some(issue.into()), ..Filter::default() }).remove(0)
+    }
+
     pub fn query(&self, view: View, filter: Filter) -> Vec<Value> {
         let query = Query { workspace: "default".into(), view, filter };
         parse_lines(&self.log.query(&query).unwrap().join("\n"))

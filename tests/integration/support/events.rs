@@ -122,3 +122,17 @@ pub fn retrospective(issue: &str, more: Value) -> Value {
         more,
     )
 }
+
+/// An outcome of a pipeline.
+pub fn run(issue: impl ToString, template: &str, has_won: bool, more: Value) -> Value {
+    let result = super::generated::result(has_won);
+    with(outcome(&issue.to_string(), "small", result, json!({ "template": template })), more)
+}
+
+pub fn stage(issue: &str, stage: &str, has_passed: bool, more: Value) -> Value {
+    let result = super::generated::result(has_passed);
+    with(
+        json!({ "type": "stage_result", "repo": REPO, "issueId": issue, "stage": stage, "result": result }),
+        more,
+    )
+}
