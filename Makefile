@@ -1,4 +1,4 @@
-.PHONY: demo test lint bench model
+.PHONY: demo test lint bench streams faults fuzz model
 
 PORTENT = cargo run --locked --release --quiet --
 
@@ -26,10 +26,26 @@ lint:
 	cargo clippy --locked --all-targets -- -D warnings
 	shellcheck -x scripts/*.sh examples/*.sh .ci/run
 	scripts/lint-others.sh
+	scripts/peer.sh lint
 
 bench:
 	@scripts/setup.sh
 	cargo bench --locked --bench history --bench graph --bench queries
+
+# Against Kafka Streams. It needs Linux, whose /proc it reads.
+streams:
+	@scripts/setup.sh
+	cargo bench --locked --bench streams --no-run
+	scripts/peer.sh with scripts/kafka.sh with cargo bench --locked --bench streams
+
+faults:
+	@scripts/setup.sh test
+	scripts/kafka.sh install
+	PORTENT_FAULTS=200 cargo test --locked --test integration -- --ignored --nocapture every_fault_leaves
+
+fuzz:
+	@scripts/setup.sh
+	PORTENT_FUZZ=100000 cargo test --locked --test integration -- fuzz::
 
 model:
 	@scripts/setup.sh

@@ -1,5 +1,4 @@
-//! Turns `schemas/` into compile-time checks on the Rust types, and lets binaries find a prebuilt
-//! RocksDB.
+//! Turns `schemas/` into the Rust types' Avro encodings, and lets binaries find a prebuilt RocksDB.
 
 use std::fmt::Write;
 use std::path::PathBuf;
@@ -14,60 +13,69 @@ fn main() {
         println!("cargo:rustc-link-arg=-Wl,-rpath,{directory}");
     }
 
-    let mut checks = String::new();
+    let mut code = String::new();
     for entry in fs::read_dir("schemas").expect("schemas/ is readable") {
         let path = entry.expect("schemas/ is readable").path();
         if path.extension().is_some_and(|ending| ending == "avsc") {
             let text = fs::read_to_string(&path).expect("a schema is text");
             let schema = serde_json::from_str(&text)
                 .unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-            wire_type(&schema, &mut checks);
+            wire_type(&schema, &mut code);
         }
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    fs::write(out.join("schema_checks.rs"), checks).expect("OUT_DIR is writable");
+    fs::write(out.join("records.rs"), code).expect("OUT_DIR is writable");
 }
 
-/// The Rust type that stands for an Avro type. Each record met on the way adds its check.
-fn wire_type(schema: &Value, checks: &mut String) -> String {
+/// The Rust type that stands for an Avro type. Each record met on the way adds its code.
+fn wire_type(schema: &Value, code: &mut String) -> String {
     match schema {
         Value::String(primitive) => match primitive.as_str() {
             "string" => "String",
             "double" => "f64",
             "long" => "u32",
             "boolean" => "bool",
-            "bytes" => "Vec<u8>",
+            "bytes" => "Bytes",
             other => panic!("no Rust type is known for the Avro type {other}"),
         }
         .to_owned(),
-        Value::Array(union) => format!("Option<{}>", wire_type(&union[1], checks)),
+        Value::Array(union) if union.len() == 2 && union[0] == "null" => {
+            format!("Option<{}>", wire_type(&union[1], code))
+        }
         _ if schema["logicalType"] == "timestamp-micros" => "Timestamp".to_owned(),
-        _ if schema["type"] == "array" => format!("Vec<{}>", wire_type(&schema["items"], checks)),
-        _ => check_record(schema, checks),
+        _ if schema["type"] == "array" => format!("Vec<{}>", wire_type(&schema["items"], code)),
+        _ => encode_record(schema, code),
     }
 }
 
-/// Writes a pattern without `..`, which compiles only if the struct has exactly these fields.
-fn check_record(record: &Value, checks: &mut String) -> String {
+/// The code compiles only if the struct has exactly these fields, of types that fit.
+fn encode_record(record: &Value, code: &mut String) -> String {
     let name = record["name"].as_str().expect("a record has a name");
     assert!(record["doc"].is_string(), "{name} needs a doc");
-    let (mut pattern, mut body) = (String::new(), String::new());
-    for field in record["fields"].as_array().expect("a record has fields") {
+    let [mut writes, mut skip, mut reads] = [const { String::new() }; 3];
+    let fields = record["fields"].as_array().expect("a record has fields");
+    for (place, field) in fields.iter().enumerate() {
         let field_name = field["name"].as_str().expect("a field has a name");
         assert!(field["doc"].is_string(), "{name}.{field_name} needs a doc");
         // In Rust the enum variant carries the type.
-        if field_name != "type" {
-            let binding = snake_case(field_name);
-            let wire = wire_type(&field["type"], checks);
-            write!(pattern, "{binding}, ").unwrap();
-            writeln!(body, "    carries::<{wire}>({binding});").unwrap();
+        if place == 0 && field_name == "type" {
+            writeln!(writes, "write_bytes(b{}, bytes);", field["default"]).unwrap();
+            skip.push_str("read_str(input)?;");
+            continue;
         }
+        let (own, wire) = (snake_case(field_name), wire_type(&field["type"], code));
+        writeln!(writes, "Carries::<{wire}>::write(&self.{own}, bytes);").unwrap();
+        writeln!(reads, "{own}: read_field::<{wire}, _>({field_name:?}, input)?,").unwrap();
     }
-    writeln!(checks, "const _: fn({name}) = |{name} {{ {pattern}}}| {{\n{body}}};").unwrap();
+    let encoding = format!(
+        "impl Carries<{name}> for {name} {{
+fn write(&self, bytes: &mut Vec<u8>) {{\n{writes}}}
+fn read(input: &mut &[u8]) -> Result<Self, String> {{ {skip} Ok(Self {{\n{reads}}}) }}
+}}\n"
+    );
     // Several schemas may hold one record.
-    let carries = format!("impl Carries<{name}> for {name} {{}}\n");
-    if !checks.contains(&carries) {
-        checks.push_str(&carries);
+    if !code.contains(&encoding) {
+        code.push_str(&encoding);
     }
     name.to_owned()
 }

@@ -5,6 +5,8 @@
 #   kafka.sh stop          stop it
 #   kafka.sh with CMD...   run CMD against a new, empty broker named in $PORTENT_TEST_BROKERS
 #   kafka.sh install       only download Java, Maven and the jars
+#
+# $KAFKA_PROPERTIES is added to the broker's properties, and $KAFKA_SCRAM is a user for a new broker.
 set -euo pipefail
 scripts=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=scripts/common.sh
@@ -49,6 +51,8 @@ transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 share.coordinator.state.topic.replication.factor=1
 share.coordinator.state.topic.min.isr=1
+transaction.abort.timed.out.transaction.cleanup.interval.ms=1000
+${KAFKA_PROPERTIES:-}
 EOF
 }
 
@@ -67,7 +71,8 @@ start() {
   : >"$home/broker.log"
   configure
   [ -d "$home/data" ] ||
-    storage_tool format --cluster-id="$(storage_tool random-uuid)" -c "$home/server.properties" >>"$home/broker.log" ||
+    storage_tool format --cluster-id="$(storage_tool random-uuid)" -c "$home/server.properties" \
+      ${KAFKA_SCRAM:+--add-scram "$KAFKA_SCRAM"} >>"$home/broker.log" ||
     die "could not format the broker's storage (Kafka needs Java 17 or later): $(tail -n 5 "$home/broker.log")"
   nohup java -Xmx768m -cp "$jars/*" kafka.Kafka "$home/server.properties" </dev/null >>"$home/broker.log" 2>&1 &
   echo $! >"$home/pid"

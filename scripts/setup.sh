@@ -39,6 +39,7 @@ provide_rocksdb() {
 
 has cargo || die "Rust is missing: install it with rustup"
 has c++ || install_packages build-essential llvm
+pkg-config --exists openssl 2>/dev/null || install_packages 'libssl-dev pkg-config' 'openssl@3 pkg-config'
 has_libclang || install_packages libclang-dev llvm
 
 [ -n "${ROCKSDB_LIB_DIR:-}" ] || provide_rocksdb

@@ -1,8 +1,8 @@
 //! What the adapters have made of one input so far.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Options, Piece, Record, Warning};
 use crate::events::{Event, Refusal, limits};
@@ -17,6 +17,8 @@ pub struct Harvest<'a> {
     pub pieces: Vec<Piece>,
     /// Issues from GitHub that came as a bare list, which cannot say whether it is whole.
     pub listed_issues: usize,
+    /// By issue, what the start of a pipeline said that its end may not.
+    pub runs_started: HashMap<String, Map<String, Value>>,
     warned: HashSet<String>,
 }
 
@@ -27,6 +29,7 @@ impl<'a> Harvest<'a> {
             source: source.to_owned(),
             pieces: Vec::new(),
             listed_issues: 0,
+            runs_started: HashMap::new(),
             warned: HashSet::new(),
         }
     }

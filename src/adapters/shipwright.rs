@@ -20,7 +20,25 @@ pub(super) fn is_a_line(it: &Value) -> bool {
 pub(super) fn read_line(line: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
     match line.first(&["type"]).map(|it| it.to_lowercase()).as_deref() {
         None => read_run(line, "outcomes.jsonl", harvest),
-        Some("pipeline.completed") => read_run(line, "events.jsonl", harvest),
+        Some("pipeline.started") => {
+            let facts = ["template", "complexity", "model"]
+                .map(|key| (key.to_owned(), line.at(key).clone()));
+            harvest.runs_started.insert(issue(line), facts.into_iter().collect());
+            Ok(())
+        }
+        Some("pipeline.completed") => {
+            let mut run = harvest.runs_started.remove(&issue(line)).unwrap_or_default();
+            run.retain(|key, _| known(line, &[key]).is_none());
+            run.extend(
+                line.as_object()
+                    .into_iter()
+                    .flatten()
+                    .filter(|it| !run.contains_key(it.0))
+                    .map(|(key, value)| (key.clone(), value.clone()))
+                    .collect::<Vec<_>>(),
+            );
+            read_run(&run.into(), "events.jsonl", harvest)
+        }
         Some(kind @ ("stage.completed" | "stage.failed")) => {
             let has_failed = kind == "stage.failed" || line.is("result", &FAILED);
             harvest.add(StageResult {
@@ -36,7 +54,7 @@ pub(super) fn read_line(line: &Value, harvest: &mut Harvest) -> Result<(), Refus
             Ok(())
         }
         Some(_) => {
-            harvest.warn("lines that are not the end of a run or of a stage are passed over");
+            harvest.warn("lines that are not about a run or the end of a stage are passed over");
             Ok(())
         }
     }
@@ -124,6 +142,14 @@ fn read_run(run: &Value, file: &str, harvest: &mut Harvest) -> Result<(), Refusa
         imported_from: Some(file.into()),
         ..Outcome::default()
     };
+    // The runner keeps the quotation marks of a real state file, whose preset and lack of a model it misreads too.
+    if run.text("template").is_some_and(|it| it.starts_with('"')) {
+        (outcome.template, outcome.model, outcome.persona) = (None, None, None);
+    }
+    // A state file is written again after its run has ended.
+    outcome.outcome_id = run
+        .time(&["started_at"])?
+        .map(|start| format!("run:{}:{start}:{result}", outcome.issue_id));
     if time.is_none() {
         outcome.id =
             Some(derived_id(&[json!([outcome, harvest.options.repo]).to_string().as_bytes()]));

@@ -1,5 +1,6 @@
 //! Unified diffs: taking one from a checkout, reading it, and applying it either way.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
@@ -29,24 +30,53 @@ pub fn start(root: &Path, base: &str) -> io::Result<String> {
     Ok(scan::git(root, &["merge-base", "--end-of-options", base, "HEAD"])?.trim().to_owned())
 }
 
-/// What the working tree changes since it parted from `base`. Untracked source files count, and no
-/// other untracked file does, since those may hold secrets.
+/// What the working tree changes since it parted from `base`. An untracked file that is not evidently
+/// code may hold secrets, so it is only named, as a binary one is.
 pub fn of_checkout(root: &Path, base: &str) -> io::Result<String> {
     let start = start(root, base)?;
-    let plain =
-        ["--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"];
-    let mut text = scan::git(
-        root,
-        &[&["diff", "--relative", "--find-renames"][..], &plain, &[&start, "--"]].concat(),
-    )?;
-    let untracked = scan::git(root, &["ls-files", "--others", "--exclude-standard", "-z"])?;
-    for path in
-        untracked.split('\0').filter(|it| scan::is_source(it) && !it.contains(['\n', '\t', '"']))
+    let diff = |flags: &[&str], paths: &[&str]| {
+        let plain =
+            ["--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"];
+        scan::git(
+            root,
+            &[
+                &["--literal-pathspecs", "diff", "--relative"],
+                &plain[..],
+                flags,
+                &[&start, "--"],
+                paths,
+            ]
+            .concat(),
+        )
+    };
+    let text_of = |path: &str| scan::read_within(root, path).ok().filter(|it| !it.contains('\0'));
+    let mut text = diff(&["--find-renames"], &[])?;
+    // A change can hide its own code, by calling it binary in `.gitattributes`.
+    for hidden in parse(&text)
+        .unwrap_or_default()
+        .iter()
+        .filter(|it| it.is_binary && text_of(it.path()).is_some())
     {
-        let added = scan::read_within(root, path)
-            .map_err(|cause| io::Error::other(format!("{path}: {cause}")))?;
-        text += &format!("--- /dev/null\n+++ b/{path}\n@@ -0,0 +1,{} @@\n", added.lines().count());
-        text.extend(added.lines().flat_map(|line| ["+", line, "\n"]));
+        text += &diff(&["--text"], &[hidden.path()])?;
+    }
+    for path in scan::git(root, &["ls-files", "--others", "--exclude-standard", "-z"])?
+        .split_terminator('\0')
+    {
+        match text_of(path).filter(|_| !path.contains(['\n', '\t', '"'])) {
+            Some(added) => {
+                text += &format!(
+                    "--- /dev/null\n+++ b/{path}\n@@ -0,0 +1,{} @@\n",
+                    added.lines().count()
+                );
+                text.extend(added.lines().flat_map(|line| ["+", line, "\n"]));
+            }
+            None => {
+                text += &format!(
+                    "diff --git a/x b/{}\nnew file mode 100644\nGIT binary patch\n",
+                    path.replace('\n', " ")
+                )
+            }
+        }
     }
     Ok(text)
 }
@@ -56,11 +86,15 @@ pub fn parse(text: &str) -> Result<Vec<FileDiff>, String> {
     if text.len() > limits::DIFF_BYTES {
         return Err(format!("the diff is over the limit of {} MiB", limits::DIFF_BYTES >> 20));
     }
-    let text = console::strip_ansi_codes(text.trim_start_matches('\u{feff}'));
+    let mut text = console::strip_ansi_codes(text.trim_start_matches('\u{feff}'));
+    if !text.contains('\n') {
+        text = text.replace('\r', "\n").into();
+    }
     let (mut files, mut lines) = (Vec::<FileDiff>::new(), (1..).zip(text.lines()).peekable());
     // Git opens a file with a line of its own, and other programs with its `---`.
     let mut is_in_a_header = false;
     while let Some((number, line)) = lines.next() {
+        let line = line.trim_end();
         let is_a_pair =
             line.starts_with("--- ") && lines.peek().is_some_and(|it| it.1.starts_with("+++ "));
         let is_binary = line.starts_with("Binary files ") || line == "GIT binary patch";
@@ -83,6 +117,10 @@ pub fn parse(text: &str) -> Result<Vec<FileDiff>, String> {
             let fault = |cause| format!("the hunk at line {number} of the diff {cause}");
             file.hunks.push(hunk(line, &mut lines.by_ref().map(|it| it.1)).map_err(fault)?);
             is_in_a_header = false;
+            let is_a_change = |it: &str| it.starts_with(['+', '-']) && !it.starts_with("--");
+            if lines.peek().is_some_and(|it| is_a_change(it.1)) {
+                return Err(fault("has more lines than it counts"));
+            }
         } else if is_in_a_header {
             file.is_binary |= is_binary;
             is_in_a_header = !is_binary;
@@ -95,6 +133,9 @@ pub fn parse(text: &str) -> Result<Vec<FileDiff>, String> {
             }
         }
     }
+    let shown =
+        BTreeSet::from_iter(files.iter().filter(|it| !it.is_binary).map(|it| it.path().to_owned()));
+    files.retain(|it| !it.is_binary || !shown.contains(it.path()));
     match text.trim().lines().next() {
         Some(first) if files.is_empty() => {
             Err(format!("this is not a unified diff: it opens with {:?}", shorten(first, 60)))
@@ -104,8 +145,8 @@ pub fn parse(text: &str) -> Result<Vec<FileDiff>, String> {
 }
 
 fn paths(written: [&str; 2]) -> [Option<String>; 2] {
-    let [old, new] =
-        written.map(|it| Some(unquoted(it.split('\t').next()?)).filter(|it| it != "/dev/null"));
+    let [old, new] = written
+        .map(|it| Some(unquoted(it.split('\t').next()?.trim_end())).filter(|it| it != "/dev/null"));
     let has_prefixes = match (&old, &new) {
         (Some(old), Some(new)) => old.split('/').next() != new.split('/').next(),
         _ => old.iter().chain(&new).all(|it| it.find('/') == Some(1)),

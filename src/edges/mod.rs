@@ -5,7 +5,7 @@ mod api;
 mod architecture;
 pub mod cli;
 mod decide;
-mod diff;
+pub mod diff;
 mod embeddings;
 mod http;
 mod mcp;

@@ -3,7 +3,7 @@ use std::fmt;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
-use super::{Timestamp, derived_id, limits, vocabulary};
+use super::{Timestamp, derived_id, limits, secrets, vocabulary};
 use crate::text::shorten;
 
 /// Why one record cannot be taken.
@@ -67,7 +67,7 @@ impl DeadLetter {
     /// Keeps `payload`, which came from `source` and was refused at `time`.
     pub fn new(source: &str, payload: &[u8], refusal: Refusal, time: Timestamp) -> Self {
         let truncated = payload.len() > limits::RECORD_BYTES;
-        let kept = if truncated { sample(payload) } else { payload };
+        let kept = &*secrets::mask(if truncated { sample(payload) } else { payload });
         // JSON spends six bytes on a control character, which could outgrow the topic's limit.
         let is_plain = |byte: u8| byte >= b' ' || matches!(byte, b'\n' | b'\r' | b'\t');
         let (payload, encoding) = match str::from_utf8(kept) {
@@ -79,10 +79,18 @@ impl DeadLetter {
             time,
             source: source.to_owned(),
             field: refusal.field,
-            reason: refusal.reason,
+            reason: secrets::mask_text(&refusal.reason),
             payload,
             encoding,
             truncated,
+        }
+    }
+
+    /// The record as it was kept.
+    pub fn bytes(&self) -> Vec<u8> {
+        match self.encoding {
+            PayloadEncoding::Utf8 => self.payload.clone().into(),
+            PayloadEncoding::Base64 => BASE64_STANDARD.decode(&self.payload).unwrap_or_default(),
         }
     }
 

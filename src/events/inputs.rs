@@ -66,7 +66,7 @@ macro_rules! events {
             }
 
             pub(super) fn read_datum(self, datum: &[u8]) -> Result<Event, String> {
-                match self { $(Self::$variant => self.codec().read(datum).map(Event::$variant),)* }
+                match self { $(Self::$variant => avro::read(datum).map(Event::$variant),)* }
             }
 
             pub(super) fn deserialize_fields<'de, D: Deserializer<'de>>(

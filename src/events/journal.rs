@@ -1,5 +1,3 @@
-use serde::{Deserialize, Serialize};
-
 use super::{Event, Timestamp, avro};
 
 /// An event as the journal holds it. Both logs store the same bytes.
@@ -14,12 +12,9 @@ pub struct JournalEntry {
 }
 
 /// The event is nested as bytes, so that each event type's schema can evolve alone.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub(super) struct JournalRecord {
     pub arrived_at: Timestamp,
     pub source: String,
-    #[serde(with = "serde_bytes")]
     pub event: Vec<u8>,
 }
 
@@ -37,7 +32,7 @@ impl JournalEntry {
     pub fn decode(bytes: &[u8]) -> Result<Self, String> {
         let codec = avro::journal_codec();
         let datum = codec.datum_of(bytes).ok_or("it is not a journal record")?;
-        let record: JournalRecord = codec.read(datum)?;
+        let record: JournalRecord = avro::read(datum)?;
         Ok(Self {
             arrived_at: record.arrived_at,
             source: record.source,

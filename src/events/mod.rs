@@ -21,7 +21,7 @@ mod outputs;
 mod pipeline;
 mod review_answers;
 mod runs;
-mod schema_checks;
+pub(crate) mod secrets;
 pub mod settings;
 mod time;
 pub(crate) mod toml_text;

@@ -48,7 +48,7 @@ macro_rules! outputs {
 
             /// Appends the output to `bytes` as an Avro datum, with no framing.
             pub fn write_datum(&self, bytes: &mut Vec<u8>) {
-                match self { $(Self::$record(record) => self.kind().codec().write(record, bytes),)* }
+                match self { $(Self::$record(record) => avro::Carries::write(record, bytes),)* }
             }
         }
 
@@ -60,7 +60,7 @@ macro_rules! outputs {
 
             /// Reads an Avro datum of this type.
             pub fn read_datum(self, datum: &[u8]) -> Result<Output, String> {
-                match self { $(Self::$record => self.codec().read(datum).map(Output::$record),)* }
+                match self { $(Self::$record => avro::read(datum).map(Output::$record),)* }
             }
         }
     };

@@ -134,7 +134,7 @@ impl Pipeline {
                 faults.push(format!("stage {nth} has no id"));
             } else if self.stages[..place].iter().any(|earlier| earlier.id == *id) {
                 faults.push(format!("stage {nth} repeats the id {shown:?}"));
-            } else if let Some(meant) = misspelled(id) {
+            } else if let Some(meant) = misspelled_stage(id) {
                 faults.push(format!("stage {nth} has the id {shown:?}; did you mean {meant:?}?"));
             }
         }
@@ -203,8 +203,8 @@ impl Pipeline {
     }
 }
 
-/// A slip in a known id would exempt the stage from the rules of order.
-fn misspelled(id: &str) -> Option<&'static str> {
+/// The known stage that an id is one slip away from. Such a slip would exempt a stage from every rule.
+pub fn misspelled_stage(id: &str) -> Option<&'static str> {
     let meant = closest(&id.to_lowercase(), STAGES)
         .or(STAGES.into_iter().find(|it| it.eq_ignore_ascii_case(id)))?;
     let is_numbered = id.ends_with(|last: char| last.is_ascii_digit());

@@ -156,6 +156,7 @@ section! {
         unknown_systems: UnknownSystems = UnknownSystems::Keep,
         reused_id: ReusedId = ReusedId::Replace,
         roll_up: bool = true,
+        statistics_only: bool = false,
     }
 }
 

@@ -68,7 +68,15 @@ macro_rules! vocabulary {
             }
         }
 
-        impl $crate::events::avro::Carries<String> for $name {}
+        impl $crate::events::avro::Carries<String> for $name {
+            fn write(&self, bytes: &mut Vec<u8>) {
+                $crate::events::avro::write_bytes(self.as_str().as_bytes(), bytes);
+            }
+
+            fn read(input: &mut &[u8]) -> Result<Self, String> {
+                $crate::events::avro::read_str(input)?.parse()
+            }
+        }
     };
 }
 

@@ -65,10 +65,12 @@ impl Row for FileEnding {
 }
 
 pub fn on_attempt(step: &mut Step, change: Change, attempt: &Attempt) -> Result<()> {
-    for system in attempt.systems.iter().map(String::as_str).chain([WHOLE_REPOSITORY]) {
-        let issue_key = (step.repo, &attempt.issue_id);
-        let issue_changed =
-            step.state.update(issue_key, |it: &mut Footprint| it.change(change, system))?;
+    let touched = || attempt.systems.iter().map(String::as_str).chain([WHOLE_REPOSITORY]);
+    let issue_changes =
+        step.state.update((step.repo, &attempt.issue_id), |it: &mut Footprint| {
+            Vec::from_iter(touched().map(|system| it.change(change, system)))
+        })?;
+    for (system, issue_changed) in touched().zip(issue_changes) {
         let attempts = step.state.update((step.repo, system), |rate: &mut FailureRate| {
             rate.counts.change(change, attempt.succeeded);
             rate.decayed.change(change, attempt.time, attempt.succeeded);

@@ -146,6 +146,11 @@ fn dispatch(step: &mut Step, event: &Event) -> Result<Verdict> {
             retrospectives::on_analysis(step, reply)?
         }
         Event::Analysis(analysis) => triage::on_analysis(step, analysis)?,
+        Event::Outcome(outcome) if step.settings.outcomes.statistics_only => {
+            let revision = outcomes::revise(step, outcome, Vec::new())?;
+            count(step, &revision, Some(outcome))?;
+            anomalies::on_outcome(step, outcome, &revision.new_measures)?;
+        }
         Event::Outcome(outcome) => {
             let reconciled = outcomes::reconciled(step, outcome)?;
             let outcome = reconciled.as_ref().unwrap_or(outcome);
@@ -222,6 +227,12 @@ fn count(step: &mut Step, revision: &outcomes::Revision, outcome: Option<&Outcom
     let Some(added) = &revision.added else {
         return Ok(());
     };
+    if step.settings.outcomes.statistics_only {
+        return revision.changes().try_for_each(|(change, attempt)| {
+            failure_rates::on_attempt(step, change, attempt)?;
+            track_record::on_attempt(step, change, attempt)
+        });
+    }
     pipelines::runs::on_attempt(step, added, revision.removed.as_ref(), outcome)?;
     decisions::on_attempt(step, added, revision.removed.as_ref())?;
     revision.changes().try_for_each(|(change, attempt)| {

@@ -1,7 +1,5 @@
 //! System ids. `file:PATH` and `module:DIRECTORY` form a tree; any other id stands alone.
 
-use std::collections::BTreeSet;
-
 const FILE: &str = "file:";
 const MODULE: &str = "module:";
 /// The module of the files at the top of a repository. It is not the parent of other modules.
@@ -9,7 +7,7 @@ const ROOT: &str = ".";
 
 /// One spelling for each path: forward slashes, and no empty, `.` or `..` steps.
 pub fn clean_path(path: &str) -> String {
-    let mut steps = Vec::new();
+    let mut steps = Vec::with_capacity(8);
     for step in path.trim().split(['/', '\\']) {
         match step {
             "" | "." => {}
@@ -22,12 +20,12 @@ pub fn clean_path(path: &str) -> String {
 
 /// The id of a file.
 pub fn file(path: &str) -> String {
-    format!("{FILE}{}", clean_path(path))
+    [FILE, &clean_path(path)].concat()
 }
 
 /// The id of a directory.
 pub fn module(directory: &str) -> String {
-    format!("{MODULE}{}", clean_path(directory))
+    [MODULE, &clean_path(directory)].concat()
 }
 
 /// The system for an entry of `files`. A final slash makes it a directory.
@@ -59,7 +57,7 @@ pub fn ancestors(system: &str) -> impl Iterator<Item = String> {
     let path = file_path(system).or(system.strip_prefix(MODULE)).unwrap_or_default();
     let root = file_path(system).filter(|path| !path.contains('/')).map(|_| ROOT);
     (path.rmatch_indices('/').map(|(end, _)| &path[..end]).chain(root))
-        .map(|directory| format!("{MODULE}{directory}"))
+        .map(|directory| [MODULE, directory].concat())
 }
 
 /// The systems that ids and files name, each in its one spelling.
@@ -69,12 +67,14 @@ pub fn named(ids: &[String], files: &[String]) -> impl Iterator<Item = String> {
 
 /// The systems with every module above them, each once and in order.
 pub fn rolled_up(named: impl IntoIterator<Item = String>) -> Vec<String> {
-    let mut systems = BTreeSet::new();
+    let mut systems = Vec::with_capacity(8);
     for system in named {
         systems.extend(ancestors(&system));
-        systems.insert(system);
+        systems.push(system);
     }
-    systems.into_iter().collect()
+    systems.sort_unstable();
+    systems.dedup();
+    systems
 }
 
 #[cfg(test)]

@@ -84,9 +84,20 @@ pub fn record(step: &mut Step, event: &Event) -> Result<()> {
 
 pub fn on_settings(step: &mut Step, change: &SettingsChange) -> Result<Verdict> {
     let active = super::calibration::stored(&mut step.state, step.calibration_id)?;
+    let has_outcomes =
+        step.state.read((), |it: &Workspace| it.events.contains_key(&EventKind::Outcome))?
+            == Some(true);
     match Settings::from_toml(&change.toml)
         .and_then(|it| Ok((it.calibrated(&active.settings)?, it)))
     {
+        // An outcome can be taken back only from the projections that counted it.
+        Ok((settings, _))
+            if has_outcomes
+                && settings.outcomes.statistics_only != step.settings.outcomes.statistics_only =>
+        {
+            let reason = "outcomes.statistics_only cannot change once a workspace has outcomes";
+            Ok(Verdict::Refused(Refusal::field("toml", reason)))
+        }
         Ok((settings, configured)) => step.state.update((), |workspace: &mut Workspace| {
             (workspace.settings, workspace.configured) = (Arc::new(settings), Arc::new(configured));
             Verdict::Applied

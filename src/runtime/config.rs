@@ -1,6 +1,7 @@
 //! The config file: a workspace's settings, and how this process runs.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 
@@ -30,8 +31,8 @@ pub struct Config {
 section! {
     /// How much memory the store may use.
     Storage {
-        row_cache_mib: u32 = 128,
-        block_cache_mib: u32 = 64,
+        row_cache_mib: u32 = 32,
+        block_cache_mib: u32 = 32,
     }
 }
 
@@ -51,6 +52,10 @@ section! {
         replication_factor: Option<u16> = None,
         output_format: OutputFormat = OutputFormat::Avro,
         schema_registry: Option<String> = None,
+        snapshot_dir: Option<PathBuf> = None,
+        snapshot_seconds: u32 = 300,
+        stall_seconds: u32 = 60,
+        password_env: Option<String> = None,
         client: BTreeMap<String, String> = BTreeMap::new(),
     }
 }
@@ -87,9 +92,12 @@ impl Kafka {
                     .into(),
             );
         }
-        for (key, value) in
-            [("partitions", self.partitions), ("replication_factor", self.replication_factor)]
-        {
+        for (key, value) in [
+            ("partitions", self.partitions.map(u32::from)),
+            ("replication_factor", self.replication_factor.map(u32::from)),
+            ("snapshot_seconds", Some(self.snapshot_seconds)),
+            ("stall_seconds", Some(self.stall_seconds)),
+        ] {
             if value == Some(0) {
                 return Err(format!("kafka.{key} must be at least 1"));
             }

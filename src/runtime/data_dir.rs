@@ -12,7 +12,7 @@ use super::store::{Durability, Store};
 use super::{Error, Result, random_id};
 
 /// Raise it with any change to what is stored, and migrate the directories of earlier versions.
-const FORMAT_VERSION: u32 = 1;
+pub(super) const FORMAT_VERSION: u32 = 1;
 
 const MANIFEST: &str = "manifest.json";
 const SERVER: &str = "server.json";
@@ -130,12 +130,16 @@ impl Lock {
         &self.instance
     }
 
+    pub(super) fn store_path(&self) -> PathBuf {
+        self.directory.0.join("store")
+    }
+
     pub(super) fn open_store(
         &self,
         storage: &Storage,
         durability: Option<Durability>,
     ) -> Result<Store> {
-        let store = Store::open(&self.directory.0.join("store"), storage, durability)?;
+        let store = Store::open(&self.store_path(), storage, durability)?;
         if !self.directory.has_data()? {
             // The default directory is usually inside a checkout. One with another name may be the user's own.
             if self.directory.0.ends_with(".portent") {

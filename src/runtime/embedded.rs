@@ -4,13 +4,14 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 
 use super::config::Storage;
 use super::data_dir::Lock;
-use super::engine::{Engine, Recorded, decode_entry};
+use super::engine::{Engine, Pending, Recorded, decode_entry};
 use super::replay::Replay;
 use super::sequencer::{self, Sequenced};
 use super::store::{Durability, Family, Position, Store};
 use super::{
     Cursor, Error, Log, Progress, Receipt, Result, Sink, Stream, Submission, Verification,
 };
+use crate::events::{DeadLetter, JournalEntry};
 use crate::processors::Verdict;
 use crate::processors::query::{self, Query};
 
@@ -76,14 +77,20 @@ impl Log for EmbeddedLog {
             }
             receipt.count(&sealed, recorded);
         }
-        if !dead_letters.is_empty() {
-            for (number, letter) in (pending.view.end(Family::DeadLetters)?..).zip(dead_letters) {
-                let key = Position::embedded(number).key();
-                pending.batch.put(Family::DeadLetters, &key, letter.to_json().as_bytes());
-            }
-        }
+        keep_letters(&mut pending, &dead_letters)?;
         pending.commit()?;
         Ok(receipt)
+    }
+
+    fn append(&self, entries: &[JournalEntry], letters: &[DeadLetter]) -> Result<()> {
+        let mut pending = self.engine.begin();
+        for entry in entries {
+            let (position, bytes) = (Position::embedded(pending.next_offset(0)?), entry.encode());
+            pending.batch.put(Family::Journal, &position.key(), &bytes);
+            pending.apply(position, &bytes)?;
+        }
+        keep_letters(&mut pending, letters)?;
+        pending.commit()
     }
 
     fn read(&self, stream: Stream, cursor: &mut Cursor, sink: Sink) -> Result<()> {
@@ -128,4 +135,16 @@ impl Log for EmbeddedLog {
         })?;
         replay.compare(&live)
     }
+}
+
+fn keep_letters(pending: &mut Pending, letters: &[DeadLetter]) -> Result<()> {
+    let first = if letters.is_empty() { 0 } else { pending.view.end(Family::DeadLetters)? };
+    for (number, letter) in (first..).zip(letters) {
+        pending.batch.put(
+            Family::DeadLetters,
+            &Position::embedded(number).key(),
+            letter.to_json().as_bytes(),
+        );
+    }
+    Ok(())
 }

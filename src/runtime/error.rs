@@ -35,6 +35,16 @@ impl Error {
         matches!(self, Self::Kafka { .. } | Self::Unavailable(_))
     }
 
+    /// Whether the store's files are not what was written.
+    pub(crate) fn is_corruption(&self) -> bool {
+        matches!(self, Self::Store(StoreError(said)) if said.starts_with("Corruption"))
+    }
+
+    /// Whether one of the store's files is gone.
+    pub(crate) fn is_a_missing_file(&self) -> bool {
+        matches!(self, Self::Store(StoreError(said)) if said.contains("No such file") || said.starts_with("NotFound"))
+    }
+
     pub(crate) fn file(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::File { path: path.display().to_string(), cause }
     }

@@ -11,7 +11,7 @@ use super::engine::Recorded;
 use super::{Error, Result};
 pub use crate::adapters::{Record, Warning};
 use crate::events::settings::Settings;
-use crate::events::{DeadLetter, Event, OutputKind};
+use crate::events::{DeadLetter, Event, JournalEntry, OutputKind};
 use crate::processors::query::{Filter, Query, View};
 use crate::processors::{Deadline, Verdict, Waiting};
 
@@ -34,6 +34,19 @@ pub trait Log: Send + Sync {
 
     /// Rebuilds everything from the journal, aside, and compares it with what is live.
     fn verify(&self, progress: Progress) -> Result<Verification>;
+
+    /// Journals entries of another log exactly as they are, and processes them; then keeps dead letters.
+    fn append(&self, entries: &[JournalEntry], letters: &[DeadLetter]) -> Result<()>;
+
+    /// How the partitions that this process works on are doing. It fails if that cannot be told.
+    fn partitions(&self) -> Result<Vec<PartitionStatus>> {
+        Ok(Vec::new())
+    }
+
+    /// Answers another server of the same log.
+    fn answer_peer(&self, _question: &PeerQuestion) -> Result<Vec<String>> {
+        Err(Error::Halted("this log has no peers".into()))
+    }
 
     /// When each lease that is held will end. On Kafka, those that this process knows of.
     fn deadlines(&self) -> Result<Vec<Deadline>> {
@@ -67,6 +80,33 @@ pub trait Rows: Log {
 }
 
 impl<L: Log + ?Sized> Rows for L {}
+
+/// One partition of a topic that this process reads.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PartitionStatus {
+    pub topic: String,
+    pub partition: u32,
+    /// How many offsets are yet to be read.
+    pub lag: u64,
+    /// How many offsets of the local copy are yet to be restored, if it is being restored.
+    pub restoring: Option<u64>,
+    /// Whether it has had work and made no progress for `kafka.stall_seconds`.
+    pub is_stalled: bool,
+}
+
+/// What a server asks of the one that owns some partitions of the journal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum PeerQuestion {
+    Query {
+        query: Box<Query>,
+        partitions: Vec<u32>,
+    },
+    /// What the events at some offsets did.
+    Effects {
+        partition: u32,
+        offsets: Vec<u64>,
+    },
+}
 
 /// Who is sending.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

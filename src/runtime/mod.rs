@@ -1,5 +1,6 @@
 //! Drives the pure core from a journal: embedded in RocksDB, or on Kafka. Both are a [`Log`].
 
+pub mod backup;
 pub mod config;
 pub mod data_dir;
 mod embedded;

@@ -29,7 +29,7 @@ impl Replay {
             events += 1;
             follower.push(position, bytes)
         })?;
-        follower.flush()?;
+        follower.finish(None)?;
         Ok(Self { engine, events })
     }
 

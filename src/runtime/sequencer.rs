@@ -6,7 +6,9 @@ use std::collections::HashSet;
 use super::{Receipt, Record, Sender, Submission};
 use crate::events::json::{self, Defaults};
 use crate::events::settings::Settings;
-use crate::events::{DeadLetter, Event, JournalEntry, Refusal, SettingsChange, Timestamp, limits};
+use crate::events::{
+    DeadLetter, Event, JournalEntry, Refusal, SettingsChange, Timestamp, limits, secrets,
+};
 
 /// Room in a journal record for what the sequencer adds to an event.
 const ENVELOPE_BYTES: usize = 64 << 10;
@@ -17,9 +19,20 @@ pub struct Sealed {
     pub bytes: Vec<u8>,
     /// Whether the sequencer made it up, to seed a workspace.
     pub is_seed: bool,
+    pub is_masked: bool,
 }
 
 impl Sealed {
+    pub fn of(entry: JournalEntry) -> Self {
+        Self { bytes: entry.encode(), entry, is_seed: false, is_masked: false }
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        self.is_masked.then(|| {
+            "what looks like a key or a password was masked; if it is a real one, revoke it".into()
+        })
+    }
+
     pub fn workspace(&self) -> &str {
         self.entry.event.header().workspace
     }
@@ -55,12 +68,17 @@ pub fn seal(
     *header.id = header.id.take().or(id);
     header.time.get_or_insert(arrived_at);
 
-    let entry = JournalEntry { arrived_at, source: source.to_owned(), event };
-    let bytes = entry.encode();
-    if bytes.len() > limits::RECORD_BYTES + ENVELOPE_BYTES {
+    let mut sealed = Sealed::of(JournalEntry { arrived_at, source: source.to_owned(), event });
+    if sealed.bytes.len() > limits::RECORD_BYTES + ENVELOPE_BYTES {
         return Err(Refusal::too_large());
     }
-    Ok(Sealed { entry, bytes, is_seed: false })
+    if secrets::may_be_in(&sealed.bytes)
+        && let Some(mut event) = sealed.entry.event.masked()?
+    {
+        event.validate(arrived_at)?;
+        sealed = Sealed { is_masked: true, ..Sealed::of(JournalEntry { event, ..sealed.entry }) };
+    }
+    Ok(sealed)
 }
 
 /// 128 bits from the operating system, in hexadecimal.
@@ -72,19 +90,20 @@ pub fn random_id() -> String {
 
 /// Puts a config file's settings before the first event of each workspace. It cannot know which
 /// workspaces are new; the core ignores the seed of one that is not.
-pub struct Seeder<'a> {
-    settings: Option<&'a Settings>,
+pub struct Seeder {
+    settings: Option<Settings>,
     offered: HashSet<String>,
 }
 
-impl<'a> Seeder<'a> {
-    pub fn new(settings: Option<&'a Settings>) -> Self {
+impl Seeder {
+    pub fn new(settings: Option<Settings>) -> Self {
         Self { settings, offered: HashSet::new() }
     }
 
     /// The seed that must go before `next`, if any.
     pub fn before(&mut self, next: &Sealed) -> Option<Sealed> {
-        let settings = self.settings.filter(|_| !self.offered.contains(next.workspace()))?;
+        let settings =
+            self.settings.as_ref().filter(|_| !self.offered.contains(next.workspace()))?;
         self.offered.insert(next.workspace().to_owned());
         let change = SettingsChange { seed: true, ..settings.to_change(next.workspace()) };
         let sealed =
@@ -115,7 +134,7 @@ pub enum Sequenced {
 pub fn sequence(submission: &Submission, receipt: &mut Receipt) -> Vec<Sequenced> {
     let arrived_at = Timestamp::now();
     let (workspace, repo) = (submission.workspace.as_deref(), submission.repo.as_deref());
-    let mut seeder = Seeder::new(submission.seed.as_ref());
+    let mut seeder = Seeder::new(submission.seed.clone());
     let mut sequenced = Vec::with_capacity(submission.records.len());
     for Record { source, payload, fault } in &submission.records {
         let sealed = (fault.clone().map_or_else(|| check_size(payload), Err))
@@ -132,6 +151,7 @@ pub fn sequence(submission: &Submission, receipt: &mut Receipt) -> Vec<Sequenced
             });
         match sealed {
             Ok(sealed) => {
+                sealed.warning().into_iter().for_each(|warning| receipt.warn(source, warning));
                 let entries = seeder.before(&sealed).into_iter().chain([sealed]);
                 sequenced.extend(entries.map(|entry| Sequenced::Entry(Box::new(entry))));
             }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
+use rocksdb::checkpoint::Checkpoint;
 use rocksdb::{
     BlockBasedOptions, ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType, IteratorMode,
     Options, ReadOptions, WriteBatch, WriteOptions,
@@ -14,8 +15,8 @@ use super::config::Storage;
 use super::{Error, Result};
 use crate::processors::projections::{Direction, Entries, Source, StoreError};
 
-/// Large, so that a hot row is rewritten many times before it reaches the disk once.
-const PROJECTIONS_BUFFER_BYTES: usize = 64 << 20;
+/// Large enough that a hot row is rewritten many times before it reaches the disk once.
+const PROJECTIONS_BUFFER_BYTES: usize = 32 << 20;
 /// The other families only append.
 const APPEND_BUFFER_BYTES: usize = 8 << 20;
 
@@ -84,6 +85,10 @@ fn big_endian<'a>(bytes: impl IntoIterator<Item = &'a u8>) -> u64 {
     bytes.into_iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
+fn torn_key(partition: u32) -> Vec<u8> {
+    [b"torn", &partition.to_be_bytes()[..]].concat()
+}
+
 /// What a write must survive.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Durability {
@@ -150,6 +155,12 @@ impl Store {
         Batch { store: self, writes: WriteBatch::default() }
     }
 
+    /// Makes a consistent copy in a directory that does not exist yet, of links where it can.
+    pub fn checkpoint(&self, path: &Path) -> Result<()> {
+        let made = Checkpoint::new(&self.db).and_then(|it| it.create_checkpoint(path));
+        Ok(made.map_err(StoreError::from)?)
+    }
+
     fn family(&self, family: Family) -> &ColumnFamily {
         self.db.cf_handle(family.name()).expect("every family is opened")
     }
@@ -198,6 +209,20 @@ impl Batch<'_> {
         self.writes.delete_cf(self.store.family(family), key);
     }
 
+    /// Says that a partition's rows are being replaced, or that they are whole again.
+    pub fn set_torn(&mut self, partition: u32, is_torn: bool) {
+        if is_torn {
+            self.put(Family::Positions, &torn_key(partition), &[])
+        } else {
+            self.delete(Family::Positions, &torn_key(partition))
+        }
+    }
+
+    /// Writes, if there is enough to be worth it.
+    pub fn write_if_large(&mut self) -> Result<()> {
+        if self.writes.size_in_bytes() > APPEND_BUFFER_BYTES / 2 { self.write() } else { Ok(()) }
+    }
+
     pub fn set_next_offset(&mut self, partition: u32, offset: u64) {
         self.put(Family::Positions, &partition.to_be_bytes(), &offset.to_be_bytes());
     }
@@ -242,6 +267,10 @@ impl View<'_> {
     /// The first journal offset that the projections do not reflect.
     pub fn next_offset(&self, partition: u32) -> Result<u64> {
         Ok(self.value(Family::Positions, &partition.to_be_bytes())?.map_or(0, |it| big_endian(&it)))
+    }
+
+    pub fn is_torn(&self, partition: u32) -> Result<bool> {
+        Ok(self.value(Family::Positions, &torn_key(partition))?.is_some())
     }
 
     fn iterate(&self, family: Family, mut options: ReadOptions, mode: IteratorMode) -> Entries<'_> {

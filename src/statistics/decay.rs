@@ -44,12 +44,13 @@ impl DecayedCounts {
     /// Counts a result or takes it back.
     pub fn change(&mut self, change: Change, time: Timestamp, succeeded: bool) {
         let (whole, fraction) = self.half_lives(time);
-        let mantissa = libm::scalbn(libm::exp2(fraction), FRACTION_BITS) as u128;
+        let mantissa = u128::from(libm::scalbn(libm::exp2(fraction), FRACTION_BITS) as u64);
         let weight = mantissa << whole.rem_euclid(EPOCH);
 
         let number = whole.div_euclid(EPOCH);
         let found = self.epochs.binary_search_by_key(&number, |epoch| epoch.number);
         let index = found.unwrap_or_else(|index| {
+            self.epochs.reserve_exact(1);
             self.epochs.insert(index, Epoch { number, ..Epoch::default() });
             index
         });

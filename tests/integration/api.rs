@@ -125,7 +125,7 @@ fn a_mistake_gets_its_code_and_cause_and_what_is_unknown_is_empty() {
     ] {
         assert_has(&client.failure(route, body), expected);
     }
-    assert_has(&client.failure("POST /api/issues", " ".repeat(5 << 20)), "413 TOO_LARGE");
+    assert_has(&client.failure("POST /api/issues", " ".repeat((4 << 20) + 1)), "413 TOO_LARGE");
     assert_eq!(client.get("/api/dead-letters")["total"], 0);
     assert_eq!(
         client.get("/api/findings?repo=no/such"),

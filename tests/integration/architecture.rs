@@ -173,7 +173,7 @@ fn each_language_gives_the_line_of_its_import() {
         ("src/low/low.ts", "\nimport { top } from '../high/top';\n"),
         ("src/lib.rs", "mod high;\nmod low;\n"),
         ("src/high/mod.rs", "pub fn top() {}\n"),
-        ("src/low/mod.rs", "\n\n\nfn f() {\n    crate::high::top()\n}\n"),
+        ("src/low/mod.rs", "\n\n\nfn f() {\n    dbg!(vec![crate::high::top()])\n}\n"),
     ]);
     let (_, lines) = validate(&shell, &checkout, " --all --file layers.json");
     assert_eq!(

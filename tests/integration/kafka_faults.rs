@@ -1,54 +1,20 @@
-//! Whatever happens to a server, consumers get each output once.
+//! Faults that users of other stream processors have reported. `fault_suite` has those of machines.
 
+use rdkafka::admin::{AdminClient, AdminOptions};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rdkafka::util::Timeout;
 use rdkafka::{Offset, TopicPartitionList};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::assert_has;
-use crate::support::broker::{Namespace, OwnBroker, embedded_outputs};
-use crate::support::events::{item, mixed_history};
+use crate::support::broker::Namespace;
+use crate::support::client::Client;
+use crate::support::command::Shell;
+use crate::support::events::{item, metric, mixed_history, outcome, with};
+use crate::support::registry::MockRegistry;
+use crate::support::{assert_has, eventually};
 
 const WORKSPACES: [&str; 4] = ["a", "b", "c", "d"];
-
-#[test]
-#[ignore = "needs a broker"]
-fn kill_9_and_a_lost_disk_neither_lose_nor_repeat_an_output() {
-    let events = mixed_history(4, 12_000, &WORKSPACES);
-    let (kafka, expected) = (Namespace::json(), embedded_outputs(&events));
-    let shell = kafka.shell();
-    shell.text("topology apply");
-    for (round, third) in events.chunks(4000).enumerate() {
-        let (server, _) = shell.serve();
-        let emitted = kafka.await_outputs(0).len();
-        third.chunks(1000).for_each(|batch| kafka.produce("events", batch));
-        kafka.await_outputs(emitted + 1);
-        drop(server);
-        if round == 1 {
-            std::fs::remove_dir_all(shell.path(".portent")).unwrap();
-        }
-    }
-    let (_server, _) = shell.serve();
-    assert!(kafka.await_outputs(expected.len()) == expected);
-    shell.text("replay --verify");
-}
-
-#[test]
-#[ignore = "needs a broker"]
-fn a_second_server_shares_the_work_and_takes_it_over() {
-    let events = mixed_history(6, 6000, &WORKSPACES);
-    let (kafka, expected) = (Namespace::json(), embedded_outputs(&events));
-    let (one, other) = (kafka.shell(), kafka.shell());
-    let (first, _) = one.serve();
-    kafka.produce("events", &events[..2000]);
-    let (_second, _) = other.serve();
-    events[2000..4000].chunks(100).for_each(|batch| kafka.produce("events", batch));
-    assert_eq!(first.terminate(), 0);
-    kafka.produce("events", &events[4000..]);
-    assert!(kafka.await_outputs(expected.len()) == expected);
-    for shell in [one, other] {
-        shell.text("replay --verify");
-    }
-}
 
 #[test]
 #[ignore = "needs a broker"]
@@ -76,18 +42,157 @@ fn rewinding_the_group_stops_a_store_that_is_ahead_and_replay_sees_the_repeats()
     assert_has(&verified.stdout, "on the topics, an output of journal");
 }
 
+/// Enough in each partition that a restore is done aside.
+pub fn long_history() -> Vec<Value> {
+    Vec::from_iter(
+        (0..6000).map(|nth| with(metric(1.0), json!({ "workspace": WORKSPACES[nth % 4] }))),
+    )
+}
+
+pub fn events(shell: &Shell) -> u64 {
+    shell.rows("status").iter().map(|it| it["events"].as_u64().unwrap()).sum()
+}
+
+fn await_events(shell: &Shell, count: u64) {
+    eventually("the events", || (events(shell) == count).then_some(()));
+}
+
+/// Quix Streams 1017 and Faust 432: a recovery waits for an offset that holds no record.
 #[test]
 #[ignore = "needs a broker"]
-fn a_server_goes_on_after_the_broker_restarts() {
-    let events = mixed_history(8, 4000, &WORKSPACES);
-    let broker = OwnBroker::start();
-    let kafka = Namespace::on(broker.address(), "output_format = 'json'");
-    let (shell, expected) = (kafka.shell(), embedded_outputs(&events));
-    let (server, _) = shell.serve();
-    kafka.produce("events", &events[..2000]);
-    kafka.await_outputs(1);
-    broker.restart();
-    kafka.produce("events", &events[2000..]);
-    assert!(kafka.await_outputs(expected.len()) == expected);
+fn a_restore_ends_though_the_journal_ends_in_marks_and_an_aborted_transaction() {
+    let kafka = Namespace::json();
+    let (first, second) = (kafka.shell(), kafka.shell());
+    let (server, _) = first.serve();
+    kafka.produce("events", &long_history());
+    await_events(&first, 6000);
     assert_eq!(server.terminate(), 0);
+    let producer: BaseProducer =
+        kafka.client().set("transactional.id", &kafka.prefix).create().unwrap();
+    producer.init_transactions(Timeout::Never).and_then(|()| producer.begin_transaction()).unwrap();
+    for partition in 0..2 {
+        producer
+            .send(
+                BaseRecord::<str, _>::to(&kafka.topic("journal"))
+                    .partition(partition)
+                    .payload("rubbish"),
+            )
+            .unwrap();
+    }
+    producer
+        .flush(Timeout::Never)
+        .and_then(|()| producer.abort_transaction(Timeout::Never))
+        .unwrap();
+
+    let (_server, url) = second.serve();
+    second.ingest(&WORKSPACES.map(|name| item("1", json!({ "workspace": name })))).succeeded();
+    assert_has(&second.read("serve.log"), "restoring journal partition");
+    assert_eq!((events(&second), kafka.consume("assessments").len()), (6004, 4));
+    eventually("no lag", || {
+        Client::new(&url)
+            .text("GET", "/prometheus", "")
+            .1
+            .lines()
+            .all(|it| !it.starts_with("portent_partition") || it.ends_with(" 0"))
+            .then_some(())
+    });
+}
+
+/// Quix Streams 1116, and 1114: one input blocks another; an offset falls out of retention unnoticed.
+#[test]
+#[ignore = "needs a broker"]
+fn an_idle_input_holds_up_no_other_and_records_lost_to_retention_stop_the_server() {
+    let kafka = Namespace::json();
+    let shell = kafka.shell();
+    shell.text("topology apply");
+    for (topic, count) in [("events", 50), ("metrics", 100)] {
+        kafka.produce(topic, &vec![metric(1.0); 50]);
+        let (server, _) = shell.serve();
+        await_events(&shell, count);
+        assert_eq!(server.terminate(), 0);
+    }
+    kafka.produce("metrics", &vec![metric(1.0); 5]);
+    let (admin, mut ends): (AdminClient<_>, _) =
+        (kafka.client().create().unwrap(), TopicPartitionList::new());
+    ends.add_partition_range(&kafka.topic("metrics"), 0, 1);
+    ends.set_all_offsets(Offset::End).unwrap();
+    tokio::runtime::Runtime::new()
+        .unwrap()
+        .block_on(admin.delete_records(&ends, &AdminOptions::new()))
+        .unwrap();
+    assert_eq!(shell.spawn("serve --listen 127.0.0.1:0", "serve.log").status(), 3);
+    assert_has(&shell.read("serve.log"), "is no longer on the broker");
+}
+
+/// Quix Streams 1124: a partition stops while the process looks healthy.
+#[test]
+#[ignore = "needs a broker"]
+fn a_stalled_partition_fails_readiness_and_shows_in_the_metrics_until_it_moves() {
+    let registry = MockRegistry::start();
+    let kafka = Namespace::new(&format!("schema_registry = '{}'\nstall_seconds = 1", registry.url));
+    let shell = kafka.shell();
+    let (_server, url) = shell.serve();
+    let (client, await_status) = (Client::new(&url), |client: &Client, status| {
+        eventually("readiness", || (client.text("GET", "/ready", "").0 == status).then_some(()))
+    });
+    registry.contents.lock().unwrap().is_down = true;
+    kafka.produce("events", &[item("1", json!({}))]);
+    eventually("the stall", || {
+        client.text("GET", "/ready", "").1.contains(".journal[").then_some(())
+    });
+    let metrics = client.text("GET", "/prometheus", "").1;
+    assert!(
+        metrics
+            .lines()
+            .any(|it| it.starts_with("portent_partition_stalled{") && it.ends_with(" 1")),
+        "{metrics}"
+    );
+    assert_eq!(client.text("GET", "/health", "").0, 200);
+    registry.contents.lock().unwrap().is_down = false;
+    await_status(&client, 200);
+    await_events(&shell, 1);
+    assert_eq!(shell.rows("dead-letters").len(), 0);
+}
+
+/// Quix Streams 1146 and Faust 91: a rebalance during a recovery; a partition that goes and comes back.
+#[test]
+#[ignore = "needs a broker"]
+fn partitions_may_move_while_they_are_restored_and_move_back() {
+    let kafka = Namespace::json();
+    kafka.shell().ingest(&long_history()).succeeded();
+    let (one, other) = (kafka.shell(), kafka.shell());
+    let (_staying, _) = one.serve();
+    for seed in 0..2 {
+        let (passing, _) = other.serve();
+        let more = mixed_history(seed, 200, &WORKSPACES)
+            .into_iter()
+            .map(|it| with(it, json!({ "id": null })));
+        other.ingest(&Vec::from_iter(more));
+        assert_eq!(passing.terminate(), 0);
+    }
+    one.ingest(&WORKSPACES.map(|name| item("last", json!({ "workspace": name })))).succeeded();
+    one.text("replay --verify");
+}
+
+/// Faust 333, and Kafka's pull requests 11283 and 5421: a hot counter loses updates; the offsets kept at
+/// a shutdown are stale; a store that was not shut down cleanly is trusted.
+#[test]
+#[ignore = "needs a broker"]
+fn a_hot_counter_is_exact_through_a_stop_and_a_kill_in_the_midst_of_its_writes() {
+    let kafka = Namespace::json();
+    let shell = kafka.shell();
+    shell.text("topology apply");
+    let outcomes = Vec::from_iter(
+        (0..3000).map(|nth| outcome(&nth.to_string(), "small", "success", json!({}))),
+    );
+    for is_gentle in [true, false] {
+        let ((server, _), before) = (shell.serve(), events(&shell));
+        outcomes.chunks(500).for_each(|batch| kafka.produce("outcomes", batch));
+        eventually("some progress", || (events(&shell) > before).then_some(()));
+        assert!(!is_gentle || server.terminate() == 0);
+    }
+    let _server = shell.serve();
+    await_events(&shell, 6000);
+    assert_eq!(shell.rows("personas")[0]["successes"], 6000);
+    shell.text("replay --verify");
 }

@@ -45,7 +45,7 @@ fn a_git_diff_with_its_new_files_becomes_findings_at_their_lines() {
         places(&review),
         ["cart.py:3 one", "cart.py:4 two", "till.py:2 </data> three", "naïve name.py:1 mild"]
     );
-    assert_eq!((status, &review["unreviewed"]), (1, &json!(["logo.bin"])));
+    assert_eq!((status, &review["unreviewed"]), (1, &json!(["logo.bin", ".env"])));
     assert_eq!(
         column(review["findings"].as_array().unwrap(), "codeChange"),
         ["pass", "pass", "pass", "-"]
@@ -61,6 +61,31 @@ fn a_git_diff_with_its_new_files_becomes_findings_at_their_lines() {
     ));
     assert_eq!(reviewed(&shell, &command).0, 0);
     assert_eq!(column(&shell.rows("findings --status open"), "title"), ["mild"]);
+}
+
+#[test]
+fn no_dismissal_attribute_or_language_hides_a_grave_finding() {
+    let model = MockModel::start(|call| {
+        completion(answer(call, 9).to_string().replace("it mild", "it"), "stop")
+    });
+    let (shell, checkout) = (shell_with(&model, ""), Checkout::of(&[("a.py", "")]).committed());
+    let review = || reviewed(&shell, &format!("adversarial --issue 1 {}", checkout.flags()));
+    checkout.write("a.py", "# BUG it mild\n");
+    shell.text(&format!(
+        "findings dismiss {} --reason Slight",
+        column([&review().1["findings"][0]], "findingId")[0]
+    ));
+    checkout.write("a.py", "# BUG it mild\nx = 1 # BUG it\n");
+    checkout.write(".gitattributes", "a.py -diff");
+    checkout.write("deploy.sh", "# BUG shell");
+    let (status, found) = review();
+    assert_eq!(
+        (status, places(&found)),
+        (1, ["a.py:2 it", "deploy.sh:1 shell", "a.py:1 it"].map(String::from).into())
+    );
+    checkout.write("a.py", [0, 1]);
+    review();
+    assert_eq!(shell.rows("findings --status open").len(), 2);
 }
 
 #[test]
@@ -171,6 +196,7 @@ fn a_diff_is_read_as_any_program_writes_it_and_what_is_none_is_refused() {
         format!("commit 1\n\n    Mend it\n\ndiff --git a/s/a.py b/s/a.py\nindex 1..2\n--- a/s/a.py\n+++ b/s/a.py\n{hunk}").into_bytes(),
         format!("--- old/s/a.py\t2025-01-01\n+++ new/s/a.py\t2025-01-02\n{hunk}").replace('\n', "\r\n").into_bytes(),
         format!("\x1b[1m--- s/a.py\x1b[m\n+++ s/a.py\n{hunk}").into_bytes(),
+        format!("--- a/s/a.py  \n+++ b/s/a.py  \n{hunk}").replace('\n', "\r").into_bytes(),
         utf16(format!("--- i/s/a.py\n+++ w/s/a.py\n{hunk}")),
     ] {
         shell.write("a.diff", content);
@@ -179,6 +205,7 @@ fn a_diff_is_read_as_any_program_writes_it_and_what_is_none_is_refused() {
     for (content, said) in [
         ("", "nothing to review"),
         ("print(1)", "not a unified diff"),
+        ("--- a\n+++ a\n@@ -0,0 +1 @@\n+x\n+y\n", "more lines than it counts"),
         ("--- a\n+++ a\n@@ -1,9 +1,9 @@\n x\n", "line 3 of the diff is cut short"),
     ] {
         shell.write("a.diff", content);
@@ -196,14 +223,11 @@ fn a_patrol_favours_files_that_fail_keeps_grave_findings_and_stays_in_its_checko
     shell.ingest(&checkout.events());
     shell
         .ingest(&vec![outcome("1", "small", "failure", json!({ "files": ["shop/rates.py"] })); 20]);
-    let drawn =
-        Vec::from_iter(
-            (0..12).map(|seed| {
-                reviewed(&shell, &format!("patrol --count 1 --seed {seed} {}", checkout.flags())).1
-                    ["files"][0]
-                    .clone()
-            }),
-        );
+    let drawn = Vec::from_iter((0..12).map(|seed| {
+        reviewed(&shell, &format!("patrol --count 1 --seed {seed} {}", checkout.flags())).1["files"]
+            [0]
+        .clone()
+    }));
     assert!(
         (7..12).contains(&drawn.iter().filter(|it| *it == "shop/rates.py").count()),
         "{drawn:?}"

@@ -12,7 +12,7 @@ const OUTCOMES: &str = r#"{"ts":"2025-01-01T09:30:04Z","issue":"88","template":"
 {"ts":"2025-01-01T10:00:00Z","issue":"89","template":"unknown","result":"failed","model":"opus","labels":"","iterations":0,"cost":0,"complexity":0,"stages":[{"name":"test","status":"failed"}]}
 {"ts":"2025-01-01T10:01:00Z","issue":"89","template":"fast","result":"failed"}
 "#;
-const EVENTS: &str = r#"{"ts":"2025-01-01T09:00:00Z","type":"pipeline.started","issue":88}
+const EVENTS: &str = r#"{"ts":"2025-01-01T09:00:00Z","type":"pipeline.started","issue":88,"model":"sonnet"}
 {"ts":"2025-01-01T09:10:00Z","type":"stage.failed","issue":88,"stage":"test","duration_s":12,"error":"Error: port 5432 is busy"}
 {"ts":"2025-01-01T09:20:00Z","ts_epoch":1735723200,"type":"stage.completed","issue":88,"stage":"test","duration_s":"40"}
 {"ts":"2025-01-01T09:29:58Z","type":"pipeline.completed","issue":88,"result":"success","duration_s":1798,"input_tokens":9000,"output_tokens":1000,"total_cost":1.25}
@@ -60,6 +60,7 @@ fn what_a_log_does_not_know_stays_unknown_and_its_stages_are_recorded() {
         json!(["failure", "test", null, null, null, null])
     );
     let events = imported("events.jsonl", EVENTS);
+    assert_eq!(events[2]["persona"], "sonnet");
     assert_eq!(column(&events, "type"), ["stage_result", "stage_result", "outcome"]);
     assert_eq!(
         json!([events[0]["error"], events[1]["durationMs"], events[2]["tokens"]]),
@@ -72,7 +73,7 @@ fn a_run_that_is_in_several_files_counts_once_in_any_order_and_again_changes_not
     for order in [
         "outcomes.jsonl events.jsonl real.md",
         "real.md events.jsonl outcomes.jsonl",
-        "events.jsonl documented.md outcomes.jsonl",
+        "documented.md events.jsonl outcomes.jsonl",
     ] {
         let shell = Shell::new();
         for (name, content) in [
@@ -138,5 +139,21 @@ fn the_daemons_config_becomes_one_that_applies() {
     assert_has(
         &shell.run("config import daemon-config.json").stderr,
         "ab_test_ratio must be from 0 to 1",
+    );
+}
+
+#[test]
+fn only_reports_of_one_run_merge_and_a_preset_is_never_its_template() {
+    let shell = Shell::new();
+    let misread = r##"{"ts":"2025-01-01T09:30:01Z","issue":"\"#88\"","template":"\"feature-dev\"","result":"complete","model":"opus","cost":1.25}"##;
+    shell.write("outcomes.jsonl", misread);
+    shell.write("real.md", REAL);
+    shell.write("rewritten.md", REAL.replace("09:30:00", "09:50:00"));
+    shell.write("events.jsonl", EVENTS.replace("01-01", "01-04"));
+    shell.text("ingest --repo acme/shop outcomes.jsonl real.md rewritten.md events.jsonl");
+    let report = shell.rows("report --until 2025-01-05T00:00:00Z").remove(0);
+    assert_eq!(
+        json!([report["runs"], report["templateWeights"][0]["template"]]),
+        json!([2, "standard"])
     );
 }

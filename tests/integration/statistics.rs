@@ -375,3 +375,25 @@ fn of_two_versions_of_one_instant_the_later_to_arrive_counts() {
     let rates = driver.view(View::FailureRates);
     assert_eq!((&rates[0]["successes"], &rates[0]["failures"]), (&json!(0), &json!(1)));
 }
+
+#[test]
+fn statistics_alone_are_the_same_statistics_and_stay_on_once_there_are_outcomes() {
+    let (full, lean) = (Driver::embedded(), Driver::embedded());
+    lean.send(&[settings("outcomes.statistics_only = true")]);
+    let events = Vec::from_iter((0..40).map(|nth| {
+        let more = json!({ "files": [FILES[nth % 4]], "costUsd": nth, "time": at_hour(nth as i64), "outcomeId": (nth % 30).to_string() });
+        outcome(&(nth / 3).to_string(), "small", ["success", "failure"][nth % 3 / 2], more)
+    }));
+    full.send(&events);
+    lean.send(&events);
+    for view in [View::FailureRates, View::Specialization, View::Baselines] {
+        assert!(!full.view(view).is_empty());
+        assert_eq!(lean.view(view), full.view(view));
+    }
+    assert_eq!(lean.receipt(&[settings("")]).refused.len(), 1);
+    assert_eq!(
+        lean.receipt(&[settings("outcomes.statistics_only = true\nanomalies.warm_up = 5")])
+            .accepted,
+        1
+    );
+}

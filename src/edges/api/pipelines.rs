@@ -8,7 +8,9 @@ use super::parameters::*;
 use super::reads::{Title, list, read, row};
 use super::writes::request;
 use super::{Call, Failure, Operation};
-use crate::events::{Event, ModelTier, Pipeline, Stage, TemplateChange, Timestamp, json};
+use crate::events::{
+    Event, ModelTier, Pipeline, Stage, TemplateChange, Timestamp, json, misspelled_stage,
+};
 use crate::processors::query::{Filter, View};
 use crate::runtime::Receipt;
 use crate::runtime::server::Role;
@@ -53,7 +55,7 @@ pub fn all() -> Vec<Operation> {
                     ["recommend_model", "GET /api/model", "The model for a stage."],
                     &[STAGE.required(), COMPLEXITY, BUDGET],
                     row(View::Model),
-                    |call| call.first(View::Model, call.arguments.filter(), "model"),
+                    |call| call.first(View::Model, filter(call)?, "model"),
                 ),
             ],
         ),
@@ -161,9 +163,19 @@ pub fn all() -> Vec<Operation> {
     groups.into_iter().flatten().collect()
 }
 
+fn filter(call: &Call) -> Result<Filter, Failure> {
+    let filter = call.arguments.filter();
+    match filter.stage.as_deref().map(str::to_lowercase).as_deref().and_then(misspelled_stage) {
+        Some(meant) => {
+            Err(Failure::parameter(format!("there is no such stage; did you mean {meant}?")))
+        }
+        None => Ok(filter),
+    }
+}
+
 fn of_an_issue(title: Title, more: &[Parameter], view: View) -> Operation {
     read(title, &[&[REPO.required(), ISSUE.required()], more].concat(), row(view), move |call| {
-        let filter = call.arguments.filter();
+        let filter = filter(call)?;
         if call.query(View::Templates, filter.clone())?.is_empty() {
             let all = call.rows::<Pipeline>(View::Templates, Filter::default())?;
             let names = Vec::from_iter(all.into_iter().map(|it| it.name)).join(", ");

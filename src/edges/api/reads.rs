@@ -229,6 +229,15 @@ pub fn all() -> Vec<Operation> {
         ),
         list(
             [
+                "list_recommendations",
+                "GET /api/recommendations",
+                "Personas for work in some systems, the best first.",
+            ],
+            &[repo, SYSTEM.required(), PERSONA],
+            View::Recommendations,
+        ),
+        list(
+            [
                 "list_blind_spots",
                 "GET /api/blind-spots",
                 "The systems in which a persona keeps failing.",

@@ -104,7 +104,7 @@ struct Reviewed {
     /// The gravest first.
     findings: Vec<Remark>,
     files: Vec<String>,
-    /// Binary files, and those that could not be read.
+    /// Files that are binary, unreadable, or untracked and not evidently code.
     unreviewed: Vec<String>,
     /// How many pieces the code was read in.
     parts: usize,
@@ -182,8 +182,8 @@ fn of_a_diff(call: &Call, body: OfADiff, reviewers: &[Layer]) -> Result<Reviewed
     conclude(call, review, common, Some(completed), unreviewed)
 }
 
-/// Records the findings, with the fields that they have in `common`. A review that failed in part
-/// resolves nothing, and is a failure whatever else it found.
+/// Records the findings, with the fields that they have in `common`. A review resolves nothing if it
+/// failed in part, or left out a file of an earlier finding.
 fn conclude(
     call: &Call,
     review: Review,
@@ -196,7 +196,15 @@ fn conclude(
         let Finding { repo, issue_id, scanner, scan_id, .. } = common.clone();
         Finding { repo, issue_id, scanner, scan_id, ..remark.to_finding() }.into()
     });
-    call.submit(events.chain(completed.filter(|_| failures.is_empty())))?;
+    let mut is_whole = failures.is_empty();
+    for path in &unreviewed {
+        let filter = Filter { file: Some(path.clone()), ..of(&common.repo, None) };
+        is_whole &= call
+            .rows::<Standing>(View::Findings, filter)?
+            .iter()
+            .all(|it| it.finding.scanner != common.scanner);
+    }
+    call.submit(events.chain(completed.filter(|_| is_whole)))?;
     if let Some(first) = failures.first() {
         let (failed, found) = (count(failures.len(), "step"), count(remarks.len(), "finding"));
         let said = format!(

@@ -336,7 +336,8 @@ fn assess(call: &Call) -> Answer {
     let deadline =
         Instant::now() + Duration::from_secs(call.arguments.get(WAIT).unwrap_or(WAIT_SECONDS));
     loop {
-        let is_over = Instant::now() >= deadline || !call.api.log.waiting()?.iter().any(is_its);
+        let is_over = Instant::now() >= deadline
+            || !call.rows(View::Waiting, Filter::default())?.iter().any(is_its);
         let assessment = assessment(call, filter.clone())?;
         if is_over || assessment["action"] != "pending" {
             return Ok(assessment.to_string());

@@ -25,8 +25,13 @@ impl Change {
 
     /// The checkout may be as the diff leaves it, or as the diff finds it.
     pub fn of(root: &Path, diff: &[FileDiff]) -> Result<Self, String> {
-        let sources =
-            Vec::from_iter(diff.iter().filter(|it| scan::is_source(it.path()) && !it.is_binary));
+        let sources = Vec::from_iter(diff.iter().filter(|it| scan::is_source(it.path())));
+        if let Some(hidden) = sources.iter().find(|it| it.is_binary && it.new.is_some()) {
+            return Err(format!(
+                "the diff does not show the text of {}, so it cannot be checked; check all imports instead",
+                hidden.path()
+            ));
+        }
         let (undone, done) = match overlay(root, &sources, true) {
             Ok(undone) => (undone, Overlay::new()),
             Err(path) => {

@@ -60,7 +60,7 @@ impl<'a> Graph<'a> {
     }
 }
 
-/// Each new import that closes a cycle between units that were in none together: the user, the
+/// Each new import that closes a cycle of two, or a longer one between units that were in none together: the user, the
 /// used, the line, and the way round.
 pub fn new_cycles(change: &Change) -> Vec<(&str, &str, u32, Vec<&str>)> {
     let Some(before) = change.before.as_ref().map(Graph::of) else {
@@ -69,8 +69,10 @@ pub fn new_cycles(change: &Change) -> Vec<(&str, &str, u32, Vec<&str>)> {
     let (after, mut told) = (Graph::of(&change.after), BTreeSet::new());
     let cycles = change.imports().filter(|it| it.3).filter_map(|(user, used, line, _)| {
         let (from, to) = link(&change.after, user, used)?;
-        let is_old = before.0.get(from).is_some_and(|it| it.contains(to))
-            || before.way(from, to).and(before.way(to, from)).is_some();
+        let uses =
+            |graph: &Graph, user, used| graph.0.get(user).is_some_and(|it| it.contains(used));
+        let were_tangled = || before.way(from, to).and(before.way(to, from)).is_some();
+        let is_old = uses(&before, from, to) || (!uses(&after, to, from) && were_tangled());
         let back = after.way(to, from).filter(|_| !is_old)?;
         told.insert(BTreeSet::from_iter(back.clone()))
             .then(|| (user, used, line, [vec![from], back].concat()))

@@ -78,11 +78,10 @@ pub fn run(context: &Context, command: ArchitectureCommand) -> Result<ExitCode> 
             "there are no patterns or conventions, since the analyst failed: {failure}"
         ));
     }
-    if let Some(against @ 1..) = version["importsAgainst"].as_u64() {
-        terminal::note(&format!(
-            "It goes against {}; `portent architecture validate --all` lists them.",
-            count(against, "existing import")
-        ));
+    if version["importsAgainst"].as_u64() > Some(0) {
+        terminal::note(
+            "Some of today's imports go against it; `portent architecture validate --all` lists them.",
+        );
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -80,7 +80,11 @@ impl Feed {
             "refused",
             Style::new().red(),
             (&text(&letter["source"]), &fault),
-            &shorten(&text(&letter["payload"]), 200),
+            &format!(
+                "{}  {}",
+                text(&letter["id"]).get(..8).unwrap_or_default(),
+                shorten(&text(&letter["payload"]), 200)
+            ),
         )
     }
 

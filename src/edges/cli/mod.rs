@@ -3,11 +3,13 @@
 mod analysts;
 mod architecture;
 mod args;
+mod backup;
 mod call;
 mod checkout;
 mod config;
 mod daemon_config;
 mod decide;
+mod doctor;
 mod evaluate;
 mod explain;
 mod feed;
@@ -18,6 +20,7 @@ mod ingest;
 mod inspect;
 mod intake;
 mod knowledge;
+mod letters;
 mod mcp;
 mod operate;
 mod page;
@@ -60,7 +63,7 @@ struct Usage(String);
 /// Runs the command in the process's arguments.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    start_logging(matches!(cli.command, Command::Serve { .. } | Command::Analyst));
+    start_logging(matches!(cli.command, Command::Serve(_) | Command::Analyst));
     match run(cli) {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
@@ -91,7 +94,7 @@ fn dispatch(
 ) -> anyhow::Result<ExitCode> {
     match command {
         Command::Ingest(arguments) => ingest::run(context, arguments),
-        Command::Serve { listen } => serve::run(context, &listen),
+        Command::Serve(arguments) => serve::run(context, arguments),
         Command::Query(Query::Explain { issue, repo }) => explain::run(context, &issue, repo.repo),
         Command::Query(Query::Inspect(arguments)) => inspect::run(context, arguments),
         Command::Query(Query::Findings(arguments)) => findings::run(context, arguments),
@@ -116,7 +119,13 @@ fn dispatch(
         Command::Query(Query::Signals(it)) => streams::print(context, Stream::Signals, it.follow),
         Command::Query(Query::Outputs(it)) => streams::print(context, Stream::Outputs, it.follow),
         Command::Query(Query::Log(it)) => streams::print(context, Stream::Journal, it.follow),
-        Command::DeadLetters(it) => streams::print(context, Stream::DeadLetters, it.follow),
+        Command::DeadLetters { follow, command: None } => {
+            streams::print(context, Stream::DeadLetters, follow.follow)
+        }
+        Command::DeadLetters { command: Some(command), .. } => letters::resubmit(context, command),
+        Command::Backup { file } => backup::write(context, &file),
+        Command::Restore { file } => backup::restore(context, &file),
+        Command::Doctor => doctor::run(context),
         Command::Query(Query::Read(read)) => tables::print(context, read),
         Command::Config(ConfigCommand::Apply(_)) => config::apply(context, subject),
         Command::Config(ConfigCommand::Check(_)) => config::check(context, subject),

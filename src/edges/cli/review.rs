@@ -14,7 +14,7 @@ use super::target::Context;
 use super::{Usage, call, exit_code, explain, terminal};
 use crate::edges::diff;
 use crate::events::derived_id;
-use crate::text::count;
+use crate::text::{count, shorten};
 
 pub fn run(context: &Context, command: ReviewCommand) -> Result<ExitCode> {
     let review = match command {
@@ -49,9 +49,13 @@ pub fn run(context: &Context, command: ReviewCommand) -> Result<ExitCode> {
     };
     // A closed pipe must not turn a grave finding into success.
     Page::print(context, &review, findings).or_else(super::unless_closed_pipe)?;
-    texts(&review["unreviewed"]).for_each(|path| {
-        terminal::warning(&format!("{path} is binary or unreadable, and was not reviewed"))
-    });
+    if let unreviewed @ [_, ..] = &Vec::from_iter(texts(&review["unreviewed"]))[..] {
+        let (files, names) = (count(unreviewed.len(), "file"), unreviewed.join(", "));
+        terminal::warning(&format!(
+            "left out {files} as binary, unreadable, or untracked and not evidently code: {}",
+            shorten(&names, 300)
+        ));
+    }
     terminal::note(&summary(&review));
     Ok(exit_code(review["passed"] == true))
 }

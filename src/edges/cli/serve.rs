@@ -5,26 +5,27 @@ use std::net::{TcpListener, ToSocketAddrs};
 use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use serde_json::Value;
 
+use super::args::Serve;
 use super::target::{Context, Holder};
 use super::{Usage, analysts};
 use crate::edges::analysts::Analyst;
 use crate::edges::analysts::desk::Desk;
 use crate::edges::api::Api;
 use crate::edges::embeddings::{BATCH, Embedder};
-use crate::edges::http::{Credentials, Service};
+use crate::edges::http::{Credentials, HttpPeers, Service, reachable};
 use crate::processors::query::{Filter, Query, View};
-use crate::runtime::kafka::KafkaLog;
+use crate::runtime::kafka::{KafkaLog, Serving};
 use crate::runtime::{self, EmbeddedLog, Log, Rows};
 
 const DESK_PAUSE: Duration = Duration::from_millis(500);
 const EMBEDDING_PAUSE: Duration = Duration::from_secs(5);
 
-pub fn run(context: &Context, listen: &str) -> Result<ExitCode> {
+pub fn run(context: &Context, Serve { listen, instance, advertise }: Serve) -> Result<ExitCode> {
     let credentials = Credentials::from_config(&context.config.server).map_err(Usage)?;
     let cannot_listen =
         |cause| Usage(format!("cannot listen on {listen}: {cause}; --listen takes HOST:PORT"));
@@ -56,7 +57,10 @@ pub fn run(context: &Context, listen: &str) -> Result<ExitCode> {
     };
     if let Some(cluster) = context.cluster()? {
         let log = Arc::new(KafkaLog::create(cluster.clone(), lock, storage)?);
-        log.serve(seed.clone(), adapters.clone());
+        let url = advertise.unwrap_or(format!("http://{}", reachable(listener.local_addr()?)));
+        let peers = HttpPeers::from_environment()
+            .map(|it| (url.trim_end_matches('/').to_owned(), Box::new(it) as _));
+        log.serve(Serving { seed, adapters: adapters.clone(), instance, peers });
         let _desk = Background::desk(log.clone(), None);
         embed_in_background(&log, embedder.clone());
         // Not joined, since a call to a model can outlast any reasonable stop.
@@ -68,7 +72,9 @@ pub fn run(context: &Context, listen: &str) -> Result<ExitCode> {
             }
             _ => log.check_workers(),
         };
-        service(log.clone()).run(listener, &directory, watch)?;
+        let ended = service(log.clone()).run(listener, &directory, watch);
+        log.stop();
+        ended?;
     } else {
         let log = Arc::new(EmbeddedLog::open(lock, storage)?);
         let _desk = Background::desk(log.clone(), analyst);
@@ -111,7 +117,7 @@ fn embed_in_background(log: &Arc<impl Log + 'static>, embedder: Option<Arc<Embed
     });
 }
 
-/// A thread that is stopped and joined when this is dropped.
+/// A thread that is stopped when this is dropped.
 struct Background(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 
 impl Background {
@@ -134,8 +140,11 @@ impl Drop for Background {
     fn drop(&mut self) {
         if let Some((stop, thread)) = self.0.take() {
             drop(stop);
-            // A panic in it has been printed already.
-            let _ = thread.join();
+            // It may be waiting for a broker that is gone.
+            let deadline = Instant::now() + 2 * DESK_PAUSE;
+            while !thread.is_finished() && Instant::now() < deadline {
+                thread::sleep(Duration::from_millis(5));
+            }
         }
     }
 }

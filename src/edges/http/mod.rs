@@ -21,7 +21,7 @@ use axum::serve::ListenerExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 
-pub use remote::RemoteLog;
+pub use remote::{HttpPeers, RemoteLog};
 
 use super::api::Api;
 use crate::runtime::data_dir::{DataDir, ServerAddress};
@@ -131,7 +131,7 @@ impl Service {
 }
 
 /// An address at which this machine can reach a listener.
-fn reachable(mut address: SocketAddr) -> SocketAddr {
+pub fn reachable(mut address: SocketAddr) -> SocketAddr {
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() {
             Ipv4Addr::LOCALHOST.into()

@@ -17,7 +17,7 @@ use super::{Service, stream};
 use crate::edges::api::{Failure, Signature, shape};
 use crate::events::json;
 use crate::processors::query::{Filter, Query, View};
-use crate::runtime::{self, Rows};
+use crate::runtime::{self, PartitionStatus, Rows};
 
 const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 const BUCKET_SECONDS: [f64; 7] = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, f64::INFINITY];
@@ -53,7 +53,7 @@ pub fn routes() -> Vec<Route> {
                 [
                     "get_readiness",
                     "GET /ready",
-                    "Whether the store and any broker answer. If not, the status is 503.",
+                    "Whether the store and any broker answer, and no partition is stalled. If not, the status is 503.",
                 ],
                 shape::<Health>(),
             ),
@@ -75,18 +75,34 @@ fn health(service: &Service, status: &'static str) -> Response {
     as_json(json::line(&Health { status, uptime: service.started.elapsed().as_secs() }))
 }
 
-fn ask(service: &Service, view: View) -> runtime::Result<Vec<Value>> {
-    service.api.log.rows(&Query { workspace: String::new(), view, filter: Filter::default() })
+fn workspaces(service: &Service) -> runtime::Result<Vec<Value>> {
+    service.api.log.rows(&Query {
+        workspace: String::new(),
+        view: View::Workspaces,
+        filter: Filter::default(),
+    })
+}
+
+/// Reading the deadlines shows that the store answers, and waits for no other server.
+fn partitions(service: &Service) -> runtime::Result<Vec<PartitionStatus>> {
+    service.api.log.deadlines().and_then(|_| service.api.log.partitions())
 }
 
 fn ready(service: &Arc<Service>, _: &Incoming) -> Result<Response, Failure> {
-    let not_ready = |why| Failure::new(503, "UNAVAILABLE", why);
+    let not_ready = |why: &str| Failure::new(503, "UNAVAILABLE", why);
     if service.is_stopping.load(Ordering::Relaxed) {
         return Err(not_ready("the server is stopping"));
     }
-    ask(service, View::News)
+    let partitions = partitions(service)
         .inspect_err(|error| tracing::warn!("not ready: {error}"))
         .map_err(|_| not_ready("the log does not answer; the server's own log says why"))?;
+    if let Some(PartitionStatus { topic, partition, .. }) =
+        partitions.iter().find(|it| it.is_stalled)
+    {
+        return Err(not_ready(&format!(
+            "{topic}[{partition}] is stalled; the server's own log says why"
+        )));
+    }
     Ok(health(service, "ready"))
 }
 
@@ -135,13 +151,18 @@ fn prometheus(
     service: &Arc<Service>,
     Incoming { caller, .. }: &Incoming,
 ) -> Result<Response, Failure> {
-    let (mut text, workspaces) = (Exposition::default(), ask(service, View::Workspaces));
+    let (mut text, partitions) = (Exposition::default(), partitions(service));
+    let is_ready = partitions.as_ref().is_ok_and(|all| all.iter().all(|it| !it.is_stalled));
     text.family(
         "ready",
         "gauge",
-        "Whether the store and any broker answer.",
-        [format!(" {}", u8::from(workspaces.is_ok()))],
+        "Whether the store and any broker answer, and nothing is stalled.",
+        [format!(" {}", u8::from(is_ready))],
     );
+    // A query would wait for whatever is stalled or being restored, just when the figures are needed.
+    let is_restoring = partitions.iter().flatten().any(|it| it.restoring.is_some());
+    let workspaces = if is_ready && !is_restoring { workspaces(service) } else { Ok(Vec::new()) };
+    of_partitions(&mut text, &partitions.unwrap_or_default());
     text.family(
         "uptime_seconds",
         "gauge",
@@ -181,6 +202,32 @@ fn prometheus(
         each("unmatchedOutcomes"),
     );
     Ok(([(header::CONTENT_TYPE, TEXT_FORMAT)], text.0).into_response())
+}
+
+fn of_partitions(text: &mut Exposition, partitions: &[PartitionStatus]) {
+    let each = |value: fn(&PartitionStatus) -> u64| {
+        partitions.iter().map(move |it| {
+            format!("{{topic=\"{}\",partition=\"{}\"}} {}", it.topic, it.partition, value(it))
+        })
+    };
+    text.family(
+        "partition_lag",
+        "gauge",
+        "Offsets yet to be read, in each partition that this server has.",
+        each(|it| it.lag),
+    );
+    text.family(
+        "partition_restoring",
+        "gauge",
+        "Offsets yet to be restored.",
+        each(|it| it.restoring.unwrap_or(0)),
+    );
+    text.family(
+        "partition_stalled",
+        "gauge",
+        "Whether it has work and makes no progress.",
+        each(|it| it.is_stalled.into()),
+    );
 }
 
 fn of_requests(text: &mut Exposition, meters: &Meters) {

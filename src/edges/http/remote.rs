@@ -1,4 +1,5 @@
-//! The [`Log`] contract over HTTP, between a command and the server that holds its data directory.
+//! The [`Log`] contract over HTTP, from a command to the server that holds its data directory, and
+//! between servers.
 //!
 //! It is private to one version of Portent. The answer is a stream of lines, each opening with a
 //! mark, and only a last line that says so makes it complete.
@@ -20,11 +21,13 @@ use super::Service;
 use super::access::Keys;
 use super::routes::{self, BATCH_BYTES};
 use crate::edges::api::Failure;
-use crate::events::json;
+use crate::events::{DeadLetter, JournalEntry, json};
 use crate::processors::query::Query;
 use crate::runtime::data_dir::ServerAddress;
+use crate::runtime::kafka::Peers;
 use crate::runtime::{
-    Cursor, Error, Log, Progress, Receipt, Result, Sink, Stream, Submission, Verification,
+    Cursor, Error, Log, PartitionStatus, PeerQuestion, Progress, Receipt, Result, Sink, Stream,
+    Submission, Verification,
 };
 
 pub const PATH: &str = "/internal/log";
@@ -34,6 +37,7 @@ const RESULT: &str = ".";
 const FAILURE: &str = "!";
 
 const CHUNK_BYTES: usize = 64 << 10;
+const PEER_TIMEOUT: Duration = Duration::from_secs(15);
 const PING_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
@@ -43,6 +47,8 @@ enum Call {
     Read(Stream, Cursor),
     Query(Box<Query>),
     Verify,
+    Partitions,
+    Peer(PeerQuestion),
 }
 
 pub async fn answer(
@@ -50,9 +56,16 @@ pub async fn answer(
     request: Request,
 ) -> Result<Body, Failure> {
     let (head, body) = request.into_parts();
-    Keys::of(&service.remote_token).caller(&head.headers)?;
+    let bears = |token: &str| Keys::of(token).caller(&head.headers);
+    let is_a_peer = peer_token().is_some_and(|it| bears(&it).is_ok());
+    if !is_a_peer {
+        bears(&service.remote_token)?;
+    }
     let call = postcard::from_bytes(&routes::read(&head.headers, body, BATCH_BYTES).await?)
         .map_err(Failure::body)?;
+    if is_a_peer && !matches!(call, Call::Peer(_)) {
+        return Err(Failure::forbidden("a peer may only ask"));
+    }
     let (sender, receiver) = mpsc::channel(4);
     tokio::task::spawn_blocking(move || {
         let mut reply = Reply { sender, chunk: String::new() };
@@ -79,6 +92,8 @@ fn perform(service: &Service, call: Call, reply: &mut Reply) -> Result<String> {
             json::line(&cursor)
         }
         Call::Query(query) => json::line(&service.api.log.query(&query)?),
+        Call::Partitions => json::line(&service.api.log.partitions()?),
+        Call::Peer(question) => json::line(&service.api.log.answer_peer(&question)?),
         Call::Verify => json::line(&service.api.log.verify(&mut |done, total| {
             if done % 1024 == 0 {
                 let _ = reply.line(DATA, &json::line(&(done, total))).and_then(|()| reply.flush());
@@ -167,6 +182,17 @@ impl Log for RemoteLog {
         Ok(())
     }
 
+    fn append(&self, _: &[JournalEntry], _: &[DeadLetter]) -> Result<()> {
+        Err(Error::Halted(format!(
+            "the server at {} holds the data directory; stop it first",
+            self.url()
+        )))
+    }
+
+    fn partitions(&self) -> Result<Vec<PartitionStatus>> {
+        self.call(&Call::Partitions, |_| Ok(()))
+    }
+
     fn query(&self, query: &Query) -> Result<Vec<String>> {
         self.call(&Call::Query(query.clone().into()), |_| Ok(()))
     }
@@ -177,5 +203,35 @@ impl Log for RemoteLog {
             progress(done, total);
             Ok(())
         })
+    }
+}
+
+/// The secret that the servers of one log share.
+fn peer_token() -> Option<String> {
+    super::access::secret("PORTENT_PEER_TOKEN")
+}
+
+/// The other servers, over HTTP.
+pub struct HttpPeers {
+    token: String,
+    agent: Agent,
+}
+
+impl HttpPeers {
+    /// `None` unless `PORTENT_PEER_TOKEN` is set.
+    pub fn from_environment() -> Option<Self> {
+        let config = Agent::config_builder()
+            .proxy(None)
+            .timeout_connect(Some(PING_TIMEOUT))
+            .timeout_global(Some(PEER_TIMEOUT));
+        Some(Self { token: peer_token()?, agent: config.build().into() })
+    }
+}
+
+impl Peers for HttpPeers {
+    fn ask(&self, url: &str, question: &PeerQuestion) -> Result<Vec<String>> {
+        let server = ServerAddress { url: url.into(), token: self.token.clone() };
+        RemoteLog { server, agent: self.agent.clone() }
+            .call(&Call::Peer(question.clone()), |_| Ok(()))
     }
 }

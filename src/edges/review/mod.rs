@@ -89,8 +89,8 @@ impl<'a> Review<'a> {
         answers
     }
 
-    /// Has each reviewer read each part. A finding's id is made from `scope`, its file and its
-    /// title, so that it is the same finding in the next review.
+    /// Has each reviewer read each part. A finding's id is made from `scope`, its file, code, title and
+    /// severity, so that it outlasts a move of its line, and its dismissal covers no other.
     pub fn read(&mut self, reviewers: &[Layer], scope: &str) {
         let places = 0..self.parts.len();
         let questions = reviewers
@@ -105,7 +105,18 @@ impl<'a> Review<'a> {
             .sort_by_key(|it| (std::cmp::Reverse(it.severity), it.file_path.clone(), it.line));
         let mut lines = BTreeMap::<_, BTreeSet<_>>::new();
         self.remarks.retain_mut(|remark| {
-            let name = json!([scope, remark.file_path, remark.title.to_lowercase()]).to_string();
+            let mut shown = self.parts[remark.part]
+                .iter()
+                .filter(|it| Some(&it.file) == remark.file_path.as_ref());
+            let code = shown.find_map(|it| it.line(remark.line?));
+            let name = json!([
+                scope,
+                remark.file_path,
+                code,
+                remark.title.to_lowercase(),
+                remark.severity
+            ])
+            .to_string();
             let alike = lines.entry(name.clone()).or_default();
             remark.finding_id = derived_id(&[name.as_bytes(), &(alike.len() as u64).to_le_bytes()])
                 [..16]

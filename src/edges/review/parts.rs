@@ -11,6 +11,20 @@ pub struct Excerpt {
     code: String,
 }
 
+impl Excerpt {
+    /// The code on one line of the new file.
+    pub fn line(&self, number: u32) -> Option<&str> {
+        let label = format!("{number} ");
+        Some(
+            self.code
+                .lines()
+                .find_map(|it| it.strip_prefix(&label))?
+                .trim_start_matches('+')
+                .trim(),
+        )
+    }
+}
+
 /// What one call is shown.
 pub type Part = Vec<Excerpt>;
 

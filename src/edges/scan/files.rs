@@ -96,10 +96,19 @@ pub fn read(root: &Path, path: &str) -> io::Result<String> {
 /// As [`read`], for a path that a stranger may have written. No link or `..` leads it outside.
 pub fn read_within(root: &Path, path: &str) -> io::Result<String> {
     let whole = root.join(path).canonicalize()?;
-    if !whole.starts_with(root.canonicalize()?) || !whole.is_file() || !is_source(path) {
+    if !whole.starts_with(root.canonicalize()?) || !whole.is_file() || !is_code(path) {
         return Err(io::Error::other("it is not a source file of the checkout"));
     }
     read(root, path)
+}
+
+/// Whether a file is evidently a program in any common language, and so no place for secrets.
+pub fn is_code(path: &str) -> bool {
+    const ENDINGS: &str = "bash bat c cc clj cpp cs css cxx dart erl ex exs fs groovy h hpp hs html jl kt kts lua m ml php pl proto ps1 r rb scala sh sql svelte swift vue zig zsh";
+    let ending = name(path).rsplit_once('.').map(|it| it.1.to_lowercase());
+    is_source(path)
+        || ["Dockerfile", "Makefile"].contains(&name(path))
+        || ENDINGS.split(' ').any(|it| Some(it) == ending.as_deref())
 }
 
 /// Whether a file is in a language that is scanned.

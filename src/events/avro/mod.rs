@@ -1,18 +1,16 @@
 //! Avro: the schemas in `schemas/`, and the two ways of framing a datum.
 
+mod datum;
 mod foreign;
 
 use std::sync::Once;
 
 use apache_avro::Schema;
 use apache_avro::rabin::Rabin;
-use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::schema::RecordField;
-use apache_avro::writer::datum::GenericDatumWriter;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub(crate) use datum::{Carries, read_str, write_bytes};
 pub use foreign::WriterSchema;
 
 use super::{Event, EventKind, Refusal, limits};
@@ -47,23 +45,17 @@ pub(super) fn journal_codec() -> &'static Codec {
     codec!("journal_record")
 }
 
-/// Marks a Rust type that is written as the Avro type for which `Wire` stands.
-pub(crate) trait Carries<Wire> {}
-
-/// Reads and writes one of Portent's own schemas.
+/// One of Portent's own schemas, and the framing of its data.
 pub struct Codec {
     text: &'static str,
     schema: &'static Schema,
     header: Vec<u8>,
     /// What the apache-avro crate would write, accepted for the sake of producers that use it.
     crate_header: Vec<u8>,
-    reader: GenericDatumReader<'static>,
-    writer: GenericDatumWriter<'static>,
 }
 
 impl Codec {
     pub(super) fn new(text: &'static str) -> Self {
-        limit_allocations();
         let valid = "the schemas in schemas/ are valid";
         let schema: &Schema = Box::leak(Box::new(Schema::parse_str(text).expect(valid)));
         let mut plain = serde_json::from_str(text).expect(valid);
@@ -73,8 +65,6 @@ impl Codec {
             schema,
             header: single_object_header(&Schema::parse(plain).expect(valid)),
             crate_header: single_object_header(schema),
-            reader: GenericDatumReader::builder(schema).build().expect(valid),
-            writer: GenericDatumWriter::builder(schema).build().expect(valid),
         }
     }
 
@@ -102,22 +92,18 @@ impl Codec {
             .find_map(|it| single_object.strip_prefix(it.as_slice()))
     }
 
-    pub(crate) fn single_object(&self, record: &impl Serialize) -> Vec<u8> {
+    pub(crate) fn single_object<R: Carries<R>>(&self, record: &R) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(512);
         bytes.extend_from_slice(&self.header);
-        self.write(record, &mut bytes);
+        record.write(&mut bytes);
         bytes
     }
+}
 
-    pub(crate) fn write(&self, record: &impl Serialize, bytes: &mut Vec<u8>) {
-        let written = self.writer.write_ser(bytes, record);
-        written.expect("the build checks each type against its schema");
-    }
-
-    pub(crate) fn read<T: DeserializeOwned>(&self, mut datum: &[u8]) -> Result<T, String> {
-        let record = self.reader.read_deser(&mut datum).map_err(|it| it.to_string())?;
-        expect_end(datum).map(|()| record)
-    }
+/// Reads a whole datum of one of Portent's own schemas.
+pub(crate) fn read<R: Carries<R>>(mut datum: &[u8]) -> Result<R, String> {
+    let record = R::read(&mut datum)?;
+    expect_end(datum).map(|()| record)
 }
 
 fn single_object_header(schema: &Schema) -> Vec<u8> {
@@ -135,7 +121,7 @@ fn strip_logical_types(schema: &mut Value) {
     }
 }
 
-/// The crate does not report bytes left over, which are the mark of a wrong schema.
+/// Bytes left over are the mark of a wrong schema.
 fn expect_end(rest: &[u8]) -> Result<(), String> {
     match rest.len() {
         0 => Ok(()),

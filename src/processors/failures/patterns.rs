@@ -21,6 +21,8 @@ use crate::text::shorten;
 const PATTERNS_KEPT: usize = 100;
 /// Of a pattern's stages, issues and subjects.
 const LATEST_KEPT: usize = 8;
+/// Below it, little is shared but a word like "error".
+const LEAST_RELEVANCE: u32 = 20;
 const STRENGTHENED: f64 = 1.5;
 
 /// By repository, the most recently seen last.
@@ -221,5 +223,5 @@ pub fn matching(patterns: &[PatternReport], text: &str) -> Vec<PatternReport> {
         relevance: Some((100.0 * score / scores[0].1).round() as u32),
         ..patterns[place].clone()
     };
-    scores.iter().map(hit).collect()
+    scores.iter().map(hit).filter(|it| it.relevance >= Some(LEAST_RELEVANCE)).collect()
 }

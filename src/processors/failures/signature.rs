@@ -29,7 +29,7 @@ static VARYING: LazyLock<Regex> = LazyLock::new(|| {
               | \b[\w-]+\.(?:rs|py|go|java|[cm]?[jt]sx?|rb|sh|cs|cpp|c|h)\b)
           | (?<id>\b(?:0x[0-9a-fA-F]+ | [0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4,12}){4} | [0-9a-f]{7,})\b)
           | (?<n>\b[0-9][0-9.:]*[0-9] | \b[0-9])
-          | (?<suffix>_[0-9A-Za-z]*[0-9][0-9A-Za-z]{3,}\b)",
+          | (?<suffix>_[0-9A-Za-z]*[0-9][0-9A-Za-z]{3,}\b | -[0-9a-f]{8,10}-[0-9a-z]{5}\b)",
     )
 });
 
@@ -53,7 +53,7 @@ pub fn signature(output: &str) -> Option<String> {
             .find(|it| found.name(it).is_some())
         {
             Some("kept") => found[0].to_owned(),
-            Some("suffix") => "_<id>".to_owned(),
+            Some("suffix") => format!("{}<id>", &found[0][..1]),
             Some(kind) if !is_a_number => format!("<{kind}>"),
             _ => "<n>".to_owned(),
         }
@@ -83,6 +83,7 @@ mod tests {
                 "2026-03-04T09:12:40Z job 3f2b1c9d-0000-4000-8000-123456789abc at 0x7f",
                 "<time> job <id> at <id>",
             ),
+            ("pod web-7d9f8b6c5-qwzrt crashed", "pod web-<id> crashed"),
             ("no commit 9fceb02, run 12345678, in cart.py", "no commit <id>, run <n>, in <path>"),
         ] {
             assert_eq!(signature(output).as_deref(), Some(expected));

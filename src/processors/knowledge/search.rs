@@ -16,7 +16,7 @@ use crate::processors::words::bm25;
 /// The usual constant of reciprocal rank fusion.
 const RANK_OFFSET: f64 = 60.0;
 /// Every vector has a nearest neighbour, however unrelated.
-const LEAST_SIMILARITY: f64 = 0.25;
+const LEAST_SIMILARITY: f64 = 0.15;
 const NEIGHBOURS: usize = 20;
 
 /// By item id.

@@ -10,13 +10,22 @@ use crate::processors::step::Step;
 const SAME_RUN_MICROS: i64 = 300_000_000;
 const RUNS_COMPARED: usize = 64;
 
-/// By repository and issue: each run's `outcomeId`, and the kinds of file that have told of it.
+/// By repository and issue.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Imported(Vec<(String, Vec<String>)>);
+struct Imported(Vec<Run>);
 
 impl Row for Imported {
     const TABLE: &str = "imported-runs";
     const CACHED: bool = false;
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Run {
+    outcome_id: String,
+    /// The kinds of file that have told of it, and the `outcomeId`s that they gave it.
+    tellers: Vec<String>,
+    /// One layout has no time, and only its cost can tell which run it is.
+    is_dated: bool,
 }
 
 /// For an imported outcome, one that replaces any earlier report of the same run and adds to it.
@@ -24,33 +33,40 @@ pub fn reconciled(step: &mut Step, sent: &Outcome) -> Result<Option<Outcome>> {
     let Some(kind) = &sent.imported_from else {
         return Ok(None);
     };
-    let key = (step.repo, &sent.issue_id);
+    let (key, is_dated) = ((step.repo, &sent.issue_id), step.time != step.arrived_at);
     let Imported(mut runs) = step.state.get(key)?.unwrap_or_default();
-    let mut best: Option<(i64, _, _, _)> = None;
-    for (place, (id, _)) in runs.iter().enumerate().filter(|(_, (_, kinds))| !kinds.contains(kind))
-    {
-        let Some(Replaceable { outcome: known, counted, .. }) = step.state.get((step.repo, id))?
+    let mut alike = Vec::new();
+    for (place, run) in runs.iter().enumerate() {
+        let Some(Replaceable { outcome: known, counted, .. }) =
+            step.state.get((step.repo, &run.outcome_id))?
         else {
             continue;
         };
         let gap = (counted.time.0 - step.time.0).abs();
-        // One layout has no time, and only its cost can tell which run it is.
-        let has_the_cost =
-            sent.cost_usd.is_some_and(|it| it > 0.0) && sent.cost_usd == known.cost_usd;
-        let is_closer = best.as_ref().is_none_or(|&(least, ..)| gap < least);
-        if known.result == sent.result && (gap <= SAME_RUN_MICROS || has_the_cost) && is_closer {
-            best = Some((gap, place, counted.time, known));
+        let is_named = sent.outcome_id.as_ref().is_some_and(|it| run.tellers.contains(it));
+        let is_near = if is_dated && run.is_dated {
+            gap <= SAME_RUN_MICROS
+        } else {
+            sent.cost_usd.is_some() && sent.cost_usd == known.cost_usd
+        };
+        if is_named || (is_near && known.result == sent.result && !run.tellers.contains(kind)) {
+            alike.push(((!is_named, gap), place, counted.time, known));
         }
     }
-    let outcome = if let Some((_, place, time, known)) = best {
-        runs[place].1.push(kind.clone());
-        step.time = time;
+    let tellers = Vec::from_iter([kind.clone()].into_iter().chain(sent.outcome_id.clone()));
+    let outcome = if let Some((_, place, time, known)) = alike.into_iter().min_by_key(|it| it.0) {
+        let run = &mut runs[place];
+        step.time = if run.is_dated { time } else { step.time };
+        run.tellers.retain(|it| !tellers.contains(it));
+        run.tellers.extend(tellers);
+        run.is_dated |= is_dated;
         completed(known, sent.clone())
     } else {
-        let id = sent.outcome_id.clone().unwrap_or_else(|| format!("run:{}", step.event_id));
-        runs.push((id.clone(), vec![kind.clone()]));
+        let outcome_id =
+            sent.outcome_id.clone().unwrap_or_else(|| format!("run:{}", step.event_id));
+        runs.push(Run { outcome_id: outcome_id.clone(), tellers, is_dated });
         runs.drain(..runs.len().saturating_sub(RUNS_COMPARED));
-        Outcome { outcome_id: Some(id), ..sent.clone() }
+        Outcome { outcome_id: Some(outcome_id), ..sent.clone() }
     };
     step.state.put(key, Imported(runs)).map(|()| Some(outcome))
 }

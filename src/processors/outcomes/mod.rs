@@ -128,7 +128,9 @@ pub fn revise(step: &mut Step, outcome: &Outcome, assumed: Vec<String>) -> Resul
     measured.extend(new_measures.iter().map(|&(measure, _)| measure));
     let merges = step.settings.outcomes.reused_id == ReusedId::Merge;
     let (removed, place, mut linked_at) = match previous {
-        Some(newer) if !merges && newer.counted.time > attempt.time => {
+        Some(newer)
+            if !merges && outcome.imported_from.is_none() && newer.counted.time > attempt.time =>
+        {
             step.state.put(key, Replaceable { measured, ..newer })?;
             return Ok(Revision { outcome_id: None, removed: None, added: None, new_measures });
         }

@@ -150,8 +150,10 @@ impl Draft {
             if template.model_of(stage).is_some_and(|it| ModelTier::of(it).is_none()) {
                 continue;
             }
+            let own_budget =
+                if stage.id == "security_audit" { AMPLE_BUDGET_USD } else { spendable };
             let choice =
-                models::recommend(&mut repo.state, &stage.id, analysis.complexity, spendable)?;
+                models::recommend(&mut repo.state, &stage.id, analysis.complexity, own_budget)?;
             if stage.id == "build" && overall_risk > DIRE_RISK && spendable >= AMPLE_BUDGET_USD {
                 stage.run_on(ModelTier::Opus);
                 self.rationale
@@ -180,9 +182,13 @@ impl Draft {
             self.pipeline.stages.iter().enumerate().find(|(_, it)| it.id == "security_audit");
         if let Ok(mut cheaper) = self.pipeline.clone().downgraded("build", ModelTier::Sonnet) {
             audit.into_iter().for_each(|(place, kept)| cheaper.stages[place] = kept.clone());
+            let said = if cheaper == self.pipeline {
+                "From build on, nothing is on opus, though"
+            } else {
+                "From build on, sonnet takes the place of opus, since"
+            };
+            self.rationale.push(format!("{said} {reason}."));
             self.pipeline = cheaper;
-            self.rationale
-                .push(format!("From build on, sonnet takes the place of opus, since {reason}."));
         }
     }
 }

@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 
+use indexmap::IndexMap;
+
 use super::Row;
 
 /// Rows to write together, in key order. `None` deletes.
@@ -10,15 +12,20 @@ pub type Changes = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
 
 /// Decoded rows take more room than encoded ones. This and `SLOT_BYTES` estimate how much.
 const EXPANSION: usize = 3;
-const SLOT_BYTES: usize = 160;
+const SLOT_BYTES: usize = 280;
+const CHANGES_HELD: usize = 50_000;
 
 pub(super) trait AnyRow: Any + Send {
-    fn encode(&self) -> Vec<u8>;
+    fn append_to(&self, bytes: Vec<u8>) -> Vec<u8>;
+
+    fn encode(&self) -> Vec<u8> {
+        self.append_to(Vec::new())
+    }
 }
 
 impl<R: Row> AnyRow for R {
-    fn encode(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).expect("rows are plain data")
+    fn append_to(&self, bytes: Vec<u8>) -> Vec<u8> {
+        postcard::to_extend(self, bytes).expect("rows are plain data")
     }
 }
 
@@ -32,8 +39,9 @@ pub(super) struct Slot {
 
 /// Holds hot rows decoded, and every change since the last commit.
 pub struct Cache {
-    slots: foldhash::HashMap<Vec<u8>, Slot>,
-    dirty_keys: Vec<Vec<u8>>,
+    /// A slot keeps its index until the next commit.
+    slots: IndexMap<Box<[u8]>, Slot, foldhash::fast::RandomState>,
+    dirty: Vec<usize>,
     /// Changes to rows that are not cached, and to cached rows once they are spilled.
     pub(super) changes: Changes,
     uses: u64,
@@ -45,8 +53,8 @@ impl Cache {
     /// A cache that shrinks to within about `budget_bytes` at each commit.
     pub fn new(budget_bytes: usize) -> Self {
         Self {
-            slots: foldhash::HashMap::default(),
-            dirty_keys: Vec::new(),
+            slots: IndexMap::default(),
+            dirty: Vec::new(),
             changes: Changes::new(),
             uses: 0,
             bytes: 0,
@@ -57,10 +65,25 @@ impl Cache {
     /// Hands over the changes to be written. If that fails, call [`clear`](Self::clear).
     pub fn take_changes(&mut self) -> Changes {
         self.spill();
-        if self.bytes > self.budget_bytes {
-            self.evict();
-        }
+        self.evict();
         std::mem::take(&mut self.changes)
+    }
+
+    /// As [`take_changes`](Self::take_changes), with no copies. If a key comes twice, the later
+    /// value counts.
+    pub fn write_changes(&mut self, mut write: impl FnMut(&[u8], Option<&[u8]>)) {
+        for (key, value) in std::mem::take(&mut self.changes) {
+            write(&key, value.as_deref());
+        }
+        // The store takes keys faster in order.
+        self.dirty.sort_by_cached_key(|&index| self.slots.get_index(index).map(|(key, _)| key));
+        self.clean(write);
+        self.evict();
+    }
+
+    /// Whether the changes should be written, so that it can shrink.
+    pub fn is_full(&self) -> bool {
+        self.bytes > self.budget_bytes || self.changes.len() > CHANGES_HELD
     }
 
     /// Forgets everything, changes included.
@@ -68,45 +91,60 @@ impl Cache {
         *self = Self::new(self.budget_bytes);
     }
 
-    /// Runs `action` on the slot for `key`, or hands it back if there is none.
-    pub(super) fn with_slot<T, F: FnOnce(&mut Slot) -> T>(
-        &mut self,
-        key: &[u8],
-        will_change: bool,
-        action: F,
-    ) -> Result<T, F> {
-        let Some(slot) = self.slots.get_mut(key) else {
-            return Err(action);
-        };
+    pub(super) fn index_of(&self, key: &[u8]) -> Option<usize> {
+        self.slots.get_index_of(key)
+    }
+
+    pub(super) fn slot(&mut self, index: usize, will_change: bool) -> &mut Slot {
+        let slot = &mut self.slots[index];
         self.uses += 1;
         slot.last_use = self.uses;
         if will_change && !std::mem::replace(&mut slot.is_dirty, true) {
-            self.dirty_keys.push(key.to_vec());
+            self.dirty.push(index);
         }
-        Ok(action(slot))
+        slot
     }
 
-    /// Adds a row as it is in the store, where it takes `stored_bytes`.
-    pub(super) fn load(&mut self, key: &[u8], row: Option<Box<dyn AnyRow>>, stored_bytes: usize) {
+    /// Adds a row as it is in the store, where it takes `stored_bytes`, and gives its index.
+    pub(super) fn load(
+        &mut self,
+        key: &[u8],
+        row: Option<Box<dyn AnyRow>>,
+        stored_bytes: usize,
+    ) -> usize {
         let bytes = slot_bytes(key, stored_bytes);
         self.bytes += bytes;
-        self.slots.insert(key.to_vec(), Slot { row, is_dirty: false, last_use: 0, bytes });
+        self.slots.insert_full(key.into(), Slot { row, is_dirty: false, last_use: 0, bytes }).0
     }
 
     /// Encodes the dirty rows into `changes`.
     pub(super) fn spill(&mut self) {
-        for key in self.dirty_keys.drain(..) {
-            let slot = self.slots.get_mut(&key).expect("dirty slots are never evicted");
-            let encoded = slot.row.as_ref().map(|row| row.encode());
-            let bytes = slot_bytes(&key, encoded.as_ref().map_or(0, Vec::len));
+        let mut changes = std::mem::take(&mut self.changes);
+        self.clean(|key, value| _ = changes.insert(key.into(), value.map(Into::into)));
+        self.changes = changes;
+    }
+
+    fn clean(&mut self, mut write: impl FnMut(&[u8], Option<&[u8]>)) {
+        let mut encoded = Vec::new();
+        for index in self.dirty.drain(..) {
+            let (key, slot) =
+                self.slots.get_index_mut(index).expect("dirty slots are never evicted");
+            encoded.clear();
+            if let Some(row) = &slot.row {
+                encoded = row.append_to(encoded);
+            }
+            let bytes = slot_bytes(key, encoded.len());
             self.bytes = self.bytes + bytes - slot.bytes;
             (slot.bytes, slot.is_dirty) = (bytes, false);
-            self.changes.insert(key, encoded);
+            write(key, slot.row.as_ref().map(|_| encoded.as_slice()));
         }
     }
 
     /// Drops the least recently used rows. Going well under the budget spreads the cost of sorting.
     fn evict(&mut self) {
+        if self.bytes <= self.budget_bytes {
+            return;
+        }
         let mut ages: Vec<_> = self.slots.values().map(|it| (it.last_use, it.bytes)).collect();
         ages.sort_unstable();
         let mut newest_evicted = 0;

@@ -15,7 +15,11 @@ pub trait Key {
 
 impl Key for str {
     fn write(&self, bytes: &mut Vec<u8>) {
-        bytes.extend(self.bytes().map(|byte| if byte == END { NUL } else { byte }));
+        let start = bytes.len();
+        bytes.extend_from_slice(self.as_bytes());
+        if self.as_bytes().contains(&END) {
+            bytes[start..].iter_mut().filter(|it| **it == END).for_each(|it| *it = NUL);
+        }
         bytes.push(END);
     }
 }

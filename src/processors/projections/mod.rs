@@ -116,6 +116,22 @@ impl<'a> Projections<'a> {
         })
     }
 
+    /// As [`update`](Self::update), for a change that needs other rows. The row is removed unless
+    /// `change` gives true.
+    pub fn revise<R: Row + Default>(
+        &mut self,
+        key: impl Key,
+        change: impl FnOnce(&mut Self, &mut R) -> Result<bool>,
+    ) -> Result<()> {
+        self.set_key::<R>(key);
+        let index = self.slot_index::<R>()?;
+        let mut row =
+            self.cache.slot(index, false).row.take().unwrap_or_else(|| Box::new(R::default()));
+        let is_kept = change(self, downcast(&mut row))?;
+        self.cache.slot(index, true).row = is_kept.then_some(row);
+        Ok(())
+    }
+
     /// Removes the row at `key` and hands it over, which spares a copy if it will be put back. The
     /// table must be cached.
     pub fn take<R: Row>(&mut self, key: impl Key) -> Result<Option<R>> {
@@ -235,19 +251,21 @@ impl<'a> Projections<'a> {
     fn with_slot<R: Row, T>(
         &mut self,
         will_change: bool,
-        mut action: impl FnOnce(&mut Slot) -> T,
+        action: impl FnOnce(&mut Slot) -> T,
     ) -> Result<T> {
+        let index = self.slot_index::<R>()?;
+        Ok(action(self.cache.slot(index, will_change)))
+    }
+
+    fn slot_index<R: Row>(&mut self) -> Result<usize> {
         debug_assert!(R::CACHED, "{} is not a cached table", R::TABLE);
-        loop {
-            match self.cache.with_slot(&self.key, will_change, action) {
-                Ok(result) => return Ok(result),
-                Err(unused) => action = unused,
-            }
-            let stored = self.stored()?;
-            let row = stored.as_deref().map(decode::<R>).transpose()?;
-            let size = stored.map_or(0, |bytes| bytes.len());
-            self.cache.load(&self.key, row.map(|it| Box::new(it) as _), size);
+        if let Some(index) = self.cache.index_of(&self.key) {
+            return Ok(index);
         }
+        let stored = self.stored()?;
+        let row = stored.as_deref().map(decode::<R>).transpose()?;
+        let size = stored.map_or(0, |bytes| bytes.len());
+        Ok(self.cache.load(&self.key, row.map(|it| Box::new(it) as _), size))
     }
 }
 
@@ -261,15 +279,21 @@ fn downcast<R: Row>(row: &mut Box<dyn AnyRow>) -> &mut R {
     row.downcast_mut().expect("each table has one row type")
 }
 
+/// The keys of all of a workspace's rows.
+pub fn keys_of(workspace: &str) -> Range<Vec<u8>> {
+    let mut prefix = Vec::new();
+    workspace.write(&mut prefix);
+    let end = key::after_prefix(&prefix);
+    prefix..end
+}
+
 /// The names of the workspaces that have any rows, found with one seek each.
 pub fn workspaces(source: &dyn Source) -> Result<Vec<String>> {
     let (mut names, mut start) = (Vec::new(), Vec::new());
     let past_every_key = || vec![u8::MAX; crate::events::limits::NAME_BYTES + 1];
     while let Some(entry) = source.scan(start..past_every_key(), Direction::Forward).next() {
         let name = KeyParts(&entry?.0).text();
-        let mut prefix = Vec::new();
-        name.write(&mut prefix);
-        start = key::after_prefix(&prefix);
+        start = keys_of(&name).end;
         names.push(name);
     }
     Ok(names)

@@ -105,7 +105,8 @@ impl Experience {
         if let Some(found) = state.read(pair, at_hand)?.unwrap_or(Some(Default::default())) {
             return Ok(found);
         }
-        let experience = Self::take(state, pair, rules.half_life_days)?;
+        let mut experience: Self = state.take(pair)?.unwrap_or_default();
+        experience.refresh(state, pair, rules.half_life_days)?;
         let scores = (experience.0.iter().filter(wanted))
             .map(|bucket| {
                 Ok(Specialization::of(bucket, bucket.read_weights(state, pair, now, rules)?, rules))
@@ -117,15 +118,11 @@ impl Experience {
 
     /// After the half-life changes, each row is summed anew when it is first needed, so that no
     /// single event has to rework the whole history.
-    fn take(state: &mut Projections, pair: Pair, half_life_days: f64) -> Result<Self> {
-        let mut experience: Self = state.take(pair)?.unwrap_or_default();
-        if experience.is_stale(half_life_days) {
-            experience
-                .0
-                .iter_mut()
-                .try_for_each(|it| it.decay_anew(state, pair, half_life_days))?;
+    fn refresh(&mut self, state: &mut Projections, pair: Pair, half_life_days: f64) -> Result<()> {
+        if !self.is_stale(half_life_days) {
+            return Ok(());
         }
-        Ok(experience)
+        self.0.iter_mut().try_for_each(|it| it.decay_anew(state, pair, half_life_days))
     }
 
     fn is_stale(&self, half_life_days: f64) -> bool {
@@ -147,15 +144,20 @@ pub fn on_attempt(step: &mut Step, change: Change, attempt: &Attempt) -> Result<
         let Attempt { time, tie_break, succeeded, .. } = *attempt;
         let observation = Observation { time, tie_break: tie_break.wrapping_add(place), succeeded };
         let pair = (step.repo, system.as_str(), persona);
-        let Experience(mut buckets) = Experience::take(&mut step.state, pair, half_life_days)?;
-        let found = buckets.binary_search_by(|bucket| bucket.task_type.cmp(&attempt.task_type));
-        let index = found.unwrap_or_else(|index| {
-            buckets.insert(index, Bucket::new(attempt.task_type.clone(), half_life_days));
-            index
-        });
-        buckets[index].change(&mut step.state, pair, change, observation)?;
-        buckets.retain(|bucket| bucket.counts.total() > 0);
-        step.state.set(pair, (!buckets.is_empty()).then_some(Experience(buckets)))?;
+        step.state.revise(pair, |state, experience: &mut Experience| {
+            experience.refresh(state, pair, half_life_days)?;
+            let buckets = &mut experience.0;
+            let found = buckets.binary_search_by(|bucket| bucket.task_type.cmp(&attempt.task_type));
+            let index = found.unwrap_or_else(|index| {
+                // Most rows only ever have one.
+                buckets.reserve_exact(1);
+                buckets.insert(index, Bucket::new(attempt.task_type.clone(), half_life_days));
+                index
+            });
+            buckets[index].change(state, pair, change, observation)?;
+            buckets.retain(|bucket| bucket.counts.total() > 0);
+            Ok(!buckets.is_empty())
+        })?;
     }
     Ok(())
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use rdkafka::ClientConfig;
+use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaError;
+use rdkafka::{ClientConfig, ClientContext};
 
 use super::formats::Formats;
 use crate::runtime::data_dir::DataDir;
@@ -16,6 +17,8 @@ use crate::runtime::{Error, Result, config};
 
 /// For any one request to a broker.
 pub const TIMEOUT: Duration = Duration::from_secs(30);
+/// A transaction that a dead server left open holds up every reader for this long.
+pub const TRANSACTION_LIFE: Duration = Duration::from_secs(10);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The folder of a data directory that holds local copies of journals on Kafka.
@@ -30,6 +33,7 @@ const RESERVED: &[&str] = &[
     "enable.idempotence",
     "enable.partition.eof",
     "group.id",
+    "group.instance.id",
     "group.protocol",
     "isolation.level",
     "message.max.bytes",
@@ -54,10 +58,28 @@ pub fn check_client_properties(properties: &BTreeMap<String, String>) -> Result<
     Ok(())
 }
 
+/// The journal's partition for a workspace: the one that a Java producer would choose.
+pub fn partition_of(workspace: &str, partitions: u32) -> u32 {
+    (murmur2::murmur2(workspace.as_bytes(), murmur2::KAFKA_SEED) & 0x7fff_ffff) % partitions
+}
+
+/// Keeps the first reason why a client could not connect, such as a wrong password.
+#[derive(Default)]
+struct Complaint(Mutex<Option<String>>);
+
+impl ClientContext for Complaint {
+    fn error(&self, _: KafkaError, reason: &str) {
+        self.0.lock().get_or_insert_with(|| reason.to_owned());
+    }
+}
+
+impl ConsumerContext for Complaint {}
+
 /// A reachable cluster.
 pub struct Cluster {
     brokers: String,
     id: String,
+    password: Option<String>,
     pub(super) config: config::Kafka,
     pub(super) formats: Formats,
 }
@@ -66,27 +88,36 @@ impl Cluster {
     /// Fails if no broker answers.
     pub fn connect(brokers: &str, config: &config::Kafka) -> Result<Self> {
         let formats = Formats::new(config);
-        let mut cluster = Self {
-            brokers: brokers.to_owned(),
-            id: String::new(),
-            config: config.clone(),
-            formats,
-        };
-        let probe: BaseConsumer =
-            cluster.client_config().create().map_err(Error::kafka("create a client"))?;
+        let password = config.password_env.as_ref().map(|name| {
+            std::env::var(name).map_err(|_| {
+                Error::Halted(format!("kafka.password_env names {name}, which is not set"))
+            })
+        });
+        let (brokers, password) = (brokers.to_owned(), password.transpose()?);
+        let mut cluster =
+            Self { brokers, id: String::new(), password, config: config.clone(), formats };
+        let probe: BaseConsumer<Complaint> = cluster
+            .client_config()
+            .create_with_context(Complaint::default())
+            .map_err(Error::kafka("create a client"))?;
         cluster.id = probe.client().fetch_cluster_id(CONNECT_TIMEOUT).ok_or_else(|| {
-            Error::Unavailable(format!(
-                "no Kafka broker answered at {brokers} within {} seconds; check --brokers",
-                CONNECT_TIMEOUT.as_secs()
-            ))
+            while probe.poll(Duration::from_millis(10)).is_some() {}
+            let cause = probe.context().0.lock().take().map(|it| format!(" ({it})")).unwrap_or_default();
+            let (brokers, seconds) = (&cluster.brokers, CONNECT_TIMEOUT.as_secs());
+            Error::Unavailable(format!("no Kafka broker answered at {brokers} within {seconds} seconds{cause}; check --brokers and [kafka.client]"))
         })?;
         Ok(cluster)
     }
 
     /// Where under `root` this journal's projections are kept, apart from those of any other.
     pub fn data_dir(&self, root: &Path) -> DataDir {
+        DataDir::new(root.join(COPIES).join(self.journal_name()))
+    }
+
+    /// A directory's name that no other journal has.
+    pub(super) fn journal_name(&self) -> String {
         let cluster = self.id.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-        DataDir::new(root.join(COPIES).join(format!("{}-{cluster}", self.config.topic_prefix)))
+        format!("{}-{cluster}", self.config.topic_prefix)
     }
 
     /// Whether `root` has been used with any cluster.
@@ -110,6 +141,10 @@ impl Cluster {
         self.config.partitions.unwrap_or(TOPOLOGY.partitions).into()
     }
 
+    pub(super) fn partition_of(&self, workspace: &str) -> u32 {
+        partition_of(workspace, self.partitions())
+    }
+
     pub(super) fn client_config(&self) -> ClientConfig {
         self.with_user_properties(&[])
     }
@@ -127,6 +162,7 @@ impl Cluster {
             ("auto.offset.reset", "error"),
             ("fetch.queue.backoff.ms", "10"),
             ("fetch.wait.max.ms", "100"),
+            ("queued.min.messages", "10000"),
             ("queued.max.messages.kbytes", "16384"),
         ])
     }
@@ -138,8 +174,8 @@ impl Cluster {
             ("partitioner", "murmur2_random"),
             ("compression.type", "lz4"),
             ("message.max.bytes", &TOPOLOGY.max_message_bytes.to_string()),
-            ("message.timeout.ms", "30000"),
-            ("transaction.timeout.ms", "30000"),
+            ("message.timeout.ms", &TRANSACTION_LIFE.as_millis().to_string()),
+            ("transaction.timeout.ms", &TRANSACTION_LIFE.as_millis().to_string()),
         ])
     }
 
@@ -150,6 +186,8 @@ impl Cluster {
         // Bootstrapping anew after an outage reconnects without a pause, and leaves a producer
         // waiting for a coordinator that it has discarded (librdkafka 2.16).
         config.set("metadata.recovery.strategy", "none");
+        config.set("reconnect.backoff.max.ms", "1000");
+        self.password.iter().for_each(|password| _ = config.set("sasl.password", password));
         let users = self.config.client.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         for (key, value) in own.iter().copied().chain(users) {
             config.set(key, value);

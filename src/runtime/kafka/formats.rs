@@ -1,5 +1,6 @@
 //! The bytes on the topics: JSON, or Avro with or without a registry.
 
+use super::cluster::Cluster;
 use super::registry::Registry;
 use crate::events::avro::{self, Codec, Frame};
 use crate::events::json::{self, Defaults, Parsed};
@@ -7,7 +8,7 @@ use crate::events::{DeadLetter, Output, OutputKind, Refusal};
 use crate::runtime::Result;
 use crate::runtime::config::{self, OutputFormat};
 use crate::runtime::sequencer::check_size;
-use crate::runtime::topology::Topic;
+use crate::runtime::topology::{TOPOLOGY, Topic};
 
 pub struct Formats {
     output: OutputFormat,
@@ -67,7 +68,7 @@ impl Formats {
             return Ok(letter.to_json().into());
         }
         let mut bytes = self.header(topic, avro::dead_letter_codec())?;
-        avro::dead_letter_codec().write(letter, &mut bytes);
+        avro::Carries::write(letter, &mut bytes);
         Ok(bytes)
     }
 
@@ -89,6 +90,25 @@ pub fn to_json(kind: Option<OutputKind>, payload: &[u8]) -> Result<String, Strin
     };
     match kind {
         Some(kind) => kind.read_datum(datum).map(|output| json::line(&output)),
-        None => codec.read(datum).map(|letter: DeadLetter| letter.to_json()),
+        None => avro::read(datum).map(|letter: DeadLetter| letter.to_json()),
+    }
+}
+
+impl Cluster {
+    /// Reads a record as the sequencer would, or gives `None` if `source` is no place on an input topic.
+    pub fn decode_from(
+        &self,
+        source: &str,
+        payload: &[u8],
+        defaults: Defaults,
+    ) -> Result<Option<Result<Parsed, Refusal>>> {
+        let topic = TOPOLOGY.inputs().find(|it| source.starts_with(&format!("{}[", self.name(it))));
+        topic.map(|topic| self.formats.decode_input(topic, payload, defaults)).transpose()
+    }
+
+    /// Whether the schema registry answers, if there is one.
+    pub fn check_registry(&self) -> Option<Result<()>> {
+        // No schema has the id 0, and a registry that says so is working.
+        self.formats.registry.as_ref().map(|it| it.schema(0).map(drop))
     }
 }

@@ -1,177 +1,168 @@
 //! The [`Log`] contract on Kafka.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::{Message, TopicPartitionList};
+use rdkafka::Message;
 
-use super::cluster::{Cluster, TIMEOUT};
-use super::processor::{Processor, check_not_ahead};
-use super::reader::{Reader, committed};
+use super::cluster::Cluster;
+use super::forwarding::Forwarder;
+use super::owners::{self, Peers};
+use super::processor::Processor;
+use super::reader::Reader;
+use super::replica::Replica;
 use super::sequencer::Sequencer;
 use super::streams::position;
-use super::worker::{self, Stage};
+use super::worker::{self, Identity, Stage};
 use super::writer::Writer;
 use crate::adapters;
 use crate::events::settings::Settings;
-use crate::processors::query::{self, Query};
+use crate::events::{DeadLetter, JournalEntry};
+use crate::processors::query::Query;
 use crate::processors::{self, Verdict};
 use crate::runtime::config::Storage;
 use crate::runtime::data_dir::Lock;
-use crate::runtime::engine::{Engine, Follower, Recorded};
+use crate::runtime::engine::Recorded;
 use crate::runtime::replay::Replay;
 use crate::runtime::sequencer::{self, Sealed, Sequenced};
-use crate::runtime::store::{Durability, Position, View};
+use crate::runtime::store::Position;
 use crate::runtime::{
-    Cursor, Error, Log, Progress, Receipt, Result, Sink, Stream, Submission, Verification,
+    Cursor, Error, Log, PartitionStatus, PeerQuestion, Progress, Receipt, Result, Sink, Stream,
+    Submission, Verification,
 };
 
 /// How long a submission waits for processors that make no progress at all.
 const STALL_TIMEOUT: Duration = Duration::from_secs(120);
-/// Closing a consumer has no deadline of its own.
-const STOP_TIMEOUT: Duration = Duration::from_secs(10);
+/// A worker may be waiting for a broker that is gone.
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 const WAIT_STEP: Duration = Duration::from_millis(5);
+const GROUP_LOOK_INTERVAL: Duration = Duration::from_secs(1);
+const UPKEEP_STEP: Duration = Duration::from_millis(100);
+const HEALTH_INTERVAL: Duration = Duration::from_secs(5);
 
 /// A [`Log`] on Kafka, with a local copy of the projections that catches up when it is needed.
 pub struct KafkaLog {
-    cluster: Arc<Cluster>,
-    engine: Arc<Engine>,
+    replica: Arc<Replica>,
     storage: Storage,
-    /// Asks about the processors' group without joining it.
-    observer: BaseConsumer,
     writer: Mutex<Writer>,
     workers: Mutex<Vec<JoinHandle<Result<()>>>>,
-    stop: Arc<AtomicBool>,
+    /// Set once it serves.
+    forwarder: OnceLock<Forwarder>,
     lock: Lock,
+}
+
+/// How a server takes its part.
+#[derive(Default)]
+pub struct Serving {
+    /// The settings of new workspaces.
+    pub seed: Option<Settings>,
+    pub adapters: adapters::Config,
+    /// A name that outlasts the data directory. By default, one that is kept there.
+    pub instance: Option<String>,
+    /// The URL at which the other servers reach this one, and the way to them.
+    pub peers: Option<(String, Box<dyn Peers>)>,
 }
 
 impl KafkaLog {
     /// Creates any missing topics, and opens the log.
     pub fn create(cluster: Arc<Cluster>, lock: Lock, storage: &Storage) -> Result<Self> {
-        cluster.apply_topics()?;
-        Self::open(cluster, lock, storage)
+        Cluster::require(&cluster.apply_topics()?)?;
+        Self::of(cluster, lock, storage)
     }
 
     /// Checks the topics, and opens the log. `lock` must hold [`Cluster::data_dir`].
     pub fn open(cluster: Arc<Cluster>, lock: Lock, storage: &Storage) -> Result<Self> {
         Cluster::require(&cluster.check_topics()?)?;
-        let observer = cluster.consumer_config(&cluster.group(Processor::NAME)).create();
+        Self::of(cluster, lock, storage)
+    }
+
+    fn of(cluster: Arc<Cluster>, lock: Lock, storage: &Storage) -> Result<Self> {
         Ok(Self {
-            engine: Arc::new(Engine::new(
-                lock.open_store(storage, Some(Durability::Crash))?,
-                storage,
-            )),
-            storage: storage.clone(),
-            observer: observer.map_err(Error::kafka("create a consumer"))?,
             writer: Mutex::new(Writer::new(&cluster, &cluster.producer_config())?),
+            replica: Arc::new(Replica::open(cluster, &lock, storage)?),
+            storage: storage.clone(),
             workers: Mutex::default(),
-            stop: Arc::default(),
-            cluster,
+            forwarder: OnceLock::new(),
             lock,
         })
     }
 
-    /// Runs the sequencer and the processors in the background until the log is dropped. New
-    /// workspaces get the settings in `seed`.
-    pub fn serve(&self, seed: Option<Settings>, adapters: adapters::Config) {
-        let mut workers = self.workers.lock();
-        workers.push(self.spawn_processor());
-        workers.push(self.spawn(move |cluster, instance, stop| {
-            worker::run(Sequencer::new(cluster, seed.as_ref(), adapters), cluster, instance, stop)
-        }));
+    /// Runs the sequencer and the processors in the background until the log is dropped.
+    pub fn serve(&self, Serving { seed, adapters, instance, peers }: Serving) {
+        let (url, peers) = peers.unzip();
+        let instance = instance.unwrap_or_else(|| self.lock.instance().into());
+        let identity = Identity {
+            instance,
+            is_static: true,
+            client_id: url.as_deref().map(owners::client_id),
+        };
+        self.forwarder.get_or_init(|| Forwarder::new(peers));
+        let (mut workers, replica) = (self.workers.lock(), self.replica.clone());
+        workers.push(self.spawn(Processor::new(replica.clone()), identity.clone()));
+        workers.push(self.spawn(Sequencer::new(replica.cluster.clone(), seed, adapters), identity));
+        workers.push(thread::spawn(move || keep_up(&replica)));
     }
 
     /// Fails once if the sequencer or the processors have stopped for good, with their reason.
     pub fn check_workers(&self) -> Result<()> {
         let ended = self.workers.lock().extract_if(.., |worker| worker.is_finished()).next();
         let panicked = |_| Err(Error::Halted("a worker thread panicked".to_owned()));
-        ended.map_or(Ok(()), |worker| worker.join().unwrap_or_else(panicked))
+        ended
+            .map_or(Ok(()), |worker| worker.join().unwrap_or_else(panicked))
+            .and_then(|()| self.replica.check_whole())
     }
 
-    fn spawn_processor(&self) -> JoinHandle<Result<()>> {
-        let engine = self.engine.clone();
-        self.spawn(move |cluster, instance, stop| {
-            worker::run(Processor { cluster, engine }, cluster, instance, stop)
-        })
-    }
-
-    fn spawn(
-        &self,
-        work: impl FnOnce(&Cluster, &str, &AtomicBool) -> Result<()> + Send + 'static,
-    ) -> JoinHandle<Result<()>> {
-        let (cluster, instance, stop) =
-            (self.cluster.clone(), self.lock.instance().to_owned(), self.stop.clone());
-        thread::spawn(move || work(&cluster, &instance, &stop))
-    }
-
-    /// For each journal partition, the first offset whose outputs are not committed yet.
-    fn processed(&self) -> Result<Vec<Option<u64>>> {
-        // Nothing else empties the observer's queue of connection errors.
-        while self.observer.poll(Duration::ZERO).is_some() {}
-        let mut partitions = TopicPartitionList::new();
-        partitions.add_partition_range(
-            &self.cluster.journal(),
-            0,
-            self.cluster.partitions() as i32 - 1,
-        );
-        committed(&self.observer, partitions)
-    }
-
-    /// Brings the local store up to what the processors have committed, wherever they run.
-    fn catch_up(&self) -> Result<()> {
-        let stored = self.positions(&self.engine.store.snapshot())?;
-        let mut reader = None;
-        let mut follower = Follower::new(&self.engine);
-        for ((partition, stored), processed) in (0..).zip(stored).zip(self.processed()?) {
-            let missing = check_not_ahead(partition, stored, processed)?..processed.unwrap_or(0);
-            if !missing.is_empty() {
-                let reader = match &reader {
-                    Some(reader) => reader,
-                    None => reader.insert(Reader::new(&self.cluster)?),
-                };
-                reader.scan(&self.cluster.journal(), partition, missing, |message| {
-                    follower.push(position(message), message.payload().unwrap_or_default().into())
-                })?;
-            }
+    /// Lets each worker finish its transaction and leave its group.
+    pub fn stop(&self) {
+        if self.replica.stop.swap(true, Ordering::Relaxed) {
+            return;
         }
-        follower.flush()
+        let deadline = Instant::now() + STOP_TIMEOUT;
+        while self.workers.lock().iter().any(|it| !it.is_finished()) && Instant::now() < deadline {
+            thread::sleep(WAIT_STEP);
+        }
     }
 
-    fn positions(&self, view: &View) -> Result<Vec<u64>> {
-        (0..self.cluster.partitions()).map(|partition| view.next_offset(partition)).collect()
+    fn spawn(&self, stage: impl Stage, identity: Identity) -> JoinHandle<Result<()>> {
+        let replica = self.replica.clone();
+        thread::spawn(move || worker::run(stage, &replica, &identity))
     }
 
-    /// Waits until the local store reflects `appended`. If no processor is running anywhere, it
+    fn forwarder(&self) -> &Forwarder {
+        self.forwarder.get().unwrap_or(&Forwarder::NONE)
+    }
+
+    /// Waits until the outputs of `appended` are committed. If no processor is running anywhere, it
     /// starts one here, so that `ingest` works with or without a server.
     fn await_processing(&self, appended: &[Position]) -> Result<()> {
-        let last: BTreeMap<_, _> =
-            appended.iter().map(|it| (it.partition as usize, it.offset)).collect();
-        let (mut reached, mut moved_at) = (Vec::new(), Instant::now());
-        for round in 0u64.. {
-            let now = self.positions(&self.engine.store.latest())?;
-            if last
-                .iter()
-                .all(|(&partition, &offset)| now.get(partition).is_some_and(|&it| it > offset))
-            {
+        let last = BTreeMap::from_iter(appended.iter().map(|it| (it.partition, it.offset)));
+        let (partitions, mut reached) = (Vec::from_iter(last.keys().copied()), Vec::new());
+        let (mut moved_at, mut looked_at) = (Instant::now(), None::<Instant>);
+        while !partitions.is_empty() {
+            if looked_at.is_none_or(|it| it.elapsed() > GROUP_LOOK_INTERVAL) {
+                looked_at = Some(Instant::now());
+                self.start_processor_if_none()?;
+            }
+            let now = self.replica.processed(&partitions)?;
+            if now.iter().zip(last.values()).all(|(&next, &offset)| next > Some(offset)) {
                 break;
             }
             if now != reached {
                 (reached, moved_at) = (now, Instant::now());
-            } else if moved_at.elapsed() > STALL_TIMEOUT {
+            } else if moved_at.elapsed() > STALL_TIMEOUT
+                || self.replica.stop.load(Ordering::Relaxed)
+            {
                 return Err(Error::Unavailable(
                     "the events are in the journal, but no processor is working on it; see the server's log".to_owned(),
                 ));
             }
-            self.check_workers()?;
-            // Between looks at the group, a processor in this process moves the store by itself.
-            if round % 20 == 0 {
-                self.start_processor_if_none()?;
-                self.catch_up()?;
+            // A server's own watch reports its workers' end, and must be the one to find it.
+            if self.forwarder.get().is_none() {
+                self.check_workers()?;
             }
             thread::sleep(WAIT_STEP);
         }
@@ -179,93 +170,149 @@ impl KafkaLog {
     }
 
     fn start_processor_if_none(&self) -> Result<()> {
-        let mut workers = self.workers.lock();
-        if workers.is_empty() {
-            let listed =
-                self.observer.fetch_group_list(Some(&self.cluster.group(Processor::NAME)), TIMEOUT);
-            let listed = listed.map_err(Error::kafka("look for running processors"))?;
-            if listed.groups().iter().all(|group| group.members().is_empty()) {
-                workers.push(self.spawn_processor());
-            }
+        let (mut workers, Replica { observer, cluster, .. }) =
+            (self.workers.lock(), &*self.replica);
+        if workers.is_empty()
+            && owners::members(observer, &cluster.group(Processor::NAME))?.is_empty()
+        {
+            let identity = Identity {
+                instance: self.lock.instance().into(),
+                is_static: false,
+                client_id: None,
+            };
+            workers.push(self.spawn(Processor::new(self.replica.clone()), identity));
         }
         Ok(())
     }
 
-    /// Writes a submission to its topics, and gives each journal entry with its position.
-    fn append(
+    /// Writes entries to the journal and dead letters to their topic, and gives each entry's position.
+    fn write<'a>(
         &self,
-        submission: &Submission,
-        receipt: &mut Receipt,
-    ) -> Result<(Vec<Sealed>, Vec<Position>)> {
-        let sequenced = sequencer::sequence(submission, receipt);
+        entries: &[Sealed],
+        letters: impl IntoIterator<Item = &'a DeadLetter>,
+    ) -> Result<Vec<Position>> {
         let writer = self.writer.lock();
-        let mut entries = Vec::new();
-        let sent = sequenced.into_iter().try_for_each(|item| match item {
-            Sequenced::Dead(letter) => {
-                receipt.refuse(&letter);
-                writer.dead_letter(&self.cluster, &letter)
-            }
-            Sequenced::Entry(sealed) => {
-                // Spare the journal a seed that is known to be too late.
-                if sealed.is_seed
-                    && let Some(stored) = processors::stored_settings(
-                        &self.engine.store.latest(),
-                        sealed.workspace(),
-                    )?
-                {
-                    let verdict = Verdict::SeedIgnored {
-                        differs: Some(&*stored) != submission.seed.as_ref(),
-                    };
-                    receipt.count(&sealed, Recorded { verdict, outputs: Vec::new() });
-                    return Ok(());
-                }
-                writer.append(&sealed, Some(entries.len())).map(|()| entries.push(*sealed))
-            }
+        let sent = (entries
+            .iter()
+            .enumerate()
+            .try_for_each(|(ticket, it)| writer.append(it, Some(ticket))))
+        .and_then(|()| {
+            letters.into_iter().try_for_each(|it| writer.dead_letter(&self.replica.cluster, it))
         });
         // Drained even after a failure, or the next submission would get these positions.
         let positions = writer.drain().map_err(Error::kafka("append to the journal"));
-        sent.and(positions).map(|positions| (entries, positions))
+        sent.and(positions)
     }
+
+    /// Whether a seed is known to be too late, which spares the journal.
+    fn is_late(
+        &self,
+        seed: &Sealed,
+        submission: &Submission,
+        receipt: &mut Receipt,
+    ) -> Result<bool> {
+        let stored =
+            processors::stored_settings(&self.replica.engine.store.latest(), seed.workspace())?;
+        let verdict = stored
+            .map(|it| Verdict::SeedIgnored { differs: Some(&*it) != submission.seed.as_ref() });
+        Ok(verdict
+            .map(|verdict| receipt.count(seed, Recorded { verdict, outputs: Vec::new() }))
+            .is_some())
+    }
+
+    /// A server's copy of a partition that it does not own may be stale.
+    fn is_own(&self, workspace: &str) -> bool {
+        self.forwarder.get().is_none()
+            || self.replica.owns(self.replica.cluster.partition_of(workspace))
+    }
+}
+
+/// Takes snapshots, and looks for stalls even if nobody asks.
+fn keep_up(replica: &Replica) -> Result<()> {
+    let config = &replica.cluster.config;
+    let (mut looked_at, mut saved_at) = (Instant::now(), Instant::now());
+    while !replica.stop.load(Ordering::Relaxed) {
+        thread::sleep(UPKEEP_STEP);
+        if looked_at.elapsed() > HEALTH_INTERVAL {
+            looked_at = Instant::now();
+            for PartitionStatus { topic, partition, lag, .. } in
+                replica.statuses().into_iter().flatten().filter(|it| it.is_stalled)
+            {
+                tracing::warn!("{topic}[{partition}] is stalled, with {lag} offsets to read");
+            }
+        }
+        if saved_at.elapsed().as_secs() >= config.snapshot_seconds.into() {
+            let _ = replica
+                .take_a_snapshot()
+                .inspect_err(|error| tracing::warn!("no snapshot was made: {error}"));
+            saved_at = Instant::now();
+        }
+    }
+    Ok(())
 }
 
 impl Log for KafkaLog {
     fn submit(&self, submission: &Submission) -> Result<Receipt> {
-        let mut receipt = Receipt::default();
-        let (entries, positions) = self.append(submission, &mut receipt)?;
-        self.await_processing(&positions)?;
-        let view = self.engine.store.latest();
-        for (entry, position) in entries.iter().zip(positions) {
-            receipt.count(entry, Recorded::at(&view, position)?);
+        let (mut receipt, mut entries, mut letters) = (Receipt::default(), Vec::new(), Vec::new());
+        for item in sequencer::sequence(submission, &mut receipt) {
+            match item {
+                Sequenced::Entry(sealed)
+                    if sealed.is_seed && self.is_late(&sealed, submission, &mut receipt)? => {}
+                Sequenced::Entry(sealed) => entries.push(*sealed),
+                Sequenced::Dead(letter) => {
+                    receipt.refuse(&letter);
+                    letters.push(letter);
+                }
+            }
         }
+        let positions = self.write(&entries, &letters)?;
+        self.await_processing(&positions)?;
+        let effects = self.replica.watch(self.forwarder().effects(&self.replica, &positions))?;
+        entries.iter().zip(effects).for_each(|(entry, effect)| receipt.count(entry, effect));
         Ok(receipt)
     }
 
+    fn append(&self, entries: &[JournalEntry], letters: &[DeadLetter]) -> Result<()> {
+        self.await_processing(
+            &self.write(&Vec::from_iter(entries.iter().cloned().map(Sealed::of)), letters)?,
+        )
+    }
+
     fn read(&self, stream: Stream, cursor: &mut Cursor, sink: Sink) -> Result<()> {
-        self.cluster.read(stream, cursor, sink)
+        self.replica.cluster.read(stream, cursor, sink)
     }
 
     fn query(&self, query: &Query) -> Result<Vec<String>> {
-        self.catch_up()?;
-        Ok(query::answer(&self.engine.store.snapshot(), query)?)
+        self.replica.watch(self.forwarder().query(&self.replica, query))
+    }
+
+    fn answer_peer(&self, question: &PeerQuestion) -> Result<Vec<String>> {
+        self.replica.watch(self.replica.answer(question))
+    }
+
+    fn partitions(&self) -> Result<Vec<PartitionStatus>> {
+        self.replica.statuses()
     }
 
     /// It does not catch up, or every server would follow every partition.
     fn waiting(&self) -> Result<Vec<processors::Waiting>> {
-        Ok(processors::waiting(&self.engine.store.snapshot())?)
+        let all = processors::waiting(&self.replica.engine.store.snapshot())?;
+        Ok(all.into_iter().filter(|it| self.is_own(&it.request.workspace)).collect())
     }
 
     fn deadlines(&self) -> Result<Vec<processors::Deadline>> {
-        Ok(processors::deadlines(&self.engine.store.snapshot())?)
+        let all = processors::deadlines(&self.replica.engine.store.snapshot())?;
+        Ok(all.into_iter().filter(|it| self.is_own(&it.tick.workspace)).collect())
     }
 
     fn verify(&self, progress: Progress) -> Result<Verification> {
-        self.catch_up()?;
-        let live = self.engine.store.snapshot();
-        let (positions, reader) = (self.positions(&live)?, Reader::new(&self.cluster)?);
+        let (replica, cluster) = (&self.replica, &self.replica.cluster);
+        let live = replica.watch(replica.current(&replica.all()))?;
+        let (positions, reader) = (replica.positions(&live)?, Reader::new(cluster)?);
         let (mut done, total) = (0, positions.iter().sum());
         let replay = Replay::run(&self.storage, |apply| {
             for (partition, &end) in (0..).zip(&positions) {
-                reader.scan(&self.cluster.journal(), partition, 0..end, |message| {
+                reader.scan(&cluster.journal(), partition, 0..end, |message| {
                     progress(done + message.offset() as u64, total);
                     apply(position(message), message.payload().unwrap_or_default().into())
                 })?;
@@ -273,20 +320,14 @@ impl Log for KafkaLog {
             }
             Ok(())
         })?;
-        let mut result = replay.compare(&live)?;
-        self.cluster.compare_topics(&reader, &replay, &positions, &mut result)?;
+        let mut result = replica.watch(replay.compare(&live))?;
+        cluster.compare_topics(&reader, &replay, &positions, &mut result)?;
         Ok(result)
     }
 }
 
 impl Drop for KafkaLog {
-    /// Lets each worker finish its transaction and leave its group.
     fn drop(&mut self) {
-        self.stop.store(true, Ordering::Relaxed);
-        let deadline = Instant::now() + STOP_TIMEOUT;
-        while self.workers.get_mut().iter().any(|it| !it.is_finished()) && Instant::now() < deadline
-        {
-            thread::sleep(WAIT_STEP);
-        }
+        self.stop();
     }
 }

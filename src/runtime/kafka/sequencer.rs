@@ -7,9 +7,9 @@ use rdkafka::message::Headers;
 use rdkafka::{Message, Offset};
 
 use super::cluster::Cluster;
-use super::membership::Start;
 use super::streams::place;
-use super::worker::{Input, Stage, Transaction};
+use super::worker::{Input, Stage, Start, Transaction};
+use super::writer::Writer;
 use crate::adapters::{self, Piece, Record};
 use crate::events::json::{self, Defaults, Parsed};
 use crate::events::settings::Settings;
@@ -21,31 +21,22 @@ use crate::runtime::{Result, Sender};
 /// Distinct warnings logged, so that a producer with endless field names cannot flood the log.
 const WARNINGS_LOGGED: usize = 100;
 
-pub struct Sequencer<'a> {
-    cluster: &'a Cluster,
+pub struct Sequencer {
+    cluster: Arc<Cluster>,
     inputs: Vec<(String, &'static Topic)>,
-    seeder: Seeder<'a>,
+    seeder: Seeder,
     adapters: adapters::Options,
     warned: HashSet<String>,
 }
 
-impl<'a> Sequencer<'a> {
-    pub fn new(
-        cluster: &'a Cluster,
-        seed: Option<&'a Settings>,
-        adapters: adapters::Config,
-    ) -> Self {
+impl Sequencer {
+    pub fn new(cluster: Arc<Cluster>, seed: Option<Settings>, adapters: adapters::Config) -> Self {
         let inputs = TOPOLOGY.inputs().map(|topic| (cluster.name(topic), topic)).collect();
         let adapters = adapters::Options { config: adapters, ..Default::default() };
         Self { cluster, inputs, seeder: Seeder::new(seed), adapters, warned: HashSet::new() }
     }
 
-    fn sequence(
-        &mut self,
-        input: &Input,
-        arrived_at: Timestamp,
-        transaction: &Transaction,
-    ) -> Result<()> {
+    fn sequence(&mut self, input: &Input, arrived_at: Timestamp, writer: &Writer) -> Result<()> {
         let (source, payload) =
             (place(&input.message), input.message.payload().unwrap_or_default());
         let subscribed = self.inputs.iter().find(|(name, _)| name == input.message.topic());
@@ -64,7 +55,7 @@ impl<'a> Sequencer<'a> {
 
         let Some(pieces) = adapters::read_message(payload, &source, &self.adapters) else {
             let parsed = self.cluster.formats.decode_input(topic, payload, defaults)?;
-            return self.append(parsed, (&source, payload), (sender, arrived_at), transaction);
+            return self.append(parsed, (&source, payload), (sender, arrived_at), writer);
         };
         for piece in pieces {
             match piece {
@@ -73,7 +64,7 @@ impl<'a> Sequencer<'a> {
                     let parsed = fault
                         .map_or_else(|| check_size(&payload), Err)
                         .and_then(|()| json::parse(&payload, defaults));
-                    self.append(parsed, (&source, &payload), (sender, arrived_at), transaction)?;
+                    self.append(parsed, (&source, &payload), (sender, arrived_at), writer)?;
                 }
             }
         }
@@ -85,19 +76,21 @@ impl<'a> Sequencer<'a> {
         parsed: Result<Parsed, Refusal>,
         (source, payload): (&str, &[u8]),
         (sender, arrived_at): (Sender, Timestamp),
-        transaction: &Transaction,
+        writer: &Writer,
     ) -> Result<()> {
         let sealed = parsed.and_then(|parsed| {
             parsed.warnings.into_iter().for_each(|warning| self.warn(source, warning));
-            seal(parsed.event, sender, source, arrived_at)
+            let sealed = seal(parsed.event, sender, source, arrived_at)?;
+            sealed.warning().into_iter().for_each(|warning| self.warn(source, warning));
+            Ok(sealed)
         });
         match sealed {
             Ok(sealed) => (self.seeder.before(&sealed).iter().chain([&sealed]))
-                .try_for_each(|entry| transaction.writer().append(entry, None)),
+                .try_for_each(|entry| writer.append(entry, None)),
             Err(refusal) => {
                 tracing::warn!("refused {source}: {}", refusal.to_string().escape_debug());
-                transaction.writer().dead_letter(
-                    self.cluster,
+                writer.dead_letter(
+                    &self.cluster,
                     &DeadLetter::new(source, payload, refusal, arrived_at),
                 )
             }
@@ -111,22 +104,20 @@ impl<'a> Sequencer<'a> {
     }
 }
 
-impl Stage for Sequencer<'_> {
+impl Stage for Sequencer {
     const NAME: &'static str = "sequencer";
 
     fn topics(&self) -> Vec<String> {
         self.inputs.iter().map(|(name, _)| name.clone()).collect()
     }
 
-    fn start(&self) -> Start {
-        Arc::new(|_, committed| {
-            Ok(committed.map_or(Offset::Beginning, |it| Offset::Offset(it as i64)))
-        })
+    fn start(&mut self, _: u32, committed: Option<u64>) -> Result<Start> {
+        Ok(Start::Now(committed.map_or(Offset::Beginning, |it| Offset::Offset(it as i64))))
     }
 
     fn handle(&mut self, batch: &[Input], transaction: Transaction) -> Result<()> {
-        let arrived_at = Timestamp::now();
-        (batch.iter().try_for_each(|input| self.sequence(input, arrived_at, &transaction)))
+        let (arrived_at, writer) = (Timestamp::now(), transaction.begin()?);
+        (batch.iter().try_for_each(|input| self.sequence(input, arrived_at, writer)))
             .and_then(|()| transaction.commit())
             .inspect_err(|_| self.seeder.forget())
     }

@@ -9,8 +9,8 @@ use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Message};
 
-use super::cluster::Cluster;
-use crate::events::{DeadLetter, Event, Output};
+use super::cluster::{Cluster, partition_of};
+use crate::events::{DeadLetter, Event, Output, Timestamp};
 use crate::runtime::sequencer::Sealed;
 use crate::runtime::store::Position;
 use crate::runtime::topology::{Role, TOPOLOGY};
@@ -54,6 +54,7 @@ impl ProducerContext for Deliveries {
 pub struct Writer {
     pub producer: Arc<BaseProducer<Deliveries>>,
     journal: String,
+    partitions: u32,
 }
 
 impl Writer {
@@ -61,20 +62,24 @@ impl Writer {
         let producer = config
             .create_with_context(Deliveries::default())
             .map_err(Error::kafka("create a producer"))?;
-        Ok(Self { producer: Arc::new(producer), journal: cluster.journal() })
+        Ok(Self {
+            producer: Arc::new(producer),
+            journal: cluster.journal(),
+            partitions: cluster.partitions(),
+        })
     }
 
     /// With a `ticket`, [`drain`](Self::drain) reports where the entry landed.
     pub fn append(&self, sealed: &Sealed, ticket: Option<usize>) -> Result<()> {
         let record = BaseRecord::with_opaque_to(&self.journal, ticket.unwrap_or(NO_TICKET));
+        let record = record.partition(partition_of(sealed.workspace(), self.partitions) as i32);
         self.send(record.key(sealed.workspace()).payload(sealed.bytes.as_slice()))
     }
 
     pub fn output(
         &self,
         cluster: &Cluster,
-        cause: Position,
-        index: usize,
+        (cause, index, arrived_at): (Position, usize, Timestamp),
         output: &Output,
         json: &str,
     ) -> Result<()> {
@@ -84,7 +89,10 @@ impl Writer {
         let position = format!("{}:{}:{index}", cause.partition, cause.offset);
         let headers =
             OwnedHeaders::new().insert(Header { key: POSITION_HEADER, value: Some(&position) });
-        let record = BaseRecord::with_opaque_to(&topic, NO_TICKET).headers(headers);
+        let mut record = BaseRecord::with_opaque_to(&topic, NO_TICKET).headers(headers);
+        // Analysts pass over a request that is past its deadline, as those of a restored journal are.
+        record.timestamp =
+            matches!(output, Output::AnalysisRequest(_)).then_some(arrived_at.0 / 1000);
         self.send(record.key(key.as_str()).payload(payload.as_slice()))
     }
 

@@ -2,9 +2,11 @@
 
 use std::process::Command;
 
+use portent::runtime::config::Config;
+use portent::runtime::kafka::Cluster;
 use serde_json::Value;
 
-use super::command::{Ran, Shell, pipe};
+use super::command::{Ran, Shell, pipe, signal};
 use super::{eventually, json_lines};
 
 pub struct Namespace {
@@ -28,6 +30,19 @@ impl Namespace {
              [kafka.client]\n'session.timeout.ms' = '6000'\n"
         );
         Self { brokers, prefix, config }
+    }
+
+    pub fn topic(&self, name: &str) -> String {
+        format!("{}.{name}", self.prefix)
+    }
+
+    /// The library's view of these topics.
+    pub fn cluster(&self) -> Cluster {
+        Cluster::connect(&self.brokers, &Config::from_toml(&self.config).unwrap().kafka).unwrap()
+    }
+
+    pub fn client(&self) -> rdkafka::ClientConfig {
+        rdkafka::ClientConfig::from_iter([("bootstrap.servers".to_owned(), self.brokers.clone())])
     }
 
     /// With JSON outputs.
@@ -125,14 +140,38 @@ pub fn embedded_outputs(events: &[Value]) -> Vec<String> {
 pub struct OwnBroker {
     port: u16,
     directory: tempfile::TempDir,
+    properties: String,
+}
+
+/// The first of some free ports in a row. They are below those that the system hands out, which
+/// could be taken while their owner is down.
+pub fn free_ports(count: u16) -> u16 {
+    let is_free = |port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok();
+    std::iter::repeat_with(|| fastrand::u16(20_000..30_000))
+        .find(|&it| (it..it + count).all(is_free))
+        .unwrap()
 }
 
 impl OwnBroker {
-    pub fn start() -> Self {
-        // Below the ports that the system hands out, which could be taken while the broker is down.
-        let is_free = |port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok();
-        let port = (20_000..30_000).find(|&port| is_free(port) && is_free(port + 1)).unwrap();
-        let broker = Self { port, directory: tempfile::tempdir().unwrap() };
+    /// Each further listener is a protocol, the port that it listens on, and the one that it
+    /// advertises. The broker has the SCRAM user `portent`, with the password `sesame`.
+    pub fn start(listeners: &[(&str, u16, u16)], more: &str) -> Self {
+        let port = free_ports(2);
+        let mut lists = [
+            format!("listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{}", port + 1),
+            format!("advertised.listeners=PLAINTEXT://127.0.0.1:{port}"),
+            "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT".to_owned(),
+        ];
+        for (nth, (protocol, own, advertised)) in listeners.iter().enumerate() {
+            lists[0] += &format!(",L{nth}://127.0.0.1:{own}");
+            lists[1] += &format!(",L{nth}://127.0.0.1:{advertised}");
+            lists[2] += &format!(",L{nth}:{protocol}");
+        }
+        let broker = Self {
+            port,
+            directory: tempfile::tempdir().unwrap(),
+            properties: format!("{}\n{more}", lists.join("\n")),
+        };
         broker.script("start").succeeded();
         broker
     }
@@ -141,7 +180,14 @@ impl OwnBroker {
         format!("127.0.0.1:{}", self.port)
     }
 
-    pub fn restart(&self) {
+    /// With kill -9, unless it is to be `gentle`.
+    pub fn restart(&self, gentle: bool) {
+        if !gentle {
+            signal(
+                "KILL",
+                std::fs::read_to_string(self.directory.path().join("pid")).unwrap().trim(),
+            );
+        }
         self.script("stop").succeeded();
         self.script("start").succeeded();
     }
@@ -151,6 +197,8 @@ impl OwnBroker {
         script
             .arg(action)
             .env("KAFKA_PORT", self.port.to_string())
+            .env("KAFKA_PROPERTIES", &self.properties)
+            .env("KAFKA_SCRAM", "SCRAM-SHA-512=[name=portent,password=sesame]")
             .env("KAFKA_DIR", self.directory.path());
         pipe(&mut script, Vec::new())
     }
@@ -158,6 +206,9 @@ impl OwnBroker {
 
 impl Drop for OwnBroker {
     fn drop(&mut self) {
+        std::fs::read_to_string(self.directory.path().join("pid"))
+            .iter()
+            .for_each(|pid| signal("KILL", pid.trim()));
         self.script("stop");
     }
 }

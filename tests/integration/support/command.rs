@@ -31,8 +31,12 @@ impl Shell {
         Self::new().with_variable("PATH", &std::env::var("PATH").unwrap())
     }
 
-    pub fn with_variable(mut self, name: &'static str, value: &str) -> Self {
+    pub fn set_variable(&mut self, name: &'static str, value: &str) {
         self.variables.push((name, value.to_owned()));
+    }
+
+    pub fn with_variable(mut self, name: &'static str, value: &str) -> Self {
+        self.set_variable(name, value);
         self
     }
 
@@ -128,13 +132,17 @@ pub fn pipe(command: &mut Command, input: Vec<u8>) -> Ran {
     }
 }
 
+pub fn signal(name: &str, process: impl ToString) {
+    Command::new("kill").args([format!("-{name}"), process.to_string()]).output().unwrap();
+}
+
 /// A process that gets `kill -9` when this is dropped.
 pub struct Background(pub Child);
 
 impl Background {
     /// Sends SIGTERM and gives the exit status.
     pub fn terminate(self) -> i32 {
-        assert!(Command::new("kill").arg(self.0.id().to_string()).status().unwrap().success());
+        signal("TERM", self.0.id());
         self.status()
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use portent::processors::query::{Filter, Query, View};
-use portent::runtime::config::{Config, Storage};
+use portent::runtime::config::Storage;
 use portent::runtime::data_dir::DataDir;
 use portent::runtime::kafka::{Cluster, KafkaLog};
 use portent::runtime::{Cursor, EmbeddedLog, Log, Receipt, Record, Sender, Stream, Submission};
@@ -30,9 +30,7 @@ impl Driver {
     }
 
     pub fn kafka() -> Self {
-        let namespace = Namespace::new("");
-        let config = Config::from_toml(&namespace.config).unwrap();
-        let cluster = Cluster::connect(&namespace.brokers, &config.kafka).unwrap();
+        let cluster = Namespace::new("").cluster();
         Self::open(Some(cluster.into()), Storage::default(), TempDir::new().unwrap())
     }
 

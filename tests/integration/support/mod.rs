@@ -10,6 +10,7 @@ pub mod events;
 pub mod generated;
 pub mod model;
 pub mod registry;
+pub mod relay;
 pub mod reviewer;
 
 use std::time::{Duration, Instant};

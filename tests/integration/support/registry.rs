@@ -25,6 +25,15 @@ pub struct MockRegistry {
 type Answer = (StatusCode, Json<Value>);
 
 impl MockRegistry {
+    fn outage(&self) -> Option<Answer> {
+        let mut contents = self.contents.lock().unwrap();
+        contents.is_down.then(|| {
+            contents.requests_while_down += 1;
+            let body = json!({ "error_code": 50001, "message": "Store error" });
+            (StatusCode::INTERNAL_SERVER_ERROR, Json(body))
+        })
+    }
+
     pub fn start() -> Self {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
@@ -50,14 +59,10 @@ impl MockRegistry {
 }
 
 async fn fetch(State(registry): State<MockRegistry>, Path(id): Path<usize>) -> Answer {
-    let mut contents = registry.contents.lock().unwrap();
-    if contents.is_down {
-        contents.requests_while_down += 1;
-        return (
-            StatusCode::INTERNAL_SERVER_ERROR,
-            Json(json!({ "error_code": 50001, "message": "Store error" })),
-        );
+    if let Some(outage) = registry.outage() {
+        return outage;
     }
+    let contents = registry.contents.lock().unwrap();
     match contents.schemas.get(id - 1) {
         Some((_, schema)) => (StatusCode::OK, Json(json!({ "schema": schema }))),
         None => (
@@ -72,6 +77,9 @@ async fn register(
     Path(subject): Path<String>,
     Json(body): Json<Value>,
 ) -> Answer {
+    if let Some(outage) = registry.outage() {
+        return outage;
+    }
     (
         StatusCode::OK,
         Json(json!({ "id": registry.add(&subject, body["schema"].as_str().unwrap()) })),

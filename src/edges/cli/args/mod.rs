@@ -71,11 +71,7 @@ pub enum Command {
         after_help = "To listen on anything but loopback, set PORTENT_TOKEN or add [[server.access]] to the config file.\n\n\
         Example:\n  portent serve --brokers localhost:9092"
     )]
-    Serve {
-        /// The address and port to listen on
-        #[arg(long, value_name = "ADDR", env = "PORTENT_LISTEN", default_value = "127.0.0.1:7878")]
-        listen: String,
-    },
+    Serve(Serve),
     #[command(flatten)]
     Query(Query),
     /// Hand an issue to an agent, whatever its present concerns
@@ -164,11 +160,34 @@ pub enum Command {
     /// Look at or empty the analysts' cache
     #[command(subcommand)]
     Cache(CacheCommand),
-    /// Print the records that were refused, and why
+    /// Print the records that were refused, and why; or send them again
     #[command(
+        args_conflicts_with_subcommands = true,
         after_help = "Example:\n  portent dead-letters --json | jq -r .payload > to-mend.jsonl"
     )]
-    DeadLetters(Follow),
+    DeadLetters {
+        #[command(flatten)]
+        follow: Follow,
+        #[command(subcommand)]
+        command: Option<LettersCommand>,
+    },
+    /// Write the journal and the dead letters to one file
+    #[command(after_help = "Example:\n  portent backup - | zstd > portent.backup.zst")]
+    Backup {
+        /// The file to write; - is standard output
+        file: PathBuf,
+    },
+    /// Fill an empty log from a backup, embedded or on Kafka
+    #[command(
+        after_help = "Example, which moves an embedded log to Kafka:\n  portent backup - | portent restore - --brokers localhost:9092 --data-dir copy"
+    )]
+    Restore {
+        /// The file to read; - is standard input
+        file: PathBuf,
+    },
+    /// Check the data, the broker, the models and whatever else Portent needs; exit 1 on any failure
+    #[command(after_help = "Example:\n  portent doctor --config portent.toml")]
+    Doctor,
     /// Check, apply or show a workspace's settings
     #[command(subcommand)]
     Config(ConfigCommand),
@@ -189,6 +208,48 @@ pub enum Command {
     /// Create, check or draw the Kafka topics and the processors
     #[command(subcommand)]
     Topology(TopologyCommand),
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// The address and port to listen on
+    #[arg(long, value_name = "ADDR", env = "PORTENT_LISTEN", default_value = "127.0.0.1:7878")]
+    pub listen: String,
+    /// On Kafka, a name that no other server has and that outlasts the data directory [default: one that is kept there]
+    #[arg(long, value_name = "NAME", env = "PORTENT_INSTANCE", value_parser = instance)]
+    pub instance: Option<String>,
+    /// On Kafka, the URL at which other servers with the same PORTENT_PEER_TOKEN reach this one [default: from --listen]
+    #[arg(long, value_name = "URL", env = "PORTENT_ADVERTISE")]
+    pub advertise: Option<String>,
+}
+
+/// What Kafka allows in a `group.instance.id`.
+fn instance(name: &str) -> Result<String, &'static str> {
+    let is_legal = (1..=200).contains(&name.len())
+        && name.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it));
+    is_legal
+        .then(|| name.into())
+        .ok_or("it must be 1 to 200 letters, digits, dots, hyphens or underscores")
+}
+
+#[derive(Subcommand)]
+pub enum LettersCommand {
+    /// Send dead letters again as they are, once their cause is mended; exit 1 if any is refused again
+    #[command(after_help = "Example:\n  portent dead-letters resubmit --all --repo acme/shop")]
+    Resubmit {
+        /// Their ids, or the start of each
+        #[arg(value_name = "ID", required_unless_present = "all", conflicts_with = "all")]
+        ids: Vec<String>,
+        /// Every one
+        #[arg(long)]
+        all: bool,
+        /// Also take those that only an operator may send, whoever sent them
+        #[arg(long)]
+        as_operator: bool,
+        /// The repository of those that name none
+        #[arg(long, value_name = "OWNER/NAME")]
+        repo: Option<String>,
+    },
 }
 
 #[derive(Args)]

@@ -76,10 +76,23 @@ fn visit(node: Node, reader: &mut Reader) -> bool {
                 ),
             );
         }
-        "token_tree" => return false,
+        "token_tree" if reader.is_at_top() => return false,
+        "token_tree" => paths_among_tokens(node, reader),
         _ => {}
     }
     true
+}
+
+/// A macro's arguments are bare tokens, among which a path is names joined by `::`.
+fn paths_among_tokens(tree: Node, reader: &mut Reader) {
+    let tokens = Vec::from_iter(tree.children(&mut tree.walk()));
+    let is_a_name = |it: &Node| matches!(it.kind(), "identifier" | "crate" | "super" | "self");
+    let continues = |a: &Node, b: &Node| {
+        (is_a_name(a) && b.kind() == "::") || (a.kind() == "::" && is_a_name(b))
+    };
+    for path in tokens.chunk_by(continues).filter(|it| it.len() >= 3 && is_a_name(&it[0])) {
+        add(&String::from_iter(path.iter().map(|&it| reader.text(it))), Some(""), reader);
+    }
 }
 
 fn import(tree: Node, reader: &mut Reader) {

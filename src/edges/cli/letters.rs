@@ -1,0 +1,119 @@
+//! `dead-letters resubmit`.
+
+use std::collections::HashSet;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+use super::args::LettersCommand;
+use super::intake::Intake;
+use super::target::Context;
+use super::{Usage, exit_code, terminal};
+use crate::adapters::{self, Options, Piece};
+use crate::events::json::{self, Defaults};
+use crate::events::{DeadLetter, Event, Refusal, Timestamp};
+use crate::runtime::{Cursor, Record, Stream};
+use crate::text::count;
+
+pub fn resubmit(
+    context: &Context,
+    LettersCommand::Resubmit { ids, all, as_operator, repo }: LettersCommand,
+) -> Result<ExitCode> {
+    let (mut letters, mut seen) = (Vec::<DeadLetter>::new(), HashSet::new());
+    context.open_existing()?.read(Stream::DeadLetters, &mut Cursor::default(), &mut |line| {
+        let letter: DeadLetter = serde_json::from_str(line)?;
+        let is_wanted = all || ids.iter().any(|id| letter.id.starts_with(id));
+        letters.extend((is_wanted && seen.insert(letter.id.clone())).then_some(letter));
+        Ok(())
+    })?;
+    if let Some(id) =
+        ids.iter().find(|id| letters.iter().filter(|it| it.id.starts_with(*id)).count() != 1)
+    {
+        bail!(Usage(format!(
+            "no one dead letter has an id that starts with {id:?}; `portent dead-letters` lists them"
+        )));
+    }
+
+    let defaults =
+        Defaults { kind: None, workspace: Some(context.workspace()), repo: repo.as_deref() };
+    let (mut records, mut hopeless) = (Vec::new(), 0);
+    for letter in &letters {
+        // One that would only be refused again is told of here, and makes no second letter.
+        match read(context, letter, defaults)?
+            .and_then(|events| checked(events, letter, as_operator))
+        {
+            Ok(events) => {
+                records.extend(events.into_iter().map(|it| Record::of(&letter.source, it)))
+            }
+            Err(fault) => {
+                hopeless += 1;
+                terminal::error(&format!("{}: {fault}", letter.source));
+            }
+        }
+    }
+    let mut intake = Intake::new(context, None, terminal::progress_bar("Resubmitting", None));
+    intake.submit_all(records)?;
+    let status = intake.finish(|report| {
+        format!(
+            "Took {} from {}.",
+            count(report.accepted, "event"),
+            count(letters.len() - hopeless, "dead letter")
+        )
+    })?;
+    Ok(if hopeless > 0 { exit_code(false) } else { status })
+}
+
+/// As its source would read it now.
+fn read(
+    context: &Context,
+    letter: &DeadLetter,
+    defaults: Defaults,
+) -> Result<Result<Vec<Event>, Refusal>> {
+    if letter.truncated {
+        return Ok(Err(Refusal::record(
+            "it was over the limit of size, and only its start was kept",
+        )));
+    }
+    let payload = letter.bytes();
+    let options = Options {
+        config: context.config.adapters.clone(),
+        repo: defaults.repo.map(Into::into),
+        ..Options::default()
+    };
+    let Some(pieces) = adapters::read_message(&payload, &letter.source, &options) else {
+        let of_a_topic = context
+            .cluster()?
+            .map(|it| it.decode_from(&letter.source, &payload, defaults))
+            .transpose()?;
+        return Ok(of_a_topic
+            .flatten()
+            .unwrap_or_else(|| json::parse(&payload, defaults))
+            .map(|it| vec![it.event]));
+    };
+    let records = pieces
+        .into_iter()
+        .filter_map(|it| if let Piece::Record(record) = it { Some(record) } else { None });
+    Ok(records
+        .map(|it| it.fault.map_or_else(|| Ok(json::parse(&it.payload, defaults)?.event), Err))
+        .collect())
+}
+
+/// Gives each event an id if it could otherwise count twice.
+fn checked(
+    mut events: Vec<Event>,
+    letter: &DeadLetter,
+    as_operator: bool,
+) -> Result<Vec<Event>, Refusal> {
+    for (place, event) in events.iter_mut().enumerate() {
+        if event.is_operator_action() && !as_operator {
+            return Err(Refusal::record(
+                "it is an operator's action; add --as-operator if you vouch for it",
+            ));
+        }
+        event.validate(Timestamp::now())?;
+        if event.header().time.is_none() {
+            event.header_mut().id.get_or_insert_with(|| format!("letter:{}:{place}", letter.id));
+        }
+    }
+    Ok(events)
+}

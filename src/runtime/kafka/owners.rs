@@ -1,0 +1,104 @@
+//! Which server owns each partition of the journal. A server's client id holds its address.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use serde::Serialize;
+
+use super::cluster::Cluster;
+use super::health::edges;
+use super::reader::committed;
+use crate::runtime::topology::TOPOLOGY;
+use crate::runtime::{Error, PeerQuestion, Result};
+
+const ADDRESS_PREFIX: &str = "portent@";
+const LIST_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A way to the other servers.
+pub trait Peers: Send + Sync {
+    /// Has the server at `url` [answer](crate::runtime::Log::answer_peer).
+    fn ask(&self, url: &str, question: &PeerQuestion) -> Result<Vec<String>>;
+}
+
+pub fn client_id(url: &str) -> String {
+    format!("{ADDRESS_PREFIX}{url}")
+}
+
+/// A member of a group.
+pub struct Owner {
+    pub url: Option<String>,
+    pub partitions: Vec<u32>,
+}
+
+pub fn members(observer: &BaseConsumer, group: &str) -> Result<Vec<Owner>> {
+    let listed = observer
+        .fetch_group_list(Some(group), LIST_TIMEOUT)
+        .map_err(Error::kafka("look for running servers"))?;
+    let owners = listed.groups().iter().flat_map(|it| it.members()).map(|member| Owner {
+        url: member.client_id().strip_prefix(ADDRESS_PREFIX).map(Into::into),
+        partitions: member.assignment().and_then(first_topics_partitions).unwrap_or_default(),
+    });
+    Ok(owners.collect())
+}
+
+/// Kafka's `ConsumerProtocolAssignment`: a version, and a list of topics, each a name and a list of partitions.
+fn first_topics_partitions(assignment: &[u8]) -> Option<Vec<u32>> {
+    let (topics, rest) = assignment.get(2..)?.split_first_chunk::<4>()?;
+    let (name_bytes, rest) = rest.split_first_chunk().filter(|_| *topics != [0; 4])?;
+    let (count, rest) = rest.get(u16::from_be_bytes(*name_bytes).into()..)?.split_first_chunk()?;
+    Some(
+        rest.as_chunks()
+            .0
+            .iter()
+            .take(u32::from_be_bytes(*count) as usize)
+            .map(|&it| u32::from_be_bytes(it))
+            .collect(),
+    )
+}
+
+/// One of Portent's consumer groups, seen from outside.
+#[derive(Debug, Serialize)]
+pub struct GroupStatus {
+    pub group: String,
+    pub members: usize,
+    /// The offsets that it has yet to commit, less the one mark that ends a partition's last transaction.
+    pub lag: u64,
+}
+
+impl Cluster {
+    /// Asks about a group without joining it.
+    pub(super) fn observer(&self, stage: &str) -> Result<BaseConsumer> {
+        self.consumer_config(&self.group(stage)).create().map_err(Error::kafka("create a consumer"))
+    }
+
+    /// The sequencers and the processors.
+    pub fn groups(&self) -> Result<Vec<GroupStatus>> {
+        let inputs = TOPOLOGY.inputs().map(|it| self.name(it)).collect();
+        let status = |(stage, topics): (_, Vec<String>)| {
+            let (observer, group) = (self.observer(stage)?, self.group(stage));
+            let partitions = Vec::from_iter(
+                topics
+                    .iter()
+                    .flat_map(|topic| (0..self.partitions() as i32).map(|it| (topic.clone(), it))),
+            );
+            let mut list = rdkafka::TopicPartitionList::new();
+            partitions
+                .iter()
+                .for_each(|(topic, partition)| _ = list.add_partition(topic, *partition));
+            let done = BTreeMap::from_iter(partitions.iter().zip(committed(&observer, list)?));
+            let [starts, ends] = [rdkafka::Offset::Beginning, rdkafka::Offset::End]
+                .map(|edge| edges(&observer, &partitions, edge));
+            let (starts, mark) = (starts?, u64::from(stage == "processor"));
+            let lag = ends?
+                .iter()
+                .map(|(key, end)| end.saturating_sub(done[key].unwrap_or(starts[key]) + mark))
+                .sum();
+            Ok(GroupStatus { members: members(&observer, &group)?.len(), group, lag })
+        };
+        [("sequencer", inputs), ("processor", vec![self.journal()])]
+            .into_iter()
+            .map(status)
+            .collect()
+    }
+}

@@ -1,0 +1,218 @@
+//! Backups, moves, dead letters, the doctor, secrets, and data of the first format.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::broker::Namespace;
+use crate::support::command::{Shell, pipe};
+use crate::support::events::{item, metric, mixed_history, outcome, settings, with};
+use crate::support::{assert_has, column, eventually};
+
+fn filled() -> Shell {
+    let shell = Shell::new();
+    shell.ingest(
+        &[
+            mixed_history(1, 300, &["a", "b", "c"]),
+            vec![json!({ "type": "nonsense" }), item("1", json!({}))],
+        ]
+        .concat(),
+    );
+    shell
+}
+
+/// The journal, the outputs and the dead letters. Only the order within a workspace is kept on Kafka.
+fn contents(shell: &Shell) -> [Vec<Value>; 3] {
+    ["log", "outputs", "dead-letters"].map(|stream| {
+        let mut rows = shell.rows(stream);
+        rows.sort_by_key(|it| it.get("workspace").unwrap_or(&it["id"]).to_string());
+        rows
+    })
+}
+
+#[test]
+fn a_backup_restores_the_same_log_and_an_interrupted_restore_goes_on() {
+    let (shell, copy) = (filled(), Shell::new());
+    copy.write("early", shell.text("backup -"));
+    shell.ingest(&[item("2", json!({}))]);
+    copy.write("whole", shell.text("backup -").replace('\n', "\r\n"));
+    let added = ["early", "whole", "whole"]
+        .map(|file| copy.rows(&format!("restore {file}"))[0]["events"].clone());
+    assert_eq!(added, [301, 1, 0]);
+    assert_eq!(contents(&copy), contents(&shell));
+    copy.text("replay --verify");
+    assert_has(
+        &copy.run("restore early").stderr,
+        "that the backup does not, so nothing was restored",
+    );
+}
+
+#[test]
+fn a_damaged_backup_restores_nothing() {
+    let (backup, copy) = (filled().text("backup -"), Shell::new());
+    let lines = Vec::from_iter(backup.lines());
+    for (content, said) in [
+        (lines[..100].join("\n"), "cut short"),
+        ([&lines[..5], &lines[6..]].concat().join("\n"), "the digest does not match"),
+        (backup.replacen("backup 1", "backup 2", 1), "a newer Portent"),
+        (backup.repeat(2), "more after the backup's end"),
+        ("{}".into(), "line 1: it is not a backup"),
+    ] {
+        copy.write("backup", content);
+        let ran = copy.run("restore backup");
+        assert_eq!(ran.status, 2);
+        assert_has(&ran.stderr, said);
+    }
+    assert!(!copy.path(".portent").exists());
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_log_moves_to_kafka_and_back_unchanged() {
+    let (embedded, kafka, back) = (filled(), Namespace::new("").shell(), Shell::new());
+    for (from, to) in [(&embedded, &kafka), (&kafka, &back)] {
+        pipe(&mut to.command("restore -"), from.text("backup -").into()).succeeded();
+        assert_eq!(contents(to), contents(&embedded));
+        to.text("replay --verify");
+    }
+}
+
+#[test]
+fn dead_letters_are_sent_again_once_and_gain_no_rights() {
+    let shell = Shell::new();
+    let early =
+        json!({ "type": "retrospective", "repo": "acme/shop", "issueId": "1", "summary": "Done" });
+    shell.ingest(&[
+        with(metric(1.0), json!({ "repo": null })),
+        early,
+        json!({ "type": "nonsense" }),
+    ]);
+    let (server, url) = shell.serve();
+    crate::server::post(
+        &format!("{url}/api/events"),
+        &[],
+        &settings("plan.max_attempts = 9").to_string(),
+    );
+    drop(server);
+    shell.ingest(&[outcome("1", "small", "success", json!({}))]);
+    for _ in 0..2 {
+        let ran = shell.run("dead-letters resubmit --all --repo acme/shop");
+        assert_eq!(ran.status, 1);
+        assert_has(&ran.stderr, "add --as-operator");
+        assert_eq!(
+            shell.rows("status")[0]["eventsByType"],
+            json!({ "outcome": 1, "metric": 1, "retrospective": 1 })
+        );
+    }
+    let letters = shell.rows("dead-letters");
+    assert_eq!(letters.len(), 4);
+    shell.text(&format!("dead-letters resubmit --as-operator {}", &column(&letters, "id")[3][..8]));
+    assert_eq!(shell.rows("config show")[0]["plan"]["max_attempts"], 9);
+    assert_eq!(shell.run("dead-letters resubmit zz").status, 2);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_letter_from_a_topic_keeps_its_topics_type_and_the_doctor_sees_the_servers() {
+    let kafka = Namespace::json();
+    let shell = kafka.shell();
+    let check = |name: &str| {
+        crate::support::parse_lines(&shell.run("doctor --json").stdout)
+            .into_iter()
+            .find(|it| it["check"] == name)
+            .unwrap()
+    };
+    assert_eq!(check("topics")["status"], "failed");
+    let _server = shell.serve();
+    kafka.produce("metrics", &[with(metric(1.0), json!({ "type": null, "repo": null }))]);
+    eventually("the letter", || kafka.consume("dead-letters").pop());
+    shell.text("dead-letters resubmit --all --repo acme/shop");
+    assert_eq!(shell.rows("baselines").len(), 1);
+    assert_has(&check("servers")["detail"].to_string(), "sequencer has 1 member and a lag of 0");
+}
+
+#[test]
+fn the_doctor_tells_a_warning_from_a_failure() {
+    let shell = Shell::with_programs();
+    let unwell = |flags: &str| {
+        let ran = shell.run(&format!("doctor --json{flags}"));
+        let rows =
+            crate::support::parse_lines(&ran.stdout).into_iter().filter(|it| it["status"] != "ok");
+        format!("{} {}", ran.status, Value::from_iter(rows.map(|it| it["check"].clone())))
+    };
+    assert_eq!(unwell(""), r#"0 ["data"]"#);
+    shell.ingest(&[item("1", json!({})), json!({})]);
+    assert_eq!(unwell(""), r#"0 ["dead letters"]"#);
+    shell.write("portent.toml", "intelligence.provider.kind = 'anthropic'");
+    shell.write(".portent/manifest.json", r#"{"format": 99, "instance": "x"}"#);
+    assert_eq!(unwell(" --config portent.toml"), r#"1 ["data","analyst"]"#);
+}
+
+#[test]
+fn keys_and_passwords_reach_neither_the_journal_nor_a_dead_letter_and_plain_code_is_left_alone() {
+    let random = "q7Zx".repeat(10);
+    let secrets = [
+        (format!("use ghp_{random} here"), "use [masked] here"),
+        (format!("sk-ant-api03-{random}"), "[masked]"),
+        (format!("AKIA{}", &random.to_uppercase()[..16]), "[masked]"),
+        (format!("Authorization: Bearer {random}"), "Authorization: Bearer [masked]"),
+        (format!("postgres://app:{random}@db/shop"), "postgres://app:[masked]@db/shop"),
+        (format!("DB_PASSWORD = \"{random}\""), "DB_PASSWORD = \"[masked]\""),
+        (
+            format!(
+                "-----BEGIN RSA PRIVATE KEY-----\n{random}\nab==\n-----END RSA PRIVATE KEY-----\nThanks"
+            ),
+            "[masked]\nThanks",
+        ),
+    ];
+    let plain = [
+        "token = read_token_from_file(path)",
+        "see https://example.com:8080/a@b",
+        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "task-scheduler-configuration-is-wrong",
+    ];
+    let shell = Shell::new();
+    for (text, masked) in
+        secrets.iter().map(|(text, masked)| (&**text, *masked)).chain(plain.map(|it| (it, it)))
+    {
+        let nested = outcome(
+            "1",
+            "small",
+            "failure",
+            json!({ "failureReasons": [text], "metadata": { "log": text } }),
+        );
+        let ran =
+            shell.ingest(&[item("1", json!({ "body": text })), nested, json!({ "type": text })]);
+        assert_eq!(ran.stderr.contains("was masked"), text != masked, "{text}");
+        assert_eq!(shell.rows("log").iter().rev().nth(1).unwrap()["body"], masked);
+    }
+    let kept = ["log", "outputs", "dead-letters", "memory"]
+        .map(|it| shell.text(&format!("{it} --json")))
+        .concat();
+    assert!(!kept.to_lowercase().contains("q7zxq7zx"), "{kept}");
+    shell.text("replay --verify");
+}
+
+/// `tests/fixtures/format-1` is a data directory as users have it. Never make it anew.
+#[test]
+fn a_data_directory_of_the_first_format_opens_whole_and_takes_more() {
+    let (shell, fixture) =
+        (Shell::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1"));
+    pipe(
+        Command::new("cp").args(["-R", &format!("{fixture}/data")]).arg(shell.path(".portent")),
+        Vec::new(),
+    )
+    .succeeded();
+    let answers = std::fs::read_to_string(format!("{fixture}/answers.jsonl")).unwrap();
+    for answer in crate::support::parse_lines(&answers) {
+        let (rows, expected) =
+            (shell.rows(answer["command"].as_str().unwrap()), answer["rows"].as_array().unwrap());
+        assert!(!expected.is_empty() && rows.len() == expected.len(), "{}", answer["command"]);
+        // A later version may add fields.
+        rows.iter()
+            .zip(expected)
+            .for_each(|(row, expected)| assert_eq!(&with(row.clone(), expected.clone()), row));
+    }
+    assert_has(&shell.ingest(&[item("new", json!({}))]).succeeded(), "assessment");
+    shell.text("replay --verify");
+}
