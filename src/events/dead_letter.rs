@@ -3,6 +3,7 @@ use std::fmt;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
+use super::json::Defaults;
 use super::{Timestamp, derived_id, limits, secrets, vocabulary};
 use crate::text::shorten;
 
@@ -61,6 +62,8 @@ pub struct DeadLetter {
     pub payload: String,
     pub encoding: PayloadEncoding,
     pub truncated: bool,
+    pub workspace: Option<String>,
+    pub repo: Option<String>,
 }
 
 impl DeadLetter {
@@ -83,7 +86,17 @@ impl DeadLetter {
             payload,
             encoding,
             truncated,
+            workspace: None,
+            repo: None,
         }
+    }
+
+    /// Notes where the record would have gone, so that it goes there when it is sent again.
+    pub fn sent_to(self, Defaults { workspace, repo, .. }: Defaults) -> Self {
+        let kept =
+            |name: Option<&str>| name.filter(|it| it.len() <= limits::NAME_BYTES).map(Into::into);
+        let id = workspace.map(|it| derived_id(&[self.id.as_bytes(), it.as_bytes()]));
+        Self { id: id.unwrap_or(self.id), workspace: kept(workspace), repo: kept(repo), ..self }
     }
 
     /// The record as it was kept.

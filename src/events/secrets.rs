@@ -21,10 +21,12 @@ const PREFIXED: &str = r"(?: gh[pousr]_[A-Za-z0-9]{30,} | github_pat_\w{40,} | g
 const PRIVATE_KEY: &str = r"-----BEGIN\ [A-Z\ ]*PRIVATE\ KEY[A-Z\ ]*-----
     (?: (?:\s|\\+[nr])+ (?:[A-Za-z0-9+/=]{20,} | [A-Za-z-]+:\ [\w,-]+) )+ (?: (?:\s|\\+[nr])+ [A-Za-z0-9+/=]* (?:\s|\\+[nr])* -----END\ [A-Z\ ]*-----)?";
 /// Others are known by what comes before them, which stays.
-const INTRODUCED: [&str; 3] = [
-    r#"(?<header>(?i:authorization) [\\"':=\ ]+ (?i:bearer|basic|token)\ +) [\w.~+/=-]{12,}"#,
-    r#"(?<user>://[\w.%+-]*:) [^\s/@"'\\<>{}$\[]{3,} (?<host>@)"#,
-    r#"(?<name>(?i:password|passwd|secret|token|api[_-]?key|access[_-]?key|secret[_-]?key) [\\"'\ ]*[:=][\\"'\ ]*) (?<value>[\w+/!\#%^&*@~=-]{12,})"#,
+const INTRODUCED: [&str; 4] = [
+    r#"(?<header>(?i:authorization) [\\"':=>,\]\ ]+ (?i:bearer|basic|token)\ +) [\w.~+/=-]{12,}"#,
+    r#"(?<user>://[\w.%+-]*:) [^\s/@"'\\<>{}$\[] [^\s/"'\\<>{}]{2,} (?<host>@)"#,
+    r#"(?<scheme>://) (?<login>[\w-]{12,}) (?<at>@)"#,
+    r#"(?<name>(?i:password|passwd|secret|token|api[_-]?key|access[_-]?key|secret[_-]?key) [\\"'\]\ ]*(?:=>|:=|[:=])[\\"'\ ]*)
+        (?<value>[\w+/!\#%^&*@~=-] [\w+/!\#%^&*@~=$?|-]{11,}) (?<call>\()?"#,
 ];
 
 /// It asks for no word boundary, since in Avro or escaped JSON the byte before a text can look like a letter.
@@ -47,11 +49,13 @@ pub fn mask(bytes: &[u8]) -> Cow<'_, [u8]> {
         // `token = read_token_from_file` is code, and a secret has digits among its letters.
         let is_mixed =
             |it: &[u8]| it.iter().any(u8::is_ascii_digit) && it.iter().any(u8::is_ascii_alphabetic);
-        if found.name("value").is_some_and(|it| !is_mixed(it.as_bytes())) {
+        let candidate = found.name("value").or(found.name("login"));
+        if candidate.is_some_and(|it| !is_mixed(it.as_bytes())) || found.name("call").is_some() {
             return found[0].to_vec();
         }
         let part = |name| found.name(name).map_or(&[][..], |it| it.as_bytes());
-        [part("header"), part("user"), part("name"), MASK, part("host")].concat()
+        [part("header"), part("user"), part("scheme"), part("name"), MASK, part("host"), part("at")]
+            .concat()
     })
 }
 

@@ -95,8 +95,16 @@ impl<F: Read + Seek> Backup<F> {
             let fault =
                 |cause: &dyn std::fmt::Display| Error::Halted(format!("line {number}: {cause}"));
             text.clear();
-            let length =
-                reader.by_ref().take(LINE_BYTES).read_line(&mut text).map_err(|it| fault(&it))?;
+            let length = match reader.by_ref().take(LINE_BYTES).read_line(&mut text) {
+                Ok(0) if digest.count() == 0 => return Err(Error::Halted("it is empty".into())),
+                Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                    return Err(fault(
+                        &"it is not text; a compressed backup must be unpacked first",
+                    ));
+                }
+                read => read.map_err(|it| fault(&it))?,
+            };
+
             match text.trim_start_matches('\u{feff}').trim() {
                 _ if length == 0 => break,
                 "" => continue,

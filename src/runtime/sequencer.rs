@@ -134,11 +134,12 @@ pub enum Sequenced {
 pub fn sequence(submission: &Submission, receipt: &mut Receipt) -> Vec<Sequenced> {
     let arrived_at = Timestamp::now();
     let (workspace, repo) = (submission.workspace.as_deref(), submission.repo.as_deref());
+    let defaults = Defaults { kind: None, workspace, repo };
     let mut seeder = Seeder::new(submission.seed.clone());
     let mut sequenced = Vec::with_capacity(submission.records.len());
     for Record { source, payload, fault } in &submission.records {
         let sealed = (fault.clone().map_or_else(|| check_size(payload), Err))
-            .and_then(|()| json::parse(payload, Defaults { kind: None, workspace, repo }))
+            .and_then(|()| json::parse(payload, defaults))
             .and_then(|parsed| {
                 parsed.warnings.into_iter().for_each(|warning| receipt.warn(source, warning));
                 seal(parsed.event, submission.sender, source, arrived_at)
@@ -155,8 +156,9 @@ pub fn sequence(submission: &Submission, receipt: &mut Receipt) -> Vec<Sequenced
                 let entries = seeder.before(&sealed).into_iter().chain([sealed]);
                 sequenced.extend(entries.map(|entry| Sequenced::Entry(Box::new(entry))));
             }
-            Err(refusal) => sequenced
-                .push(Sequenced::Dead(DeadLetter::new(source, payload, refusal, arrived_at))),
+            Err(refusal) => sequenced.push(Sequenced::Dead(
+                DeadLetter::new(source, payload, refusal, arrived_at).sent_to(defaults),
+            )),
         }
     }
     sequenced

@@ -132,6 +132,23 @@ fn a_letter_from_a_topic_keeps_its_topics_type_and_the_doctor_sees_the_servers()
 }
 
 #[test]
+fn a_letter_goes_again_to_the_workspace_and_the_repository_that_it_was_sent_to() {
+    let shell = Shell::new();
+    shell.write("bare.jsonl", with(metric(1.0), json!({ "repo": null })).to_string());
+    shell.write(
+        "wrong.jsonl",
+        json!({ "type": "outcome", "issueId": "1", "result": "maybe" }).to_string(),
+    );
+    for workspace in ["one", "two"] {
+        shell.run(&format!("ingest bare.jsonl --workspace {workspace}"));
+    }
+    shell.text("dead-letters resubmit --all --repo acme/shop");
+    assert_eq!(column(&shell.rows("status"), "workspace"), ["one", "two"]);
+    shell.run("ingest wrong.jsonl --repo acme/cart");
+    assert_eq!(shell.rows("dead-letters")[2]["repo"], "acme/cart");
+}
+
+#[test]
 fn the_doctor_tells_a_warning_from_a_failure() {
     let shell = Shell::with_programs();
     let unwell = |flags: &str| {
@@ -157,6 +174,15 @@ fn keys_and_passwords_reach_neither_the_journal_nor_a_dead_letter_and_plain_code
         (format!("AKIA{}", &random.to_uppercase()[..16]), "[masked]"),
         (format!("Authorization: Bearer {random}"), "Authorization: Bearer [masked]"),
         (format!("postgres://app:{random}@db/shop"), "postgres://app:[masked]@db/shop"),
+        (format!("password=q7Zx${random}$tail"), "password=[masked]"),
+        (format!("config['password'] = '{random}'"), "config['password'] = '[masked]'"),
+        (format!("password => '{random}'"), "password => '[masked]'"),
+        (format!("https://{random}@git.example/x"), "https://[masked]@git.example/x"),
+        (format!("https://app:a@{random}@db/x"), "https://app:[masked]@db/x"),
+        (
+            format!("headers['Authorization'] = 'Bearer {random}'"),
+            "headers['Authorization'] = 'Bearer [masked]'",
+        ),
         (format!("DB_PASSWORD = \"{random}\""), "DB_PASSWORD = \"[masked]\""),
         (
             format!(
@@ -167,6 +193,8 @@ fn keys_and_passwords_reach_neither_the_journal_nor_a_dead_letter_and_plain_code
     ];
     let plain = [
         "token = read_token_from_file(path)",
+        "token = hash_sha256_digest(x)",
+        "token: $GITHUB_TOKEN_2024",
         "see https://example.com:8080/a@b",
         "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
         "task-scheduler-configuration-is-wrong",

@@ -223,11 +223,9 @@ fn a_patrol_favours_files_that_fail_keeps_grave_findings_and_stays_in_its_checko
     shell.ingest(&checkout.events());
     shell
         .ingest(&vec![outcome("1", "small", "failure", json!({ "files": ["shop/rates.py"] })); 20]);
-    let drawn = Vec::from_iter((0..12).map(|seed| {
-        reviewed(&shell, &format!("patrol --count 1 --seed {seed} {}", checkout.flags())).1["files"]
-            [0]
-        .clone()
-    }));
+    let patrol =
+        |seed| reviewed(&shell, &format!("patrol --count 1 --seed {seed} {}", checkout.flags())).1;
+    let drawn = Vec::from_iter((0..12).map(|seed| patrol(seed)["files"][0].clone()));
     assert!(
         (7..12).contains(&drawn.iter().filter(|it| *it == "shop/rates.py").count()),
         "{drawn:?}"

@@ -34,10 +34,11 @@ pub fn resubmit(
         )));
     }
 
-    let defaults =
-        Defaults { kind: None, workspace: Some(context.workspace()), repo: repo.as_deref() };
     let (mut records, mut hopeless) = (Vec::new(), 0);
     for letter in &letters {
+        let workspace = letter.workspace.as_deref().or(Some(context.workspace()));
+        let defaults =
+            Defaults { kind: None, workspace, repo: repo.as_deref().or(letter.repo.as_deref()) };
         // One that would only be refused again is told of here, and makes no second letter.
         match read(context, letter, defaults)?
             .and_then(|events| checked(events, letter, as_operator))
@@ -55,9 +56,9 @@ pub fn resubmit(
     intake.submit_all(records)?;
     let status = intake.finish(|report| {
         format!(
-            "Took {} from {}.",
-            count(report.accepted, "event"),
-            count(letters.len() - hopeless, "dead letter")
+            "Tried {}, of which {hopeless} still cannot be sent. Took {}.",
+            count(letters.len(), "dead letter"),
+            count(report.accepted, "new event")
         )
     })?;
     Ok(if hopeless > 0 { exit_code(false) } else { status })

@@ -55,12 +55,20 @@ impl Reader {
     /// The offsets that the partition holds now. A commit returns before its markers are written,
     /// so this waits for open transactions to end rather than miss their records.
     pub fn extent(&self, topic: &str, partition: u32) -> Result<Range<u64>> {
-        let watermarks = |consumer: &BaseConsumer<Quiet>| {
-            let marks = consumer.fetch_watermarks(topic, partition as i32, TIMEOUT);
-            marks.map_err(Error::kafka(format!("find the end of {topic}[{partition}]")))
+        let deadline = Instant::now() + 2 * TIMEOUT;
+        let watermarks = |consumer: &BaseConsumer<Quiet>| loop {
+            match consumer.fetch_watermarks(topic, partition as i32, TIMEOUT) {
+                Err(error) if is_between_leaders(&error) && Instant::now() < deadline => {
+                    std::thread::sleep(Duration::from_millis(100))
+                }
+                marks => {
+                    break marks
+                        .map_err(Error::kafka(format!("find the end of {topic}[{partition}]")));
+                }
+            }
         };
         let (start, end) = watermarks(&self.uncommitted)?;
-        let deadline = Instant::now() + 2 * TIMEOUT;
+
         while start < end && watermarks(&self.committed)?.1 < end {
             if Instant::now() > deadline {
                 return Err(Error::Unavailable(format!(
@@ -132,6 +140,15 @@ impl Reader {
             positions.find_partition(topic, partition as i32).and_then(|it| it.offset().to_raw());
         Ok(position.is_some_and(|position| position >= end as i64))
     }
+}
+
+/// As a partition is for a moment after it is created, or when its broker restarts.
+fn is_between_leaders(error: &KafkaError) -> bool {
+    use RDKafkaErrorCode::{LeaderNotAvailable, NotLeaderForPartition, OffsetNotAvailable};
+    matches!(
+        error.rdkafka_error_code(),
+        Some(NotLeaderForPartition | LeaderNotAvailable | OffsetNotAvailable)
+    )
 }
 
 pub fn is_out_of_range(error: &KafkaError) -> bool {

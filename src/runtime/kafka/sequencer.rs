@@ -55,7 +55,7 @@ impl Sequencer {
 
         let Some(pieces) = adapters::read_message(payload, &source, &self.adapters) else {
             let parsed = self.cluster.formats.decode_input(topic, payload, defaults)?;
-            return self.append(parsed, (&source, payload), (sender, arrived_at), writer);
+            return self.append(parsed, (&source, payload, defaults), (sender, arrived_at), writer);
         };
         for piece in pieces {
             match piece {
@@ -64,7 +64,12 @@ impl Sequencer {
                     let parsed = fault
                         .map_or_else(|| check_size(&payload), Err)
                         .and_then(|()| json::parse(&payload, defaults));
-                    self.append(parsed, (&source, &payload), (sender, arrived_at), writer)?;
+                    self.append(
+                        parsed,
+                        (&source, &payload, defaults),
+                        (sender, arrived_at),
+                        writer,
+                    )?;
                 }
             }
         }
@@ -74,7 +79,7 @@ impl Sequencer {
     fn append(
         &mut self,
         parsed: Result<Parsed, Refusal>,
-        (source, payload): (&str, &[u8]),
+        (source, payload, defaults): (&str, &[u8], Defaults),
         (sender, arrived_at): (Sender, Timestamp),
         writer: &Writer,
     ) -> Result<()> {
@@ -91,7 +96,7 @@ impl Sequencer {
                 tracing::warn!("refused {source}: {}", refusal.to_string().escape_debug());
                 writer.dead_letter(
                     &self.cluster,
-                    &DeadLetter::new(source, payload, refusal, arrived_at),
+                    &DeadLetter::new(source, payload, refusal, arrived_at).sent_to(defaults),
                 )
             }
         }

@@ -29,6 +29,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 /// Aborts in a row after which the clients are made anew.
 const ABORTS_TOLERATED: u32 = 5;
 
+/// A request that the network held up can fence its own sender. Twice in this long, it is a twin.
+const FENCED_AGAIN: Duration = Duration::from_secs(30);
+
 /// How long a server that stops waits for the group to hear that it is leaving.
 const FAREWELL: Duration = Duration::from_secs(2);
 
@@ -81,6 +84,7 @@ pub struct Identity {
 pub fn run<S: Stage>(stage: S, replica: &Arc<Replica>, identity: &Identity) -> Result<()> {
     let (stage, mut pause) = (Arc::new(Mutex::new(stage)), IDLE_POLL);
     let is_stopping = || replica.stop.load(Ordering::Relaxed);
+    let mut fenced_at: Option<Instant> = None;
     while !is_stopping() {
         let began = Instant::now();
         // New clients start from the committed offsets, which say what became of a doubtful commit.
@@ -88,7 +92,15 @@ pub fn run<S: Stage>(stage: S, replica: &Arc<Replica>, identity: &Identity) -> R
             let ended = session
                 .run(&stage)
                 .inspect_err(|_| session.consumer.context().state.lock().is_broken = true);
+            let has_a_twin = session.is_fenced()
+                && fenced_at.replace(Instant::now()).is_some_and(|it| it.elapsed() < FENCED_AGAIN);
             session.close(ended.is_ok());
+            if has_a_twin {
+                let remedy = "See \"When it stops\" in docs/kafka.md";
+                return Err(Error::Halted(format!(
+                    "another server has taken this one's name. {remedy}"
+                )));
+            }
             ended
         });
         match replica.watch(ended) {
@@ -259,6 +271,13 @@ impl<S: Stage> Session<S> {
         }
     }
 
+    fn is_fenced(&self) -> bool {
+        matches!(
+            self.consumer.client().fatal_error(),
+            Some((RDKafkaErrorCode::FencedInstanceId, _))
+        )
+    }
+
     fn on_poll_error(&self, error: KafkaError) -> Result<()> {
         if is_out_of_range(&error) {
             let topics = self.consumer.subscription().unwrap_or_default();
@@ -268,12 +287,8 @@ impl<S: Stage> Session<S> {
                 topics.join(" or ")
             )));
         }
-        if let Some((RDKafkaErrorCode::FencedInstanceId, _)) = self.consumer.client().fatal_error()
-        {
-            return Err(Error::Halted(
-                "another server has taken this one's name. See \"When it stops\" in docs/kafka.md"
-                    .into(),
-            ));
+        if self.is_fenced() {
+            return Err(Error::Unavailable("another member of the group has its name".into()));
         }
         if matches!(error, KafkaError::MessageConsumptionFatal(_)) {
             return Err(Error::kafka("read")(error));
