@@ -134,7 +134,7 @@ impl<'a> Round<'a> {
                 sleep(LONG_ABSENCE);
                 signal("CONT", instance.id());
             }
-            RestartTheBroker => self.site.broker.restart(random.bool()),
+            RestartTheBroker => self.site.broker.restart(),
             CutTheNetwork => {
                 relay.cut(true);
                 sleep(LONG_ABSENCE);

@@ -180,14 +180,8 @@ impl OwnBroker {
         format!("127.0.0.1:{}", self.port)
     }
 
-    /// With kill -9, unless it is to be `gentle`.
-    pub fn restart(&self, gentle: bool) {
-        if !gentle {
-            signal(
-                "KILL",
-                std::fs::read_to_string(self.directory.path().join("pid")).unwrap().trim(),
-            );
-        }
+    /// With SIGTERM. After kill -9, a lone broker can itself drop a transaction's marks: see docs/kafka.md.
+    pub fn restart(&self) {
         self.script("stop").succeeded();
         self.script("start").succeeded();
     }
