@@ -16,11 +16,11 @@ use portent::runtime::{Cursor, Stream};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::assert_has;
 use crate::support::broker::{Namespace, OwnBroker, free_ports};
 use crate::support::command::signal;
 use crate::support::events::{item, with};
 use crate::support::relay::Relay;
+use crate::support::{assert_has, eventually};
 use instance::Instance;
 use traffic::{Traffic, WORKSPACES};
 
@@ -168,11 +168,20 @@ impl<'a> Round<'a> {
             }
             FillTheDisk => {
                 let ballast = instance.shell.path(".portent/ballast");
-                std::io::copy(&mut std::io::repeat(0), &mut fs::File::create(&ballast).unwrap())
-                    .unwrap_err();
+                let mut file = fs::File::create(&ballast).unwrap();
+                let mut fill = || std::io::copy(&mut std::io::repeat(0), &mut file).unwrap_err();
+                fill();
                 // RocksDB sets room aside as it starts, so only a start is sure to need more.
                 sleep(Duration::from_secs(1));
+                instance.process = None;
+                fill();
                 instance.start();
+                // It may give some back, by deleting files that it no longer needs.
+                eventually("the full disk to stop it", || {
+                    fill();
+                    (!instance.is_running()).then_some(())
+                });
+                drop(file);
                 assert_eq!(instance.process.take().unwrap().status(), 3);
                 assert_has(&instance.shell.read("serve.log"), "No space left on device");
                 fs::remove_file(ballast).unwrap();
