@@ -180,10 +180,15 @@ impl OwnBroker {
         format!("127.0.0.1:{}", self.port)
     }
 
-    /// With SIGTERM. After kill -9, a lone broker can itself drop a transaction's marks: see docs/kafka.md.
-    pub fn restart(&self) {
-        self.script("stop").succeeded();
-        self.script("start").succeeded();
+    /// With SIGTERM. False if the broker says that it dropped a transaction's marks, as a lone one
+    /// can: see docs/kafka.md.
+    pub fn restart(&self) -> bool {
+        let is_sound_after = |action| {
+            self.script(action).succeeded();
+            let log = std::fs::read_to_string(self.directory.path().join("broker.log")).unwrap();
+            !log.contains("Couldn't find leader endpoint")
+        };
+        is_sound_after("stop") & is_sound_after("start")
     }
 
     fn script(&self, action: &str) -> Ran {
