@@ -25,6 +25,24 @@ fn main() {
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     fs::write(out.join("records.rs"), code).expect("OUT_DIR is writable");
+    fs::write(out.join("history.rs"), history()).expect("OUT_DIR is writable");
+}
+
+/// A list of the name, the number and the text of each `schemas/history/NAME.NUMBER.avsc`, in order.
+fn history() -> String {
+    let mut versions = Vec::new();
+    for entry in fs::read_dir("schemas/history").expect("schemas/history is readable") {
+        let path = entry.expect("schemas/history is readable").path();
+        let file_name = path.file_name().unwrap_or_default().to_string_lossy();
+        if let Some(stem) = file_name.strip_suffix(".avsc") {
+            let (name, number) = (stem.split_once('.'))
+                .and_then(|(name, number)| Some((name.to_owned(), number.parse::<u32>().ok()?)))
+                .unwrap_or_else(|| panic!("{file_name} is not named NAME.NUMBER.avsc"));
+            versions.push((name, number, fs::read_to_string(&path).expect("a schema is text")));
+        }
+    }
+    versions.sort();
+    format!("&{versions:?}")
 }
 
 /// The Rust type that stands for an Avro type. Each record met on the way adds its code.

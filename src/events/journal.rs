@@ -30,9 +30,8 @@ impl JournalEntry {
 
     /// Reads what [`encode`](Self::encode) wrote.
     pub fn decode(bytes: &[u8]) -> Result<Self, String> {
-        let codec = avro::journal_codec();
-        let datum = codec.datum_of(bytes).ok_or("it is not a journal record")?;
-        let record: JournalRecord = avro::read(datum)?;
+        let datum = avro::journal_codec().current_datum(bytes);
+        let record: JournalRecord = avro::read(&datum.ok_or("it is not a journal record")??)?;
         Ok(Self {
             arrived_at: record.arrived_at,
             source: record.source,

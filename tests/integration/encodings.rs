@@ -1,9 +1,9 @@
 //! The bytes that producers and consumers in other languages rely on.
 
-use portent::events::avro::{dead_letter_codec, read_single_object};
+use portent::events::OutputKind;
+use portent::events::avro::read_single_object;
 use portent::events::json::{Defaults, parse};
-use portent::events::{EventKind, OutputKind};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::parse_lines;
 
@@ -36,17 +36,4 @@ fn rust_reads_and_writes_each_shared_vector() {
         }
         assert_eq!(hex(&written), digits, "{name}");
     }
-}
-
-/// Journals and producers hold these. Whoever changes a schema must keep reading its old fingerprint.
-#[test]
-fn no_released_schema_changes_its_fingerprint() {
-    let events = EventKind::ALL.iter().map(|it| (it.as_str(), it.codec()));
-    let outputs = OutputKind::ALL.iter().map(|it| (it.as_str(), it.codec()));
-    let codecs = events.chain(outputs).chain([("dead_letter", dead_letter_codec())]);
-    let current =
-        Value::from_iter(codecs.map(|(name, codec)| (name, hex(codec.single_object_header()))));
-    let released: Value =
-        serde_json::from_str(include_str!("../vectors/fingerprints.json")).unwrap();
-    assert_eq!(current, released, "{current}");
 }

@@ -7,7 +7,7 @@ use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value as Avro;
 use serde_json::Value as Json;
 
-use super::{expect_end, limit_allocations, not_valid_avro};
+use super::{Codec, expect_end, limit_allocations, not_valid_avro};
 use crate::events::json::{self, Defaults};
 use crate::events::{Event, EventKind, Refusal, Timestamp};
 
@@ -31,14 +31,19 @@ impl WriterSchema {
         }
         let name = schema.name().map(|name| name.name());
         let named_kind = EventKind::ALL.iter().copied().find(|kind| {
-            kind.codec().schema.name().map(|own| own.name()) == name
+            kind.codec().schema().name().map(|own| own.name()) == name
                 || name.is_some_and(|name| name.parse() == Ok(*kind))
         });
         // Compared as JSON, because the canonical form drops the unit of a timestamp.
         let as_json = |schema: &Schema| serde_json::to_value(schema).ok();
         let is_own =
-            named_kind.is_some_and(|kind| as_json(kind.codec().schema) == as_json(&schema));
+            named_kind.is_some_and(|kind| as_json(kind.codec().schema()) == as_json(&schema));
         Ok(Self { schema, named_kind, is_own })
+    }
+
+    /// A datum of this schema as one of `codec`'s, which must be able to read it.
+    pub(crate) fn resolve(&self, datum: &[u8], codec: &Codec) -> Result<Vec<u8>, String> {
+        codec.resolve(&self.schema, datum)
     }
 
     /// Reads a datum. Fields are matched by name, with the same leniency as in JSON.

@@ -11,10 +11,9 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::message::BorrowedMessage;
 
 use super::cluster::Cluster;
-use super::formats;
-use super::streams::place;
+use super::streams::foreign;
 use super::writer::Writer;
-use crate::events::{Analysis, AnalysisRequest, Output, OutputKind, Timestamp};
+use crate::events::{Analysis, AnalysisRequest, OutputKind, Timestamp};
 use crate::runtime::topology::TOPOLOGY;
 use crate::runtime::{Error, Result};
 
@@ -54,7 +53,7 @@ impl Cluster {
                     consumer.poll(if has_read { Duration::ZERO } else { IDLE_POLL })
             {
                 match polled {
-                    Ok(message) => requests.extend(live_request(&message)),
+                    Ok(message) => requests.extend(self.live_request(&message)?),
                     // The client reconnects by itself.
                     Err(error) => {
                         tracing::warn!("{error}");
@@ -79,18 +78,15 @@ impl Cluster {
         }
         Ok(())
     }
-}
 
-/// `None` if nobody is waiting any more, which spares the cost of a call.
-fn live_request(message: &BorrowedMessage) -> Option<AnalysisRequest> {
-    let json =
-        formats::to_json(Some(OutputKind::AnalysisRequest), message.payload().unwrap_or_default());
-    let Some(Output::AnalysisRequest(request)) =
-        json.ok().and_then(|it| serde_json::from_str(&it).ok())
-    else {
-        tracing::warn!("{} is not an analysis request", place(message));
-        return None;
-    };
-    let age_ms = message.timestamp().to_millis().map_or(0, |sent| Timestamp::now().0 / 1000 - sent);
-    (age_ms <= i64::from(request.deadline_seconds) * 1000).then_some(request)
+    /// `None` if nobody is waiting any more, which spares the cost of a call. A request that cannot
+    /// be read stops this analyst, and so is left for one that can.
+    fn live_request(&self, message: &BorrowedMessage) -> Result<Option<AnalysisRequest>> {
+        let json = self.as_json(Some(OutputKind::AnalysisRequest), message)?;
+        let request: AnalysisRequest =
+            serde_json::from_str(&json).map_err(|cause| foreign(message, &cause.to_string()))?;
+        let sent_ms = message.timestamp().to_millis();
+        let age_ms = sent_ms.map_or(0, |sent| Timestamp::now().0 / 1000 - sent);
+        Ok((age_ms <= i64::from(request.deadline_seconds) * 1000).then_some(request))
+    }
 }

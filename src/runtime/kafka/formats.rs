@@ -72,25 +72,36 @@ impl Formats {
         Ok(bytes)
     }
 
+    /// An output in any format as JSON, or a dead letter if there is no `kind`. The outer error is
+    /// the registry's, not the record's.
+    pub fn to_json(
+        &self,
+        kind: Option<OutputKind>,
+        payload: &[u8],
+    ) -> Result<Result<String, String>> {
+        let codec = kind.map_or(avro::dead_letter_codec(), OutputKind::codec);
+        let read = |datum: &[u8]| match kind {
+            Some(kind) => kind.read_datum(datum).map(|output| json::line(&output)),
+            None => avro::read(datum).map(|letter: DeadLetter| letter.to_json()),
+        };
+        Ok(match (Frame::of(payload), &self.registry) {
+            (Frame::Plain, _) => String::from_utf8(payload.into()).map_err(|it| it.to_string()),
+            (Frame::SingleObject, _) => (codec.current_datum(payload))
+                .unwrap_or_else(|| Err("its schema is unknown".into()))
+                .and_then(|datum| read(&datum)),
+            (Frame::Confluent { schema_id, datum }, Some(registry)) => registry
+                .schema(schema_id)?
+                .map_err(|refusal| refusal.reason)
+                .and_then(|schema| read(&schema.resolve(datum, codec)?)),
+            (Frame::Confluent { datum, .. }, None) => read(datum),
+        })
+    }
+
     fn header(&self, topic: &str, codec: &Codec) -> Result<Vec<u8>> {
         match &self.registry {
             Some(registry) => registry.id(topic, codec.text()).map(avro::confluent_header),
             None => Ok(codec.single_object_header().to_vec()),
         }
-    }
-}
-
-/// An output in any format as JSON, or a dead letter if there is no `kind`.
-pub fn to_json(kind: Option<OutputKind>, payload: &[u8]) -> Result<String, String> {
-    let codec = kind.map_or(avro::dead_letter_codec(), OutputKind::codec);
-    let datum = match Frame::of(payload) {
-        Frame::Plain => return String::from_utf8(payload.into()).map_err(|it| it.to_string()),
-        Frame::SingleObject => codec.datum_of(payload).ok_or("its schema is unknown")?,
-        Frame::Confluent { datum, .. } => datum,
-    };
-    match kind {
-        Some(kind) => kind.read_datum(datum).map(|output| json::line(&output)),
-        None => avro::read(datum).map(|letter: DeadLetter| letter.to_json()),
     }
 }
 

@@ -5,7 +5,6 @@ use rdkafka::Message;
 use rdkafka::message::{BorrowedMessage, Headers};
 
 use super::cluster::Cluster;
-use super::formats;
 use super::reader::Reader;
 use super::writer::POSITION_HEADER;
 use crate::events::OutputKind;
@@ -30,7 +29,7 @@ impl Cluster {
             }),
             Stream::DeadLetters => {
                 let topic = self.name(TOPOLOGY.topic(Role::DeadLetters));
-                read_topic(&reader, &topic, cursor, |message| emit(&as_json(None, message)?))
+                read_topic(&reader, &topic, cursor, |message| emit(&self.as_json(None, message)?))
             }
             Stream::Outputs | Stream::Signals => {
                 match self.sorted_outputs(&reader, stream, cursor)? {
@@ -64,11 +63,21 @@ impl Cluster {
                     key.push(0);
                 }
                 let mut batch = store.batch();
-                batch.put(Family::Effects, &key, as_json(Some(kind), message)?.as_bytes());
+                batch.put(Family::Effects, &key, self.as_json(Some(kind), message)?.as_bytes());
                 batch.write()
             })?;
         }
         Ok(sorted)
+    }
+
+    /// An output of some kind as JSON, or else a dead letter.
+    pub(super) fn as_json(
+        &self,
+        kind: Option<OutputKind>,
+        message: &BorrowedMessage,
+    ) -> Result<String> {
+        let json = self.formats.to_json(kind, message.payload().unwrap_or_default())?;
+        json.map_err(|cause| foreign(message, &cause))
     }
 }
 
@@ -109,11 +118,9 @@ fn sort_key(message: &BorrowedMessage) -> Option<Vec<u8>> {
     Some(output_key(cause, parts.next()?.parse().ok()?))
 }
 
-fn as_json(kind: Option<OutputKind>, message: &BorrowedMessage) -> Result<String> {
-    formats::to_json(kind, message.payload().unwrap_or_default())
-        .map_err(|cause| foreign(message, &cause))
-}
-
-fn foreign(message: &BorrowedMessage, cause: &str) -> Error {
-    Error::Halted(format!("{} was not written by this version of Portent: {cause}", place(message)))
+pub fn foreign(message: &BorrowedMessage, cause: &str) -> Error {
+    Error::Halted(format!(
+        "{} cannot be read: {cause}. A newer Portent or another program wrote it",
+        place(message)
+    ))
 }
