@@ -87,10 +87,9 @@ impl Settings {
         changed.check().map(|()| changed)
     }
 
-    /// These settings as a calibration leaves them.
+    /// These settings as a calibration leaves them. A key that has since been removed is passed over.
     pub fn calibrated(&self, fitted: &[FittedSetting]) -> Result<Self, String> {
-        let standing =
-            fitted.iter().filter(|it| self.number(&it.key).is_none_or(|own| own == it.configured));
+        let standing = fitted.iter().filter(|it| self.number(&it.key) == Some(it.configured));
         self.with_numbers(standing.map(|it| (it.key.as_str(), it.fitted)))
     }
 }

@@ -64,7 +64,7 @@ pub fn admit(state: &mut Projections, event: &Event, id: &str) -> Result<Admissi
         (Some(_), Event::Settings(change)) if change.seed => {
             let configured =
                 state.read((), |it: &Workspace| it.configured.clone())?.unwrap_or_default();
-            let differs = Settings::from_toml(&change.toml).as_ref() != Ok(&*configured);
+            let differs = Settings::from_journal(&change.toml) != *configured;
             Admission::Ignored(Verdict::SeedIgnored { differs })
         }
         _ if state.get::<Seen>(id)?.is_some() => Admission::Ignored(Verdict::Duplicate),
@@ -88,18 +88,17 @@ pub fn on_settings(step: &mut Step, change: &SettingsChange) -> Result<Verdict> 
     let has_outcomes =
         step.state.read((), |it: &Workspace| it.events.contains_key(&EventKind::Outcome))?
             == Some(true);
-    match Settings::from_toml(&change.toml)
-        .and_then(|it| Ok((it.calibrated(&active.settings)?, it)))
-    {
+    let configured = Settings::from_journal(&change.toml);
+    match configured.calibrated(&active.settings) {
         // An outcome can be taken back only from the projections that counted it.
-        Ok((settings, _))
+        Ok(settings)
             if has_outcomes
                 && settings.outcomes.statistics_only != step.settings.outcomes.statistics_only =>
         {
             let reason = "outcomes.statistics_only cannot change once a workspace has outcomes";
             Ok(Verdict::Refused(Refusal::field("toml", reason)))
         }
-        Ok((settings, configured)) => step.state.update((), |workspace: &mut Workspace| {
+        Ok(settings) => step.state.update((), |workspace: &mut Workspace| {
             (workspace.settings, workspace.configured) = (Arc::new(settings), Arc::new(configured));
             Verdict::Applied
         }),

@@ -127,9 +127,27 @@ pub struct Submission {
     /// For records that name no workspace.
     pub workspace: Option<String>,
     /// The settings for any workspace that these records create.
+    #[serde(with = "as_chosen")]
     pub seed: Option<Settings>,
     /// The only workspaces that the records may be for, if there is a limit.
     pub allowed: Option<Vec<String>>,
+}
+
+/// A seed travels to a server as TOML, since its values alone do not say which were chosen.
+mod as_chosen {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::Settings;
+
+    pub fn serialize<S: Serializer>(seed: &Option<Settings>, to: S) -> Result<S::Ok, S::Error> {
+        seed.as_ref().map(Settings::chosen_toml).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Settings>, D::Error> {
+        let text = Option::<String>::deserialize(from)?;
+        text.map(|it| Settings::from_toml(&it).map_err(D::Error::custom)).transpose()
+    }
 }
 
 /// What became of a submission. Each record is accepted, a duplicate, or refused.

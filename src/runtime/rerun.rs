@@ -135,7 +135,7 @@ impl Rerun {
         let time =
             header.time.filter(|_| lane.clock == Clock::EventTime).unwrap_or(entry.arrived_at);
         if let (Event::Settings(change), Some(settings)) = (&mut entry.event, &self.settings) {
-            change.toml = settings.to_toml();
+            change.toml = settings.chosen_toml();
         }
         if is_in_time(time) {
             batch.extend(lane.held.drain(..).chain([entry]));
