@@ -2,6 +2,7 @@
 
 mod access;
 mod browsers;
+mod connections;
 mod dashboard;
 mod ingest;
 mod monitoring;
@@ -17,7 +18,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use axum::serve::ListenerExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 
@@ -28,6 +28,7 @@ use crate::runtime::data_dir::{DataDir, ServerAddress};
 use crate::runtime::server::Server;
 use crate::runtime::{self, random_id};
 use access::{Keys, RateLimit};
+use connections::Limits;
 use webhooks::Secrets;
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(200);
@@ -95,17 +96,11 @@ impl Service {
             let (mut interrupt, mut terminate) =
                 (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
             let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-            // Without it, the last packet of a streamed answer waits for the reader's acknowledgement.
-            let listener = tokio::net::TcpListener::from_std(listener)?
-                .tap_io(|it| drop(it.set_nodelay(true)));
-            let service = Arc::new(self);
-            let server = axum::serve(
-                listener,
-                routes::router(service.clone()).into_make_service_with_connect_info::<SocketAddr>(),
-            );
-            let server = tokio::spawn(
-                server.with_graceful_shutdown(async { stopped.await.unwrap_or(()) }).into_future(),
-            );
+            let (listener, service) =
+                (tokio::net::TcpListener::from_std(listener)?, Arc::new(self));
+            let router = routes::router(service.clone());
+            let server =
+                tokio::spawn(connections::serve(listener, router, Limits::default(), stopped));
             directory.announce_server(&announcement)?;
             tracing::info!("listening on http://{address}");
 
@@ -121,7 +116,7 @@ impl Service {
             service.is_stopping.store(true, Ordering::Relaxed);
             drop(stop);
             match tokio::time::timeout(GRACE, server).await {
-                Ok(ended) => ended?.context("the server failed"),
+                Ok(ended) => ended.context("the server failed"),
                 Err(_) => Ok(()),
             }
         });

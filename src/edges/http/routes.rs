@@ -13,7 +13,10 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on, post};
 use serde_json::{Map, Value};
 
-use super::{Service, browsers, dashboard, ingest, monitoring, openapi, remote, stream, webhooks};
+use super::{
+    Service, browsers, connections, dashboard, ingest, monitoring, openapi, remote, stream,
+    webhooks,
+};
 use crate::edges::api::parameters::WORKSPACE;
 use crate::edges::api::{
     Arguments, Call, Caller, Failure, OPERATIONS, Operation, Parameter, Signature,
@@ -182,6 +185,7 @@ async fn admit(service: &Service, route: &Route, request: Request) -> Result<Inc
         )));
     }
     let body = read(&parts.headers, body, route.body_bytes).await?;
+    connections::start_working(&parts.extensions);
     Ok(Incoming { caller, workspace, arguments, headers: parts.headers, body })
 }
 
