@@ -4,9 +4,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::avro::{self, Codec};
 use super::{
-    Analysis, ArchitectureChange, Arm, AttemptStarted, Calibration, DecisionLabel, DecisionRequest,
-    Embedding, FalseAlarm, GraphChange, IntelligenceItem, ItemStatusChange, Retrospective,
-    Rollback, RosterEntry, Ruling, StageResult, TemplateChange, Tick, Timestamp, vocabulary,
+    Analysis, ArchitectureChange, Arm, AttemptStarted, Calibration, DeadLetterResolved,
+    DecisionLabel, DecisionRequest, Embedding, FalseAlarm, GraphChange, IntelligenceItem,
+    ItemStatusChange, Retrospective, Rollback, RosterEntry, Ruling, SetAside, StageResult,
+    TemplateChange, Tick, Timestamp, Upgrade, vocabulary,
 };
 
 /// Lists the event types once, and derives everything that is the same for each.
@@ -110,6 +111,9 @@ events! {
     StageResult(StageResult) = "stage_result",
     Template(TemplateChange) = "template",
     Architecture(ArchitectureChange) = "architecture",
+    Upgrade(Upgrade) = "upgrade",
+    SetAside(SetAside) = "set_aside",
+    DeadLetterResolved(DeadLetterResolved) = "dead_letter_resolved",
 }
 
 impl Event {
@@ -129,6 +133,9 @@ impl Event {
             | Self::Embedding(_)
             | Self::Template(_)
             | Self::Architecture(_)
+            | Self::Upgrade(_)
+            | Self::SetAside(_)
+            | Self::DeadLetterResolved(_)
             | Self::Ruling(_) => true,
             Self::FindingStatus(change) => {
                 matches!(change.status, FindingStatus::Accepted | FindingStatus::Dismissed)

@@ -1,4 +1,4 @@
-use super::{Event, Timestamp, avro};
+use super::{Event, EventKind, Timestamp, avro};
 
 /// An event as the journal holds it. Both logs store the same bytes.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,13 @@ pub(super) struct JournalRecord {
     pub event: Vec<u8>,
 }
 
+impl JournalRecord {
+    fn decode(bytes: &[u8]) -> Result<Self, String> {
+        let datum = avro::journal_codec().current_datum(bytes);
+        avro::read(&datum.ok_or("it is not a journal record")??)
+    }
+}
+
 impl JournalEntry {
     /// The entry as an Avro single object.
     pub fn encode(&self) -> Vec<u8> {
@@ -28,10 +35,17 @@ impl JournalEntry {
         })
     }
 
+    /// The entry, if it is a directive. Other events are not decoded, so a journal is quick to search.
+    pub(crate) fn directive(bytes: &[u8]) -> Option<Self> {
+        let record = JournalRecord::decode(bytes).ok()?;
+        let is_it = |kind: EventKind| kind.codec().current_datum(&record.event).is_some();
+        (is_it(EventKind::Upgrade) || is_it(EventKind::SetAside))
+            .then(|| Self::decode(bytes).ok())?
+    }
+
     /// Reads what [`encode`](Self::encode) wrote.
     pub fn decode(bytes: &[u8]) -> Result<Self, String> {
-        let datum = avro::journal_codec().current_datum(bytes);
-        let record: JournalRecord = avro::read(&datum.ok_or("it is not a journal record")??)?;
+        let record = JournalRecord::decode(bytes)?;
         Ok(Self {
             arrived_at: record.arrived_at,
             source: record.source,

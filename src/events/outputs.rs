@@ -270,6 +270,19 @@ pub struct ConcernSignal {
     pub value: Option<f64>,
 }
 
+/// The name of the concern that a persona's results have dropped.
+pub(crate) const PERSONA_DECLINE: &str = "personaDecline";
+
+impl ConcernSignal {
+    /// What a concern has in common with the signal that clears it.
+    pub(crate) fn concern(&self) -> String {
+        // A persona's record spans repositories, and a series spans the issues that it measures.
+        let repo = (self.name != PERSONA_DECLINE).then(|| self.repo.to_lowercase());
+        let issue = self.issue_id.as_ref().filter(|_| self.stage.is_none());
+        super::json::line(&(&self.name, repo, issue, &self.finding_id, &self.stage, &self.metric))
+    }
+}
+
 vocabulary! {
     /// What to do after a failure.
     RetryAction {

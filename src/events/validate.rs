@@ -17,6 +17,7 @@ impl Event {
                 | Self::ItemStatus(_)
                 | Self::Embedding(_)
                 | Self::Template(_)
+                | Self::DeadLetterResolved(_)
         ) || matches!(self, Self::DecisionRequest(request) if request.repo.trim().is_empty());
         let header = self.header_mut();
         if header.workspace.trim().is_empty() {
@@ -69,6 +70,8 @@ impl Event {
             Self::StageResult(it) => it.check(),
             Self::Template(it) => it.check(),
             Self::Architecture(it) => it.check(),
+            Self::DeadLetterResolved(it) => name("letterId", &mut it.letter_id),
+            Self::Upgrade(_) | Self::SetAside(_) => Ok(()),
             Self::Settings(change) => match Settings::from_toml(&change.toml) {
                 Ok(_) => Ok(()),
                 Err(reason) => Err(Refusal::field("toml", reason)),

@@ -39,7 +39,7 @@ pub fn on_started(step: &mut Step, start: &AttemptStarted) -> Result<Verdict> {
     if let Some(held) = step.state.get::<Lease>(key)? {
         let is_renewal = held.attempt_id.is_some()
             && (&held.persona, &held.attempt_id) == (&start.persona, &start.attempt_id);
-        if held.holds_at(step.time) && !is_renewal {
+        if held.holds_at(step.time) && !is_renewal && !step.was_taken {
             let reason = format!(
                 "{} is working on it until {}; renew a lease with its persona and attemptId",
                 held.persona, held.ends

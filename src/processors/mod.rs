@@ -6,6 +6,7 @@
 mod anomalies;
 mod architecture;
 mod calibration;
+mod dead_letters;
 pub mod decisions;
 mod failure_rates;
 mod failures;
@@ -29,6 +30,7 @@ pub mod systems;
 mod timeline;
 mod track_record;
 mod triage;
+pub(crate) mod upgrades;
 mod words;
 mod workspace;
 
@@ -37,6 +39,7 @@ use serde::{Deserialize, Serialize};
 use crate::events::{Event, Layer, Outcome, Output, Refusal, Timestamp};
 use crate::statistics::Change;
 pub use architecture::ArchitectureVersion;
+pub(crate) use dead_letters::ResolvedLetter;
 pub use graph::report::Hotspot;
 pub use graph::{Cascade, CascadeLayer, CascadeOptions, CascadeSummary, Categories, Reached};
 pub use knowledge::Vector;
@@ -56,6 +59,8 @@ pub use track_record::{
     temporal_success_rate,
 };
 pub use triage::{Waiting, routing, simulation_tier, waiting};
+pub use upgrades::PROJECTION_VERSION;
+use upgrades::Precedent;
 use workspace::Admission;
 pub use workspace::stored_settings;
 
@@ -84,6 +89,8 @@ pub struct Effect {
     pub verdict: Verdict,
     pub outputs: Vec<Output>,
     pub(crate) observations: Vec<observation::Observation>,
+    /// Whether an earlier version processed the event, so that its outputs are not to be repeated.
+    pub(crate) is_past: bool,
 }
 
 /// Applies one sequenced event. Its changes stay in `cache` until the caller commits them.
@@ -93,34 +100,58 @@ pub fn process(
     event: &Event,
     arrived_at: Timestamp,
 ) -> Result<Effect> {
-    process_observed(cache, source, event, arrived_at, false)
+    let state = Projections::new(cache, source, event.header().workspace);
+    decide(state, event, arrived_at, &Precedent::None, false)
 }
 
-/// As [`process`], which also gives the event's observations if it `observes`.
-pub(crate) fn process_observed(
-    cache: &mut Cache,
-    source: &dyn Source,
+/// As [`process`], bound by what was decided of the event before. It also gives the event's
+/// observations if it `observes`.
+pub(crate) fn decide(
+    mut state: Projections,
     event: &Event,
     arrived_at: Timestamp,
+    precedent: &Precedent,
     observes: bool,
 ) -> Result<Effect> {
     let header = event.header();
     let (Some(id), Some(time)) = (header.id, header.time) else {
         return Err(StoreError("the journal holds an event without an id or a time".to_owned()));
     };
-    let mut state = Projections::new(cache, source, header.workspace);
+    let only = |verdict| Ok(Effect { verdict, ..Effect::default() });
+    match (event, precedent) {
+        (_, Precedent::SetAside(reason)) => return only(Verdict::Refused(Refusal::record(reason))),
+        (Event::DeadLetterResolved(resolved), _) => {
+            dead_letters::on_resolved(&mut state, resolved)?
+        }
+        _ => {}
+    }
+    if event.is_bookkeeping() {
+        return only(Verdict::Applied);
+    }
     let admitted = match workspace::admit(&mut state, event, id)? {
         Admission::Admitted(workspace) => workspace,
-        Admission::Ignored(verdict) => return Ok(Effect { verdict, ..Effect::default() }),
+        Admission::Ignored(verdict) => return only(verdict),
     };
     let repo = header.repo.to_lowercase();
     let mut step = Step::new(state, &admitted, header, &repo, id, time, arrived_at);
     step.observations = observes.then(Vec::new);
-    let verdict = dispatch(&mut step, event)?;
+    step.was_taken = *precedent == Precedent::Taken;
+    let verdict = match precedent {
+        Precedent::Refused => Verdict::Refused(Refusal::record("an earlier version refused it")),
+        _ => match dispatch(&mut step, event)? {
+            // What it is about is not there by today's rules, so it counts and changes nothing.
+            Verdict::Refused(_) if step.was_taken => Verdict::Applied,
+            verdict => verdict,
+        },
+    };
+    // The signals of the past are numbered as they were emitted, from the upgrade's own copy.
+    if *precedent == Precedent::None {
+        upgrades::drop_repeated_signals(&mut step)?;
+        signals::number(&mut step.state, &step.outputs)?;
+    }
     if !matches!(verdict, Verdict::Refused(_)) {
         timeline::on_event(&mut step, event)?;
     }
-    signals::number(&mut step)?;
     // A refused event keeps its id unused, so that it can be sent again once it fits. A lost claim
     // on an issue does not, or its redelivery could take a lease that nobody holds.
     if !matches!(verdict, Verdict::Refused(_)) || matches!(event, Event::AttemptStarted(_)) {
@@ -183,6 +214,7 @@ fn dispatch(step: &mut Step, event: &Event) -> Result<Verdict> {
         Event::Template(change) => return pipelines::templates::on_change(step, change),
         Event::Architecture(change) => architecture::on_change(step, change)?,
         Event::Settings(change) => return workspace::on_settings(step, change),
+        Event::Upgrade(_) | Event::SetAside(_) | Event::DeadLetterResolved(_) => {}
     }
     Ok(Verdict::Applied)
 }

@@ -47,7 +47,7 @@ pub struct Sandbox {
 }
 
 #[derive(Default)]
-struct Rows(BTreeMap<Vec<u8>, Vec<u8>>);
+pub(super) struct Rows(BTreeMap<Vec<u8>, Vec<u8>>);
 
 impl Source for Rows {
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use super::projections::{Direction, Projections, Result, Row};
 use super::query::{Filter, Page};
-use super::step::Step;
 use crate::events::{ConcernSignal, Output, Severity, json};
 
 const NEWS_AT_ONCE: usize = 500;
@@ -28,15 +27,18 @@ impl Row for SignalCount {
 }
 
 /// Numbers the signals of any event, a refused one included.
-pub fn number(step: &mut Step) -> Result<()> {
-    for signal in step.outputs.iter().filter(|it| matches!(it, Output::ConcernSignal(_))) {
-        let number = step.state.update((), |SignalCount(count)| {
-            *count += 1;
-            *count
-        })?;
-        step.state.put(number, Emitted(json::line(signal)))?;
+pub fn number(state: &mut Projections, outputs: &[Output]) -> Result<()> {
+    for signal in outputs.iter().filter(|it| matches!(it, Output::ConcernSignal(_))) {
+        let SignalCount(count) = state.get(())?.unwrap_or_default();
+        keep(state, count + 1, json::line(signal))?;
     }
     Ok(())
+}
+
+/// Keeps a signal, as JSON, under its number.
+pub fn keep(state: &mut Projections, number: u64, line: String) -> Result<()> {
+    state.update((), |SignalCount(count)| *count = number.max(*count))?;
+    state.put(number, Emitted(line))
 }
 
 /// A concern signal, with its number in the workspace.

@@ -21,6 +21,8 @@ pub struct Step<'a> {
     pub arrived_at: Timestamp,
     /// How many events the workspace had before this one.
     pub place: u64,
+    /// Whether an earlier version took this event. No rule may then refuse it.
+    pub was_taken: bool,
     header: Header<'a>,
     /// What has been emitted so far.
     pub outputs: Vec<Output>,
@@ -45,6 +47,7 @@ impl<'a> Step<'a> {
             settings: &admitted.settings,
             calibration_id: admitted.calibration_id.as_deref().unwrap_or(UNFITTED),
             observations: None,
+            was_taken: false,
             event_id,
             repo,
             time,
@@ -98,6 +101,7 @@ impl<'a> Step<'a> {
             verdict,
             outputs: self.outputs,
             observations: self.observations.unwrap_or_default(),
+            is_past: false,
         }
     }
 }

@@ -19,6 +19,8 @@ pub struct Workspace {
     pub clock: Timestamp,
     /// As a person gave them.
     pub configured: Arc<Settings>,
+    /// The profile and the keys that they named, as a config file.
+    pub chosen: Arc<str>,
     /// Those in force: the same, as the active calibration leaves them.
     pub settings: Arc<Settings>,
     pub calibration_id: Option<Arc<str>>,
@@ -99,6 +101,7 @@ pub fn on_settings(step: &mut Step, change: &SettingsChange) -> Result<Verdict> 
             Ok(Verdict::Refused(Refusal::field("toml", reason)))
         }
         Ok(settings) => step.state.update((), |workspace: &mut Workspace| {
+            workspace.chosen = configured.chosen_toml().into();
             (workspace.settings, workspace.configured) = (Arc::new(settings), Arc::new(configured));
             Verdict::Applied
         }),

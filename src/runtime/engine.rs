@@ -10,7 +10,8 @@ use super::config::Storage;
 use super::store::{Batch, Family, Position, Store, View};
 use super::{Error, Result};
 use crate::events::{JournalEntry, OutputKind, json};
-use crate::processors::projections::{Cache, StoreError};
+use crate::processors::projections::{Cache, Projections, StoreError};
+use crate::processors::upgrades::Precedent;
 use crate::processors::{self, Effect, Verdict};
 
 /// As much work as this is done again after a crash.
@@ -141,7 +142,8 @@ impl Pending<'_> {
     /// As [`process`](Self::process), with the observations that recalibration learns from.
     pub fn observe(&mut self, entry: &JournalEntry) -> Result<Effect> {
         let cache = &mut self.unwritten.cache;
-        Ok(processors::process_observed(cache, &self.view, &entry.event, entry.arrived_at, true)?)
+        let state = Projections::new(cache, &self.view, entry.event.header().workspace);
+        Ok(processors::decide(state, &entry.event, entry.arrived_at, &Precedent::None, true)?)
     }
 
     /// Keeps what the event at `position` did, and moves past it.

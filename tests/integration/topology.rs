@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use portent::events::json::{Defaults, parse};
-use portent::events::{EventKind, ImportedEntry, ItemKind, OutputKind, item_id};
+use portent::events::{Event, EventKind, ImportedEntry, ItemKind, OutputKind, item_id};
 use portent::processors::process;
 use portent::processors::projections::{Cache, Direction, Entries, KeyParts, Result, Source};
 use portent::runtime::topology::TOPOLOGY;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::assert_has;
 use crate::support::checkout::shop;
@@ -29,9 +29,8 @@ impl Source for Memory {
     }
 }
 
-#[test]
-fn each_event_writes_and_emits_only_what_its_processors_declare() {
-    let (mut cache, mut memory) = (Cache::new(1 << 20), Memory::default());
+/// With a scan's events added, it writes every table that an event can.
+pub fn history(more: Vec<Value>) -> Vec<Event> {
     let mut events = mixed_history(2, 800, &["default"]);
     let item_id = item_id(REPO, ItemKind::Invariant, "Totals add up");
     let others = [
@@ -63,16 +62,23 @@ fn each_event_writes_and_emits_only_what_its_processors_declare() {
         ),
         json!({ "type": "template", "name": "ours", "pipeline": { "stages": [{ "id": "build" }] } }),
         json!({ "type": "architecture", "summary": "First", "layers": [{ "name": "all", "paths": ["src"] }] }),
+        json!({ "type": "dead_letter_resolved", "letterId": "a", "refusedAt": at_hour(0) }),
         json!({ "type": "failure", "stage": "unit", "name": "test_total" }),
         json!({ "type": "profile", "persona": "old", "entries": [ImportedEntry { system_node_id: "a".into(), ..Default::default() }] }),
     ];
     let stamp = |(id, event)| {
         with(event, json!({ "id": id, "time": at_hour(99), "repo": REPO, "workspace": "default" }))
     };
-    events.extend(others.into_iter().chain(shop().events()).enumerate().map(stamp));
+    events.extend(others.into_iter().chain(more).enumerate().map(stamp));
+    let parsed = events.iter().map(|it| parse(it.to_string().as_bytes(), Defaults::default()));
+    parsed.map(|it| it.unwrap().event).collect()
+}
+
+#[test]
+fn each_event_writes_and_emits_only_what_its_processors_declare() {
+    let (mut cache, mut memory) = (Cache::new(1 << 20), Memory::default());
     let mut written = BTreeSet::new();
-    for event in events {
-        let event = parse(event.to_string().as_bytes(), Defaults::default()).unwrap().event;
+    for event in history(shop().events()) {
         let consumers =
             || TOPOLOGY.processors.iter().filter(|it| it.consumes.contains(&event.kind()));
         for output in process(&mut cache, &memory, &event, at_hour(0)).unwrap().outputs {
@@ -96,14 +102,17 @@ fn each_event_writes_and_emits_only_what_its_processors_declare() {
             };
         });
     }
-    assert_eq!(written, TOPOLOGY.processors.iter().flat_map(|it| it.stores.clone()).collect());
+    // The tables of upgrades are written from a journal's directives, and not by single events.
+    let declared = TOPOLOGY.processors.iter().filter(|it| it.name != "upgrades");
+    assert_eq!(written, declared.flat_map(|it| it.stores.clone()).collect());
 }
 
 #[test]
 fn each_schema_is_on_a_topic() {
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/schemas")).unwrap();
-    let names =
-        files.map(|file| file.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned());
+    let names = files.filter_map(|file| {
+        Some(file.unwrap().file_name().to_str()?.strip_suffix(".avsc")?.to_owned())
+    });
     let carried: BTreeSet<_> =
         TOPOLOGY.topics.iter().flat_map(|topic| topic.carries.clone()).collect();
     assert_eq!(carried, names.collect());

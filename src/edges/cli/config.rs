@@ -12,6 +12,7 @@ use super::target::Context;
 use super::{Usage, terminal};
 use crate::edges::analysts::Analyst;
 use crate::edges::embeddings::Embedder;
+use crate::events::json;
 use crate::events::settings::Settings;
 use crate::processors::query::{Filter, View};
 use crate::runtime::config::Config;
@@ -97,16 +98,18 @@ fn note_what_is_fitted([configured, in_force]: &[Settings; 2]) -> Result<ExitCod
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn show(context: &Context) -> Result<ExitCode> {
-    let both @ [settings, _] =
-        &context.open_to_read()?.map(|log| stored(context, &*log)).transpose()?.unwrap_or_default();
-    let text = if context.global.json {
-        crate::events::json::line(&settings) + "\n"
-    } else {
-        settings.to_toml()
+pub fn show(context: &Context, only_chosen: bool) -> Result<ExitCode> {
+    let log = context.open_or_empty()?;
+    let chosen: Vec<String> = log.rows(&context.query(View::ChosenSettings, Filter::default()))?;
+    let settings = Settings::from_journal(&chosen.concat());
+    let text = match (context.global.json, only_chosen) {
+        (true, true) => json::line(&settings.chosen_toml().parse::<toml::Table>()?) + "\n",
+        (true, false) => json::line(&settings) + "\n",
+        (false, true) => settings.chosen_toml(),
+        (false, false) => settings.to_toml(),
     };
     io::stdout().write_all(text.as_bytes())?;
-    note_what_is_fitted(both)
+    note_what_is_fitted(&stored(context, &*log)?)
 }
 
 /// The settings as configured, and as they are in force.

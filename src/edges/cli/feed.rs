@@ -110,6 +110,10 @@ impl Feed {
             "requestId",
             "label",
             "calibrationId",
+            "fromVersion",
+            "toVersion",
+            "eventId",
+            "letterId",
         ];
         let details: Vec<_> =
             telling.iter().filter_map(|field| event.get(field)).map(text).collect();

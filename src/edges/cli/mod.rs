@@ -150,7 +150,9 @@ fn dispatch(
         Command::Query(Query::Read(read)) => tables::print(context, read),
         Command::Config(ConfigCommand::Apply(_)) => config::apply(context, subject),
         Command::Config(ConfigCommand::Check(_)) => config::check(context, subject),
-        Command::Config(ConfigCommand::Query(ConfigQuery::Show)) => config::show(context),
+        Command::Config(ConfigCommand::Query(ConfigQuery::Show { chosen })) => {
+            config::show(context, chosen)
+        }
         Command::Decide(arguments) => decide::run(context, arguments),
         Command::Label { request, option } => operate::label(context, request, option),
         Command::Query(Query::Evaluate(arguments)) => evaluate::run(context, arguments),

@@ -105,6 +105,18 @@ impl Carries<u32> for u32 {
     }
 }
 
+/// For the counts that grow with a journal.
+impl Carries<u32> for u64 {
+    fn write(&self, bytes: &mut Vec<u8>) {
+        write_long(*self as i64, bytes);
+    }
+
+    fn read(input: &mut &[u8]) -> Result<Self, String> {
+        let number = read_long(input)?;
+        number.try_into().map_err(|_| format!("{number} is negative"))
+    }
+}
+
 impl Carries<Timestamp> for Timestamp {
     fn write(&self, bytes: &mut Vec<u8>) {
         write_long(self.0, bytes);

@@ -147,7 +147,7 @@ pub fn on_status_change(step: &mut Step, change: &FindingStatusChange) -> Result
     if (status, &detail) == (old.status, &old.detail) {
         return Ok(Verdict::Applied);
     }
-    if !old.is_live() {
+    if !old.is_live() && !step.was_taken {
         return refuse(
             "status",
             format!("finding {id:?} is already {}, which is final", old.status),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::events::settings::Forecast;
-use crate::events::{ConcernSignal, Severity};
+use crate::events::{ConcernSignal, PERSONA_DECLINE, Severity};
 use crate::processors::outcomes::{Attempt, usd};
 use crate::processors::projections::Row;
 use crate::statistics::{Belief, Change, LOG_ODDS_A_PROBIT, Likelihood};
@@ -188,7 +188,7 @@ impl News {
             ),
         };
         ConcernSignal {
-            name: "personaDecline".to_owned(),
+            name: PERSONA_DECLINE.to_owned(),
             severity: Severity::Warning,
             reason,
             cleared: !matches!(self, Self::Declined(_)),

@@ -174,10 +174,10 @@ pub fn on_status_change(step: &mut Step, change: &ItemStatusChange) -> Result<Ve
     {
         return Ok(Verdict::Applied);
     }
-    if !old.status.is_live() {
+    if !old.status.is_live() && !step.was_taken {
         return refuse("status", format!("item {id} is already {}, which is final", old.status));
     }
-    if status < old.status {
+    if status < old.status && !step.was_taken {
         return refuse(
             "status",
             format!("item {id} is {}, and cannot go back to {status}", old.status),

@@ -37,6 +37,12 @@ pub(super) struct Slot {
     bytes: usize,
 }
 
+struct Undo {
+    key: Vec<u8>,
+    is_ordered: bool,
+    replaced: Option<Option<Vec<u8>>>,
+}
+
 /// Holds hot rows decoded, and every change since the last commit.
 pub struct Cache {
     /// A slot keeps its index until the next commit.
@@ -46,6 +52,8 @@ pub struct Cache {
     pub(super) changes: Changes,
     /// Changes to the tables that are not [`Row::ORDERED`].
     pub(super) unordered: foldhash::HashMap<Vec<u8>, Option<Vec<u8>>>,
+    /// Since the last savepoint, if there is one: what each change replaced.
+    undo: Option<Vec<Undo>>,
     uses: u64,
     bytes: usize,
     budget_bytes: usize,
@@ -59,6 +67,7 @@ impl Cache {
             dirty: Vec::new(),
             changes: Changes::new(),
             unordered: Default::default(),
+            undo: None,
             uses: 0,
             bytes: 0,
             budget_bytes,
@@ -68,6 +77,7 @@ impl Cache {
     /// Hands over the changes to be written. If a key comes twice, the later value counts. If the
     /// writing fails, call [`clear`](Self::clear).
     pub fn write_changes(&mut self, mut write: impl FnMut(&[u8], Option<&[u8]>)) {
+        self.undo = None;
         // The store takes keys faster in order.
         let mut unordered = Vec::from_iter(self.unordered.drain());
         unordered.sort_unstable();
@@ -87,6 +97,40 @@ impl Cache {
     /// Forgets everything, changes included.
     pub fn clear(&mut self) {
         *self = Self::new(self.budget_bytes);
+    }
+
+    /// Sets the point that [`roll_back`](Self::roll_back) returns to. It encodes every changed row.
+    pub(crate) fn set_savepoint(&mut self) {
+        self.spill();
+        self.undo = Some(Vec::new());
+    }
+
+    /// Drops the changes since the last savepoint.
+    pub(crate) fn roll_back(&mut self) {
+        for Undo { key, is_ordered, replaced } in self.undo.take().into_iter().flatten().rev() {
+            match (replaced, is_ordered) {
+                (Some(value), true) => self.changes.insert(key, value),
+                (Some(value), false) => self.unordered.insert(key, value),
+                (None, true) => self.changes.remove(&key),
+                (None, false) => self.unordered.remove(&key),
+            };
+        }
+        // A decoded row may be half changed, and each can be read again from the changes or the store.
+        self.slots.clear();
+        self.dirty.clear();
+        self.bytes = 0;
+    }
+
+    /// Notes the new value of an encoded row.
+    pub(super) fn change(&mut self, key: &[u8], value: Option<Vec<u8>>, is_ordered: bool) {
+        let replaced = if is_ordered {
+            self.changes.insert(key.into(), value)
+        } else {
+            self.unordered.insert(key.into(), value)
+        };
+        if let Some(undo) = &mut self.undo {
+            undo.push(Undo { key: key.into(), is_ordered, replaced });
+        }
     }
 
     pub(super) fn index_of(&self, key: &[u8]) -> Option<usize> {
@@ -117,9 +161,9 @@ impl Cache {
 
     /// Encodes the dirty rows into `changes`.
     pub(super) fn spill(&mut self) {
-        let mut changes = std::mem::take(&mut self.changes);
-        self.clean(|key, value| _ = changes.insert(key.into(), value.map(Into::into)));
-        self.changes = changes;
+        let mut encoded = Vec::new();
+        self.clean(|key, value| encoded.push((key.to_vec(), value.map(Into::into))));
+        encoded.into_iter().for_each(|(key, value)| self.change(&key, value, true));
     }
 
     fn clean(&mut self, mut write: impl FnMut(&[u8], Option<&[u8]>)) {

@@ -161,12 +161,7 @@ impl<'a> Projections<'a> {
         if R::CACHED {
             return self.with_slot::<R, _>(true, |slot| slot.row = row.map(|it| Box::new(it) as _));
         }
-        let (key, value) = (self.key.clone(), row.map(|it| it.encode()));
-        if R::ORDERED {
-            self.cache.changes.insert(key, value);
-        } else {
-            self.cache.unordered.insert(key, value);
-        }
+        self.cache.change(&self.key, row.map(|it| it.encode()), R::ORDERED);
         Ok(())
     }
 

@@ -13,8 +13,9 @@ use crate::processors::track_record::{self, Recommendation, Request, report, tas
 use crate::processors::triage::{self, attention};
 use crate::processors::workspace::Workspace;
 use crate::processors::{
-    Repository, anomalies, architecture, calibration, decisions, failure_rates, failures, findings,
-    graph, knowledge, leases, outcomes, pipelines, retrospectives, signals, systems,
+    Repository, anomalies, architecture, calibration, dead_letters, decisions, failure_rates,
+    failures, findings, graph, knowledge, leases, outcomes, pipelines, retrospectives, signals,
+    systems,
 };
 
 /// The systems that a person may mean by what they typed.
@@ -30,7 +31,7 @@ pub fn answer(source: &dyn Source, query: &Query) -> Result<Vec<String>> {
     // Whatever a read writes back goes to this cache and is dropped with it.
     let mut cache = Cache::new(0);
     let mut state = Projections::new(&mut cache, source, &query.workspace);
-    let Workspace { settings, configured, clock, calibration_id, events } =
+    let Workspace { settings, configured, chosen, clock, calibration_id, events } =
         state.get(())?.unwrap_or_default();
     let calibration_id = calibration_id.as_deref().unwrap_or(UNFITTED);
     let now = query.filter.now.unwrap_or(clock);
@@ -43,6 +44,8 @@ pub fn answer(source: &dyn Source, query: &Query) -> Result<Vec<String>> {
     match query.view {
         View::Workspaces => filter.lines(workspaces(source)),
         View::Settings => filter.lines(Ok(vec![&configured, &settings])),
+        View::ChosenSettings => one(Ok(chosen)),
+        View::ResolvedLetters => filter.lines(dead_letters::resolved(state)),
         View::Decisions => filter.lines(decisions::report(state, filter)),
         View::Answers => {
             let answer = |request: &DecisionRequest| {
@@ -189,7 +192,10 @@ fn workspaces(source: &dyn Source) -> Result<Vec<WorkspaceReport>> {
     let mut reports = Vec::new();
     for name in projections::workspaces(source)? {
         let mut state = Projections::new(&mut cache, source, &name);
-        let Workspace { events, clock, .. } = state.get(())?.unwrap_or_default();
+        // A workspace whose events were all refused has only the count of its journal entries.
+        let Some(Workspace { events, clock, .. }) = state.get(())? else {
+            continue;
+        };
         reports.push(WorkspaceReport {
             issues: state.get(())?.unwrap_or_default(),
             workspace: name,

@@ -106,6 +106,10 @@ pub enum View {
     Architectures,
     /// The source files of the filter's repository, drawn with its text as the seed.
     Hotspots,
+    /// One row, a text: the profile and the keys that a person has chosen, as a config file.
+    ChosenSettings,
+    /// The dead letters that were resubmitted or dismissed. The default workspace has them all.
+    ResolvedLetters,
 }
 
 /// Narrows a view. A view ignores the parts that do not apply to it.

@@ -191,7 +191,7 @@ pub fn on_analysis(step: &mut Step, reply: &Analysis) -> Result<()> {
 pub fn on_retrospective(step: &mut Step, sent: &Retrospective) -> Result<Verdict> {
     let is_done =
         |it: &Issue| !it.is_deleted && (it.closed_at.is_some() || it.attempts.counts.successes > 0);
-    if step.state.read((step.repo, &sent.issue_id), is_done)? != Some(true) {
+    if step.state.read((step.repo, &sent.issue_id), is_done)? != Some(true) && !step.was_taken {
         let reason = format!(
             "{}#{} is not done; close it or report a successful outcome first",
             step.repo, sent.issue_id

@@ -6,7 +6,9 @@ use super::reading::Reading;
 use super::{harness_wording, rules};
 use crate::events::settings::Settings;
 use crate::events::{ConcernSignal, RiskLevel, Severity, Signal, Simulation, Tier, WorkItem};
+use crate::processors::projections::Result;
 use crate::processors::step::Step;
+use crate::processors::upgrades;
 
 pub struct Concern {
     name: &'static str,
@@ -134,7 +136,16 @@ pub fn announce(
     holding: Vec<Concern>,
     why_cleared: &str,
     is_awaiting: bool,
-) {
+) -> Result<()> {
+    // One that came to hold in an upgrade, and was not emitted then, is emitted now.
+    for Concern { name, .. } in &holding {
+        let place = raised.iter().position(|it| it.0 == *name);
+        if let Some(place) = place
+            && upgrades::is_unannounced(step, issue_id, name)?
+        {
+            raised.remove(place);
+        }
+    }
     let mut emit = |name: &str, severity, reason, cleared| {
         let (name, issue_id) = (name.to_owned(), Some(issue_id.to_owned()));
         step.emit(ConcernSignal {
@@ -164,4 +175,5 @@ pub fn announce(
         }
         raised.push((name.to_owned(), severity.max(earlier.unwrap_or_default())));
     }
+    Ok(())
 }

@@ -182,7 +182,7 @@ fn judge(
     } else {
         (Vec::new(), CLOSED)
     };
-    concerns::announce(step, &item.issue_id, &mut issue.raised, holding, why, question.is_some());
+    concerns::announce(step, &item.issue_id, &mut issue.raised, holding, why, question.is_some())?;
     if !is_open {
         leases::release(step, &item.issue_id, None, "the issue was closed")?;
     }
@@ -209,7 +209,7 @@ pub fn on_closed(step: &mut Step, closed: &IssueClosed) -> Result<()> {
     let Some(mut raised) = raised else {
         return Ok(());
     };
-    concerns::announce(step, &closed.issue_id, &mut raised, Vec::new(), CLOSED, false);
+    concerns::announce(step, &closed.issue_id, &mut raised, Vec::new(), CLOSED, false)?;
     leases::release(step, &closed.issue_id, None, "the issue was closed")?;
     analyses::withdraw(step, &closed.issue_id)?;
     if closed.deleted {

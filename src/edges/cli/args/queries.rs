@@ -89,8 +89,12 @@ pub enum AnomalyQuery {
 #[derive(Subcommand)]
 pub enum ConfigQuery {
     /// Print the workspace's settings, as a config file
-    #[command(after_help = "Example:\n  portent config show > settings.toml")]
-    Show,
+    #[command(after_help = "Example:\n  portent config show --chosen > settings.toml")]
+    Show {
+        /// Only the profile and the keys that were chosen, so that the rest go on following the defaults
+        #[arg(long)]
+        chosen: bool,
+    },
 }
 
 #[derive(Args)]

@@ -1,0 +1,124 @@
+//! Reconciles the concerns that consumers were told of with those that hold by today's rules.
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::{ConcernSignal, JournalEntry, Output, Severity, derived_id};
+use crate::processors::projections::{Projections, Result, Row};
+use crate::processors::step::Step;
+
+/// By [`ConcernSignal::concern`]. After the upgrade, only those remain on which the two views differ.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Inherited {
+    /// The signal that raised it, as JSON, unless a later one cleared it.
+    said: Option<String>,
+    /// How grave it is by today's rules, if it holds.
+    holding: Option<Severity>,
+}
+
+impl Row for Inherited {
+    const TABLE: &str = "inherited-concerns";
+    const CACHED: bool = false;
+}
+
+impl Inherited {
+    fn said(&self) -> Option<ConcernSignal> {
+        serde_json::from_str(self.said.as_ref()?).ok()
+    }
+
+    fn said_severity(&self) -> Option<Severity> {
+        self.said().map(|it| it.severity)
+    }
+}
+
+fn change(
+    state: &mut Projections,
+    signal: &ConcernSignal,
+    change: impl FnOnce(&mut Inherited),
+) -> Result<()> {
+    let mut concern: Inherited = state.get(signal.concern())?.unwrap_or_default();
+    change(&mut concern);
+    let is_open = concern.said.is_some() || concern.holding.is_some();
+    state.set(signal.concern(), is_open.then_some(concern))
+}
+
+/// Takes in a signal that an earlier version emitted.
+pub fn note_said(state: &mut Projections, line: &str) -> Result<()> {
+    serde_json::from_str(line).map_or(Ok(()), |signal: ConcernSignal| {
+        change(state, &signal, |it| it.said = (!signal.cleared).then(|| line.to_owned()))
+    })
+}
+
+/// Takes in what today's rules would have emitted for an event of the past.
+pub fn note_holding(state: &mut Projections, outputs: &[Output]) -> Result<()> {
+    for output in outputs {
+        if let Output::ConcernSignal(signal) = output {
+            change(state, signal, |it| it.holding = (!signal.cleared).then_some(signal.severity))?;
+        }
+    }
+    Ok(())
+}
+
+/// The signals that clear each concern that was open and no longer holds.
+pub fn clear_those_that_ended(
+    state: &mut Projections,
+    upgrade_id: &str,
+    entry: &JournalEntry,
+) -> Result<Vec<Output>> {
+    let mut outputs = Vec::new();
+    for found in state.scan::<Inherited>((), usize::MAX)? {
+        let (key, concern) = (found.key().text(), &found.row);
+        if concern.holding.is_none() || concern.holding == concern.said_severity() {
+            state.delete::<Inherited>(&key)?;
+        }
+        if let (Some(raised), None) = (concern.said(), concern.holding) {
+            let name = &raised.name;
+            outputs.push(Output::from(ConcernSignal {
+                id: derived_id(&[upgrade_id.as_bytes(), key.as_bytes()]),
+                cause: upgrade_id.to_owned(),
+                time: entry.event.header().time.unwrap_or_default(),
+                reason: format!(
+                    "The concern {name} does not hold by the rules of the upgraded Portent."
+                ),
+                cleared: true,
+                value: None,
+                ..raised
+            }));
+        }
+    }
+    Ok(outputs)
+}
+
+/// Drops a signal that raises what consumers know of, or clears what they were never told of.
+pub fn drop_repeated_signals(step: &mut Step) -> Result<()> {
+    let mut index = 0;
+    while let Some(output) = step.outputs.get(index) {
+        let mut is_news = true;
+        if let Output::ConcernSignal(signal) = output
+            && let Some(concern) = step.state.get::<Inherited>(signal.concern())?
+        {
+            let said = concern.said_severity();
+            is_news = if signal.cleared { said.is_some() } else { Some(signal.severity) > said };
+            if is_news || signal.cleared {
+                step.state.delete::<Inherited>(signal.concern())?;
+            }
+        }
+        if is_news {
+            index += 1;
+        } else {
+            step.outputs.remove(index);
+        }
+    }
+    Ok(())
+}
+
+/// Whether a concern of an issue came to hold in an upgrade, so that nobody has been told of it.
+pub fn is_unannounced(step: &mut Step, issue_id: &str, name: &str) -> Result<bool> {
+    let signal = ConcernSignal {
+        name: name.to_owned(),
+        repo: step.repo.to_owned(),
+        issue_id: Some(issue_id.to_owned()),
+        ..ConcernSignal::default()
+    };
+    let concern = step.state.get::<Inherited>(signal.concern())?;
+    Ok(!step.was_taken && concern.is_some_and(|it| it.holding > it.said_severity()))
+}
