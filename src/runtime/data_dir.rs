@@ -7,17 +7,40 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::config::Storage;
-use super::store::{Durability, Store};
-use super::{Error, Result, random_id};
+use super::{Error, Result, private, random_id};
 
-/// Raise it with any change to what is stored, and migrate the directories of earlier versions.
-pub(super) const FORMAT_VERSION: u32 = 1;
+/// Raise it with any change to the record or to the directory's layout, and migrate the directories
+/// of earlier versions. Projections have a version of their own.
+const FORMAT_VERSION: u32 = 2;
 
 const MANIFEST: &str = "manifest.json";
 const SERVER: &str = "server.json";
+/// The embedded log's journal, outputs and dead letters.
+const RECORD: &str = "store";
+const ACKNOWLEDGED: &str = "acknowledged";
+const PROJECTIONS: &str = "projections";
 
-/// Written once the store exists, so that a directory with one can always be opened.
+/// How the names of Portent's own files and folders in a data directory start.
+const OWN_NAMES: &[&str] = &[
+    MANIFEST,
+    SERVER,
+    RECORD,
+    ACKNOWLEDGED,
+    PROJECTIONS,
+    "analyst",
+    "checkouts",
+    "config",
+    "damaged",
+    "kafka",
+    "lock",
+    "notifications",
+    "repair",
+    "sync",
+    ".gitignore",
+    ".tmp",
+];
+
+/// Written once the store exists, so that a directory with one and no store has lost it.
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     format: u32,
@@ -47,15 +70,66 @@ impl DataDir {
         &self.0
     }
 
-    /// Whether a log has been created here.
+    /// Whether a log has been created here, whatever has become of it.
     pub fn has_data(&self) -> Result<bool> {
-        Ok(self.manifest()?.is_some())
+        self.manifest()?;
+        let has_records =
+            || ["sst", "log"].iter().flat_map(|it| self.sizes_in_record(it)).any(|it| it > 0);
+        Ok(self.has_a_manifest() || self.acknowledged_path().exists() || has_records())
+    }
+
+    /// The sizes of the record's files with some extension.
+    pub(super) fn sizes_in_record(&self, extension: &str) -> Vec<u64> {
+        let files = fs::read_dir(self.record_path()).into_iter().flatten().flatten();
+        let wanted = files.filter(|it| it.path().extension().is_some_and(|it| it == extension));
+        wanted.map(|it| it.metadata().map_or(0, |it| it.len())).collect()
+    }
+
+    /// Closes what Portent keeps here to other users. The directory itself is closed too, unless it
+    /// also holds files that are not Portent's, as a home directory or `/tmp` does.
+    pub fn make_private(&self) {
+        let Ok(entries) = fs::read_dir(&self.0) else {
+            return;
+        };
+        let is_own = |name: &str| {
+            let is_of = |own| {
+                name.strip_prefix(own).is_some_and(|rest: &str| {
+                    rest.is_empty()
+                        || own == ".tmp"
+                        || (["damaged", "repair"].contains(&own) && rest.starts_with('-'))
+                })
+            };
+            OWN_NAMES.iter().copied().any(is_of)
+        };
+        let (own, others): (Vec<_>, Vec<_>) =
+            entries.flatten().partition(|it| is_own(&it.file_name().to_string_lossy()));
+        if others.iter().all(|it| it.file_name() == "lost+found") {
+            private::restrict(&self.0);
+        }
+        own.iter().for_each(|it| private::restrict(&it.path()));
+    }
+
+    pub(super) fn record_path(&self) -> PathBuf {
+        self.0.join(RECORD)
+    }
+
+    pub(super) fn acknowledged_path(&self) -> PathBuf {
+        self.0.join(ACKNOWLEDGED)
+    }
+
+    pub(super) fn projections_path(&self) -> PathBuf {
+        self.0.join(PROJECTIONS)
+    }
+
+    /// Whether a store was made here, whatever has become of it.
+    pub(super) fn has_a_manifest(&self) -> bool {
+        self.0.join(MANIFEST).exists()
     }
 
     /// Creates the directory and takes it, unless another process holds it.
     pub fn try_lock(&self) -> Result<Option<Lock>> {
         let manifest = self.manifest()?;
-        fs::create_dir_all(&self.0).map_err(Error::file(&self.0))?;
+        private::create_dir(&self.0).map_err(Error::file(&self.0))?;
         let path = self.0.join("lock");
         let file =
             File::options().create(true).append(true).open(&path).map_err(Error::file(&path))?;
@@ -69,6 +143,7 @@ impl DataDir {
         let instance = manifest.map_or_else(random_id, |it| it.instance);
         let lock = Lock { directory: self.clone(), instance, _file: file };
         lock.withdraw_server();
+        self.make_private();
         Ok(Some(lock))
     }
 
@@ -89,16 +164,25 @@ impl DataDir {
 
     pub(crate) fn keep_note(&self, kind: &str, key: &[&str], value: &impl Serialize) -> Result<()> {
         self.manifest()?;
-        fs::create_dir_all(self.0.join(kind)).map_err(Error::file(&self.0))?;
+        private::create_dir(&self.0.join(kind)).map_err(Error::file(&self.0))?;
         self.write(&note_name(kind, key), value)
     }
 
+    /// One that is damaged counts as missing. It holds nothing that cannot be made again.
     fn manifest(&self) -> Result<Option<Manifest>> {
-        match self.read::<Manifest>(MANIFEST)? {
+        let manifest = match self.read::<Manifest>(MANIFEST) {
+            Err(Error::File { cause, .. })
+                if matches!(cause.kind(), ErrorKind::InvalidData | ErrorKind::UnexpectedEof) =>
+            {
+                None
+            }
+            read => read?,
+        };
+        match manifest {
             Some(Manifest { format, .. }) if format > FORMAT_VERSION => {
                 Err(Error::Halted(format!(
-                    "{} has format {format}, and this Portent reads up to {FORMAT_VERSION}; use a newer Portent",
-                    self.0.display()
+                    "{} says format {format}, and this Portent reads up to {FORMAT_VERSION}; use a newer Portent",
+                    self.0.join(MANIFEST).display()
                 )))
             }
             manifest => Ok(manifest),
@@ -145,28 +229,22 @@ impl Lock {
         &self.instance
     }
 
-    pub(super) fn store_path(&self) -> PathBuf {
-        self.directory.0.join("store")
+    pub(super) fn directory(&self) -> &DataDir {
+        &self.directory
     }
 
-    pub(super) fn open_store(
-        &self,
-        storage: &Storage,
-        durability: Option<Durability>,
-    ) -> Result<Store> {
-        let store = Store::open(&self.store_path(), storage, durability)?;
-        if !self.directory.has_data()? {
-            // The default directory is usually inside a checkout. One with another name may be the user's own.
-            if self.directory.0.ends_with(".portent") {
-                let ignore = self.directory.0.join(".gitignore");
-                fs::write(&ignore, "*\n").map_err(Error::file(&ignore))?;
-            }
-            self.directory.write(
-                MANIFEST,
-                &Manifest { format: FORMAT_VERSION, instance: self.instance.clone() },
-            )?;
+    /// Says that the directory has a store of this format. Earlier releases refuse it from then on.
+    pub(super) fn write_manifest(&self) -> Result<()> {
+        if self.directory.manifest()?.is_some_and(|it| it.format == FORMAT_VERSION) {
+            return Ok(());
         }
-        Ok(store)
+        // The default directory is usually inside a checkout. One with another name may be the user's own.
+        if self.directory.0.ends_with(".portent") {
+            let ignore = self.directory.0.join(".gitignore");
+            fs::write(&ignore, "*\n").map_err(Error::file(&ignore))?;
+        }
+        let manifest = Manifest { format: FORMAT_VERSION, instance: self.instance.clone() };
+        self.directory.write(MANIFEST, &manifest)
     }
 
     fn withdraw_server(&self) {

@@ -1,63 +1,31 @@
 //! The core on a store: applies a batch of events in memory, then writes all of it at once.
 
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
-use serde::{Deserialize, Serialize};
 
 use super::config::Storage;
-use super::store::{Batch, Family, Position, Store, View};
-use super::{Error, Result};
-use crate::events::{JournalEntry, OutputKind, json};
-use crate::processors::projections::{Cache, Projections, StoreError};
-use crate::processors::upgrades::Precedent;
-use crate::processors::{self, Effect, Verdict};
+use super::journal::{Recorded, decode_entry};
+use super::store::{Batch, Family, Layout, Position, Store, View};
+use super::{Error, Result, injected, upgrade};
+use crate::events::{Event, JournalEntry};
+use crate::processors::projections::{self, Cache, Projections};
+use crate::processors::upgrades::{self, Precedent};
+use crate::processors::{self, Effect};
 
 /// As much work as this is done again after a crash.
 const LONGEST_HOLD: Duration = Duration::from_secs(1);
 const HELD_EFFECT_BYTES: usize = 4 << 20;
 
-/// An event's effect as it is kept. Outputs stay as the JSON that was emitted, whatever becomes of
-/// their types later.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Recorded {
-    pub verdict: Verdict,
-    pub outputs: Vec<(OutputKind, String)>,
-}
-
-impl Recorded {
-    pub fn of(effect: &Effect) -> Self {
-        let outputs = effect.outputs.iter().map(|it| (it.kind(), json::line(it))).collect();
-        Self { verdict: effect.verdict.clone(), outputs }
-    }
-
-    pub fn decode(bytes: &[u8]) -> Result<Self, StoreError> {
-        postcard::from_bytes(bytes)
-            .map_err(|error| StoreError(format!("an output cannot be read: {error}")))
-    }
-
-    /// What the event at `position` did, once it has been applied.
-    pub fn at(view: &View, position: Position) -> Result<Self> {
-        let stored = view.value(Family::Effects, &position.key())?;
-        Ok(stored.as_deref().map(Self::decode).transpose()?.unwrap_or_default())
-    }
-}
-
-/// Reads a journal record. Skipping one that cannot be read would falsify everything after it.
-pub fn decode_entry(position: Position, bytes: &[u8]) -> Result<JournalEntry> {
-    JournalEntry::decode(bytes).map_err(|cause| {
-        Error::Halted(format!(
-            "{position} cannot be read: {cause}. A newer Portent or another program wrote it; \
-             only Portent may write to the journal"
-        ))
-    })
-}
-
 pub struct Engine {
     pub store: Store,
     /// Holding this lock is what makes a thread the store's one writer.
     unwritten: Mutex<Unwritten>,
+    /// How many callers have met a panic, and want each event to start from a savepoint.
+    careful_callers: AtomicU32,
 }
 
 /// What has been applied and is not in the store yet.
@@ -82,7 +50,26 @@ impl Engine {
             held_since: None,
             losses: 0,
         };
-        Self { store, unwritten: Mutex::new(unwritten) }
+        Self { store, unwritten: Mutex::new(unwritten), careful_callers: 0.into() }
+    }
+
+    /// One with empty projections, which are deleted when it is dropped.
+    pub fn scratch(storage: &Storage) -> Result<Self> {
+        Ok(Self::new(Store::scratch(Layout::Projections, storage)?, storage))
+    }
+
+    /// Runs `work`. If an event panics in it, runs it again in a slower way, in which such an event
+    /// is rolled back alone and [set aside](Pending::set_aside).
+    pub fn surviving_panics<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+        match work() {
+            Err(Error::Panicked { .. }) => {
+                self.careful_callers.fetch_add(1, Ordering::Relaxed);
+                let result = work();
+                self.careful_callers.fetch_sub(1, Ordering::Relaxed);
+                result
+            }
+            result => result,
+        }
     }
 
     /// Writes whatever is held back.
@@ -98,12 +85,21 @@ impl Engine {
         Ok(())
     }
 
+    /// As [`begin`](Self::begin), for a batch that can go on after an event that panics.
+    pub fn begin_carefully(&self) -> Pending<'_> {
+        let mut pending = self.begin();
+        pending.is_careful = true;
+        pending
+    }
+
     /// Starts a batch, waiting for any other to end.
     pub fn begin(&self) -> Pending<'_> {
         Pending {
             unwritten: self.unwritten.lock(),
             view: self.store.latest(),
             batch: self.store.batch(),
+            set_aside: Vec::new(),
+            is_careful: self.careful_callers.load(Ordering::Relaxed) > 0,
             is_kept: false,
         }
     }
@@ -112,9 +108,12 @@ impl Engine {
 /// A batch that no query can see yet. Dropping it returns the engine to what the store holds.
 pub struct Pending<'a> {
     unwritten: MutexGuard<'a, Unwritten>,
-    pub view: View<'a>,
-    /// For anything else that must land with the projections.
-    pub batch: Batch<'a>,
+    view: View<'a>,
+    batch: Batch<'a>,
+    /// For each entry that panicked, the directive that must be journaled before the batch is
+    /// committed, and the entry.
+    pub set_aside: Vec<(JournalEntry, JournalEntry)>,
+    is_careful: bool,
     is_kept: bool,
 }
 
@@ -130,30 +129,85 @@ impl Pending<'_> {
         self.unwritten.losses
     }
 
-    pub fn process(&mut self, entry: &JournalEntry) -> Result<Effect> {
-        Ok(processors::process(
-            &mut self.unwritten.cache,
-            &self.view,
-            &entry.event,
-            entry.arrived_at,
-        )?)
+    fn state<'a>(&'a mut self, event: &'a Event) -> Projections<'a> {
+        Projections::new(&mut self.unwritten.cache, &self.view, event.header().workspace)
     }
 
-    /// As [`process`](Self::process), with the observations that recalibration learns from.
-    pub fn observe(&mut self, entry: &JournalEntry) -> Result<Effect> {
-        let cache = &mut self.unwritten.cache;
-        let state = Projections::new(cache, &self.view, entry.event.header().workspace);
-        Ok(processors::decide(state, &entry.event, entry.arrived_at, &Precedent::None, true)?)
+    /// Takes note of a directive, before the entries that it is about.
+    pub fn learn(&mut self, partition: u32, directive: &Event) -> Result<()> {
+        if let Event::Upgrade(mark) = directive {
+            upgrade::refuse_newer(mark.to_version, "the journal")?;
+        }
+        let is_in_time = upgrades::learn(&mut self.state(directive), directive)?;
+        is_in_time.then_some(()).ok_or(Error::Outdated { partition })
     }
 
-    /// Keeps what the event at `position` did, and moves past it.
-    pub fn record(&mut self, position: Position, recorded: &Recorded) {
-        if *recorded != Recorded::default() {
-            let bytes = postcard::to_stdvec(recorded).expect("an effect is plain data");
+    /// Processes the next entry of a partition. If it is journaled, [`advance`](Self::advance) must follow.
+    pub fn process(&mut self, partition: u32, entry: &JournalEntry) -> Result<Effect> {
+        if entry.event.is_a_directive() {
+            self.learn(partition, &entry.event)?;
+        }
+        match self.guarded(entry, |state| upgrades::apply(state, entry)) {
+            Err(Error::Panicked { message, .. }) if self.is_careful => {
+                let index = upgrades::next_index(&mut self.state(&entry.event))?;
+                let directive = upgrade::set_aside(entry, index, &message);
+                self.learn(partition, &directive.event)?;
+                self.set_aside.push((directive, entry.clone()));
+                self.guarded(entry, |state| upgrades::apply(state, entry))
+            }
+            effect => effect,
+        }
+    }
+
+    /// Processes an entry of another journal, whose directives the caller has read. It also gives
+    /// the observations that recalibration learns from.
+    pub fn observe(&mut self, entry: &JournalEntry, precedent: &Precedent) -> Result<Effect> {
+        self.guarded(entry, |state| {
+            processors::decide(state, &entry.event, entry.arrived_at, precedent, true)
+        })
+    }
+
+    fn guarded(
+        &mut self,
+        entry: &JournalEntry,
+        process: impl FnOnce(Projections) -> projections::Result<Effect>,
+    ) -> Result<Effect> {
+        if self.is_careful {
+            self.unwritten.cache.set_savepoint();
+        }
+        let ended = catch_unwind(AssertUnwindSafe(|| {
+            process(self.state(&entry.event)).inspect(|effect| injected::panic_on(entry, effect))
+        }));
+        let panic = match ended {
+            Ok(effect) => return Ok(effect?),
+            Err(panic) => panic,
+        };
+        self.unwritten.cache.roll_back();
+        let message = (panic.downcast_ref::<String>().map(String::as_str))
+            .or_else(|| panic.downcast_ref::<&str>().copied());
+        Err(Error::Panicked {
+            source_name: entry.source.clone(),
+            message: message.unwrap_or("no message").to_owned(),
+        })
+    }
+
+    /// Moves past the entry at `position`.
+    pub fn advance(&mut self, position: Position, entry: &JournalEntry) -> Result<()> {
+        self.skip_to(Position { offset: position.offset + 1, ..position });
+        Ok(upgrades::count_entry(&mut self.state(&entry.event))?)
+    }
+
+    /// Moves past offsets that hold no entry.
+    pub fn skip_to(&mut self, Position { partition, offset }: Position) {
+        self.unwritten.next_offsets.insert(partition, offset);
+    }
+
+    /// Keeps what an event did beside the projections, for a receipt to be made from.
+    pub fn keep_effect(&mut self, position: Position, recorded: &Recorded) {
+        if let Some(bytes) = recorded.encode() {
             self.unwritten.effect_bytes += bytes.len();
             self.unwritten.effects.push((position, bytes));
         }
-        self.unwritten.next_offsets.insert(position.partition, position.offset + 1);
     }
 
     /// Applies a journal record, unless the projections reflect it already.
@@ -161,15 +215,14 @@ impl Pending<'_> {
         &mut self,
         position: Position,
         bytes: &[u8],
-    ) -> Result<Option<(JournalEntry, Effect, Recorded)>> {
+    ) -> Result<Option<(JournalEntry, Effect)>> {
         if position.offset < self.next_offset(position.partition)? {
             return Ok(None);
         }
         let entry = decode_entry(position, bytes)?;
-        let effect = self.process(&entry)?;
-        let recorded = Recorded::of(&effect);
-        self.record(position, &recorded);
-        Ok(Some((entry, effect, recorded)))
+        let effect = self.process(position.partition, &entry)?;
+        self.advance(position, &entry)?;
+        Ok(Some((entry, effect)))
     }
 
     /// Writes the projections together with the positions that they reflect.
@@ -195,7 +248,7 @@ impl Pending<'_> {
     }
 
     /// As [`commit`](Self::commit), though it may leave the writing to a later batch, so that a hot
-    /// row is written once for many changes. Only for a journal that is kept elsewhere.
+    /// row is written once for many changes. No query sees it until then.
     pub fn hold(mut self) -> Result<()> {
         let since = *self.unwritten.held_since.get_or_insert_with(Instant::now);
         if since.elapsed() > LONGEST_HOLD
@@ -219,57 +272,5 @@ impl Drop for Pending<'_> {
             unwritten.effect_bytes = 0;
             unwritten.losses += u64::from(unwritten.held_since.take().is_some());
         }
-    }
-}
-
-/// Applies journal records whose outputs were emitted before, committing as it goes.
-pub struct Follower<'a> {
-    engine: &'a Engine,
-    records: Vec<(Position, Vec<u8>)>,
-    bytes: usize,
-    losses: Option<u64>,
-}
-
-impl<'a> Follower<'a> {
-    pub fn new(engine: &'a Engine) -> Self {
-        Self { engine, records: Vec::new(), bytes: 0, losses: None }
-    }
-
-    pub fn push(&mut self, position: Position, bytes: Vec<u8>) -> Result<()> {
-        self.bytes += bytes.len();
-        self.records.push((position, bytes));
-        if super::batch_is_full(self.records.len(), self.bytes) { self.apply() } else { Ok(()) }
-    }
-
-    /// Applies the rest, and writes all of it. `end` is the position after the range that was read,
-    /// whose last offsets may hold no record.
-    pub fn finish(mut self, end: Option<Position>) -> Result<()> {
-        self.apply()?;
-        let mut pending = self.begin()?;
-        if let Some(Position { partition, offset }) = end {
-            let furthest = offset.max(pending.next_offset(partition)?);
-            pending.unwritten.next_offsets.insert(partition, furthest);
-        }
-        pending.commit()
-    }
-
-    fn begin(&mut self) -> Result<Pending<'a>> {
-        let pending = self.engine.begin();
-        if *self.losses.get_or_insert(pending.losses()) != pending.losses() {
-            pending.commit()?;
-            return Err(Error::Unavailable(
-                "a batch that failed took the catching up with it".into(),
-            ));
-        }
-        Ok(pending)
-    }
-
-    fn apply(&mut self) -> Result<()> {
-        let mut pending = self.begin()?;
-        self.bytes = 0;
-        for (position, bytes) in self.records.drain(..) {
-            pending.apply(position, &bytes)?;
-        }
-        pending.hold()
     }
 }

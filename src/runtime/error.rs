@@ -28,22 +28,35 @@ pub enum Error {
     /// Trying again cannot help. The message says what can.
     #[error("{0}")]
     Halted(String),
+    /// The embedded journal, its outputs or its dead letters are not as they were acknowledged.
+    #[error(
+        "{directory} is damaged: {loss}. Nothing has been changed. `portent repair` recovers what \
+         it can and says what is missing; or restore a backup into a new --data-dir"
+    )]
+    Damaged { directory: String, loss: String },
+    /// The projections went past an entry before they learned what the journal says of it.
+    #[error("the projections of journal partition {partition} are outdated, and will be rebuilt")]
+    Outdated { partition: u32 },
+    /// A fault of Portent's own.
+    #[error("a processor panicked on the event from {source_name}: {message}")]
+    Panicked { source_name: String, message: String },
 }
 
 impl Error {
     /// Whether the same work may succeed later without anyone's help.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Kafka { .. } | Self::Unavailable(_))
+        matches!(self, Self::Kafka { .. } | Self::Unavailable(_) | Self::Outdated { .. })
     }
 
-    /// Whether the store's files are not what was written.
+    /// Whether a store's files are missing or not what was written, as against a fault of the
+    /// machine that leaves them whole.
     pub(crate) fn is_corruption(&self) -> bool {
-        matches!(self, Self::Store(StoreError(said)) if said.starts_with("Corruption"))
-    }
-
-    /// Whether one of the store's files is gone.
-    pub(crate) fn is_a_missing_file(&self) -> bool {
-        matches!(self, Self::Store(StoreError(said)) if said.contains("No such file") || said.starts_with("NotFound"))
+        let Self::Store(StoreError(said)) = self else {
+            return false;
+        };
+        let of_the_files =
+            ["No such file", "Is a directory", "Not a directory", "Input/output error"];
+        !said.starts_with("IO error") || of_the_files.iter().any(|it| said.contains(it))
     }
 
     pub(crate) fn file(path: &Path) -> impl FnOnce(io::Error) -> Self {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::engine::Recorded;
+use super::journal::Recorded;
 use super::{Error, Result};
 pub use crate::adapters::{Record, Warning};
 use crate::events::settings::Settings;
@@ -37,6 +37,23 @@ pub trait Log: Send + Sync {
 
     /// Journals entries of another log exactly as they are, and processes them; then keeps dead letters.
     fn append(&self, entries: &[JournalEntry], letters: &[DeadLetter]) -> Result<()>;
+
+    /// Journals entries that another log has processed, each with what it did there. They are not
+    /// decided again. An [`append`](Self::append) must follow the last of them.
+    fn adopt(&self, entries: &[(JournalEntry, Recorded)]) -> Result<()> {
+        let _ = entries;
+        Err(Error::Halted("this log cannot be restored into".into()))
+    }
+
+    /// Fails if a submission would, for as long as that lasts.
+    fn check_writable(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Reads all that is stored on this machine. It fails on damage that cannot be repaired.
+    fn scrub(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// How the partitions that this process works on are doing. It fails if that cannot be told.
     fn partitions(&self) -> Result<Vec<PartitionStatus>> {
@@ -233,7 +250,10 @@ pub enum Stream {
     Outputs,
     /// The outputs that are concern signals.
     Signals,
+    /// All of them, resolved or not.
     DeadLetters,
+    /// The journal's records with what each did, as the lines of a backup.
+    Backup,
 }
 
 impl Stream {
@@ -243,7 +263,7 @@ impl Stream {
 }
 
 /// How far one stream has been read. The default is its start.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cursor(BTreeMap<String, u64>);
 
 impl Cursor {

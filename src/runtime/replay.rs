@@ -1,54 +1,87 @@
-//! Rebuilds a store from the journal, aside, and compares it with the live one.
+//! Rebuilds the projections from the journal, aside, and compares them with the live ones, and each
+//! output since the last upgrade with the one that was emitted.
 
 use std::cmp::Ordering;
 
 use super::config::Storage;
-use super::engine::{Engine, Follower, Recorded};
-use super::store::{Family, Position, Store, View};
-use super::{Result, Verification};
-use crate::processors::projections::{Entries, KeyParts};
+use super::engine::Engine;
+use super::journal::{Journal, Recorded};
+use super::store::{Family, View};
+use super::{Progress, Result, Verification, batch_is_full};
+use crate::events::{Event, JournalEntry};
+use crate::processors::projections::{Cache, Entries, KeyParts, Projections};
+use crate::processors::upgrades;
 use crate::text::shorten;
 
 const EXAMPLES_KEPT: usize = 10;
 
-pub struct Replay {
+pub struct Replay<'a> {
     engine: Engine,
-    events: u64,
+    live: &'a View<'a>,
+    result: Verification,
 }
 
-impl Replay {
-    /// `feed` passes each journal record, in order, to the function that it is given.
+impl<'a> Replay<'a> {
+    pub fn new(live: &'a View<'a>, storage: &Storage) -> Result<Self> {
+        Ok(Self { engine: Engine::scratch(storage)?, live, result: Verification::default() })
+    }
+
+    /// Replays one partition as far as the live projections reach. `provisional` are the marks that
+    /// those were built with, if the partition has yet to be upgraded.
     pub fn run(
-        storage: &Storage,
-        feed: impl FnOnce(&mut dyn FnMut(Position, Vec<u8>) -> Result<()>) -> Result<()>,
-    ) -> Result<Self> {
-        let engine = Engine::new(Store::scratch(storage)?, storage);
-        let mut follower = Follower::new(&engine);
-        let mut events = 0;
-        feed(&mut |position, bytes| {
-            events += 1;
-            follower.push(position, bytes)
+        &mut self,
+        journal: &dyn Journal,
+        provisional: &[JournalEntry],
+        progress: Progress,
+    ) -> Result<()> {
+        let (partition, live) = (journal.partition(), self.live);
+        let end = live.next_offset(partition)?;
+        let learn = |directive: &Event| {
+            let mut pending = self.engine.begin();
+            pending.learn(partition, directive)?;
+            pending.commit()
+        };
+        journal.scan_directives(0, &mut |position, JournalEntry { event, .. }| {
+            // One that was journaled while this runs is no part of the live projections.
+            let cache = &mut Cache::new(0);
+            let state = &mut Projections::new(cache, live, event.header().workspace);
+            let counts = position.offset < end || upgrades::has_learned(state, &event)?;
+            if counts { learn(&event) } else { Ok(()) }
         })?;
-        follower.finish(None)?;
-        Ok(Self { engine, events })
+        provisional.iter().try_for_each(|mark| learn(&mark.event))?;
+
+        let (mut batch, mut records, mut bytes) = (None, 0, 0);
+        journal.scan_said(end, &mut |position, record, said| {
+            progress(position.offset, end);
+            let mut pending = batch.take().unwrap_or_else(|| self.engine.begin());
+            self.result.events += 1;
+            self.result.outputs += said.outputs.len() as u64;
+            if let Some((_, effect)) = pending.apply(position, record)?.filter(|it| !it.1.is_past) {
+                let replayed = Recorded::of(&effect);
+                if replayed.outputs != said.outputs {
+                    self.result.note(format!("the output of {position} differs from the replay's"));
+                } else if replayed.refusal().is_some() != said.refusal().is_some() {
+                    self.result
+                        .note(format!("the verdict on {position} differs from the replay's"));
+                }
+            }
+            (records, bytes) = (records + 1, bytes + record.len());
+            if batch_is_full(records, bytes) {
+                (records, bytes) = (0, 0);
+                return pending.hold();
+            }
+            batch = Some(pending);
+            Ok(())
+        })?;
+        batch.unwrap_or_else(|| self.engine.begin()).commit()
     }
 
-    pub fn view(&self) -> View<'_> {
-        self.engine.store.latest()
-    }
-
-    pub fn compare(&self, live: &View) -> Result<Verification> {
-        let replayed = self.view();
-        let mut result = Verification { events: self.events, ..Verification::default() };
-        let both = |family| (live.entries(family, &[]), replayed.entries(family, &[]));
-        result.rows = result.compare(both(Family::Projections), describe_row)?;
-        result.compare(both(Family::Effects), |key| {
-            format!("the output of {}", Position::from_key(key))
-        })?;
-        for entry in replayed.entries(Family::Effects, &[]) {
-            result.outputs += Recorded::decode(&entry?.1)?.outputs.len() as u64;
-        }
-        Ok(result)
+    pub fn finish(mut self) -> Result<Verification> {
+        let replayed = self.engine.store.latest();
+        let [live, replayed] =
+            [self.live, &replayed].map(|it| it.entries(Family::Projections, &[]));
+        self.result.compare_rows(live, replayed)?;
+        Ok(self.result)
     }
 }
 
@@ -60,17 +93,19 @@ fn describe_row(key: &[u8]) -> String {
 }
 
 impl Verification {
-    /// Notes each difference between the live and the replayed entries, and counts the replayed.
-    pub(super) fn compare(
-        &mut self,
-        (mut live, mut replayed): (Entries, Entries),
-        describe: impl Fn(&[u8]) -> String,
-    ) -> Result<u64> {
+    fn note(&mut self, difference: String) {
+        self.differences += 1;
+        if self.examples.len() < EXAMPLES_KEPT {
+            self.examples.push(difference);
+        }
+    }
+
+    /// Notes each difference between the live and the replayed rows, and counts the replayed.
+    fn compare_rows(&mut self, mut live: Entries, mut replayed: Entries) -> Result<()> {
         let (mut left, mut right) = (live.next().transpose()?, replayed.next().transpose()?);
-        let mut count = 0;
         loop {
             let order = match (&left, &right) {
-                (None, None) => return Ok(count),
+                (None, None) => return Ok(()),
                 (Some(a), Some(b)) => a.0.cmp(&b.0),
                 (Some(_), None) => Ordering::Less,
                 (None, Some(_)) => Ordering::Greater,
@@ -83,16 +118,13 @@ impl Verification {
                 }
             };
             if let Some(((key, _), fault)) = fault {
-                self.differences += 1;
-                if self.examples.len() < EXAMPLES_KEPT {
-                    self.examples.push(format!("{} {fault}", describe(key)));
-                }
+                self.note(format!("{} {fault}", describe_row(key)));
             }
             if order.is_le() {
                 left = live.next().transpose()?;
             }
             if order.is_ge() {
-                count += 1;
+                self.rows += 1;
                 right = replayed.next().transpose()?;
             }
         }

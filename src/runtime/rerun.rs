@@ -1,5 +1,5 @@
 //! Runs a journal again into a temporary log: up to a time, or with other settings. It only reads the
-//! live log.
+//! live log. Each event keeps its verdict across an upgrade, and the outputs are by today's rules.
 
 use std::collections::HashMap;
 use std::io;
@@ -7,12 +7,11 @@ use std::io;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
 use super::config::Storage;
-use super::engine::Recorded;
-use super::store::{Family, Position};
 use super::{Cursor, EmbeddedLog, Error, Log, Result, Stream, batch_is_full};
 use crate::events::settings::Settings;
 use crate::events::{Event, JournalEntry, SettingsChange, Timestamp, vocabulary};
 use crate::processors::Effect;
+use crate::processors::upgrades::Precedent;
 
 vocabulary! {
     /// What a time is compared with.
@@ -61,7 +60,39 @@ struct Lane {
     clock: Clock,
     /// Settings and the like that are stamped later than the cut-off. They count if an event from
     /// before it was processed after them.
-    held: Vec<JournalEntry>,
+    held: Vec<(JournalEntry, Precedent)>,
+}
+
+/// What a workspace's directives say of its entries.
+#[derive(Default)]
+struct Precedents {
+    past: u64,
+    by_index: HashMap<u64, Precedent>,
+    next_index: u64,
+}
+
+impl Precedents {
+    fn learn(&mut self, directive: Event) {
+        match directive {
+            Event::SetAside(it) => {
+                _ = self.by_index.insert(it.entry, Precedent::SetAside(it.reason))
+            }
+            Event::Upgrade(mark) => {
+                self.past = self.past.max(mark.entries);
+                for index in mark.refused {
+                    self.by_index.entry(index).or_insert(Precedent::Refused);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn next(&mut self) -> Precedent {
+        let index = self.next_index;
+        self.next_index += 1;
+        let usual = if index < self.past { Precedent::Taken } else { Precedent::None };
+        self.by_index.remove(&index).unwrap_or(usual)
+    }
 }
 
 impl Rerun {
@@ -73,37 +104,37 @@ impl Rerun {
         watch: &mut dyn FnMut(&Event, Effect),
     ) -> Result<(EmbeddedLog, bool)> {
         let copy = EmbeddedLog::scratch(&self.storage)?;
-        let (mut lanes, mut batch, mut bytes) = (HashMap::new(), Vec::new(), 0);
-        let mut take = |line: &str| {
-            let record = BASE64_STANDARD.decode(line).map_err(|it| it.to_string());
-            let entry = record.and_then(|it| JournalEntry::decode(&it));
-            let entry = entry.map_err(|cause| {
-                Error::Halted(format!("a record of the journal cannot be read: {cause}"))
-            })?;
-            self.choose(entry, &mut lanes, &mut batch);
-            bytes += line.len();
-            if batch_is_full(batch.len(), bytes) {
-                bytes = 0;
-                append(&copy, batch.drain(..), watch)?;
+        let mut precedents = HashMap::<String, Precedents>::new();
+        read_records(live, |record| {
+            if let Some(JournalEntry { event, .. }) = JournalEntry::directive(record) {
+                precedents.entry(event.header().workspace.into()).or_default().learn(event);
             }
             Ok(())
-        };
-        let read = live.read(Stream::Entries, &mut Cursor::default(), &mut |line| {
-            take(line).map_err(io::Error::other::<Error>)
-        });
-        read.map_err(|error| match error {
-            Error::Sink(cause) => cause.downcast().unwrap_or_else(Error::Sink),
-            other => other,
         })?;
-        append(&copy, batch.drain(..), watch)?;
+        let (mut lanes, mut batch, mut bytes) = (HashMap::new(), Vec::new(), 0);
+        read_records(live, |record| {
+            let entry = JournalEntry::decode(record).map_err(unreadable)?;
+            let own = precedents.get_mut(entry.event.header().workspace);
+            let precedent = own.map_or(Precedent::None, Precedents::next);
+            if !entry.event.is_a_directive() {
+                self.choose((entry, precedent), &mut lanes, &mut batch);
+            }
+            bytes += record.len();
+            if batch_is_full(batch.len(), bytes) {
+                bytes = 0;
+                copy.observe(std::mem::take(&mut batch), watch)?;
+            }
+            Ok(())
+        })?;
+        copy.observe(batch, watch)?;
         Ok((copy, lanes.values().any(|lane| lane.clock == Clock::EventTime)))
     }
 
     fn choose(
         &self,
-        mut entry: JournalEntry,
+        (mut entry, precedent): (JournalEntry, Precedent),
         lanes: &mut HashMap<String, Lane>,
-        batch: &mut Vec<JournalEntry>,
+        batch: &mut Vec<(JournalEntry, Precedent)>,
     ) {
         let header = entry.event.header();
         if self.workspace.as_ref().is_some_and(|it| it != header.workspace) {
@@ -117,11 +148,8 @@ impl Rerun {
                     time: Some(entry.arrived_at),
                     ..settings.to_change(header.workspace)
                 };
-                JournalEntry {
-                    arrived_at: entry.arrived_at,
-                    source: "replay".into(),
-                    event: change.into(),
-                }
+                let (arrived_at, event) = (entry.arrived_at, change.into());
+                (JournalEntry { arrived_at, source: "replay".into(), event }, Precedent::None)
             };
             // A first event that is a change of settings is rewritten below.
             let is_replaced = matches!(entry.event, Event::Settings(_));
@@ -138,9 +166,9 @@ impl Rerun {
             change.toml = settings.chosen_toml();
         }
         if is_in_time(time) {
-            batch.extend(lane.held.drain(..).chain([entry]));
+            batch.extend(lane.held.drain(..).chain([(entry, precedent)]));
         } else if lane.clock == Clock::EventTime && is_background(&entry.event) {
-            lane.held.push(entry);
+            lane.held.push((entry, precedent));
         }
     }
 }
@@ -161,18 +189,18 @@ fn is_background(event: &Event) -> bool {
     )
 }
 
-fn append(
-    copy: &EmbeddedLog,
-    entries: impl Iterator<Item = JournalEntry>,
-    watch: &mut dyn FnMut(&Event, Effect),
-) -> Result<()> {
-    let mut pending = copy.engine.begin();
-    for entry in entries {
-        let (effect, position) =
-            (pending.observe(&entry)?, Position::embedded(pending.next_offset(0)?));
-        pending.batch.put(Family::Journal, &position.key(), &entry.encode());
-        pending.record(position, &Recorded::of(&effect));
-        watch(&entry.event, effect);
-    }
-    pending.commit()
+fn unreadable(cause: String) -> Error {
+    Error::Halted(format!("a record of the journal cannot be read: {cause}"))
+}
+
+/// Passes each of a journal's own records to `take`.
+pub(super) fn read_records(log: &dyn Log, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    let read = log.read(Stream::Entries, &mut Cursor::default(), &mut |line| {
+        let record = BASE64_STANDARD.decode(line).map_err(|it| unreadable(it.to_string()));
+        record.and_then(|it| take(&it)).map_err(io::Error::other::<Error>)
+    });
+    read.map_err(|error| match error {
+        Error::Sink(cause) => cause.downcast().unwrap_or_else(Error::Sink),
+        other => other,
+    })
 }

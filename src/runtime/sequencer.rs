@@ -104,6 +104,9 @@ impl Seeder {
     pub fn before(&mut self, next: &Sealed) -> Option<Sealed> {
         let settings =
             self.settings.as_ref().filter(|_| !self.offered.contains(next.workspace()))?;
+        if next.entry.event.is_bookkeeping() {
+            return None;
+        }
         self.offered.insert(next.workspace().to_owned());
         let change = SettingsChange { seed: true, ..settings.to_change(next.workspace()) };
         let sealed =
@@ -151,6 +154,10 @@ pub fn sequence(submission: &Submission, receipt: &mut Receipt) -> Vec<Sequenced
                 _ => Ok(sealed),
             });
         match sealed {
+            Ok(sealed) if sealed.entry.event.is_a_directive() => {
+                let kind = sealed.entry.event.kind();
+                receipt.warn(source, format!("{kind} events are about the journal that they came from, so they are passed over"));
+            }
             Ok(sealed) => {
                 sealed.warning().into_iter().for_each(|warning| receipt.warn(source, warning));
                 let entries = seeder.before(&sealed).into_iter().chain([sealed]);

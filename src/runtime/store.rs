@@ -1,4 +1,4 @@
-//! RocksDB: the projections, and the ordered records kept beside them.
+//! RocksDB, for the two things that are kept in it: the record, and the projections.
 
 use std::fmt;
 use std::ops::Range;
@@ -6,13 +6,13 @@ use std::path::Path;
 
 use rocksdb::checkpoint::Checkpoint;
 use rocksdb::{
-    BlockBasedOptions, ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType, IteratorMode,
-    Options, ReadOptions, WriteBatch, WriteOptions,
+    BlockBasedOptions, ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType, DBRecoveryMode,
+    FlushOptions, IteratorMode, Options, ReadOptions, WriteBatch, WriteOptions,
 };
 use tempfile::TempDir;
 
 use super::config::Storage;
-use super::{Error, Result};
+use super::{Error, Result, private};
 use crate::processors::projections::{Direction, Entries, Source, StoreError};
 
 /// Large enough that a hot row is rewritten many times before it reaches the disk once.
@@ -23,22 +23,19 @@ const APPEND_BUFFER_BYTES: usize = 8 << 20;
 /// A column family.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Family {
-    /// By partition: the next journal offset to apply.
+    /// How far the other families reach.
     Positions,
     /// The processors' rows.
     Projections,
     /// By [`Position`]: what each event emitted, and its verdict unless it was simply applied.
     Effects,
-    /// By [`Position`]. Embedded mode only.
+    /// By [`Position`].
     Journal,
-    /// By [`Position`], numbered from 0. Embedded mode only.
+    /// By [`Position`], numbered from 0.
     DeadLetters,
 }
 
 impl Family {
-    const ALL: [Self; 5] =
-        [Self::Positions, Self::Projections, Self::Effects, Self::Journal, Self::DeadLetters];
-
     fn name(self) -> &'static str {
         match self {
             Self::Positions => rocksdb::DEFAULT_COLUMN_FAMILY_NAME,
@@ -48,6 +45,37 @@ impl Family {
             Self::DeadLetters => "dead-letters",
         }
     }
+}
+
+/// What a store holds, which decides what its writes must survive.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Layout {
+    /// The embedded log's only copy. Each write is synced, so it survives a power cut.
+    Record,
+    /// They have no write-ahead log. A crash takes them back to their last flush, which is
+    /// consistent across the families, and the journal gives them the rest again.
+    Projections,
+}
+
+impl Layout {
+    fn families(self) -> &'static [Family] {
+        use Family::*;
+        match self {
+            Self::Record => &[Positions, Effects, Journal, DeadLetters],
+            Self::Projections => &[Positions, Projections, Effects],
+        }
+    }
+}
+
+/// How a store is opened.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    /// It is created if there is none. RocksDB replays the write-ahead log up to its first fault
+    /// and deletes the rest without a word, so a record must be checked by reading it first.
+    Write,
+    /// A view of this moment, which changes no file. It holds every table open, and so stays whole
+    /// whatever a later writer deletes. The mode says what to do at a fault in the write-ahead log.
+    Read(DBRecoveryMode),
 }
 
 /// A place in the journal. The embedded journal is partition 0.
@@ -89,53 +117,85 @@ fn torn_key(partition: u32) -> Vec<u8> {
     [b"torn", &partition.to_be_bytes()[..]].concat()
 }
 
-/// What a write must survive.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Durability {
-    /// For the embedded journal, which is the only copy.
-    PowerCut,
-    /// For a store that can catch up from Kafka.
-    Crash,
-    /// For a scratch store.
-    None,
-}
-
 pub struct Store {
     db: DB,
-    /// `None` if it is open for reading only.
-    durability: Option<Durability>,
+    layout: Layout,
+    access: Access,
     /// After `db`, so that the files go only once it is closed.
-    _scratch: Option<TempDir>,
+    scratch: Option<TempDir>,
 }
 
 impl Store {
-    /// Opens or creates a store. With no `durability` it is a read-only view of this moment, which
-    /// holds every file open and so stays whole whatever a later writer deletes.
-    pub fn open(path: &Path, storage: &Storage, durability: Option<Durability>) -> Result<Self> {
+    /// A family that is missing is created, or with read access taken to be empty.
+    pub fn open(path: &Path, layout: Layout, access: Access, storage: &Storage) -> Result<Self> {
         let mut options = Options::default();
-        options.create_if_missing(true);
-        options.create_missing_column_families(true);
         options.set_keep_log_file_num(3);
-        options.set_max_total_wal_size(4 * PROJECTIONS_BUFFER_BYTES as u64);
-        options.set_max_open_files(if durability.is_some() { 512 } else { -1 });
-
-        let cache = rocksdb::Cache::new_lru_cache((storage.block_cache_mib as usize) << 20);
-        let families = Family::ALL
-            .map(|it| ColumnFamilyDescriptor::new(it.name(), family_options(it, &cache)));
-        let opened = match durability {
-            Some(_) => DB::open_cf_descriptors(&options, path, families),
-            None => DB::open_cf_descriptors_read_only(&options, path, families, false),
+        options.set_atomic_flush(true);
+        let cache = rocksdb::Cache::new_lru_cache(match layout {
+            Layout::Projections => (storage.block_cache_mib as usize) << 20,
+            Layout::Record => APPEND_BUFFER_BYTES,
+        });
+        let describe =
+            |&it: &Family| ColumnFamilyDescriptor::new(it.name(), family_options(it, &cache));
+        let present = DB::list_cf(&options, path);
+        let is_present = |family: &Family| present.iter().flatten().any(|it| it == family.name());
+        let opened = match access {
+            Access::Write => {
+                private::create_dir(path).map_err(Error::file(path))?;
+                options.create_if_missing(true);
+                options.create_missing_column_families(true);
+                options.set_max_open_files(256);
+                // RocksDB writes only with every family open, and format 1 kept its projections in the record.
+                let former = Some(&Family::Projections)
+                    .filter(|it| layout == Layout::Record && is_present(it));
+                DB::open_cf_descriptors(
+                    &options,
+                    path,
+                    layout.families().iter().chain(former).map(describe),
+                )
+            }
+            Access::Read(recovery) => {
+                options.set_wal_recovery_mode(recovery);
+                options.set_max_open_files(-1);
+                let families = layout.families().iter().filter(|it| is_present(it));
+                DB::open_cf_descriptors_read_only(&options, path, families.map(describe), false)
+            }
         };
-        Ok(Self { db: opened.map_err(StoreError::from)?, durability, _scratch: None })
+        Ok(Self { db: opened.map_err(StoreError::from)?, layout, access, scratch: None })
     }
 
     /// An empty store that is deleted when it is dropped.
-    pub fn scratch(storage: &Storage) -> Result<Self> {
-        let directory =
-            TempDir::with_prefix("portent-").map_err(Error::file(&std::env::temp_dir()))?;
-        let mut store = Self::open(directory.path(), storage, Some(Durability::None))?;
-        store._scratch = Some(directory);
+    pub fn scratch(layout: Layout, storage: &Storage) -> Result<Self> {
+        let directory = private::temporary_dir().map_err(Error::file(&std::env::temp_dir()))?;
+        let mut store = Self::open(directory.path(), layout, Access::Write, storage)?;
+        store.scratch = Some(directory);
         Ok(store)
+    }
+
+    /// Has RocksDB make a new MANIFEST from the tables and logs at `path`. It sets aside a whole
+    /// table for one bad block, so give it a copy.
+    pub fn rebuild_manifest(path: &Path) -> Result<()> {
+        Ok(DB::repair(&Options::default(), path).map_err(StoreError::from)?)
+    }
+
+    pub fn has(&self, family: Family) -> bool {
+        self.db.cf_handle(family.name()).is_some()
+    }
+
+    pub fn drop_family(&mut self, family: Family) -> Result<()> {
+        Ok(self.db.drop_cf(family.name()).map_err(StoreError::from)?)
+    }
+
+    /// RocksDB's count of a family's keys, from the tables' own totals. It reads no key.
+    pub fn estimated_keys(&self, family: Family) -> Option<u64> {
+        let family = self.db.cf_handle(family.name())?;
+        self.db.property_int_value_cf(family, rocksdb::properties::ESTIMATE_NUM_KEYS).ok()?
+    }
+
+    /// Moves what is in memory to tables, for all families at once.
+    pub fn flush(&self) -> Result<()> {
+        let families = Vec::from_iter(self.layout.families().iter().map(|&it| self.family(it)));
+        Ok(self.db.flush_cfs_opt(&families, &FlushOptions::default()).map_err(StoreError::from)?)
     }
 
     /// A view of the latest writes, whenever they are made.
@@ -162,17 +222,15 @@ impl Store {
     }
 
     fn family(&self, family: Family) -> &ColumnFamily {
-        self.db.cf_handle(family.name()).expect("every family is opened")
+        self.db.cf_handle(family.name()).expect("a writer opens every family")
     }
 }
 
 impl Drop for Store {
-    /// Flushing spares the next command a replay of the write-ahead log, and nothing more.
+    /// Flushing spares the next command a replay, and nothing more.
     fn drop(&mut self) {
-        if self.durability.is_some_and(|it| it != Durability::None) {
-            for family in Family::ALL {
-                let _ = self.db.flush_cf(self.family(family));
-            }
+        if self.access == Access::Write && self.scratch.is_none() {
+            let _ = self.flush();
         }
     }
 }
@@ -232,8 +290,9 @@ impl Batch<'_> {
             return Ok(());
         }
         let mut options = WriteOptions::default();
-        options.set_sync(self.store.durability == Some(Durability::PowerCut));
-        options.disable_wal(self.store.durability == Some(Durability::None));
+        let is_durable = self.store.layout == Layout::Record && self.store.scratch.is_none();
+        options.set_sync(is_durable);
+        options.disable_wal(!is_durable);
         let written = self.store.db.write_opt(std::mem::take(&mut self.writes), &options);
         Ok(written.map_err(StoreError::from)?)
     }
@@ -247,7 +306,10 @@ pub struct View<'a> {
 
 impl View<'_> {
     pub fn value(&self, family: Family, key: &[u8]) -> Result<Option<Vec<u8>>, StoreError> {
-        Ok(self.store.db.get_cf_opt(self.store.family(family), key, &self.options)?)
+        let Some(family) = self.store.db.cf_handle(family.name()) else {
+            return Ok(None);
+        };
+        Ok(self.store.db.get_cf_opt(family, key, &self.options)?)
     }
 
     /// The entries from `start` to the end of the family.
@@ -261,7 +323,9 @@ impl View<'_> {
     pub fn end(&self, family: Family) -> Result<u64> {
         let last =
             self.iterate(family, ReadOptions::default(), IteratorMode::End).next().transpose()?;
-        Ok(last.map_or(0, |(key, _)| Position::from_key(&key).offset + 1))
+        Ok(last
+            .filter(|it| !it.0.is_empty())
+            .map_or(0, |(key, _)| Position::from_key(&key).offset + 1))
     }
 
     /// The first journal offset that the projections do not reflect.
@@ -273,11 +337,20 @@ impl View<'_> {
         Ok(self.value(Family::Positions, &torn_key(partition))?.is_some())
     }
 
+    /// Reads every block, which checks its checksum.
+    pub fn read_all(&self) -> Result<()> {
+        let mut all = self.store.layout.families().iter().flat_map(|&it| self.entries(it, &[]));
+        Ok(all.try_for_each(|entry| entry.map(drop))?)
+    }
+
     fn iterate(&self, family: Family, mut options: ReadOptions, mode: IteratorMode) -> Entries<'_> {
         if let Some(snapshot) = &self.snapshot {
             options.set_snapshot(snapshot);
         }
-        let entries = self.store.db.iterator_cf_opt(self.store.family(family), options, mode);
+        let Some(family) = self.store.db.cf_handle(family.name()) else {
+            return Box::new(std::iter::empty());
+        };
+        let entries = self.store.db.iterator_cf_opt(family, options, mode);
         Box::new(entries.map(|entry| Ok(entry.map(|(key, value)| (key.into(), value.into()))?)))
     }
 }

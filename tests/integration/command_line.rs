@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::process::Stdio;
 
+use portent::processors::PROJECTION_VERSION;
 use serde_json::json;
 
 use crate::support::command::Shell;
@@ -129,22 +130,28 @@ fn config_apply_journals_settings_that_show_prints_back() {
 fn replay_finds_a_changed_row_and_a_lost_output() {
     let shell = with_sample();
     assert_has(&shell.text("replay --verify"), "all equal the live ones");
+    let open = |path: &str| {
+        let (options, path) = (rocksdb::Options::default(), shell.path(path));
+        rocksdb::DB::open_cf(&options, &path, rocksdb::DB::list_cf(&options, &path).unwrap())
+            .unwrap()
+    };
     {
-        let (options, path) = (rocksdb::Options::default(), shell.path(".portent/store"));
-        let db =
-            rocksdb::DB::open_cf(&options, &path, rocksdb::DB::list_cf(&options, &path).unwrap())
-                .unwrap();
-        let [projections, effects] =
-            ["projections", "effects"].map(|name| db.cf_handle(name).unwrap());
-        db.put_cf(projections, "default\0personas\0small\0", [1, 1, 0, 0]).unwrap();
+        let db = open(&format!(".portent/projections/version-{PROJECTION_VERSION}"));
+        let rows = db.cf_handle("projections").unwrap();
+        db.put_cf(rows, "default\0personas\0small\0", [1, 1, 0, 0]).unwrap();
+        let db = open(".portent/store");
+        let effects = db.cf_handle("effects").unwrap();
         let (last, _) =
             db.iterator_cf(effects, rocksdb::IteratorMode::End).next().unwrap().unwrap();
-        db.delete_cf(effects, last).unwrap();
+        // It was applied, and had no outputs.
+        db.put_cf(effects, last, [0, 0]).unwrap();
     }
     let ran = shell.run("replay --verify");
     assert_eq!(ran.status, 1);
     assert_has(&ran.stdout, "found 2 differences");
     assert_has(&ran.stdout, "the row \"small\" of personas in the workspace \"default\" differs");
+    shell.text("repair");
+    assert_has(&shell.run("replay --verify").stdout, "found 1 difference");
 }
 
 #[test]

@@ -149,7 +149,7 @@ fn topology_check_names_missing_topics_and_a_journal_that_forgets() {
     let kafka = Namespace::new("");
     let shell = kafka.shell();
     let missing = shell.run("topology check");
-    assert_eq!((missing.status, missing.stdout.matches("does not exist").count()), (1, 14));
+    assert_eq!((missing.status, missing.stdout.matches("does not exist").count()), (1, 15));
 
     let admin: AdminClient<_> =
         rdkafka::ClientConfig::new().set("bootstrap.servers", &kafka.brokers).create().unwrap();
@@ -161,7 +161,7 @@ fn topology_check_names_missing_topics_and_a_journal_that_forgets() {
     let applied = shell.run("topology apply");
     assert_eq!(
         (applied.status, applied.stdout.lines().filter(|it| it.starts_with("created")).count()),
-        (1, 13)
+        (1, 14)
     );
     assert_has(&applied.stdout, "journal has a partition count of 1, not 2");
     assert_has(

@@ -1,7 +1,6 @@
 //! Faults that users of other stream processors have reported. `fault_suite` has those of machines.
 
 use rdkafka::admin::{AdminClient, AdminOptions};
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::util::Timeout;
 use rdkafka::{Offset, TopicPartitionList};
@@ -18,28 +17,58 @@ const WORKSPACES: [&str; 4] = ["a", "b", "c", "d"];
 
 #[test]
 #[ignore = "needs a broker"]
-fn rewinding_the_group_stops_a_store_that_is_ahead_and_replay_sees_the_repeats() {
+fn a_group_that_is_rewound_emits_nothing_twice_and_replay_sees_a_repeat() {
     let kafka = Namespace::json();
     let shell = kafka.shell();
     shell.ingest(&[item("1", json!({}))]).succeeded();
+    kafka.commit("processor", &[("journal", 0, 0), ("journal", 1, 0)]);
+    for shell in [&shell, &kafka.shell()] {
+        shell.ingest(&[metric(1.0)]).succeeded();
+        shell.text("replay --verify");
+    }
+    let emitted = kafka.consume("assessments");
+    assert_eq!(emitted.len(), 1);
 
-    let mut config = rdkafka::ClientConfig::new();
-    config
-        .set("bootstrap.servers", &kafka.brokers)
-        .set("group.id", format!("{}.processor", kafka.prefix));
-    let mut start = TopicPartitionList::new();
-    start.add_partition_range(&format!("{}.journal", kafka.prefix), 0, 1);
-    start.set_all_offsets(Offset::Offset(0)).unwrap();
-    config.create::<BaseConsumer>().unwrap().commit(&start, CommitMode::Sync).unwrap();
-
-    assert_eq!(shell.spawn("serve --listen 127.0.0.1:0", "serve.log").status(), 3);
-    assert_has(&shell.read("serve.log"), "would emit outputs twice");
-
-    let empty = kafka.shell();
-    empty.ingest(&[item("2", json!({}))]).succeeded();
-    let verified = empty.run("replay --verify");
+    let header = String::from_utf8(kafka.consume_as("assessments", "%h")).unwrap();
+    kafka.produce_with_headers("assessments", &[&header], &emitted[0]);
+    let verified = shell.run("replay --verify");
     assert_eq!(verified.status, 1);
-    assert_has(&verified.stdout, "on the topics, an output of journal");
+    assert_has(&verified.stdout, "the output of journal");
+}
+
+/// As a broker does after a week's pause.
+#[test]
+#[ignore = "needs a broker"]
+fn nothing_is_repeated_after_both_groups_and_the_disk_are_lost() {
+    let kafka = Namespace::json();
+    let (first, second) = (kafka.shell(), kafka.shell());
+    let (server, _) = first.serve();
+    kafka.produce("events", &[item("1", json!({})), json!({ "type": "nonsense" }), metric(1.0)]);
+    await_events(&first, 2);
+    assert_eq!(server.terminate(), 0);
+    kafka.forget_groups();
+
+    kafka.produce("events", &[item("2", json!({}))]);
+    let _server = second.serve();
+    eventually("the new issue", || (second.rows("issues").len() == 2).then_some(()));
+    assert_eq!(events(&second), 3);
+    assert_eq!(["assessments", "dead-letters"].map(|it| kafka.consume(it).len()), [2, 1]);
+    second.text("replay --verify");
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn an_input_topic_that_is_made_anew_is_read_from_its_start() {
+    let kafka = Namespace::json();
+    let shell = kafka.shell();
+    for (sent, total) in [(2, 2), (5, 7)] {
+        shell.text("topology apply");
+        kafka.produce("metrics", &vec![metric(1.0); sent]);
+        let (server, _) = shell.serve();
+        await_events(&shell, total);
+        assert_eq!(server.terminate(), 0);
+        kafka.delete_topic("metrics");
+    }
 }
 
 /// Enough in each partition that a restore is done aside.

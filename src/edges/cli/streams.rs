@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::feed::Feed;
 use super::target::Context;
 use super::terminal;
-use crate::runtime::{Cursor, Sink, Stream};
+use crate::runtime::{Cursor, Sink, Stream, dead_letters};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(300);
 
@@ -30,7 +30,7 @@ pub fn print(context: &Context, stream: Stream, follow: bool) -> Result<ExitCode
             is_empty = false;
             match stream {
                 _ if context.global.json => writeln!(out, "{line}"),
-                Stream::Entries => writeln!(out, "{line}"),
+                Stream::Entries | Stream::Backup => writeln!(out, "{line}"),
                 Stream::Journal => writeln!(out, "{}", feed.event(&parsed()?)),
                 Stream::DeadLetters => writeln!(out, "{}", feed.dead_letter(&parsed()?)),
                 Stream::Outputs | Stream::Signals => {
@@ -54,6 +54,14 @@ pub fn print(context: &Context, stream: Stream, follow: bool) -> Result<ExitCode
 /// Opens the log anew each time, so that following it outlasts servers that come and go. False if
 /// there is no log.
 fn read(context: &Context, stream: Stream, cursor: &mut Cursor, sink: Sink) -> Result<bool> {
+    // A letter that arrives while the list is followed cannot have been resolved yet.
+    if stream == Stream::DeadLetters && *cursor == Cursor::default() {
+        let log = context.open_to_read()?;
+        return Ok(log
+            .map(|log| dead_letters::read_unresolved(&*log, cursor, sink))
+            .transpose()?
+            .is_some());
+    }
     if let Some(cluster) = context.cluster()?.filter(|_| context.replayed.get().is_none()) {
         cluster.read(stream, cursor, sink)?;
         return Ok(true);

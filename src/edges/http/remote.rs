@@ -1,7 +1,7 @@
 //! The [`Log`] contract over HTTP, from a command to the server that holds its data directory, and
 //! between servers.
 //!
-//! It is private to one version of Portent. The answer is a stream of lines, each opening with a
+//! It is private to Portent. The answer is a stream of lines, each opening with a
 //! mark, and only a last line that says so makes it complete.
 
 use std::convert::Infallible;
@@ -17,20 +17,22 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use ureq::Agent;
 
-use super::Service;
 use super::access::Keys;
 use super::routes::{self, BATCH_BYTES};
+use super::{Service, connections};
 use crate::edges::api::Failure;
 use crate::events::{DeadLetter, JournalEntry, json};
 use crate::processors::query::Query;
 use crate::runtime::data_dir::ServerAddress;
 use crate::runtime::kafka::Peers;
 use crate::runtime::{
-    Cursor, Error, Log, PartitionStatus, PeerQuestion, Progress, Receipt, Result, Sink, Stream,
-    Submission, Verification,
+    Cursor, Error, Log, PartitionStatus, PeerQuestion, Progress, Receipt, Recorded, Result, Sink,
+    Stream, Submission, Verification, projection_version,
 };
 
 pub const PATH: &str = "/internal/log";
+
+const RELEASE_HEADER: &str = "portent-release";
 
 const DATA: &str = "=";
 const RESULT: &str = ".";
@@ -43,13 +45,21 @@ const PING_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
 enum Call {
+    /// This and the next keep their places in every release.
     Ping,
+    /// A [`PeerQuestion`] as JSON, since servers are upgraded one at a time.
+    Peer(String),
     Submit(Box<Submission>),
     Read(Stream, Cursor),
     Query(Box<Query>),
     Verify,
     Partitions,
-    Peer(PeerQuestion),
+    Scrub,
+}
+
+/// Calls are encoded by position, so another release could take one for another.
+fn release() -> String {
+    format!("{} (projections {})", env!("CARGO_PKG_VERSION"), projection_version())
 }
 
 pub async fn answer(
@@ -62,10 +72,15 @@ pub async fn answer(
     if !is_a_peer {
         bears(&service.remote_token)?;
     }
-    let call = postcard::from_bytes(&routes::read(&head.headers, body, BATCH_BYTES).await?)
-        .map_err(Failure::body)?;
+    let body = routes::read(&head.headers, body, BATCH_BYTES).await?;
+    connections::start_working(&head.extensions);
+    let call = postcard::from_bytes(&body).map_err(Failure::body)?;
     if is_a_peer && !matches!(call, Call::Peer(_)) {
         return Err(Failure::forbidden("a peer may only ask"));
+    }
+    let is_of_this_release = head.headers.get(RELEASE_HEADER).is_some_and(|it| *it == release());
+    if !is_of_this_release && !matches!(call, Call::Ping | Call::Peer(_)) {
+        return Err(Failure::new(409, "CONFLICT", "the caller is of another release"));
     }
     let (sender, receiver) = mpsc::channel(4);
     tokio::task::spawn_blocking(move || {
@@ -85,7 +100,8 @@ pub async fn answer(
 
 fn perform(service: &Service, call: Call, reply: &mut Reply) -> Result<String> {
     Ok(match call {
-        Call::Ping => json::line(&()),
+        Call::Ping => json::line(&release()),
+        Call::Scrub => json::line(&service.api.log.scrub()?),
         Call::Submit(mut submission) => {
             submission.seed =
                 submission.seed.take().or_else(|| service.api.config.settings.clone());
@@ -97,13 +113,21 @@ fn perform(service: &Service, call: Call, reply: &mut Reply) -> Result<String> {
         }
         Call::Query(query) => json::line(&service.api.log.query(&query)?),
         Call::Partitions => json::line(&service.api.log.partitions()?),
-        Call::Peer(question) => json::line(&service.api.log.answer_peer(&question)?),
+        Call::Peer(question) => {
+            json::line(&service.api.log.answer_peer(&peer_question(&question)?)?)
+        }
         Call::Verify => json::line(&service.api.log.verify(&mut |done, total| {
             if done % 1024 == 0 {
                 let _ = reply.line(DATA, &json::line(&(done, total))).and_then(|()| reply.flush());
             }
         })?),
     })
+}
+
+/// A question from another release is answered only if it means exactly the same here.
+fn peer_question(text: &str) -> Result<PeerQuestion> {
+    let question = serde_json::from_str(text).ok().filter(|it| json::line(it) == text);
+    question.ok_or_else(|| Error::Halted("this release does not know that question".into()))
 }
 
 struct Reply {
@@ -127,6 +151,8 @@ impl Reply {
 pub struct RemoteLog {
     server: ServerAddress,
     agent: Agent,
+    /// Set if the server has said that it is not of this release.
+    is_of_another_release: bool,
 }
 
 impl RemoteLog {
@@ -134,14 +160,22 @@ impl RemoteLog {
     pub fn connect(server: ServerAddress) -> Option<Self> {
         let agent =
             |timeout| Agent::config_builder().proxy(None).timeout_global(timeout).build().into();
-        let probe = Self { server, agent: agent(Some(PING_TIMEOUT)) };
-        probe.call::<()>(&Call::Ping, |_| Ok(())).ok()?;
-        Some(Self { agent: agent(None), ..probe })
+        let probe = Self { server, agent: agent(Some(PING_TIMEOUT)), is_of_another_release: false };
+        let theirs: Option<String> = probe.call(&Call::Ping, |_| Ok(())).ok()?;
+        Some(Self { agent: agent(None), is_of_another_release: theirs != Some(release()), ..probe })
     }
 
     /// Where the server is.
     pub fn url(&self) -> &str {
         &self.server.url
+    }
+
+    /// The error for work that needs the data directory to itself.
+    pub fn must_stop(&self) -> Error {
+        Error::Halted(format!(
+            "the server at {} holds the data directory; stop it first",
+            self.url()
+        ))
     }
 
     fn call<T: DeserializeOwned>(
@@ -150,12 +184,18 @@ impl RemoteLog {
         mut on_line: impl FnMut(&str) -> Result<()>,
     ) -> Result<T> {
         let ServerAddress { url, token } = &self.server;
+        if self.is_of_another_release {
+            return Err(Error::Halted(format!(
+                "the server at {url} holds the data directory, and is of another release than this command; restart it with this one"
+            )));
+        }
         let lost = |cause: &dyn std::fmt::Display| {
             Error::Unavailable(format!("the server at {url} did not finish: {cause}"))
         };
         let request = self
             .agent
             .post(format!("{url}{PATH}"))
+            .header(RELEASE_HEADER, release())
             .header("Authorization", format!("Bearer {token}"));
         let body = postcard::to_stdvec(call).expect("a call is plain data");
         let response = request.send(body).map_err(|error| lost(&error))?;
@@ -192,10 +232,15 @@ impl Log for RemoteLog {
     }
 
     fn append(&self, _: &[JournalEntry], _: &[DeadLetter]) -> Result<()> {
-        Err(Error::Halted(format!(
-            "the server at {} holds the data directory; stop it first",
-            self.url()
-        )))
+        Err(self.must_stop())
+    }
+
+    fn adopt(&self, _: &[(JournalEntry, Recorded)]) -> Result<()> {
+        Err(self.must_stop())
+    }
+
+    fn scrub(&self) -> Result<()> {
+        self.call(&Call::Scrub, |_| Ok(()))
     }
 
     fn partitions(&self) -> Result<Vec<PartitionStatus>> {
@@ -240,7 +285,7 @@ impl HttpPeers {
 impl Peers for HttpPeers {
     fn ask(&self, url: &str, question: &PeerQuestion) -> Result<Vec<String>> {
         let server = ServerAddress { url: url.into(), token: self.token.clone() };
-        RemoteLog { server, agent: self.agent.clone() }
-            .call(&Call::Peer(question.clone()), |_| Ok(()))
+        RemoteLog { server, agent: self.agent.clone(), is_of_another_release: false }
+            .call(&Call::Peer(json::line(question)), |_| Ok(()))
     }
 }

@@ -41,7 +41,7 @@ impl Cluster {
         let admin = self.admin()?;
         let existing = partition_counts(&admin)?;
         let missing: Vec<_> = (TOPOLOGY.topics.iter())
-            .map(|topic| (self.name(topic), properties(topic)))
+            .map(|topic| (self.name(topic), topic))
             .filter(|(name, _)| !existing.contains_key(name))
             .collect();
         if !missing.is_empty() {
@@ -64,7 +64,7 @@ impl Cluster {
     pub(super) fn require(statuses: &[TopicStatus]) -> Result<()> {
         for TopicStatus { topic, role, problems, .. } in statuses {
             for problem in problems {
-                if *role == Role::Journal
+                if matches!(role, Role::Journal | Role::Positions)
                     || problem == MISSING
                     || problem.starts_with("has max.message")
                 {
@@ -76,18 +76,23 @@ impl Cluster {
         Ok(())
     }
 
+    fn partitions_of(&self, topic: &Topic) -> u32 {
+        if topic.role == Role::Positions { 1 } else { self.partitions() }
+    }
+
     fn admin(&self) -> Result<Admin> {
         self.client_config().create().map_err(Error::kafka("create an admin client"))
     }
 
-    fn create(&self, admin: &Admin, topics: &[(String, Vec<(&str, String)>)]) -> Result<()> {
+    fn create(&self, admin: &Admin, topics: &[(String, &Topic)]) -> Result<()> {
         // -1 asks for the broker's default.
         let replicas = self.config.replication_factor.map_or(-1, i32::from);
-        let requests: Vec<_> = (topics.iter())
-            .map(|(name, properties)| {
+        let properties = Vec::from_iter(topics.iter().map(|it| properties(it.1)));
+        let requests: Vec<_> = (topics.iter().zip(&properties))
+            .map(|((name, declared), properties)| {
                 let topic = NewTopic::new(
                     name,
-                    self.partitions() as i32,
+                    self.partitions_of(declared) as i32,
                     TopicReplication::Fixed(replicas),
                 );
                 properties.iter().fold(topic, |topic, (key, value)| topic.set(key, value))
@@ -132,7 +137,8 @@ impl Cluster {
         actual: &BTreeMap<String, String>,
     ) -> Vec<String> {
         let mut problems = Vec::new();
-        if partitions != self.partitions() {
+        // Only the first partition of the positions is used, however many there are.
+        if partitions != self.partitions() && declared.role != Role::Positions {
             problems.push(format!(
                 "has a partition count of {partitions}, not {}; set kafka.partitions to the count that \
                  the journal was created with, and never add partitions to it",
@@ -147,6 +153,7 @@ impl Cluster {
                 }
                 // How long producers' records wait is the operator's to choose.
                 "retention.ms" if declared.retention_days.is_some() => true,
+                "segment.bytes" => true,
                 _ => value == wanted,
             };
             if !is_enough {
@@ -159,6 +166,13 @@ impl Cluster {
 }
 
 fn properties(topic: &Topic) -> Vec<(&'static str, String)> {
+    if topic.role == Role::Positions {
+        // Only closed segments are compacted, and all the rest is read when a position is needed.
+        return vec![
+            ("cleanup.policy", "compact".into()),
+            ("segment.bytes", (4 << 20).to_string()),
+        ];
+    }
     let millis = topic.retention_days.map(|days| (u64::from(days) * 86_400_000).to_string());
     let mut properties = vec![
         ("cleanup.policy", "delete".to_owned()),

@@ -4,12 +4,14 @@
 use std::collections::BTreeMap;
 
 use super::owners::{self, Peers};
+use super::positions::PROCESSORS;
 use super::replica::Replica;
+use super::topics::Topics;
 use crate::events::json;
 use crate::processors::query::{self, Query, View};
-use crate::runtime::engine::Recorded;
+use crate::runtime::journal::{Journal, Recorded};
 use crate::runtime::store::Position;
-use crate::runtime::{Error, PeerQuestion, Result};
+use crate::runtime::{Error, PeerQuestion, Result, Stream};
 
 pub struct Forwarder(Option<Box<dyn Peers>>);
 
@@ -28,7 +30,7 @@ impl Forwarder {
     ) -> BTreeMap<Option<String>, Vec<u32>> {
         let needs_others = self.0.is_some() && !partitions.iter().all(|&it| replica.owns(it));
         let owners = needs_others
-            .then(|| owners::members(&replica.observer, &replica.cluster.group("processor")).ok());
+            .then(|| owners::members(&replica.observer, &replica.cluster.group(PROCESSORS)).ok());
         let (owners, mut shares) =
             (owners.flatten().unwrap_or_default(), BTreeMap::<_, Vec<_>>::new());
         for partition in partitions {
@@ -115,12 +117,17 @@ impl Replica {
     pub fn answer(&self, question: &PeerQuestion) -> Result<Vec<String>> {
         let current = |asked: &[u32]| {
             self.current(&Vec::from_iter(self.all().into_iter().filter(|it| asked.contains(it))))
+                .map(|it| it.0)
         };
         match question {
             PeerQuestion::Query { query, partitions } => {
                 Ok(query::answer(&current(partitions)?, query)?)
             }
             &PeerQuestion::Effects { partition, ref offsets } => {
+                let standing = self.cluster.standings(&self.observer, &[partition])?[0];
+                if standing.needs_an_upgrade() {
+                    return self.effects_on_the_topics(partition, standing.offset, offsets);
+                }
                 let view = current(&[partition])?;
                 offsets
                     .iter()
@@ -130,5 +137,21 @@ impl Replica {
                     .collect()
             }
         }
+    }
+
+    /// An older server processed these, and the local copy would not say what it said.
+    fn effects_on_the_topics(
+        &self,
+        partition: u32,
+        end: u64,
+        offsets: &[u64],
+    ) -> Result<Vec<String>> {
+        let mut effects = BTreeMap::from_iter(offsets.iter().map(|&it| (it, Recorded::default())));
+        let topics = Topics::new(&self.cluster, Stream::Outputs)?;
+        topics.partition(partition).scan_said(end, &mut |position, _, said| {
+            effects.entry(position.offset).and_modify(|it| *it = said);
+            Ok(())
+        })?;
+        Ok(offsets.iter().map(|offset| json::line(&effects[offset])).collect())
     }
 }

@@ -7,16 +7,16 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rdkafka::Message;
 
+use super::adoption::Adoption;
 use super::cluster::Cluster;
 use super::forwarding::Forwarder;
 use super::owners::{self, Peers};
+use super::positions::PROCESSORS;
 use super::processor::Processor;
-use super::reader::Reader;
 use super::replica::Replica;
 use super::sequencer::Sequencer;
-use super::streams::position;
+use super::topics::Topics;
 use super::worker::{self, Identity, Stage};
 use super::writer::Writer;
 use crate::adapters;
@@ -26,10 +26,12 @@ use crate::processors::query::Query;
 use crate::processors::{self, Verdict};
 use crate::runtime::config::Storage;
 use crate::runtime::data_dir::Lock;
-use crate::runtime::engine::Recorded;
+use crate::runtime::journal::Recorded;
+use crate::runtime::projection_dir::ProjectionDir;
 use crate::runtime::replay::Replay;
 use crate::runtime::sequencer::{self, Sealed, Sequenced};
 use crate::runtime::store::Position;
+use crate::runtime::topology::Role;
 use crate::runtime::{
     Cursor, Error, Log, PartitionStatus, PeerQuestion, Progress, Receipt, Result, Sink, Stream,
     Submission, Verification,
@@ -50,6 +52,8 @@ pub struct KafkaLog {
     storage: Storage,
     writer: Mutex<Writer>,
     workers: Mutex<Vec<JoinHandle<Result<()>>>>,
+    /// Set once a backup is restored into it.
+    adoption: Mutex<Option<Adoption>>,
     /// Set once it serves.
     forwarder: OnceLock<Forwarder>,
     lock: Lock,
@@ -76,8 +80,16 @@ impl KafkaLog {
 
     /// Checks the topics, and opens the log. `lock` must hold [`Cluster::data_dir`].
     pub fn open(cluster: Arc<Cluster>, lock: Lock, storage: &Storage) -> Result<Self> {
-        Cluster::require(&cluster.check_topics()?)?;
+        let mut topics = cluster.check_topics()?;
+        // A log of format 1 has no such topic until something writes to it, and can be read without.
+        topics.retain(|it| it.role != Role::Positions || it.partitions.is_some());
+        Cluster::require(&topics)?;
         Self::of(cluster, lock, storage)
+    }
+
+    /// Drops the projections that are kept in a directory, so that they are rebuilt.
+    pub fn discard_local_copy(lock: &Lock) -> Result<()> {
+        ProjectionDir::of(lock.directory()).discard()
     }
 
     fn of(cluster: Arc<Cluster>, lock: Lock, storage: &Storage) -> Result<Self> {
@@ -86,6 +98,7 @@ impl KafkaLog {
             replica: Arc::new(Replica::open(cluster, &lock, storage)?),
             storage: storage.clone(),
             workers: Mutex::default(),
+            adoption: Mutex::default(),
             forwarder: OnceLock::new(),
             lock,
         })
@@ -147,7 +160,8 @@ impl KafkaLog {
                 looked_at = Some(Instant::now());
                 self.start_processor_if_none()?;
             }
-            let now = self.replica.processed(&partitions)?;
+            let committed = self.replica.cluster.committed(&self.replica.observer, &partitions)?;
+            let now = Vec::from_iter(committed.iter().map(|it| it.map(|it| it.offset)));
             if now.iter().zip(last.values()).all(|(&next, &offset)| next > Some(offset)) {
                 break;
             }
@@ -172,9 +186,7 @@ impl KafkaLog {
     fn start_processor_if_none(&self) -> Result<()> {
         let (mut workers, Replica { observer, cluster, .. }) =
             (self.workers.lock(), &*self.replica);
-        if workers.is_empty()
-            && owners::members(observer, &cluster.group(Processor::NAME))?.is_empty()
-        {
+        if workers.is_empty() && owners::members(observer, &cluster.group(PROCESSORS))?.is_empty() {
             let identity = Identity {
                 instance: self.lock.instance().into(),
                 is_static: false,
@@ -278,6 +290,17 @@ impl Log for KafkaLog {
         )
     }
 
+    fn adopt(&self, entries: &[(JournalEntry, Recorded)]) -> Result<()> {
+        let mut adoption = self.adoption.lock();
+        // After a failure its transaction may still be open, which only a new producer settles.
+        let own = adoption.take().map_or_else(|| Adoption::new(&self.replica.cluster), Ok)?;
+        own.write(&self.replica.cluster, entries).map(|()| *adoption = Some(own))
+    }
+
+    fn scrub(&self) -> Result<()> {
+        self.replica.watch(self.replica.engine.store.snapshot().read_all())
+    }
+
     fn read(&self, stream: Stream, cursor: &mut Cursor, sink: Sink) -> Result<()> {
         self.replica.cluster.read(stream, cursor, sink)
     }
@@ -306,23 +329,19 @@ impl Log for KafkaLog {
     }
 
     fn verify(&self, progress: Progress) -> Result<Verification> {
-        let (replica, cluster) = (&self.replica, &self.replica.cluster);
-        let live = replica.watch(replica.current(&replica.all()))?;
-        let (positions, reader) = (replica.positions(&live)?, Reader::new(cluster)?);
-        let (mut done, total) = (0, positions.iter().sum());
-        let replay = Replay::run(&self.storage, |apply| {
-            for (partition, &end) in (0..).zip(&positions) {
-                reader.scan(&cluster.journal(), partition, 0..end, |message| {
-                    progress(done + message.offset() as u64, total);
-                    apply(position(message), message.payload().unwrap_or_default().into())
-                })?;
-                done += end;
-            }
-            Ok(())
-        })?;
-        let mut result = replica.watch(replay.compare(&live))?;
-        cluster.compare_topics(&reader, &replay, &positions, &mut result)?;
-        Ok(result)
+        let replica = &self.replica;
+        let (live, standings) = replica.watch(replica.current(&replica.all()))?;
+        let (positions, topics) =
+            (replica.positions(&live)?, Topics::new(&replica.cluster, Stream::Outputs)?);
+        let (mut replay, mut done) = (Replay::new(&live, &self.storage)?, 0);
+        let total = positions.iter().sum();
+        for ((partition, standing), end) in (0..).zip(standings).zip(positions) {
+            let journal = topics.partition(partition);
+            let progress = &mut |offset, _| progress(done + offset, total);
+            replica.watch(replay.run(&journal, &standing.marks(&journal)?, progress))?;
+            done += end;
+        }
+        replica.watch(replay.finish())
     }
 }
 

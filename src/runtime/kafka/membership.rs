@@ -1,6 +1,6 @@
 //! Chooses start offsets on assignment, and tells the worker what each rebalance changed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -12,7 +12,7 @@ use super::health::Partition;
 use super::orphans::Lookout;
 use super::reader::committed;
 use super::replica::Replica;
-use super::worker::{Stage, Start};
+use super::worker::Stage;
 use crate::runtime::{Error, Result};
 
 pub struct Membership<S> {
@@ -24,8 +24,7 @@ pub struct Membership<S> {
 
 #[derive(Default)]
 pub struct Assignment {
-    /// The group's offset when each partition was assigned.
-    pub committed: BTreeMap<String, BTreeMap<i32, u64>>,
+    held: BTreeSet<Partition>,
     /// Those that the stage is not ready for.
     pub paused: BTreeSet<Partition>,
     pub revoked: Vec<Partition>,
@@ -68,9 +67,7 @@ impl<S: Stage> ConsumerContext for Membership<S> {
         } else {
             // A pause would outlast the assignment.
             let resumed = consumer.resume(&list(moved.iter().filter(|it| state.paused.remove(it))));
-            for (topic, partition) in &moved {
-                state.committed.entry(topic.clone()).or_default().remove(partition);
-            }
+            state.held.retain(|it| !moved.contains(it));
             state.revoked.extend(moved);
             resumed
                 .and(consumer.incremental_unassign(partitions))
@@ -78,10 +75,7 @@ impl<S: Stage> ConsumerContext for Membership<S> {
         };
         if !state.is_broken {
             let topics = self.stage.lock().topics();
-            let is_held = |(topic, partition): &Partition| {
-                state.committed.get(topic).is_some_and(|it| it.contains_key(partition))
-            };
-            self.replica.health.retain(|it| is_held(it) || !topics.contains(&it.0));
+            self.replica.health.retain(|it| state.held.contains(it) || !topics.contains(&it.0));
         }
         state.failure = state.failure.take().or(result.err());
     }
@@ -97,24 +91,18 @@ impl<S: Stage> Membership<S> {
         if partitions.count() == 0 || state.is_broken {
             return Ok(());
         }
-        for (mut element, offset) in
-            partitions.elements().into_iter().zip(committed(consumer, partitions.clone())?)
+        let elements = partitions.elements();
+        let names = elements.iter().map(|it| (it.topic().to_owned(), it.partition()));
+        let assigned = Vec::from_iter(names.zip(committed(consumer, partitions.clone())?));
+        for (partition, committed) in &assigned {
+            state.held.insert(partition.clone());
+            self.replica.health.assign(partition.clone(), committed.map_or(0, |it| it.offset));
+        }
+        let starts = self.stage.lock().start(&assigned)?;
+        for ((mut element, (partition, _)), start) in elements.into_iter().zip(assigned).zip(starts)
         {
-            let (topic, partition) = (element.topic().to_owned(), element.partition());
-            state
-                .committed
-                .entry(topic.clone())
-                .or_default()
-                .insert(partition, offset.unwrap_or(0));
-            self.replica.health.assign((topic.clone(), partition), offset.unwrap_or(0));
-            let start = match self.stage.lock().start(partition as u32, offset)? {
-                Start::Now(start) => start,
-                Start::WhenReady(start) => {
-                    state.paused.insert((topic, partition));
-                    start
-                }
-            };
-            element.set_offset(start).map_err(Error::kafka("choose a start offset"))?;
+            element.set_offset(start.offset).map_err(Error::kafka("choose a start offset"))?;
+            state.paused.extend(start.must_wait.then_some(partition));
         }
         Ok(())
     }

@@ -4,17 +4,18 @@
 //! store is written after that commit, so it can trail Kafka but never lead it.
 
 mod admin;
+mod adoption;
 mod analysts;
-mod audit;
 mod cluster;
-mod crash_points;
 mod formats;
 mod forwarding;
 mod health;
+mod input_positions;
 mod log;
 mod membership;
 mod orphans;
 mod owners;
+mod positions;
 mod processor;
 mod reader;
 mod registry;
@@ -23,6 +24,7 @@ mod sequencer;
 mod session;
 mod snapshots;
 mod streams;
+mod topics;
 mod transaction;
 mod worker;
 mod writer;

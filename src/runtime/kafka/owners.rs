@@ -103,7 +103,9 @@ impl Cluster {
             let (starts, mark) = (starts?, u64::from(stage == "processor"));
             let lag = ends?
                 .iter()
-                .map(|(key, end)| end.saturating_sub(done[key].unwrap_or(starts[key]) + mark))
+                .map(|(key, end)| {
+                    end.saturating_sub(done[key].map_or(starts[key], |it| it.offset) + mark)
+                })
                 .sum();
             Ok(GroupStatus { members: members(&observer, &group)?.len(), group, lag })
         };

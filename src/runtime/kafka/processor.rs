@@ -4,37 +4,85 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
+use rdkafka::message::OwnedMessage;
 use rdkafka::{Message, Offset};
 
-use super::crash_points;
+use super::health::Partition;
+use super::positions::{KeptPosition, PROCESSORS, Standing};
+use super::reader::Committed;
 use super::replica::{Replica, check_not_ahead};
 use super::streams::position;
 use super::transaction::Transaction;
-use super::worker::{Input, Stage, Start};
-use crate::processors::Verdict;
+use super::worker::{Stage, Start};
+use crate::events::JournalEntry;
+use crate::processors::{Effect, Verdict};
 use crate::runtime::engine::Pending;
-use crate::runtime::sequencer::{refused_entry, seed_warning};
-use crate::runtime::{Error, Result};
-
-/// A gap up to this long is replayed on the way, and a longer one beside the other partitions' work.
-const SHORT_GAP: u64 = 2000;
+use crate::runtime::journal::Recorded;
+use crate::runtime::sequencer::{Sealed, refused_entry, seed_warning};
+use crate::runtime::store::Position;
+use crate::runtime::{Error, Result, injected, projection_version};
 
 pub struct Processor {
     replica: Arc<Replica>,
     /// For each partition that it has, the offset that the engine must have reached before the next
     /// batch. Applying a batch to anything less would skip events.
     floors: BTreeMap<u32, u64>,
-    restorers: BTreeMap<u32, JoinHandle<Result<()>>>,
+    /// Each gives the marks to journal, if its partition is being upgraded.
+    restorers: BTreeMap<u32, JoinHandle<Result<Vec<JournalEntry>>>>,
+    /// The partitions whose offset the group lacks or has from another version, with their marks.
+    unclaimed: BTreeMap<u32, Vec<JournalEntry>>,
+}
+
+/// An entry that has something to be written for it.
+struct Noteworthy {
+    cause: Position,
+    entry: JournalEntry,
+    effect: Effect,
+    recorded: Recorded,
 }
 
 impl Processor {
     pub fn new(replica: Arc<Replica>) -> Self {
-        Self { replica, floors: BTreeMap::new(), restorers: BTreeMap::new() }
+        let (floors, restorers, unclaimed) = Default::default();
+        Self { replica, floors, restorers, unclaimed }
+    }
+
+    /// What lies between the store's position and the group's is replayed in silence, beside the
+    /// other partitions' work.
+    fn start_partition(&mut self, partition: u32, committed: Option<Committed>) -> Result<Start> {
+        let Replica { cluster, observer, health, .. } = &*self.replica;
+        let (stored, standing) =
+            (self.replica.stored(partition)?, cluster.standing(observer, partition, committed)?);
+        let target = standing.offset;
+        check_not_ahead(partition, stored.unwrap_or(0), target)?;
+        health.advance(&(cluster.journal(), partition as i32), target);
+        self.floors.insert(partition, target);
+        self.unclaimed.remove(&partition);
+        if target > 0 && committed.is_none_or(|it| it.version != Some(projection_version())) {
+            self.unclaimed.insert(partition, Vec::new());
+        }
+        let must_wait = stored != Some(target)
+            || self.unclaimed.contains_key(&partition)
+            || self.restorers.contains_key(&partition);
+        if must_wait {
+            tracing::info!(
+                "restoring journal partition {partition} from offset {} to {target}",
+                stored.unwrap_or(0)
+            );
+            let (replica, earlier) = (self.replica.clone(), self.restorers.remove(&partition));
+            let restore = move || {
+                // It was for an earlier assignment, and is outdated whatever became of it.
+                let _ = earlier.map(JoinHandle::join);
+                replica.restore(partition, standing)
+            };
+            self.restorers.insert(partition, thread::spawn(restore));
+        }
+        Ok(Start { offset: Offset::Offset(target as i64), must_wait })
     }
 
     /// A batch that was aborted took with it all that the engine held back, which is replayed here.
-    fn begin<'a>(&self, replica: &'a Replica, batch: &[Input]) -> Result<Pending<'a>> {
-        let partitions = BTreeSet::from_iter(batch.iter().map(|it| it.message.partition() as u32));
+    fn begin<'a>(&self, replica: &'a Replica, batch: &[OwnedMessage]) -> Result<Pending<'a>> {
+        let partitions = BTreeSet::from_iter(batch.iter().map(|it| it.partition() as u32));
         loop {
             let (pending, mut behind) = (replica.engine.begin(), None);
             for (&partition, &floor) in self.floors.iter().filter(|it| partitions.contains(it.0)) {
@@ -45,62 +93,19 @@ impl Processor {
                 return Ok(pending);
             };
             pending.commit()?;
-            replica.restore(partition, floor)?;
+            replica.restore(partition, Standing::current(floor))?;
         }
     }
-}
 
-impl Stage for Processor {
-    const NAME: &'static str = "processor";
-
-    fn topics(&self) -> Vec<String> {
-        vec![self.replica.cluster.journal()]
-    }
-
-    /// From the store's own position: what lies between it and the group's is replayed in silence.
-    fn start(&mut self, partition: u32, committed: Option<u64>) -> Result<Start> {
-        let (stored, target) = (self.replica.stored(partition)?, committed.unwrap_or(0));
-        check_not_ahead(partition, stored.unwrap_or(0), committed)?;
-        if let Some(stored) = stored
-            .filter(|&it| target - it <= SHORT_GAP && !self.restorers.contains_key(&partition))
-        {
-            self.floors.insert(partition, stored);
-            return Ok(Start::Now(Offset::Offset(stored as i64)));
-        }
-        tracing::info!(
-            "restoring journal partition {partition} from offset {} to {target}",
-            stored.unwrap_or(0)
-        );
-        let (replica, earlier) = (self.replica.clone(), self.restorers.remove(&partition));
-        let restore = move || {
-            // It was for an earlier assignment, and is outdated whatever became of it.
-            let _ = earlier.map(JoinHandle::join);
-            replica.restore(partition, target)
-        };
-        self.restorers.insert(partition, thread::spawn(restore));
-        self.floors.insert(partition, target);
-        Ok(Start::WhenReady(Offset::Offset(target as i64)))
-    }
-
-    fn is_ready(&mut self, partition: u32) -> Result<bool> {
-        if self.restorers.get(&partition).is_some_and(|it| !it.is_finished()) {
-            return Ok(false);
-        }
-        let ended = self.restorers.remove(&partition).map(JoinHandle::join);
-        ended
-            .map_or(Ok(()), |it| {
-                it.unwrap_or_else(|_| Err(Error::Halted("a restore panicked".into())))
-            })
-            .map(|()| true)
-    }
-
-    fn handle(&mut self, batch: &[Input], transaction: Transaction) -> Result<()> {
-        let replica = self.replica.clone();
-        let (mut pending, mut news) = (self.begin(&replica, batch)?, Vec::new());
-        // All the work comes first, so that the transaction is short however slow an event is.
-        for Input { message, is_new } in batch {
+    fn apply<'a>(
+        &self,
+        replica: &'a Replica,
+        batch: &[OwnedMessage],
+    ) -> Result<(Pending<'a>, Vec<Noteworthy>)> {
+        let (mut pending, mut noteworthy) = (self.begin(replica, batch)?, Vec::new());
+        for message in batch {
             let cause = position(message);
-            let Some((entry, effect, recorded)) =
+            let Some((entry, effect)) =
                 pending.apply(cause, message.payload().unwrap_or_default())?
             else {
                 continue;
@@ -111,12 +116,62 @@ impl Stage for Processor {
                     "{cause} is of the workspace {workspace:?}, which belongs on another partition. See \"When it stops\" in docs/kafka.md"
                 )));
             }
-            if *is_new && (effect.verdict != Verdict::Applied || !effect.outputs.is_empty()) {
-                news.push((cause, entry, effect, recorded));
+            if effect.verdict != Verdict::Applied || !effect.outputs.is_empty() {
+                let recorded = Recorded::of(&effect);
+                pending.keep_effect(cause, &recorded);
+                noteworthy.push(Noteworthy { cause, entry, effect, recorded });
             }
         }
+        Ok((pending, noteworthy))
+    }
+}
+
+impl Stage for Processor {
+    const NAME: &'static str = PROCESSORS;
+
+    fn topics(&self) -> Vec<String> {
+        vec![self.replica.cluster.journal()]
+    }
+
+    fn start(&mut self, partitions: &[(Partition, Option<Committed>)]) -> Result<Vec<Start>> {
+        partitions
+            .iter()
+            .map(|((_, partition), it)| self.start_partition(*partition as u32, *it))
+            .collect()
+    }
+
+    /// An upgrade takes effect here, after its rebuild: the marks and the version are committed together.
+    fn get_ready(&mut self, partition: u32, transaction: Transaction) -> Result<bool> {
+        if self.restorers.get(&partition).is_some_and(|it| !it.is_finished()) {
+            return Ok(false);
+        }
+        if let Some(restorer) = self.restorers.remove(&partition) {
+            let marks = restorer
+                .join()
+                .unwrap_or_else(|_| Err(Error::Halted("a restore panicked".into())))?;
+            self.unclaimed.entry(partition).and_modify(|it| *it = marks);
+        }
+        if let Some(marks) = self.unclaimed.get(&partition) {
+            let writer = transaction.begin()?;
+            marks.iter().try_for_each(|mark| writer.append(&Sealed::of(mark.clone()), None))?;
+            let (journal, position) =
+                (self.replica.cluster.journal(), KeptPosition::at(self.floors[&partition]));
+            transaction.commit([((&*journal, partition as i32), position)])?;
+            self.unclaimed.remove(&partition);
+        }
+        Ok(true)
+    }
+
+    fn handle(&mut self, batch: &[OwnedMessage], transaction: Transaction) -> Result<()> {
+        let replica = self.replica.clone();
+        // All the work comes first, so that the transaction is short however slow an event is.
+        let (mut pending, noteworthy) =
+            replica.engine.surviving_panics(|| self.apply(&replica, batch))?;
         let writer = transaction.begin()?;
-        for (cause, entry, effect, recorded) in &news {
+        for (directive, _) in pending.set_aside.drain(..) {
+            writer.append(&Sealed::of(directive), None)?;
+        }
+        for Noteworthy { cause, entry, effect, recorded } in &noteworthy {
             for (index, (output, (_, json))) in
                 effect.outputs.iter().zip(&recorded.outputs).enumerate()
             {
@@ -132,17 +187,16 @@ impl Stage for Processor {
                 _ => {}
             }
         }
-        if crash_points::breaks_the_order() {
-            return pending.commit().and_then(|()| transaction.commit());
+        if injected::breaks_the_order() {
+            pending.commit().and_then(|()| replica.engine.store.flush())?;
+            return transaction.commit_after(batch);
         }
         // Kafka first. A crash in between leaves the store behind, which a replay mends; the other
         // order could leave it ahead, with outputs that were never emitted.
-        transaction.commit()?;
-        self.floors.extend(
-            batch.iter().map(|it| position(&it.message)).map(|it| (it.partition, it.offset + 1)),
-        );
+        transaction.commit_after(batch)?;
+        self.floors.extend(batch.iter().map(position).map(|it| (it.partition, it.offset + 1)));
         pending.hold()?;
-        crash_points::reach(Self::NAME, "stored");
+        injected::reach(Self::NAME, "stored");
         Ok(())
     }
 

@@ -42,34 +42,29 @@ impl Reader {
     }
 
     pub fn partitions(&self, topic: &str) -> Result<u32> {
-        let metadata = self.committed.fetch_metadata(Some(topic), TIMEOUT);
-        let metadata = metadata.map_err(Error::kafka(format!("look up {topic}")))?;
-        match metadata.topics().first().map_or(0, |it| it.partitions().len()) {
+        match self.partition_count(topic)? {
             0 => Err(Error::Halted(format!(
                 "the topic {topic} does not exist; run `portent topology apply`"
             ))),
-            count => Ok(count as u32),
+            count => Ok(count),
         }
+    }
+
+    /// 0 if there is no such topic.
+    pub fn partition_count(&self, topic: &str) -> Result<u32> {
+        let metadata = self.committed.fetch_metadata(Some(topic), TIMEOUT);
+        let metadata = metadata.map_err(Error::kafka(format!("look up {topic}")))?;
+        Ok(metadata.topics().first().map_or(0, |it| it.partitions().len() as u32))
     }
 
     /// The offsets that the partition holds now. A commit returns before its markers are written,
     /// so this waits for open transactions to end rather than miss their records.
     pub fn extent(&self, topic: &str, partition: u32) -> Result<Range<u64>> {
         let deadline = Instant::now() + 2 * TIMEOUT;
-        let watermarks = |consumer: &BaseConsumer<Quiet>| loop {
-            match consumer.fetch_watermarks(topic, partition as i32, TIMEOUT) {
-                Err(error) if is_between_leaders(&error) && Instant::now() < deadline => {
-                    std::thread::sleep(Duration::from_millis(100))
-                }
-                marks => {
-                    break marks
-                        .map_err(Error::kafka(format!("find the end of {topic}[{partition}]")));
-                }
-            }
-        };
-        let (start, end) = watermarks(&self.uncommitted)?;
-
-        while start < end && watermarks(&self.committed)?.1 < end {
+        let offsets = self.offsets(topic, partition)?;
+        while !offsets.is_empty()
+            && watermarks(&self.committed, topic, partition)?.end < offsets.end
+        {
             if Instant::now() > deadline {
                 return Err(Error::Unavailable(format!(
                     "a transaction on {topic}[{partition}] does not end"
@@ -77,7 +72,12 @@ impl Reader {
             }
             std::thread::sleep(Duration::from_millis(10));
         }
-        Ok(start as u64..end as u64)
+        Ok(offsets)
+    }
+
+    /// As [`extent`](Self::extent), with no waiting.
+    pub fn offsets(&self, topic: &str, partition: u32) -> Result<Range<u64>> {
+        watermarks(&self.uncommitted, topic, partition)
     }
 
     /// Passes each committed record in `offsets` to `take`. Offsets have gaps, so the last one in
@@ -142,6 +142,26 @@ impl Reader {
     }
 }
 
+/// The offsets that a partition holds, at the consumer's isolation level.
+pub fn watermarks<C: ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+    topic: &str,
+    partition: u32,
+) -> Result<Range<u64>> {
+    let deadline = Instant::now() + 2 * TIMEOUT;
+    loop {
+        match consumer.fetch_watermarks(topic, partition as i32, TIMEOUT) {
+            Ok((start, end)) => return Ok(start as u64..end as u64),
+            Err(error) if is_between_leaders(&error) && Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(100))
+            }
+            Err(error) => {
+                return Err(Error::kafka(format!("find the end of {topic}[{partition}]"))(error));
+            }
+        }
+    }
+}
+
 /// As a partition is for a moment after it is created, or when its broker restarts.
 fn is_between_leaders(error: &KafkaError) -> bool {
     use RDKafkaErrorCode::{LeaderNotAvailable, NotLeaderForPartition, OffsetNotAvailable};
@@ -165,17 +185,26 @@ pub fn lost_records(place: &str) -> Error {
     ))
 }
 
-/// The next offset that a consumer's group will read in each of `partitions`, where it has
-/// committed one. This waits for any transaction that is about to change it.
+/// The next offset that a group will read in a partition.
+#[derive(Clone, Copy)]
+pub struct Committed {
+    pub offset: u64,
+    /// The version of the projections that committed it. Format 1 and Kafka's own tools state none.
+    pub version: Option<u32>,
+}
+
+/// What a consumer's group has committed in each of `partitions`, where it has
+/// anything. This waits for any transaction that is about to change it.
 pub fn committed<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     partitions: TopicPartitionList,
-) -> Result<Vec<Option<u64>>> {
+) -> Result<Vec<Option<Committed>>> {
     let failed = || Error::kafka("fetch the committed offsets");
     let list = consumer.committed_offsets(partitions, 2 * TIMEOUT).map_err(failed())?;
     let offsets = list.elements().into_iter().map(|element| {
         element.error().map_err(failed())?;
-        Ok(element.offset().to_raw().and_then(|offset| offset.try_into().ok()))
+        let offset = element.offset().to_raw().and_then(|offset| offset.try_into().ok());
+        Ok(offset.map(|offset| Committed { offset, version: element.metadata().parse().ok() }))
     });
     offsets.collect()
 }

@@ -1,29 +1,28 @@
 //! The local copy of the projections, and how it catches up: from a snapshot, then from the journal.
 
-use std::fs;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rdkafka::consumer::BaseConsumer;
-use rdkafka::{Message, TopicPartitionList};
 
 use super::cluster::Cluster;
 use super::health::Health;
-use super::reader::{Reader, committed};
+use super::positions::{PROCESSORS, Standing};
 use super::snapshots::{self, Snapshot, Snapshots};
-use super::streams::position;
+use super::topics::{TopicJournal, Topics};
+use crate::events::JournalEntry;
 use crate::runtime::config::Storage;
 use crate::runtime::data_dir::Lock;
-use crate::runtime::engine::{Engine, Follower};
-use crate::runtime::store::{Durability, Position, View};
-use crate::runtime::{Error, PartitionStatus, Result};
+use crate::runtime::engine::Engine;
+use crate::runtime::projection_dir::{self, ProjectionDir};
+use crate::runtime::rebuild::Rebuild;
+use crate::runtime::store::View;
+use crate::runtime::{Error, PROGRESS, PartitionStatus, Result, Stream, projection_version};
 
 /// Copying a partition's rows from a snapshot is about this many times cheaper than replaying them.
 const REPLAY_COST: u64 = 10;
-const REPORT_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct Replica {
     pub cluster: Arc<Cluster>,
@@ -35,80 +34,61 @@ pub struct Replica {
     snapshots: Option<Snapshots>,
     /// For each partition, held while it is brought up to date.
     turns: Vec<Mutex<()>>,
-    /// A file that tells the next process to discard the store.
-    damage_mark: PathBuf,
+    directory: ProjectionDir,
 }
 
-/// Where the local store stands in a partition, provided that Kafka has committed that much.
-pub fn check_not_ahead(partition: u32, stored: u64, committed: Option<u64>) -> Result<u64> {
-    if stored <= committed.unwrap_or(0) {
-        return Ok(stored);
+/// The local store may trail what Kafka has committed, and must not lead it.
+pub fn check_not_ahead(partition: u32, stored: u64, committed: u64) -> Result<()> {
+    if stored <= committed {
+        return Ok(());
     }
-    let group =
-        committed.map_or("has no offset".to_owned(), |offset| format!("is at offset {offset}"));
     Err(Error::Halted(format!(
-        "the local store is at offset {stored} of journal partition {partition}, but the consumer group {group} \
-         there, so going on would emit outputs twice. See \"When it stops\" in docs/kafka.md"
+        "the local store is at offset {stored} of journal partition {partition}, but Kafka has only {committed} \
+         as processed, so going on would emit outputs twice. See \"When it stops\" in docs/kafka.md"
     )))
 }
 
 impl Replica {
     /// A store that is damaged is discarded, and one that is missing starts from a snapshot.
     pub fn open(cluster: Arc<Cluster>, lock: &Lock, storage: &Storage) -> Result<Self> {
-        let (path, snapshots) = (lock.store_path(), Snapshots::of(&cluster));
-        let damage_mark = path.with_extension("damaged");
-        let open = || lock.open_store(storage, Some(Durability::Crash));
-        let discard = || {
-            fs::remove_dir_all(&path)
-                .or_else(|error| if path.exists() { Err(error) } else { Ok(()) })
-                .map_err(Error::file(&path))
-        };
-        let mut store = match (path.exists() && !damage_mark.exists()).then(open) {
-            Some(Err(error)) if !error.is_corruption() && !error.is_a_missing_file() => {
-                return Err(error);
-            }
-            opened => opened.and_then(Result::ok),
-        };
+        let (directory, snapshots) = (ProjectionDir::of(lock.directory()), Snapshots::of(&cluster));
+        // Format 1 kept its local copy where an embedded log keeps its record, hence the check of the name.
+        if lock.directory().path().ends_with(cluster.journal_name()) {
+            projection_dir::remove(&lock.directory().record_path())?;
+        }
+        lock.write_manifest()?;
         // After damage, no snapshot is taken whole: its tables may be the very same files.
-        let newest = snapshots
-            .iter()
-            .flat_map(Snapshots::list)
+        let path = directory.store_path();
+        let newest = (snapshots.iter().filter(|_| !path.exists()).flat_map(Snapshots::list))
             .max_by_key(|it| it.positions.iter().sum::<u64>());
-        if let Some(snapshot) = newest.filter(|_| !path.exists()) {
+        if let Some(snapshot) = newest {
             tracing::info!("starting from the snapshot {}", snapshot.path.display());
-            store = snapshot
-                .adopt(&path)
-                .and_then(|()| open())
-                .inspect_err(|error| tracing::warn!("{error}"))
-                .ok();
+            snapshot.adopt(&path).unwrap_or_else(|error| tracing::warn!("{error}"));
         }
-        if store.is_none() && path.exists() {
-            tracing::warn!("the local store is damaged, and will be rebuilt from Kafka");
-            discard()?;
-        }
-        let _ = fs::remove_file(&damage_mark);
         Ok(Self {
-            engine: Engine::new(store.map_or_else(open, Ok)?, storage),
+            engine: Engine::new(directory.open(storage)?, storage),
             health: Health::default(),
-            observer: cluster.observer("processor")?,
+            observer: cluster.observer(PROCESSORS)?,
             stop: false.into(),
             snapshots,
             turns: (0..cluster.partitions()).map(|_| Mutex::new(())).collect(),
-            damage_mark,
+            directory,
             cluster,
         })
     }
 
-    /// Passes a result on, after noting any damage that it shows.
+    /// Passes a result on, after noting what it shows to be wrong with the local store.
     pub fn watch<T>(&self, result: Result<T>) -> Result<T> {
-        if result.as_ref().is_err_and(Error::is_corruption) {
-            let _ = fs::write(&self.damage_mark, "");
+        match &result {
+            Err(Error::Outdated { partition }) => self.set_torn(*partition, true)?,
+            Err(error) if error.is_corruption() => self.directory.mark_damaged(),
+            _ => {}
         }
         result
     }
 
     pub fn check_whole(&self) -> Result<()> {
-        match self.damage_mark.exists() {
+        match self.directory.is_marked_damaged() {
             true => Err(Error::Halted(
                 "the local store is damaged; start again, and it will be rebuilt from Kafka".into(),
             )),
@@ -128,31 +108,30 @@ impl Replica {
         self.all().into_iter().map(|partition| view.next_offset(partition)).collect()
     }
 
-    /// For each of some partitions, the first offset whose outputs are not committed yet.
-    pub fn processed(&self, partitions: &[u32]) -> Result<Vec<Option<u64>>> {
-        // Nothing else empties the observer's queue of connection errors.
-        while self.observer.poll(Duration::ZERO).is_some() {}
-        let (mut list, journal) = (TopicPartitionList::new(), self.cluster.journal());
-        partitions.iter().for_each(|&it| _ = list.add_partition(&journal, it as i32));
-        committed(&self.observer, list)
-    }
-
     /// A view in which some partitions, given in order, are as the processors have committed them.
-    pub fn current(&self, partitions: &[u32]) -> Result<View<'_>> {
+    /// It also gives where each stands.
+    pub fn current(&self, partitions: &[u32]) -> Result<(View<'_>, Vec<Standing>)> {
         let stored = self.positions(&self.engine.store.snapshot())?;
-        let processed = self.processed(partitions)?;
+        let standings = self.cluster.standings(&self.observer, partitions)?;
         let _turns = Vec::from_iter(partitions.iter().map(|&it| self.turns[it as usize].lock()));
-        for (&partition, processed) in partitions.iter().zip(processed) {
-            check_not_ahead(partition, stored[partition as usize], processed)?;
-            self.catch_up(partition, processed.unwrap_or(0))?;
+        for (&partition, &standing) in partitions.iter().zip(&standings) {
+            check_not_ahead(partition, stored[partition as usize], standing.offset)?;
+            self.catch_up(partition, standing)?;
         }
-        Ok(self.engine.store.snapshot())
+        Ok((self.engine.store.snapshot(), standings))
     }
 
-    /// Brings one partition up to an offset that the processors have committed.
-    pub fn restore(&self, partition: u32, target: u64) -> Result<()> {
+    /// Brings one partition up to where the processors stand, and gives the marks that must be
+    /// journaled if that is an upgrade.
+    pub fn restore(&self, partition: u32, standing: Standing) -> Result<Vec<JournalEntry>> {
         let _turn = self.turns[partition as usize].lock();
-        self.catch_up(partition, target)
+        match self.catch_up(partition, standing)? {
+            Some(marks) => Ok(marks),
+            None if standing.needs_an_upgrade() => {
+                standing.marks(&Topics::new(&self.cluster, Stream::Signals)?.partition(partition))
+            }
+            None => Ok(Vec::new()),
+        }
     }
 
     /// Whether a partition's rows are whole, and how far they reach.
@@ -161,40 +140,81 @@ impl Replica {
         (!view.is_torn(partition)?).then(|| view.next_offset(partition)).transpose()
     }
 
-    fn catch_up(&self, partition: u32, target: u64) -> Result<()> {
-        let is_there = || Ok::<_, Error>(self.stored(partition)? >= Some(target));
+    /// Gives the marks that it made, unless it had nothing to do.
+    fn catch_up(&self, partition: u32, standing: Standing) -> Result<Option<Vec<JournalEntry>>> {
+        let is_there = || Ok::<_, Error>(self.stored(partition)? >= Some(standing.offset));
         // Most often the rest is applied already, and only held back.
         if is_there()? || self.engine.flush().and_then(|()| is_there())? {
-            return Ok(());
+            return Ok(None);
         }
-        let key = (self.cluster.journal(), partition as i32);
-        let replayed = self.use_a_snapshot(partition, target).and_then(|start| {
-            let (mut follower, mut reported_at) = (Follower::new(&self.engine), Instant::now());
-            Reader::new(&self.cluster)?.scan(&key.0, partition, start..target, |message| {
-                let reached = message.offset() as u64;
-                if reached.is_multiple_of(1024) {
-                    self.health.restore(&key, Some(reached));
-                }
-                if reported_at.elapsed() > REPORT_INTERVAL {
-                    reported_at = Instant::now();
-                    tracing::info!(
-                        "restoring journal partition {partition}: {}",
-                        crate::text::percent((reached - start) as f64 / (target - start) as f64)
-                    );
-                }
-                if self.stop.load(Ordering::Relaxed) {
-                    return Err(Error::Unavailable("the server is stopping".into()));
-                }
-                follower.push(position(message), message.payload().unwrap_or_default().into())
-            })?;
-            follower.finish(Some(Position { partition, offset: target }))
-        });
-        self.health.restore(&key, None);
-        replayed
+        let topics = Topics::new(&self.cluster, Stream::Signals)?;
+        let mut journal = topics.partition(partition);
+        // Older servers could not read the directive, so only the one that upgrades may write it.
+        journal.may_set_aside = !standing.needs_an_upgrade() || self.owns(partition);
+        let rebuilt = if standing.needs_an_upgrade() {
+            self.upgrade(&journal, standing)
+        } else {
+            self.follow(&journal, standing.offset).map(|()| Vec::new())
+        };
+        self.health.restore(&(self.cluster.journal(), partition as i32), None);
+        rebuilt.map(Some)
     }
 
-    /// Takes a partition from the snapshot that reaches furthest, if that saves work, and gives its position.
-    fn use_a_snapshot(&self, partition: u32, target: u64) -> Result<u64> {
+    /// The marks depend on how far the older version got, so this always starts from nothing.
+    fn upgrade(&self, journal: &TopicJournal, standing: Standing) -> Result<Vec<JournalEntry>> {
+        let (partition, from, to) = (journal.partition, standing.version, projection_version());
+        tracing::info!(
+            target: PROGRESS,
+            "rebuilding the projections of journal partition {partition}, from version {from} to {to}"
+        );
+        let marks = standing.marks(journal)?;
+        self.clear(partition)?;
+        self.set_torn(partition, true)?;
+        self.rebuild(journal, standing.offset, &marks)?;
+        self.set_torn(partition, false).map(|()| marks)
+    }
+
+    fn follow(&self, journal: &TopicJournal, target: u64) -> Result<()> {
+        self.use_a_snapshot(journal.partition, target)?;
+        match self.rebuild(journal, target, &[]) {
+            Err(Error::Outdated { partition }) => {
+                self.clear(partition).and_then(|()| self.rebuild(journal, target, &[]))
+            }
+            rebuilt => rebuilt,
+        }
+    }
+
+    fn rebuild(
+        &self,
+        journal: &TopicJournal,
+        target: u64,
+        provisional: &[JournalEntry],
+    ) -> Result<()> {
+        let key = (self.cluster.journal(), journal.partition as i32);
+        let watch = &|reached| {
+            self.health.restore(&key, Some(reached));
+            match self.stop.load(Ordering::Relaxed) {
+                true => Err(Error::Unavailable("the server is stopping".into())),
+                false => Ok(()),
+            }
+        };
+        Rebuild { engine: &self.engine, journal, target, provisional, keeps_effects: true, watch }
+            .run()
+    }
+
+    fn clear(&self, partition: u32) -> Result<()> {
+        self.engine.forget()?;
+        snapshots::replace(&self.engine.store, &self.cluster, partition, None)
+    }
+
+    fn set_torn(&self, partition: u32, is_torn: bool) -> Result<()> {
+        let mut batch = self.engine.store.batch();
+        batch.set_torn(partition, is_torn);
+        batch.write()
+    }
+
+    /// Takes a partition from the snapshot that reaches furthest, if that saves work.
+    fn use_a_snapshot(&self, partition: u32, target: u64) -> Result<()> {
         let (stored, store) = (self.stored(partition)?, &self.engine.store);
         let reach = |it: &Snapshot| it.positions.get(partition as usize).copied().unwrap_or(0);
         let saves_work = |it: &Snapshot| {
@@ -220,11 +240,7 @@ impl Replica {
                 }
             }
         }
-        if self.stored(partition)?.is_none() {
-            self.engine.forget()?;
-            snapshots::replace(store, &self.cluster, partition, None)?;
-        }
-        store.latest().next_offset(partition)
+        if self.stored(partition)?.is_none() { self.clear(partition) } else { Ok(()) }
     }
 
     pub fn statuses(&self) -> Result<Vec<PartitionStatus>> {

@@ -3,19 +3,22 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use rdkafka::message::Headers;
+use rdkafka::message::{Headers, OwnedMessage};
 use rdkafka::{Message, Offset};
 
 use super::cluster::Cluster;
+use super::health::Partition;
+use super::input_positions::InputPositions;
+use super::reader::Committed;
 use super::streams::place;
 use super::transaction::Transaction;
-use super::worker::{Input, Stage, Start};
+use super::worker::{Stage, Start};
 use super::writer::Writer;
 use crate::adapters::{self, Piece, Record};
 use crate::events::json::{self, Defaults, Parsed};
 use crate::events::settings::Settings;
 use crate::events::{DeadLetter, Refusal, Timestamp};
-use crate::runtime::sequencer::{Seeder, check_size, seal};
+use crate::runtime::sequencer::{Seeder, Sequenced, check_size, seal};
 use crate::runtime::topology::{Role, TOPOLOGY, Topic};
 use crate::runtime::{Result, Sender};
 
@@ -37,15 +40,14 @@ impl Sequencer {
         Self { cluster, inputs, seeder: Seeder::new(seed), adapters, warned: HashSet::new() }
     }
 
-    fn sequence(&mut self, input: &Input, arrived_at: Timestamp, writer: &Writer) -> Result<()> {
-        let (source, payload) =
-            (place(&input.message), input.message.payload().unwrap_or_default());
-        let subscribed = self.inputs.iter().find(|(name, _)| name == input.message.topic());
+    /// What one input record becomes. It writes nothing.
+    fn sequence(&mut self, input: &impl Message, arrived_at: Timestamp) -> Result<Vec<Sequenced>> {
+        let (source, payload) = (place(input), input.payload().unwrap_or_default());
+        let subscribed = self.inputs.iter().find(|(name, _)| name == input.topic());
         let &(_, topic) = subscribed.expect("records come from the topics subscribed to");
         let sender = if topic.role == Role::Control { Sender::Operator } else { Sender::Producer };
         let header = |name: &str| {
-            let found =
-                input.message.headers()?.iter().find(|it| it.key.eq_ignore_ascii_case(name))?;
+            let found = input.headers()?.iter().find(|it| it.key.eq_ignore_ascii_case(name))?;
             str::from_utf8(found.value?).ok()
         };
         let defaults =
@@ -57,8 +59,9 @@ impl Sequencer {
 
         let Some(pieces) = adapters::read_message(payload, &source, &self.adapters) else {
             let parsed = self.cluster.formats.decode_input(topic, payload, defaults)?;
-            return self.append(parsed, (&source, payload, defaults), (sender, arrived_at), writer);
+            return Ok(vec![self.seal(parsed, (&source, payload, defaults), sender, arrived_at)]);
         };
+        let mut sequenced = Vec::new();
         for piece in pieces {
             match piece {
                 Piece::Warning(warning) => self.warn(&warning.source, warning.message),
@@ -66,25 +69,25 @@ impl Sequencer {
                     let parsed = fault
                         .map_or_else(|| check_size(&payload), Err)
                         .and_then(|()| json::parse(&payload, defaults));
-                    self.append(
+                    sequenced.push(self.seal(
                         parsed,
                         (&source, &payload, defaults),
-                        (sender, arrived_at),
-                        writer,
-                    )?;
+                        sender,
+                        arrived_at,
+                    ));
                 }
             }
         }
-        Ok(())
+        Ok(sequenced)
     }
 
-    fn append(
+    fn seal(
         &mut self,
         parsed: Result<Parsed, Refusal>,
         (source, payload, defaults): (&str, &[u8], Defaults),
-        (sender, arrived_at): (Sender, Timestamp),
-        writer: &Writer,
-    ) -> Result<()> {
+        sender: Sender,
+        arrived_at: Timestamp,
+    ) -> Sequenced {
         let sealed = parsed.and_then(|parsed| {
             parsed.warnings.into_iter().for_each(|warning| self.warn(source, warning));
             let sealed = seal(parsed.event, sender, source, arrived_at)?;
@@ -92,16 +95,29 @@ impl Sequencer {
             Ok(sealed)
         });
         match sealed {
-            Ok(sealed) => (self.seeder.before(&sealed).iter().chain([&sealed]))
-                .try_for_each(|entry| writer.append(entry, None)),
-            Err(refusal) => {
-                tracing::warn!("refused {source}: {}", refusal.to_string().escape_debug());
-                writer.dead_letter(
-                    &self.cluster,
-                    &DeadLetter::new(source, payload, refusal, arrived_at).sent_to(defaults),
-                )
-            }
+            Ok(sealed) => Sequenced::Entry(sealed.into()),
+            Err(refusal) => Sequenced::Dead(
+                DeadLetter::new(source, payload, refusal, arrived_at).sent_to(defaults),
+            ),
         }
+    }
+
+    fn append(
+        &mut self,
+        input: &OwnedMessage,
+        arrived_at: Timestamp,
+        writer: &Writer,
+    ) -> Result<()> {
+        self.sequence(input, arrived_at)?.into_iter().try_for_each(|item| match item {
+            Sequenced::Entry(sealed) => (self.seeder.before(&sealed).iter().chain([&*sealed]))
+                .try_for_each(|entry| writer.append(entry, None)),
+            Sequenced::Dead(letter) => {
+                let refusal =
+                    Refusal { field: letter.field.clone(), reason: letter.reason.clone() };
+                tracing::warn!("refused {}: {}", letter.source, refusal.to_string().escape_debug());
+                writer.dead_letter(&self.cluster, &letter)
+            }
+        })
     }
 
     fn warn(&mut self, source: &str, warning: String) {
@@ -121,14 +137,31 @@ impl Stage for Sequencer {
         self.inputs.iter().map(|(name, _)| name.clone()).collect()
     }
 
-    fn start(&mut self, _: u32, committed: Option<u64>) -> Result<Start> {
-        Ok(Start::Now(committed.map_or(Offset::Beginning, |it| Offset::Offset(it as i64))))
+    fn start(&mut self, partitions: &[(Partition, Option<Committed>)]) -> Result<Vec<Start>> {
+        let (cluster, mut lost) = (self.cluster.clone(), None);
+        let mut start = |((topic, partition), committed): &(Partition, Option<Committed>)| {
+            let offset = match (committed, &mut lost) {
+                (Some(committed), _) => Some(committed.offset),
+                (None, lost) => {
+                    let lost = match lost {
+                        Some(lost) => lost,
+                        None => lost.insert(InputPositions::new(&cluster)?),
+                    };
+                    lost.find(topic, *partition as u32, &mut |input, time| {
+                        self.sequence(input, time)
+                    })?
+                }
+            };
+            let offset = offset.map_or(Offset::Beginning, |it| Offset::Offset(it as i64));
+            Ok(Start { offset, must_wait: false })
+        };
+        partitions.iter().map(&mut start).collect()
     }
 
-    fn handle(&mut self, batch: &[Input], transaction: Transaction) -> Result<()> {
+    fn handle(&mut self, batch: &[OwnedMessage], transaction: Transaction) -> Result<()> {
         let (arrived_at, writer) = (Timestamp::now(), transaction.begin()?);
-        (batch.iter().try_for_each(|input| self.sequence(input, arrived_at, writer)))
-            .and_then(|()| transaction.commit())
+        (batch.iter().try_for_each(|input| self.append(input, arrived_at, writer)))
+            .and_then(|()| transaction.commit_after(batch))
             .inspect_err(|_| self.seeder.forget())
     }
 }

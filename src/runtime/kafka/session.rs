@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerGroupMetadata};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::OwnedMessage;
 use rdkafka::producer::Producer;
 use rdkafka::util::Timeout;
 use rdkafka::{Message, Offset, TopicPartitionList};
@@ -20,7 +21,7 @@ use super::orphans::Lookout;
 use super::reader::{is_out_of_range, lost_records};
 use super::replica::Replica;
 use super::transaction::{Clients, Transaction};
-use super::worker::{Identity, Input, Stage};
+use super::worker::{Identity, Stage};
 use super::writer::Writer;
 use crate::runtime::{Error, Result, batch_is_full};
 
@@ -96,18 +97,16 @@ impl<S: Stage> Session<S> {
                     "a rebalance left a partition with no owner".into(),
                 ));
             }
-            self.resume_what_is_ready(stage)?;
             if batch.is_empty() && reported_at.elapsed() > IDLE_POLL {
                 reported_at = Instant::now();
                 self.report_progress();
             }
             self.fill(&mut batch)?;
-            if batch.is_empty() {
-                stage.lock().rest()?;
-                continue;
-            }
-            let transaction = Transaction { stage: S::NAME, session: self, batch: &batch };
-            let Err(error) = stage.lock().handle(&batch, transaction) else {
+            let worked = self.resume_what_is_ready(stage).and_then(|()| match &batch[..] {
+                [] => stage.lock().rest(),
+                batch => stage.lock().handle(batch, self.transaction()),
+            });
+            let Err(error) = worked else {
                 batch.clear();
                 aborts = 0;
                 continue;
@@ -130,10 +129,18 @@ impl<S: Stage> Session<S> {
         stage.lock().rest()
     }
 
+    fn transaction(&self) -> Transaction<'_> {
+        Transaction {
+            stage: S::NAME,
+            cluster: &self.consumer.context().replica.cluster,
+            session: self,
+        }
+    }
+
     fn resume_what_is_ready(&self, stage: &Mutex<S>) -> Result<()> {
         let paused = &mut self.consumer.context().state.lock().paused;
         for partition in paused.clone() {
-            if stage.lock().is_ready(partition.1 as u32)? {
+            if stage.lock().get_ready(partition.1 as u32, self.transaction())? {
                 self.consumer
                     .resume(&list([&partition]))
                     .map_err(Error::kafka("resume a partition"))?;
@@ -158,8 +165,8 @@ impl<S: Stage> Session<S> {
     }
 
     /// Adds the records that are ready, waiting only if there are none.
-    fn fill(&self, batch: &mut Vec<Input>) -> Result<()> {
-        let size = |input: &Input| input.message.payload().map_or(0, <[u8]>::len);
+    fn fill(&self, batch: &mut Vec<OwnedMessage>) -> Result<()> {
+        let size = |message: &OwnedMessage| message.payload().map_or(0, <[u8]>::len);
         let mut bytes = batch.iter().map(size).sum();
         loop {
             let polled =
@@ -167,23 +174,15 @@ impl<S: Stage> Session<S> {
             let mut state = self.consumer.context().state.lock();
             state.failure.take().map_or(Ok(()), Err)?;
             for (topic, partition) in state.revoked.drain(..) {
-                batch.retain(|input| {
-                    (input.message.topic(), input.message.partition()) != (&topic, partition)
-                });
+                batch.retain(|it| (it.topic(), it.partition()) != (&topic, partition));
             }
             let message = match polled {
                 Some(Ok(message)) => message.detach(),
                 Some(Err(error)) => return self.on_poll_error(error),
                 None => return Ok(()),
             };
-            let committed =
-                state.committed.get(message.topic()).and_then(|it| it.get(&message.partition()));
-            let input = Input {
-                is_new: committed.is_none_or(|&it| message.offset() as u64 >= it),
-                message,
-            };
-            bytes += size(&input);
-            batch.push(input);
+            bytes += size(&message);
+            batch.push(message);
             if batch_is_full(batch.len(), bytes) {
                 return Ok(());
             }

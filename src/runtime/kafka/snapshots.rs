@@ -9,9 +9,8 @@ use super::cluster::Cluster;
 use crate::events::Timestamp;
 use crate::processors::projections::{self, Direction, Source};
 use crate::runtime::config::Storage;
-use crate::runtime::data_dir::FORMAT_VERSION;
 use crate::runtime::store::{Family, Position, Store, View};
-use crate::runtime::{Error, Result, random_id};
+use crate::runtime::{Error, Result, private, projection_dir, projection_version, random_id};
 
 /// In a snapshot: the next offset of each partition, as JSON. It was read just before the
 /// checkpoint was made, and serves only to choose.
@@ -30,14 +29,9 @@ pub struct Snapshot {
 
 impl Snapshots {
     pub fn of(cluster: &Cluster) -> Option<Self> {
-        Some(Self(
-            cluster
-                .config
-                .snapshot_dir
-                .as_ref()?
-                .join(cluster.journal_name())
-                .join(format!("format-{FORMAT_VERSION}")),
-        ))
+        let of_the_journal = cluster.config.snapshot_dir.as_ref()?.join(cluster.journal_name());
+        private::restrict(&of_the_journal);
+        Some(Self(of_the_journal.join(projection_dir::version_name())))
     }
 
     /// The oldest first. One that is half made or half removed has no positions, and is left out.
@@ -59,6 +53,14 @@ impl Snapshots {
         paths
     }
 
+    /// No server of this version can use them, and they hold all that the projections held.
+    fn remove_earlier_versions(&self) {
+        let earlier = (1..projection_version()).map(|version| format!("version-{version}"));
+        for name in earlier.chain(["format-1".to_owned()]) {
+            let _ = fs::remove_dir_all(self.0.with_file_name(name));
+        }
+    }
+
     /// Makes one, unless another has all that it would have.
     pub fn take(&self, store: &Store, positions: Vec<u64>) -> Result<()> {
         let is_covered = |own: &[u64], others: &[Snapshot]| {
@@ -71,9 +73,12 @@ impl Snapshots {
         }
         let (now, failed) = (Timestamp::now().0, || Error::file(&self.0));
         let path = self.0.join(format!("{now:020}-{}", &random_id()[..8]));
-        fs::create_dir_all(&self.0).map_err(failed())?;
+        private::create_dir(&self.0).map_err(failed())?;
         store.checkpoint(&path)?;
+        private::restrict(&path);
         fs::write(path.join(POSITIONS), crate::events::json::line(&positions)).map_err(failed())?;
+
+        self.remove_earlier_versions();
 
         let all = self.list();
         let overtaken = Vec::from_iter(
@@ -111,7 +116,7 @@ impl Snapshot {
         let draft = path.with_extension("draft");
         let copy = || -> io::Result<()> {
             let _ = fs::remove_dir_all(&draft);
-            fs::create_dir_all(&draft)?;
+            private::create_dir(&draft)?;
             for entry in fs::read_dir(&self.path)? {
                 let (from, to) = entry.map(|it| (it.path(), draft.join(it.file_name())))?;
                 if from.extension().is_none_or(|it| it != "sst")
@@ -128,7 +133,7 @@ impl Snapshot {
 
     /// Opens it for reading.
     pub fn open(&self) -> Result<Store> {
-        Store::open(&self.path, &Storage { block_cache_mib: 8, ..Storage::default() }, None)
+        projection_dir::read(&self.path, &Storage { block_cache_mib: 8, ..Storage::default() })
     }
 }
 

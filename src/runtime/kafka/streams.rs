@@ -5,14 +5,16 @@ use rdkafka::Message;
 use rdkafka::message::{BorrowedMessage, Headers};
 
 use super::cluster::Cluster;
+use super::positions::PROCESSORS;
 use super::reader::Reader;
+use super::topics::Topics;
 use super::writer::POSITION_HEADER;
 use crate::events::OutputKind;
 use crate::runtime::config::Storage;
-use crate::runtime::engine::decode_entry;
-use crate::runtime::store::{Family, Position, Store};
+use crate::runtime::journal::decode_entry;
+use crate::runtime::store::{Family, Layout, Position, Store};
 use crate::runtime::topology::{Role, TOPOLOGY};
-use crate::runtime::{Cursor, Error, Result, Sink, Stream};
+use crate::runtime::{Cursor, Error, Result, Sink, Stream, backup};
 
 impl Cluster {
     /// As [`Log::read`](crate::runtime::Log::read). It needs no data directory.
@@ -34,11 +36,26 @@ impl Cluster {
             Stream::Outputs | Stream::Signals => {
                 match self.sorted_outputs(&reader, stream, cursor)? {
                     Some(sorted) => (sorted.latest().entries(Family::Effects, &[]))
-                        .try_for_each(|entry| emit(&String::from_utf8_lossy(&entry?.1))),
+                        .try_for_each(|entry| emit(&sorted_output(&entry?.1).1)),
                     None => Ok(()),
                 }
             }
+            Stream::Backup => self.export(sink),
         }
+    }
+
+    /// A partition that has yet to be upgraded gets its marks, so that all of a backup is of one version.
+    fn export(&self, sink: Sink) -> Result<()> {
+        let partitions = Vec::from_iter(0..self.partitions());
+        let standings = self.standings(&self.observer(PROCESSORS)?, &partitions)?;
+        let topics = Topics::new(self, Stream::Outputs)?;
+        for (partition, standing) in partitions.into_iter().zip(standings) {
+            let journal = topics.partition(partition);
+            let marks = standing.marks(&journal)?;
+            backup::export(&journal, standing.offset, sink)?;
+            marks.iter().try_for_each(|mark| backup::export_waiting(&mark.encode(), sink))?;
+        }
+        Ok(())
     }
 
     /// The outputs after `cursor`, if any, in a scratch store under their [`output_key`]. They are
@@ -54,7 +71,9 @@ impl Cluster {
             read_topic(reader, &self.name(TOPOLOGY.output_topic(kind)), cursor, |message| {
                 let store = match &mut sorted {
                     Some(store) => store,
-                    None => sorted.insert(Store::scratch(&Storage::default())?),
+                    None => {
+                        sorted.insert(Store::scratch(Layout::Projections, &Storage::default())?)
+                    }
                 };
                 let mut key = sort_key(message)
                     .ok_or_else(|| foreign(message, "it has no position header"))?;
@@ -63,7 +82,12 @@ impl Cluster {
                     key.push(0);
                 }
                 let mut batch = store.batch();
-                batch.put(Family::Effects, &key, self.as_json(Some(kind), message)?.as_bytes());
+                let output = (kind, self.as_json(Some(kind), message)?);
+                batch.put(
+                    Family::Effects,
+                    &key,
+                    &postcard::to_stdvec(&output).expect("it is plain data"),
+                );
                 batch.write()
             })?;
         }
@@ -81,8 +105,13 @@ impl Cluster {
     }
 }
 
+/// A value in the store of [`Cluster::sorted_outputs`].
+pub fn sorted_output(value: &[u8]) -> (OutputKind, String) {
+    postcard::from_bytes(value).expect("this process wrote it")
+}
+
 /// Orders outputs as they were emitted.
-pub fn output_key(cause: Position, index: u32) -> Vec<u8> {
+fn output_key(cause: Position, index: u32) -> Vec<u8> {
     [cause.key(), index.to_be_bytes().into()].concat()
 }
 
@@ -95,7 +124,7 @@ pub fn place(message: &impl Message) -> String {
     format!("{}[{}]@{}", message.topic(), message.partition(), message.offset())
 }
 
-fn read_topic(
+pub fn read_topic(
     reader: &Reader,
     topic: &str,
     cursor: &mut Cursor,

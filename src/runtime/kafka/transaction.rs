@@ -7,15 +7,16 @@ use std::time::{Duration, Instant};
 
 use rdkafka::consumer::ConsumerGroupMetadata;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::message::OwnedMessage;
 use rdkafka::producer::Producer;
 use rdkafka::util::Timeout;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use super::cluster::TRANSACTION_LIFE;
-use super::crash_points;
-use super::worker::Input;
+use super::cluster::{Cluster, TRANSACTION_LIFE};
+use super::positions::{self, KeptPosition};
 use super::writer::Writer;
-use crate::runtime::{Error, Result};
+use crate::events::json;
+use crate::runtime::{Error, Result, injected};
 
 /// How long a call may outlast its own timeout.
 const GRACE: Duration = Duration::from_secs(3);
@@ -27,36 +28,52 @@ pub trait Clients {
     fn membership(&self) -> Option<ConsumerGroupMetadata>;
 }
 
-/// The transaction in which one batch is handled. A batch with nothing new needs none.
+/// The transaction in which one batch is handled.
 pub struct Transaction<'a> {
     pub stage: &'static str,
+    pub cluster: &'a Cluster,
     pub session: &'a dyn Clients,
-    pub batch: &'a [Input],
 }
 
 impl<'a> Transaction<'a> {
     pub fn begin(&self) -> Result<&'a Writer> {
         let writer = self.session.writer();
-        if self.batch.iter().any(|input| input.is_new) {
-            writer.producer.begin_transaction().map_err(Error::kafka("begin a transaction"))?;
-            self.session.is_in_a_transaction().set(true);
-            crash_points::reach(self.stage, "begun");
-        }
+        writer.producer.begin_transaction().map_err(Error::kafka("begin a transaction"))?;
+        self.session.is_in_a_transaction().set(true);
+        injected::reach(self.stage, "begun");
         Ok(writer)
     }
 
-    /// Commits what was written together with the offsets after the batch.
-    pub fn commit(self) -> Result<()> {
-        let writer = self.session.writer();
-        let new = self.batch.iter().filter(|input| input.is_new).map(|input| &input.message);
-        let next: BTreeMap<_, _> =
-            new.map(|it| ((it.topic(), it.partition()), it.offset() + 1)).collect();
-        if next.is_empty() {
-            return Ok(());
-        }
-        let mut offsets = TopicPartitionList::new();
-        for ((topic, partition), offset) in next {
-            (offsets.add_partition_offset(topic, partition, Offset::Offset(offset)))
+    /// Commits what was written together with the offsets after a batch.
+    pub fn commit_after(self, batch: &[OwnedMessage]) -> Result<()> {
+        let last = BTreeMap::from_iter(batch.iter().map(|it| ((it.topic(), it.partition()), it)));
+        self.commit(last.into_iter().map(|(partition, it)| (partition, KeptPosition::after(it))))
+    }
+
+    /// Commits what was written together with the position of each of some partitions.
+    pub fn commit<'t>(
+        self,
+        positions: impl IntoIterator<Item = ((&'t str, i32), KeptPosition)>,
+    ) -> Result<()> {
+        self.commit_if(positions, || Ok(()))
+    }
+
+    /// As [`commit`](Self::commit), provided that `check` passes once the offsets have been sent.
+    pub fn commit_if<'t>(
+        self,
+        positions: impl IntoIterator<Item = ((&'t str, i32), KeptPosition)>,
+        check: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let (writer, mut offsets) = (self.session.writer(), TopicPartitionList::new());
+        for ((topic, partition), position) in positions {
+            writer.position(
+                self.cluster,
+                &positions::key(topic, partition as u32),
+                &json::line(&position),
+            )?;
+            let mut committed = offsets.add_partition(topic, partition);
+            committed.set_metadata(position.version.to_string());
+            (committed.set_offset(Offset::Offset(position.offset as i64)))
                 .map_err(Error::kafka("list offsets"))?;
         }
         let membership = self
@@ -66,12 +83,14 @@ impl<'a> Transaction<'a> {
         let producer = writer.producer.clone();
         let send_offsets =
             move || producer.send_offsets_to_transaction(&offsets, &membership, TRANSACTION_LIFE);
-        let reach = |step| crash_points::reach(self.stage, step);
+        let reach = |step| injected::reach(self.stage, step);
         reach("written");
         abandon_if_stuck(move || until_settled(&send_offsets))
             .and_then(|()| writer.drain())
-            .inspect(|_| reach("offsets-sent"))
-            .and_then(|_| until_settled(|| writer.producer.commit_transaction(Timeout::Never)))
+            .map_err(Error::kafka("commit a transaction"))?;
+        reach("offsets-sent");
+        check()?;
+        until_settled(|| writer.producer.commit_transaction(Timeout::Never))
             .map_err(Error::kafka("commit a transaction"))?;
         self.session.is_in_a_transaction().set(false);
         reach("committed");

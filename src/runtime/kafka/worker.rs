@@ -8,6 +8,8 @@ use parking_lot::Mutex;
 use rdkafka::Offset;
 use rdkafka::message::OwnedMessage;
 
+use super::health::Partition;
+use super::reader::Committed;
 use super::replica::Replica;
 use super::session::{IDLE_POLL, Session};
 use super::transaction::Transaction;
@@ -25,16 +27,16 @@ pub trait Stage: Send + 'static {
 
     fn topics(&self) -> Vec<String>;
 
-    /// Where to start in a partition, given the offset that the group has committed there.
-    fn start(&mut self, partition: u32, committed: Option<u64>) -> Result<Start>;
+    /// Where to start in each of some partitions, given what the group has committed there.
+    fn start(&mut self, partitions: &[(Partition, Option<Committed>)]) -> Result<Vec<Start>>;
 
-    /// Whether a partition that had to wait may be read now.
-    fn is_ready(&mut self, _partition: u32) -> Result<bool> {
+    /// Whether a partition that had to wait may be read now. It may use `transaction` to make it so.
+    fn get_ready(&mut self, _partition: u32, _transaction: Transaction) -> Result<bool> {
         Ok(true)
     }
 
     /// Handles `batch` and commits `transaction`. After an error it must be as if it never had.
-    fn handle(&mut self, batch: &[Input], transaction: Transaction) -> Result<()>;
+    fn handle(&mut self, batch: &[OwnedMessage], transaction: Transaction) -> Result<()>;
 
     /// Called when there is nothing to read, and before it stops.
     fn rest(&mut self) -> Result<()> {
@@ -42,16 +44,10 @@ pub trait Stage: Send + 'static {
     }
 }
 
-pub enum Start {
-    Now(Offset),
-    /// The partition is paused, and the consumer goes on polling, until [`Stage::is_ready`].
-    WhenReady(Offset),
-}
-
-pub struct Input {
-    pub message: OwnedMessage,
-    /// False when it is read again only to restore the local store.
-    pub is_new: bool,
+pub struct Start {
+    pub offset: Offset,
+    /// If so, the partition is paused, and the consumer goes on polling, until [`Stage::get_ready`].
+    pub must_wait: bool,
 }
 
 /// Who a worker is to the broker.

@@ -110,6 +110,12 @@ impl Writer {
         )
     }
 
+    pub fn position(&self, cluster: &Cluster, key: &str, json: &str) -> Result<()> {
+        let topic = cluster.name(TOPOLOGY.topic(Role::Positions));
+        let record = BaseRecord::with_opaque_to(&topic, NO_TICKET).partition(0);
+        self.send(record.key(key).payload(json.as_bytes()))
+    }
+
     /// Sends an operator's event by way of the sequencer.
     pub fn control(&self, cluster: &Cluster, event: &Event) -> Result<()> {
         let (topic, payload) = (cluster.name(TOPOLOGY.topic(Role::Control)), event.to_json());

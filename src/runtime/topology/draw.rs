@@ -58,6 +58,7 @@ fn edges(prefix: &str) -> Vec<(Node, Node)> {
     let mut edges: Vec<_> =
         TOPOLOGY.inputs().map(|input| (topic(input), sequencer.clone())).collect();
     edges.push((sequencer.clone(), topic(TOPOLOGY.topic(Role::DeadLetters))));
+    edges.push((sequencer.clone(), topic(TOPOLOGY.topic(Role::Positions))));
     edges.push((sequencer, journal.clone()));
     for Processor { name, emits, stores, .. } in &TOPOLOGY.processors {
         let outputs = emits.iter().map(|&kind| topic(TOPOLOGY.output_topic(kind)));
@@ -75,7 +76,9 @@ fn text(prefix: &str) -> String {
         lines.push(format!("{joint} {:<24} {}", input.prefixed(prefix), input.carries.join(", ")));
     }
     lines.push("▼".to_owned());
-    lines.push(format!("sequencer ──► {}", TOPOLOGY.topic(Role::DeadLetters).prefixed(prefix)));
+    let [letters, positions] =
+        [Role::DeadLetters, Role::Positions].map(|it| TOPOLOGY.topic(it).prefixed(prefix));
+    lines.push(format!("sequencer ──► {letters}, {positions}"));
     lines.push("▼".to_owned());
     lines.push(TOPOLOGY.topic(Role::Journal).prefixed(prefix));
     for (index, processor) in TOPOLOGY.processors.iter().enumerate() {

@@ -40,6 +40,8 @@ vocabulary! {
         Journal = "journal",
         Output = "output",
         DeadLetters = "dead-letters",
+        /// Compacted, with one partition.
+        Positions = "positions",
     }
 }
 

@@ -2,16 +2,18 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+
+use portent::processors::PROJECTION_VERSION;
 
 use crate::support::broker::Namespace;
 use crate::support::command::{Background, Shell};
+use crate::support::disk::SmallDisk;
 use crate::support::eventually;
 
 pub struct Instance {
     pub process: Option<Background>,
-    /// Whether its data directory is a small file system, which takes the right to mount one.
-    pub has_own_disk: bool,
+    /// Its data directory, if that could be given a file system of its own.
+    pub disk: Option<SmallDisk>,
     pub shell: Shell,
 }
 
@@ -22,12 +24,7 @@ impl Instance {
         let shell = shell
             .with_variable("PORTENT_INSTANCE", name)
             .with_variable("PORTENT_PEER_TOKEN", "shared");
-        fs::create_dir(shell.path(".portent")).unwrap();
-        let mounted = Command::new("mount")
-            .args(["-t", "tmpfs", "-o", "size=400m", "portent"])
-            .arg(shell.path(".portent"))
-            .output();
-        Self { process: None, has_own_disk: mounted.is_ok_and(|it| it.status.success()), shell }
+        Self { process: None, disk: SmallDisk::mount(shell.path(".portent"), 400), shell }
     }
 
     pub fn start(&mut self) {
@@ -68,17 +65,10 @@ impl Instance {
     pub fn files(&self) -> Vec<PathBuf> {
         let listed =
             |it: &Path| Vec::from_iter(fs::read_dir(it).unwrap().map(|it| it.unwrap().path()));
-        let mut files = listed(&listed(&self.copies())[0].join("store"));
+        let mut files = listed(
+            &listed(&self.copies())[0].join(format!("projections/version-{PROJECTION_VERSION}")),
+        );
         files.sort();
         files
-    }
-}
-
-impl Drop for Instance {
-    fn drop(&mut self) {
-        self.process = None;
-        if self.has_own_disk {
-            let _ = Command::new("umount").arg("-l").arg(self.shell.path(".portent")).output();
-        }
     }
 }

@@ -165,7 +165,7 @@ impl<'a> Round<'a> {
                 }
                 instance.start();
             }
-            FillTheDisk if !instance.has_own_disk => {
+            FillTheDisk if instance.disk.is_none() => {
                 println!("  passed over: no right to mount a small disk")
             }
             FillTheDisk => {

@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use portent::runtime::config::Config;
 use portent::runtime::kafka::Cluster;
+use rdkafka::admin::{AdminClient, AdminOptions};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::{Offset, TopicPartitionList};
 use serde_json::Value;
 
 use super::command::{Ran, Shell, pipe, signal};
@@ -44,6 +47,38 @@ impl Namespace {
 
     pub fn client(&self) -> rdkafka::ClientConfig {
         rdkafka::ClientConfig::from_iter([("bootstrap.servers".to_owned(), self.brokers.clone())])
+    }
+
+    /// Sets a group's offsets as Kafka's own tools do. Each is a topic, a partition and an offset.
+    pub fn commit(&self, group: &str, offsets: &[(&str, i32, i64)]) {
+        let mut list = TopicPartitionList::new();
+        for &(topic, partition, offset) in offsets {
+            list.add_partition_offset(&self.topic(topic), partition, Offset::Offset(offset))
+                .unwrap();
+        }
+        let consumer: BaseConsumer =
+            self.client().set("group.id", self.topic(group)).create().unwrap();
+        eventually("the group to be empty", || consumer.commit(&list, CommitMode::Sync).ok());
+    }
+
+    /// Deletes the offsets of the sequencers and the processors, once they have left.
+    pub fn forget_groups(&self) {
+        let admin: AdminClient<_> = self.client().create().unwrap();
+        for group in ["sequencer", "processor"].map(|it| self.topic(it)) {
+            eventually("the group to be empty", || {
+                block_on(admin.delete_groups(&[&group], &AdminOptions::new())).ok()?.pop()?.ok()
+            });
+        }
+    }
+
+    pub fn delete_topic(&self, name: &str) {
+        let (admin, topic): (AdminClient<_>, _) =
+            (self.client().create().unwrap(), self.topic(name));
+        block_on(admin.delete_topics(&[&topic], &AdminOptions::new())).unwrap();
+        eventually("the topic to go", || {
+            let listed = admin.inner().fetch_metadata(None, Duration::from_secs(30)).ok()?;
+            listed.topics().iter().all(|it| it.name() != topic).then_some(())
+        });
     }
 
     /// With JSON outputs.
@@ -127,6 +162,10 @@ impl Namespace {
             Some(all).filter(|all| all.len() >= count)
         })
     }
+}
+
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(future)
 }
 
 /// What embedded mode prints for the same events, sorted.

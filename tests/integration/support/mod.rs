@@ -5,6 +5,7 @@ pub mod broker;
 pub mod checkout;
 pub mod client;
 pub mod command;
+pub mod disk;
 pub mod driver;
 pub mod events;
 pub mod generated;
