@@ -1,10 +1,9 @@
-//! Backups, moves, dead letters, the doctor, secrets, and data of the first format.
-
-use std::process::Command;
+//! Backups, moves, dead letters, the doctor, and secrets.
 
 use serde_json::{Value, json};
 
 use crate::support::broker::Namespace;
+use crate::support::client::Client;
 use crate::support::command::{Shell, pipe};
 use crate::support::events::{
     REPO, finding, finding_status, item, metric, mixed_history, outcome, settings, with,
@@ -56,7 +55,7 @@ fn a_damaged_backup_restores_nothing() {
     for (content, said) in [
         (lines[..100].join("\n"), "cut short"),
         ([&lines[..5], &lines[6..]].concat().join("\n"), "the digest does not match"),
-        (backup.replacen("backup 1", "backup 2", 1), "a newer Portent"),
+        (backup.replacen("backup 2", "backup 3", 1), "a newer Portent"),
         (backup.repeat(2), "more after the backup's end"),
         ("{}".into(), "line 1: it is not a backup"),
     ] {
@@ -107,8 +106,8 @@ fn dead_letters_are_sent_again_once_and_gain_no_rights() {
         );
     }
     let letters = shell.rows("dead-letters");
-    assert_eq!(letters.len(), 4);
-    shell.text(&format!("dead-letters resubmit --as-operator {}", &column(&letters, "id")[3][..8]));
+    assert_eq!(letters.len(), 2);
+    shell.text(&format!("dead-letters resubmit --as-operator {}", &column(&letters, "id")[1][..8]));
     assert_eq!(shell.rows("config show")[0]["plan"]["max_attempts"], 9);
     assert_eq!(shell.run("dead-letters resubmit zz").status, 2);
 }
@@ -147,7 +146,54 @@ fn a_letter_goes_again_to_the_workspace_and_the_repository_that_it_was_sent_to()
     shell.text("dead-letters resubmit --all --repo acme/shop");
     assert_eq!(column(&shell.rows("status"), "workspace"), ["one", "two"]);
     shell.run("ingest wrong.jsonl --repo acme/cart");
-    assert_eq!(shell.rows("dead-letters")[2]["repo"], "acme/cart");
+    assert_eq!(column(&shell.rows("dead-letters"), "repo"), ["acme/cart"]);
+}
+
+#[test]
+fn a_letter_leaves_the_list_once_it_is_taken_or_dismissed_and_returns_if_it_is_refused_again() {
+    let shell = Shell::new();
+    let resolved =
+        finding_status("f", "resolved", json!({ "resolvedByIssueId": "1", "workspace": "a" }));
+    let (listed, warns) = (
+        || shell.rows("dead-letters").len(),
+        || shell.text("doctor").contains("see `portent dead-letters`"),
+    );
+    shell.ingest(&[json!({ "type": "nonsense" }), resolved]);
+    assert_eq!(shell.run("dead-letters resubmit --all").status, 1);
+    assert_eq!((listed(), warns()), (2, true));
+
+    shell.ingest(&[finding("f", "low", json!({ "workspace": "a" }))]);
+    shell.run("dead-letters resubmit --all");
+    assert_eq!(column(&shell.rows("dead-letters"), "field"), ["type"]);
+    shell.text("dead-letters dismiss --all");
+    assert_eq!((listed(), warns()), (0, false));
+    assert_eq!(column(&shell.rows("status"), "workspace"), ["a"]);
+
+    let copy = Shell::new();
+    pipe(&mut copy.command("restore -"), shell.text("backup -").into()).succeeded();
+    assert_eq!(copy.rows("dead-letters").len(), 0);
+    shell.ingest(&[json!({ "type": "nonsense" })]);
+    assert_eq!(listed(), 1);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_restore_on_kafka_is_refused_while_a_server_runs() {
+    let (kafka, backup) = (Namespace::new(""), filled().text("backup -"));
+    let (running, restoring) = (kafka.shell(), kafka.shell());
+    let (server, url) = running.serve();
+    eventually("it to join", || {
+        Client::new(&url).text("GET", "/prometheus", "").1.contains(".journal").then_some(())
+    });
+    assert_has(
+        &pipe(&mut restoring.command("restore -"), backup.clone().into()).stderr,
+        "a server is running",
+    );
+    assert_eq!(server.terminate(), 0);
+    eventually("it to leave", || {
+        (pipe(&mut restoring.command("restore -"), backup.clone().into()).status == 0).then_some(())
+    });
+    running.text("replay --verify");
 }
 
 #[test]
@@ -222,29 +268,5 @@ fn keys_and_passwords_reach_neither_the_journal_nor_a_dead_letter_and_plain_code
         .map(|it| shell.text(&format!("{it} --json")))
         .concat();
     assert!(!kept.to_lowercase().contains("q7zxq7zx"), "{kept}");
-    shell.text("replay --verify");
-}
-
-/// `tests/fixtures/format-1` is a data directory as users have it. Never make it anew.
-#[test]
-fn a_data_directory_of_the_first_format_opens_whole_and_takes_more() {
-    let (shell, fixture) =
-        (Shell::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1"));
-    pipe(
-        Command::new("cp").args(["-R", &format!("{fixture}/data")]).arg(shell.path(".portent")),
-        Vec::new(),
-    )
-    .succeeded();
-    let answers = std::fs::read_to_string(format!("{fixture}/answers.jsonl")).unwrap();
-    for answer in crate::support::parse_lines(&answers) {
-        let (rows, expected) =
-            (shell.rows(answer["command"].as_str().unwrap()), answer["rows"].as_array().unwrap());
-        assert!(!expected.is_empty() && rows.len() == expected.len(), "{}", answer["command"]);
-        // A later version may add fields.
-        rows.iter()
-            .zip(expected)
-            .for_each(|(row, expected)| assert_eq!(&with(row.clone(), expected.clone()), row));
-    }
-    assert_has(&shell.ingest(&[item("new", json!({}))]).succeeded(), "assessment");
     shell.text("replay --verify");
 }

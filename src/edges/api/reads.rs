@@ -11,7 +11,7 @@ use crate::adapters::sarif;
 use crate::events::json;
 use crate::processors::query::{Filter, Page, View};
 use crate::runtime::server::Role;
-use crate::runtime::{Cursor, Stream};
+use crate::runtime::{self, Cursor};
 
 /// A name, a route and a summary.
 pub type Title = [&'static str; 3];
@@ -378,7 +378,7 @@ fn dead_letters(call: &Call) -> Answer {
     }
     let window = call.arguments.window();
     let (mut newest, mut total) = (VecDeque::new(), 0);
-    call.api.log.read(Stream::DeadLetters, &mut Cursor::default(), &mut |line| {
+    runtime::dead_letters::read_unresolved(&*call.api.log, &mut Cursor::default(), &mut |line| {
         total += 1;
         newest.push_front(line.to_owned());
         newest.truncate(window.offset + window.limit);

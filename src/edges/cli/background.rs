@@ -50,6 +50,13 @@ pub fn embed_in_background(log: &Arc<impl Log + 'static>, embedder: Option<Arc<E
     });
 }
 
+/// Reads the whole store once, since nothing else may read an old event until it is too late to
+/// restore it. The log keeps what is found, and the server stops if that is damage to the record.
+pub fn scrub_in_background(log: &Arc<impl Log + 'static>) {
+    let log = log.clone();
+    thread::spawn(move || log.scrub().inspect_err(|error| tracing::warn!("{error}")));
+}
+
 /// A thread that is stopped when this is dropped.
 pub struct Background(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 

@@ -14,7 +14,7 @@ use crate::edges::scan;
 use crate::events::Timestamp;
 use crate::processors::query::{Filter, View};
 use crate::runtime::kafka::Cluster;
-use crate::runtime::{Cursor, Log, Rows, Stream};
+use crate::runtime::{Cursor, Log, Rows, dead_letters};
 use crate::text::count;
 
 enum Finding {
@@ -139,6 +139,7 @@ fn of_the_log(chart: &mut Chart, context: &Context) {
         let Some(log) = context.open_to_read()? else {
             return Ok(Warning(context.no_data()));
         };
+        log.scrub()?;
         let workspaces = log.rows::<Value>(&context.query(View::Workspaces, Filter::default()))?;
         let events: u64 = workspaces.iter().filter_map(|it| it["events"].as_u64()).sum();
         found = Some(log);
@@ -154,7 +155,7 @@ fn of_the_log(chart: &mut Chart, context: &Context) {
     chart.check("progress", || progress(&*log));
     chart.check("dead letters", || {
         let mut letters = 0;
-        log.read(Stream::DeadLetters, &mut Cursor::default(), &mut |_| {
+        dead_letters::read_unresolved(&*log, &mut Cursor::default(), &mut |_| {
             letters += 1;
             Ok(())
         })?;

@@ -1,40 +1,67 @@
-//! `dead-letters resubmit`.
+//! `dead-letters resubmit` and `dismiss`.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use indexmap::IndexMap;
 
-use super::args::LettersCommand;
+use super::args::{ChosenLetters, LettersCommand};
 use super::intake::Intake;
 use super::target::Context;
 use super::{Usage, exit_code, terminal};
 use crate::adapters::{self, Options, Piece};
 use crate::events::json::{self, Defaults};
 use crate::events::{DeadLetter, Event, Refusal, Timestamp};
-use crate::runtime::{Cursor, Record, Stream};
+use crate::runtime::{Cursor, Record, Stream, dead_letters};
 use crate::text::count;
 
-pub fn resubmit(
-    context: &Context,
-    LettersCommand::Resubmit { ids, all, as_operator, repo }: LettersCommand,
-) -> Result<ExitCode> {
-    let (mut letters, mut seen) = (Vec::<DeadLetter>::new(), HashSet::new());
-    context.open_existing()?.read(Stream::DeadLetters, &mut Cursor::default(), &mut |line| {
+pub fn run(context: &Context, command: LettersCommand) -> Result<ExitCode> {
+    match command {
+        LettersCommand::Resubmit { letters, as_operator, repo } => {
+            resubmit(context, find(context, letters)?, as_operator, repo)
+        }
+        LettersCommand::Dismiss(letters) => {
+            let letters = find(context, letters)?;
+            dead_letters::resolve(&*context.open_to_write()?, &letters)?;
+            terminal::note(&format!("Dismissed {}.", count(letters.len(), "dead letter")));
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+/// The latest letter with each id. One that has left the list can still be named.
+fn find(context: &Context, ChosenLetters { ids, all }: ChosenLetters) -> Result<Vec<DeadLetter>> {
+    let (log, mut letters) = (context.open_existing()?, IndexMap::<String, DeadLetter>::new());
+    let take = &mut |line: &str| {
         let letter: DeadLetter = serde_json::from_str(line)?;
         let is_wanted = all || ids.iter().any(|id| letter.id.starts_with(id));
-        letters.extend((is_wanted && seen.insert(letter.id.clone())).then_some(letter));
+        if is_wanted && letters.get(&letter.id).is_none_or(|it| it.time < letter.time) {
+            letters.insert(letter.id.clone(), letter);
+        }
         Ok(())
-    })?;
+    };
+    match all {
+        true => dead_letters::read_unresolved(&*log, &mut Cursor::default(), take)?,
+        false => log.read(Stream::DeadLetters, &mut Cursor::default(), take)?,
+    }
     if let Some(id) =
-        ids.iter().find(|id| letters.iter().filter(|it| it.id.starts_with(*id)).count() != 1)
+        ids.iter().find(|id| letters.keys().filter(|it| it.starts_with(*id)).count() != 1)
     {
         bail!(Usage(format!(
             "no one dead letter has an id that starts with {id:?}; `portent dead-letters` lists them"
         )));
     }
+    Ok(letters.into_values().collect())
+}
 
-    let (mut records, mut hopeless) = (Vec::new(), 0);
+fn resubmit(
+    context: &Context,
+    mut letters: Vec<DeadLetter>,
+    as_operator: bool,
+    repo: Option<String>,
+) -> Result<ExitCode> {
+    let (mut records, mut hopeless) = (Vec::new(), BTreeSet::new());
     for letter in &letters {
         let workspace = letter.workspace.as_deref().or(Some(context.workspace()));
         let defaults =
@@ -47,21 +74,25 @@ pub fn resubmit(
                 records.extend(events.into_iter().map(|it| Record::of(&letter.source, it)))
             }
             Err(fault) => {
-                hopeless += 1;
+                hopeless.insert(letter.id.clone());
                 terminal::error(&format!("{}: {fault}", letter.source));
             }
         }
     }
     let mut intake = Intake::new(context, None, terminal::progress_bar("Resubmitting", None));
     intake.submit_all(records)?;
+    let (tried, failed) = (letters.len(), hopeless.len());
+    // One that a processor has just refused again has a new letter, which takes this one's place.
+    letters.retain(|it| !hopeless.contains(&it.id));
+    dead_letters::resolve(intake.log()?, &letters)?;
     let status = intake.finish(|report| {
         format!(
-            "Tried {}, of which {hopeless} still cannot be sent. Took {}.",
-            count(letters.len(), "dead letter"),
+            "Tried {}, of which {failed} still cannot be sent. Took {}.",
+            count(tried, "dead letter"),
             count(report.accepted, "new event")
         )
     })?;
-    Ok(if hopeless > 0 { exit_code(false) } else { status })
+    Ok(if failed > 0 { exit_code(false) } else { status })
 }
 
 /// As its source would read it now.

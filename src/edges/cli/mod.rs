@@ -35,6 +35,7 @@ mod planning;
 mod profiles;
 mod reassess;
 mod recalibrate;
+mod repair;
 mod replay;
 mod report;
 mod review;
@@ -143,9 +144,10 @@ fn dispatch(
         Command::DeadLetters { follow, command: None } => {
             streams::print(context, Stream::DeadLetters, follow.follow)
         }
-        Command::DeadLetters { command: Some(command), .. } => letters::resubmit(context, command),
+        Command::DeadLetters { command: Some(command), .. } => letters::run(context, command),
         Command::Backup { file } => backup::write(context, &file),
         Command::Restore { file } => backup::restore(context, &file),
+        Command::Repair { accept_loss } => repair::run(context, accept_loss),
         Command::Doctor => doctor::run(context),
         Command::Query(Query::Read(read)) => tables::print(context, read),
         Command::Config(ConfigCommand::Apply(_)) => config::apply(context, subject),
@@ -165,7 +167,10 @@ fn dispatch(
 
 /// A server reports what it does. Other commands speak for themselves, unless `RUST_LOG` asks.
 fn start_logging(is_server: bool) {
-    let default = if is_server { "warn,portent=info" } else { "off,portent=warn" };
+    let default = match is_server {
+        true => "warn,portent=info".to_owned(),
+        false => format!("off,portent=warn,{}=info", runtime::PROGRESS),
+    };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| default.into());
     // The HTTP client's trace shows the bytes that it sends, and so the keys.
     let filter = ["ureq=warn", "ureq_proto=warn"]

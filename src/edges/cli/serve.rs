@@ -8,7 +8,7 @@ use std::thread;
 use anyhow::{Result, bail};
 
 use super::args::Serve;
-use super::background::{Background, embed_in_background};
+use super::background::{Background, embed_in_background, scrub_in_background};
 use super::target::{Context, Holder};
 use super::{Usage, analysts};
 use crate::edges::api::Api;
@@ -75,7 +75,8 @@ pub fn run(context: &Context, Serve { listen, instance, advertise }: Serve) -> R
         let log = Arc::new(EmbeddedLog::open(lock, storage)?);
         let _desk = Background::desk(log.clone(), analyst);
         embed_in_background(&log, embedder.clone());
-        service(log).run(listener, &directory, || Ok(()))?;
+        scrub_in_background(&log);
+        service(log.clone()).run(listener, &directory, || log.check_whole())?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -53,7 +53,7 @@ pub fn routes() -> Vec<Route> {
                 [
                     "get_readiness",
                     "GET /ready",
-                    "Whether the store and any broker answer, and no partition is stalled. If not, the status is 503.",
+                    "Whether the store takes writes, any broker answers, and no partition is stalled. If not, the status is 503.",
                 ],
                 shape::<Health>(),
             ),
@@ -85,7 +85,8 @@ fn workspaces(service: &Service) -> runtime::Result<Vec<Value>> {
 
 /// Reading the deadlines shows that the store answers, and waits for no other server.
 fn partitions(service: &Service) -> runtime::Result<Vec<PartitionStatus>> {
-    service.api.log.deadlines().and_then(|_| service.api.log.partitions())
+    let log = &service.api.log;
+    log.check_writable().and_then(|()| log.deadlines()).and_then(|_| log.partitions())
 }
 
 fn ready(service: &Arc<Service>, _: &Incoming) -> Result<Response, Failure> {
@@ -93,9 +94,10 @@ fn ready(service: &Arc<Service>, _: &Incoming) -> Result<Response, Failure> {
     if service.is_stopping.load(Ordering::Relaxed) {
         return Err(not_ready("the server is stopping"));
     }
-    let partitions = partitions(service)
-        .inspect_err(|error| tracing::warn!("not ready: {error}"))
-        .map_err(|_| not_ready("the log does not answer; the server's own log says why"))?;
+    let partitions =
+        partitions(service).inspect_err(|error| tracing::warn!("not ready: {error}")).map_err(
+            |_| not_ready("the log cannot be read or written; the server's own log says why"),
+        )?;
     if let Some(PartitionStatus { topic, partition, .. }) =
         partitions.iter().find(|it| it.is_stalled)
     {
@@ -156,7 +158,7 @@ fn prometheus(
     text.family(
         "ready",
         "gauge",
-        "Whether the store and any broker answer, and nothing is stalled.",
+        "Whether the store takes writes, any broker answers, and nothing is stalled.",
         [format!(" {}", u8::from(is_ready))],
     );
     // A query would wait for whatever is stalled or being restored, just when the figures are needed.

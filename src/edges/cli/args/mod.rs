@@ -189,7 +189,7 @@ pub enum Command {
     /// Look at or empty the analysts' cache
     #[command(subcommand)]
     Cache(CacheCommand),
-    /// Print the records that were refused, and why; or send them again
+    /// Print the records that were refused, and why; or send them again, or dismiss them
     #[command(
         args_conflicts_with_subcommands = true,
         after_help = "Example:\n  portent dead-letters --json | jq -r .payload > to-mend.jsonl"
@@ -200,7 +200,7 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<LettersCommand>,
     },
-    /// Write the journal and the dead letters to one file
+    /// Write the journal, the outputs and the dead letters to one file
     #[command(after_help = "Example:\n  portent backup - | zstd > portent.backup.zst")]
     Backup {
         /// The file to write; - is standard output
@@ -213,6 +213,15 @@ pub enum Command {
     Restore {
         /// The file to read; - is standard input
         file: PathBuf,
+    },
+    /// Recover what can be read of a damaged data directory, and rebuild the projections; exit 1 if that would lose anything
+    #[command(
+        after_help = "The damaged files are kept, in a folder of the data directory.\n\nExample:\n  portent repair"
+    )]
+    Repair {
+        /// Go on with what is left, though events that were acknowledged are lost
+        #[arg(long)]
+        accept_loss: bool,
     },
     /// Check the data, the broker, the models and whatever else Portent needs; exit 1 on any failure
     #[command(after_help = "Example:\n  portent doctor --config portent.toml")]

@@ -34,12 +34,8 @@ pub enum LettersCommand {
     /// Send dead letters again as they are, once their cause is mended; exit 1 if any is refused again
     #[command(after_help = "Example:\n  portent dead-letters resubmit --all --repo acme/shop")]
     Resubmit {
-        /// Their ids, or the start of each
-        #[arg(value_name = "ID", required_unless_present = "all", conflicts_with = "all")]
-        ids: Vec<String>,
-        /// Every one
-        #[arg(long)]
-        all: bool,
+        #[command(flatten)]
+        letters: ChosenLetters,
         /// Also take those that only an operator may send, whoever sent them
         #[arg(long)]
         as_operator: bool,
@@ -47,6 +43,19 @@ pub enum LettersCommand {
         #[arg(long, value_name = "OWNER/NAME")]
         repo: Option<String>,
     },
+    /// Take dead letters off the list without sending them; they stay in the record
+    #[command(after_help = "Example:\n  portent dead-letters dismiss 3fa9")]
+    Dismiss(ChosenLetters),
+}
+
+#[derive(Args)]
+pub struct ChosenLetters {
+    /// Their ids, or the start of each
+    #[arg(value_name = "ID", required_unless_present = "all", conflicts_with = "all")]
+    pub ids: Vec<String>,
+    /// Every one that is listed
+    #[arg(long)]
+    pub all: bool,
 }
 
 #[derive(Args)]
