@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use serde::{Deserialize, Serialize};
 
 use crate::events::{Analysis, Timestamp, json};
+use crate::runtime::private;
 
 const WRITES_BETWEEN_SWEEPS: u32 = 1000;
 
@@ -54,7 +55,7 @@ impl AnswerCache {
             model,
         };
         let write = || {
-            fs::create_dir_all(&self.directory)?;
+            private::create_dir(&self.directory)?;
             if self.writes.fetch_add(1, Ordering::Relaxed).is_multiple_of(WRITES_BETWEEN_SWEEPS) {
                 self.remove(|path| live(path).is_none())?;
             }

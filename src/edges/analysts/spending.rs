@@ -8,6 +8,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::cache::absent_is_empty;
 use crate::events::Timestamp;
+use crate::runtime::private;
 
 const LONGEST_WAIT: std::time::Duration = std::time::Duration::from_secs(600);
 
@@ -61,7 +62,7 @@ impl Spending {
     fn try_reserve(&self, usd: f64, budget_usd: f64) -> Result<Reservation, String> {
         let ledger = self.ledger();
         let reserve = || {
-            fs::create_dir_all(&self.directory)?;
+            private::create_dir(&self.directory)?;
             let mut file = File::options().create(true).read(true).append(true).open(&ledger)?;
             let mut text = String::new();
             file.lock().and_then(|()| file.read_to_string(&mut text))?;

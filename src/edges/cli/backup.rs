@@ -11,6 +11,7 @@ use super::target::Context;
 use super::{Usage, terminal};
 use crate::events::json;
 use crate::runtime::backup::{self, Backup, Contents};
+use crate::runtime::private;
 use crate::text::count;
 
 fn said(Contents { events, dead_letters }: Contents) -> String {
@@ -23,6 +24,11 @@ pub fn write(context: &Context, path: &Path) -> Result<ExitCode> {
         terminal::while_busy("Backing up", || backup::write(&*log, BufWriter::new(file)))
     };
     let contents = if path == "-" {
+        // The shell makes a file for `>` that every user can read.
+        let stdout = Path::new("/dev/stdout");
+        if stdout.is_file() {
+            private::restrict(stdout);
+        }
         // A reader that stops early has no backup, so this is not the usual closed pipe.
         write(&mut io::stdout().lock()).map_err(|error| anyhow::anyhow!("{error}"))?
     } else {

@@ -46,6 +46,11 @@ impl Context {
         global.workspace =
             global.workspace.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
         let config = global.config.as_deref().map(config::load).transpose()?.unwrap_or_default();
+        // Earlier releases left it open to every user, and not every command takes its lock.
+        let directory = DataDir::new(&global.data_dir);
+        if Cluster::has_used(&global.data_dir) || directory.has_data().unwrap_or(false) {
+            directory.make_private();
+        }
         Ok(Self { global, config, cluster: OnceLock::new(), replayed: OnceLock::new() })
     }
 

@@ -1,16 +1,17 @@
 //! Portent's own copy of a repository's default branch, so that no one's checkout is touched.
 
+use std::io;
 use std::path::Path;
-use std::{fs, io};
 
 use base64::prelude::*;
 
 use super::client::origin;
 use crate::edges::scan::git_with;
+use crate::runtime::private;
 
 /// Brings the copy up to date, and gives its commit.
 pub fn update(copy: &Path, url: &str, branch: &str, token: Option<&str>) -> io::Result<String> {
-    fs::create_dir_all(copy)?;
+    private::create_dir(copy)?;
     let mut variables = vec![
         ("GIT_DIR", ".git".into()),
         ("GIT_WORK_TREE", ".".into()),
