@@ -13,6 +13,7 @@ pub mod mock;
 pub mod model;
 pub mod registry;
 pub mod relay;
+pub mod released;
 pub mod reviewer;
 
 use std::time::{Duration, Instant};
