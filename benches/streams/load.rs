@@ -1,4 +1,5 @@
-//! A seeded stream of outcomes: each workspace goes round the same issues, at its own pace.
+//! A seeded stream of outcomes, interleaved as real traffic is: each workspace has many issues open,
+//! and each event is the attempt of a random persona at a random one of them.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -6,15 +7,17 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
+use indexmap::IndexMap;
 use portent::events::{AttemptResult, Outcome, Timestamp};
 use serde::Deserialize;
 
 const START_MICROS: i64 = 1_600_000_000_000_000;
 const MICROS_APART: i64 = 5_000_000;
+const OPEN_ISSUES: usize = 100;
 
-/// The attempts that every workspace repeats.
+/// The attempts that every workspace repeats, by issue.
 #[derive(Clone)]
-pub struct Attempts(Arc<[Outcome]>);
+pub struct Attempts(Arc<[Vec<Outcome>]>);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -50,7 +53,7 @@ impl Attempts {
             let issue = issues.get(&attempt.issue_id).context("an outcome has no issue")?;
             Ok(outcome(issue, attempt))
         };
-        text("outcomes.jsonl")?.lines().map(outcome).collect::<Result<_>>().map(Self)
+        text("outcomes.jsonl")?.lines().map(outcome).collect::<Result<_>>().map(Self::by_issue)
     }
 
     /// Of the same size and shape as the real ones.
@@ -74,11 +77,17 @@ impl Attempts {
                 all.push(outcome(&issue, attempt));
             }
         }
-        Self(all.into())
+        Self::by_issue(all)
+    }
+
+    fn by_issue(all: Vec<Outcome>) -> Self {
+        let mut issues = IndexMap::<_, Vec<_>>::new();
+        all.into_iter().for_each(|it| issues.entry(it.issue_id.clone()).or_default().push(it));
+        Self(issues.into_values().collect())
     }
 
     pub fn first(&self) -> &Outcome {
-        &self.0[0]
+        &self.0[0][0]
     }
 }
 
@@ -99,8 +108,15 @@ pub struct Load {
     random: Rng,
     /// Zipf's law: the nth workspace has 1/n of the first one's events.
     cumulative_weights: Vec<f64>,
-    places: Vec<usize>,
+    workspaces: Vec<Backlog>,
     events: i64,
+}
+
+struct Backlog {
+    /// Issues are numbered without end, and go round those of [`Attempts`].
+    next_issue: usize,
+    /// Each issue's number, and the indices of the attempts that it has yet to get.
+    open: Vec<(usize, Vec<usize>)>,
 }
 
 pub fn workspace(number: usize) -> String {
@@ -117,7 +133,9 @@ impl Load {
             attempts: attempts.clone(),
             random: Rng::with_seed(1),
             cumulative_weights: weights.collect(),
-            places: (0..workspaces).map(|it| it * attempts.0.len() / workspaces).collect(),
+            workspaces: (0..workspaces)
+                .map(|it| Backlog { next_issue: it * attempts.0.len() / workspaces, open: vec![] })
+                .collect(),
             events: 0,
         }
     }
@@ -129,15 +147,25 @@ impl Iterator for Load {
     fn next(&mut self) -> Option<Outcome> {
         let draw = self.random.f64() * self.cumulative_weights.last()?;
         let number = self.cumulative_weights.partition_point(|&it| it <= draw);
-        let (place, length) = (self.places[number], self.attempts.0.len());
-        let attempt = &self.attempts.0[place % length];
-        self.places[number] += 1;
+        let (Backlog { next_issue, open }, issues) =
+            (&mut self.workspaces[number], &self.attempts.0);
+        while open.len() < OPEN_ISSUES {
+            open.push((*next_issue, (0..issues[*next_issue % issues.len()].len()).collect()));
+            *next_issue += 1;
+        }
+        let chosen = self.random.usize(..open.len());
+        let (issue, waiting) = &mut open[chosen];
+        let index = waiting.swap_remove(self.random.usize(..waiting.len()));
+        let (attempt, round) = (&issues[*issue % issues.len()][index], *issue / issues.len());
+        if waiting.is_empty() {
+            open.swap_remove(chosen);
+        }
         self.events += 1;
         Some(Outcome {
             id: Some(format!("{:032x}", self.random.u128(..))),
             workspace: workspace(number),
             time: Some(Timestamp(START_MICROS + self.events * MICROS_APART)),
-            issue_id: format!("{}/{}", attempt.issue_id, place / length),
+            issue_id: format!("{}/{round}", attempt.issue_id),
             ..attempt.clone()
         })
     }
