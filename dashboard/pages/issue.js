@@ -165,9 +165,9 @@ function retrospective({ summary, author, plannedActualDelta: delta, failures, l
   );
 }
 
-/** @param {Api["Moment"][]} moments */
+/** @param {Api["TimelineEntry"][]} moments */
 function timeline(moments) {
-  const entry = (/** @type {Api["Moment"]} */ it) =>
+  const entry = (/** @type {Api["TimelineEntry"]} */ it) =>
     h(
       "li",
       { class: tone(it.kind) },

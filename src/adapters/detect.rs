@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
+use super::collector::Collector;
 use super::fields::Fields;
-use super::harvest::Harvest;
 use super::{Format, github, harness, jira, linear, manual, roadmap, runs, sarif, shipwright};
 use crate::events::{DecisionRequest, EventKind, Refusal};
 use crate::text::count;
 
-type Reader = fn(&Value, &mut Harvest) -> Result<(), Refusal>;
+type Reader = fn(&Value, &mut Collector) -> Result<(), Refusal>;
 
 /// Whether a record opens as Portent's own events usually do, which spares parsing it twice.
 pub fn opens_as_an_event(payload: &[u8]) -> bool {
@@ -21,19 +21,19 @@ pub fn opens_as_an_event(payload: &[u8]) -> bool {
 }
 
 /// Reads a document of another system's. False if it is none that an adapter knows.
-pub fn read(document: &Value, harvest: &mut Harvest) -> Result<bool, Refusal> {
-    let wanted = harvest.options.format;
+pub fn read(document: &Value, collector: &mut Collector) -> Result<bool, Refusal> {
+    let wanted = collector.options.format;
     match (recognize(document), wanted) {
-        (Some((Format::Auto, reader)), _) => reader(document, harvest),
+        (Some((Format::Auto, reader)), _) => reader(document, collector),
         (Some((found, reader)), _) if wanted == Format::Auto || wanted == found => {
-            reader(document, harvest)
+            reader(document, collector)
         }
-        (_, Format::Github) => github::read(document, harvest),
-        (_, Format::Jira) => jira::read(document, harvest),
-        (_, Format::Linear) => linear::read(document, harvest),
-        (_, Format::Roadmap) => roadmap::read(document, harvest),
-        (_, Format::Manual) => manual::read(document, harvest),
-        (_, Format::Sarif) => sarif::read(document, harvest),
+        (_, Format::Github) => github::read(document, collector),
+        (_, Format::Jira) => jira::read(document, collector),
+        (_, Format::Linear) => linear::read(document, collector),
+        (_, Format::Roadmap) => roadmap::read(document, collector),
+        (_, Format::Manual) => manual::read(document, collector),
+        (_, Format::Sarif) => sarif::read(document, collector),
         _ => return Ok(false),
     }
     .map(|()| true)
@@ -47,7 +47,7 @@ fn recognize(it: &Value) -> Option<(Format, Reader)> {
     let is_foreign = |entry: &Value| recognize(entry).is_some();
     Some(match it {
         Value::Array(entries) if entries.iter().any(is_foreign) => {
-            (Format::Auto, |it, harvest| read_entries(it.list(""), harvest))
+            (Format::Auto, |it, collector| read_entries(it.list(""), collector))
         }
         _ if it.text("type").is_some_and(|word| word.parse::<EventKind>().is_ok()) => return None,
         _ if shipwright::is_a_line(it) && !has(&["issueId"]) => {
@@ -112,10 +112,10 @@ fn recognize(it: &Value) -> Option<(Format, Reader)> {
     })
 }
 
-fn read_decision_request(request: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+fn read_decision_request(request: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     let parsed = DecisionRequest::from_json(request)?;
-    parsed.warnings.into_iter().for_each(|warning| harvest.warn(warning));
-    harvest.add(parsed.event);
+    parsed.warnings.into_iter().for_each(|warning| collector.warn(warning));
+    collector.add(parsed.event);
     Ok(())
 }
 
@@ -123,35 +123,35 @@ fn is_manual_key(key: &str) -> bool {
     ["title", "description", "body", "labels"].iter().any(|known| known.eq_ignore_ascii_case(key))
 }
 
-fn read_entries(entries: Vec<&Value>, harvest: &mut Harvest) -> Result<(), Refusal> {
-    harvest.each(entries, |entry, harvest| {
-        if !read(entry, harvest)? {
-            harvest.pass(entry.to_string().into());
+fn read_entries(entries: Vec<&Value>, collector: &mut Collector) -> Result<(), Refusal> {
+    collector.each(entries, |entry, collector| {
+        if !read(entry, collector)? {
+            collector.pass(entry.to_string().into());
         }
         Ok(())
     });
     Ok(())
 }
 
-fn read_listed_issue(issue: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
-    harvest.listed_issues += 1;
-    github::read(issue, harvest)
+fn read_listed_issue(issue: &Value, collector: &mut Collector) -> Result<(), Refusal> {
+    collector.listed_issues += 1;
+    github::read(issue, collector)
 }
 
-fn read_github_page(page: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+fn read_github_page(page: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     let entries = ["items", "workflow_runs", "jobs"].map(|key| page.list(key)).concat();
     let total = page.at("total_count").as_u64().unwrap_or(0);
     if total > entries.len() as u64 {
-        harvest.warn_of_pages(&format!(
+        collector.warn_of_pages(&format!(
             "it holds {} of {total}; `gh api --paginate` fetches all",
             count(entries.len(), "entry")
         ));
     }
-    harvest.each(entries, if page.has("items") { github::read } else { runs::read });
+    collector.each(entries, if page.has("items") { github::read } else { runs::read });
     Ok(())
 }
 
-fn refuse_error(answer: &Value, _: &mut Harvest) -> Result<(), Refusal> {
+fn refuse_error(answer: &Value, _: &mut Collector) -> Result<(), Refusal> {
     let said = [
         answer.names("errorMessages", ""),
         answer.names("errors", "message"),
@@ -164,7 +164,7 @@ fn refuse_error(answer: &Value, _: &mut Harvest) -> Result<(), Refusal> {
 }
 
 /// A query may nest its issues anywhere.
-fn read_graphql(answer: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+fn read_graphql(answer: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     let (mut issues, mut lists) = (Vec::new(), 0);
     let mut unread = vec![("the list", answer, false)];
     while let Some((name, value, is_in_an_issue)) = unread.pop() {
@@ -175,7 +175,7 @@ fn read_graphql(answer: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
         lists += usize::from(value.is_array());
         if value.at("pageInfo.hasNextPage") == true {
             let whose = if is_in_an_issue { " of an issue" } else { "" };
-            harvest.warn_of_pages(&format!("pageInfo.hasNextPage is true for {name}{whose}, so fetch the rest with its endCursor"));
+            collector.warn_of_pages(&format!("pageInfo.hasNextPage is true for {name}{whose}, so fetch the rest with its endCursor"));
         }
         let is_inside = is_in_an_issue || is_issue;
         unread.extend(
@@ -191,17 +191,18 @@ fn read_graphql(answer: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
         );
     }
     for message in answer.names("errors", "message") {
-        harvest.warn(format!("the tracker reported an error, so this may lack issues: {message}"));
+        collector
+            .warn(format!("the tracker reported an error, so this may lack issues: {message}"));
     }
     if issues.is_empty() && (lists == 0 || !answer.list("nodes").is_empty()) {
         return Err(Refusal::record(
             "it holds no issue with a title and an identifier or a number",
         ));
     }
-    harvest.each(issues, |issue, harvest| match recognize(issue) {
-        Some((Format::Github, _)) => github::read(issue, harvest),
-        Some((Format::Roadmap, reader)) => reader(issue, harvest),
-        _ => linear::read(issue, harvest),
+    collector.each(issues, |issue, collector| match recognize(issue) {
+        Some((Format::Github, _)) => github::read(issue, collector),
+        Some((Format::Roadmap, reader)) => reader(issue, collector),
+        _ => linear::read(issue, collector),
     });
     Ok(())
 }

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
+use super::collector::Collector;
 use super::fields::Fields;
-use super::harvest::Harvest;
 use super::item::{self, RawWorkItem};
 use super::{pulls, runs};
 use crate::events::{ItemChange, ItemField, Refusal, WorkItem};
@@ -99,54 +99,54 @@ fn event(issue: &Value, webhook: &Value) -> Result<WorkItem, Refusal> {
     })
 }
 
-fn read_within(issue: &Value, webhook: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+fn read_within(issue: &Value, webhook: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     let event = event(issue, webhook)?;
     if event.title.trim().is_empty() {
         return Err(Refusal::field("title", "is required"));
     }
     let consequences = if event.is_pull_request {
-        pulls::consequences(issue, &event, harvest)?
+        pulls::consequences(issue, &event, collector)?
     } else {
         Vec::new()
     };
-    harvest.add(event);
-    consequences.into_iter().for_each(|event| harvest.add(event));
+    collector.add(event);
+    consequences.into_iter().for_each(|event| collector.add(event));
     Ok(())
 }
 
-pub(super) fn read(issue: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+pub(super) fn read(issue: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     if !issue.has("body") {
-        harvest.warn("these issues have no body field, so a new one is judged by its title alone; with gh, add body to --json");
+        collector.warn("these issues have no body field, so a new one is judged by its title alone; with gh, add body to --json");
     }
-    read_within(issue, &Value::Null, harvest)
+    read_within(issue, &Value::Null, collector)
 }
 
-pub(super) fn read_webhook(webhook: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+pub(super) fn read_webhook(webhook: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     let present = |key| Some(webhook.at(key)).filter(|it| it.is_object());
     if let Some(run) = present("workflow_job").or(present("workflow_run")) {
-        return runs::read_within(run, webhook, harvest);
+        return runs::read_within(run, webhook, collector);
     }
     let Some(issue) = present("issue").or(present("pull_request")) else {
         if webhook.has("commits") {
-            return pulls::read_push(webhook, harvest);
+            return pulls::read_push(webhook, collector);
         }
-        harvest.warn("this GitHub webhook is ignored; only those of issues, pull requests, pushes and workflows are read");
+        collector.warn("this GitHub webhook is ignored; only those of issues, pull requests, pushes and workflows are read");
         return Ok(());
     };
     // There "deleted" is said of the comment, and nothing in the issue has changed.
     if ["comment", "review", "thread"].iter().any(|key| webhook.has(key)) {
-        harvest.warn("GitHub's webhooks of comments and reviews are ignored");
+        collector.warn("GitHub's webhooks of comments and reviews are ignored");
         return Ok(());
     }
     if !webhook.is("action", &["deleted", "transferred"]) {
-        return read_within(issue, webhook, harvest);
+        return read_within(issue, webhook, collector);
     }
-    harvest.add(item::deletion(event(issue, webhook)?, None));
+    collector.add(item::deletion(event(issue, webhook)?, None));
     match present("changes.new_issue") {
         Some(moved) => read_within(
             moved,
             &json!({ "repository": webhook.at("changes.new_repository") }),
-            harvest,
+            collector,
         ),
         None => Ok(()),
     }

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, HashMap};
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
+use super::collector::Collector;
 use super::fields::Fields;
-use super::harvest::Harvest;
 use crate::events::{
     GraphEdge, GraphNode, ImportedEntry, ImportedProfile, Outcome, Refusal, Timestamp,
 };
@@ -97,8 +97,8 @@ pub fn outcome(outcome: &Value) -> Result<Outcome, Refusal> {
     })
 }
 
-pub(super) fn read_outcome(given: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
-    outcome(given).map(|outcome| harvest.add(outcome))
+pub(super) fn read_outcome(given: &Value, collector: &mut Collector) -> Result<(), Refusal> {
+    outcome(given).map(|outcome| collector.add(outcome))
 }
 
 impl Graph {
@@ -262,7 +262,7 @@ pub fn write_entry(entry: &SpecializationReport) -> Value {
     })
 }
 
-pub(super) fn read_profiles(file: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+pub(super) fn read_profiles(file: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     if file.at("version") != 1 {
         return Err(Refusal::field(
             "version",
@@ -273,10 +273,10 @@ pub(super) fn read_profiles(file: &Value, harvest: &mut Harvest) -> Result<(), R
         .at("profiles")
         .as_object()
         .ok_or_else(|| Refusal::field("profiles", "must be an object"))?;
-    harvest.each(profiles.values(), |profile, harvest| {
+    collector.each(profiles.values(), |profile, collector| {
         let entries =
             profile.list("entries").into_iter().map(read_entry).collect::<Result<_, _>>()?;
-        harvest.add(ImportedProfile {
+        collector.add(ImportedProfile {
             persona: profile.required("persona")?,
             entries,
             ..ImportedProfile::default()

@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::collector::Collector;
 use super::fields::Fields;
-use super::harvest::Harvest;
 use crate::events::{IssueClosed, ItemField, Timestamp, WorkItem};
 
 /// A tracker's issue with its text as it was. It has the JSON form of Harness's `RawWorkItem`.
@@ -89,13 +89,13 @@ pub(super) fn is_final_state(name: Option<String>) -> bool {
 }
 
 /// The repository for a key like CORE-42. Empty leaves it to `--repo`.
-pub(super) fn repo_of_key(key: &str, tracker: &str, harvest: &mut Harvest) -> String {
+pub(super) fn repo_of_key(key: &str, tracker: &str, collector: &mut Collector) -> String {
     let project = key.rsplit_once('-').map_or(key, |(project, _)| project).trim();
-    let mut mapped = harvest.options.config.repos.iter();
+    let mut mapped = collector.options.config.repos.iter();
     match mapped.find(|(known, _)| known.eq_ignore_ascii_case(project)) {
         Some((_, repo)) => repo.clone(),
-        None if harvest.options.invents_repos => {
-            harvest.warn(format!(
+        None if collector.options.invents_repos => {
+            collector.warn(format!(
                 "{project:?} has no repository, so its issues go under {tracker}/{project}; \
                  set one in adapters.repos, with --repo, or on Kafka in the record's repo header"
             ));

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::adf;
+use super::collector::Collector;
 use super::fields::Fields;
-use super::harvest::Harvest;
 use super::item::{self, RawWorkItem};
 use super::table::{Row, Table};
 use crate::events::{ItemField, Refusal, WorkItem};
@@ -54,12 +54,12 @@ pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
     })
 }
 
-fn event(issue: &Value, harvest: &mut Harvest) -> Result<WorkItem, Refusal> {
+fn event(issue: &Value, collector: &mut Collector) -> Result<WorkItem, Refusal> {
     let (mut item, key, fields) = (item(issue)?, issue.required("key")?, issue.at("fields"));
     let absent: Vec<_> =
         ["summary", "description"].into_iter().filter(|name| !fields.has(name)).collect();
     if !absent.is_empty() {
-        harvest.warn(format!(
+        collector.warn(format!(
             "these issues come with no {}; ask for more with fields=*all",
             absent.join(" or ")
         ));
@@ -78,80 +78,80 @@ fn event(issue: &Value, harvest: &mut Harvest) -> Result<WorkItem, Refusal> {
         [("bugfix", &["bug", "defect"][..]), ("feature", &["story", "feature", "new feature"])];
     let task_type = kinds.iter().find(|(_, names)| fields.is("issuetype.name", names));
     Ok(WorkItem {
-        repo: item::repo_of_key(&key, "jira", harvest),
+        repo: item::repo_of_key(&key, "jira", collector),
         omitted: item::omitted(fields, &KEYS),
         task_type: task_type.map(|(word, _)| (*word).to_owned()),
         ..item.into_event(key, fields.time(&["updated", "created"])?, closed)
     })
 }
 
-pub(super) fn read(issue: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
-    event(issue, harvest).map(|event| harvest.add(event))
+pub(super) fn read(issue: &Value, collector: &mut Collector) -> Result<(), Refusal> {
+    event(issue, collector).map(|event| collector.add(event))
 }
 
-pub(super) fn read_page(page: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+pub(super) fn read_page(page: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     let issues = page.list("issues");
     let (start, total) = (page.at("startAt").as_u64().unwrap_or(0), page.at("total").as_u64());
     if page.first(&["nextPageToken"]).is_some() || page.at("isLast") == false {
-        harvest.warn_of_pages("it is not the last, so fetch the next with its nextPageToken");
+        collector.warn_of_pages("it is not the last, so fetch the next with its nextPageToken");
     } else if let Some(total) =
         total.filter(|&total| total > issues.len() as u64 && !issues.is_empty())
     {
         let held = count(issues.len(), "issue");
-        harvest.warn_of_pages(&format!("it holds {held} of {total}, from startAt={start}"));
+        collector.warn_of_pages(&format!("it holds {held} of {total}, from startAt={start}"));
     } else if issues.is_empty() {
-        harvest.warn(
+        collector.warn(
             "the search found no issues; JIRA also answers so when the credentials are wrong",
         );
     }
-    harvest.each(issues, read);
+    collector.each(issues, read);
     Ok(())
 }
 
-pub(super) fn read_webhook(webhook: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+pub(super) fn read_webhook(webhook: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     let (issue, kind) = (webhook.at("issue"), webhook.required("webhookEvent")?);
     match kind.to_lowercase().as_str() {
-        "jira:issue_created" | "jira:issue_updated" => read(issue, harvest)?,
+        "jira:issue_created" | "jira:issue_updated" => read(issue, collector)?,
         "jira:issue_deleted" => {
             let key = issue.required("key")?;
             let named = WorkItem {
-                repo: item::repo_of_key(&key, "jira", harvest),
+                repo: item::repo_of_key(&key, "jira", collector),
                 issue_id: key,
                 ..WorkItem::default()
             };
-            harvest.add(item::deletion(named, webhook.time(&["timestamp"])?));
+            collector.add(item::deletion(named, webhook.time(&["timestamp"])?));
         }
         // The issue in a comment's webhook lacks its description, and would erase it.
-        _ => harvest.warn(format!("JIRA's {kind:?} webhook is ignored; only issues' are read")),
+        _ => collector.warn(format!("JIRA's {kind:?} webhook is ignored; only issues' are read")),
     }
     // An issue that moves to another project gets a new key.
     let moved =
         webhook.list("changelog.items").into_iter().find(|change| change.is("field", &["key"]));
     if let Some(old_key) = moved.and_then(|change| change.first(&["fromString"])) {
         let named = WorkItem {
-            repo: item::repo_of_key(&old_key, "jira", harvest),
+            repo: item::repo_of_key(&old_key, "jira", collector),
             issue_id: old_key,
             ..WorkItem::default()
         };
-        harvest.add(item::deletion(named, webhook.time(&["timestamp"])?));
+        collector.add(item::deletion(named, webhook.time(&["timestamp"])?));
     }
     Ok(())
 }
 
-pub(super) fn read_export(table: &Table, harvest: &mut Harvest) {
-    let dates = table.dates(&["Updated", "Created"], harvest.options);
+pub(super) fn read_export(table: &Table, collector: &mut Collector) {
+    let dates = table.dates(&["Updated", "Created"], collector.options);
     let omitted = table.omitted();
     if omitted.contains(&ItemField::Body) {
-        harvest
+        collector
             .warn("the export has no Description column; export all fields, not the current ones");
     }
-    let rows = table.each_row(harvest, |row, harvest| {
-        let time = dates.of_row(row, harvest)?;
+    let rows = table.each_row(collector, |row, collector| {
+        let time = dates.of_row(row, collector)?;
         let issue = json!({ "key": row.required("Issue key")?, "fields": fields(row, time.map(|it| it.to_string()))? });
-        event(&issue, harvest).map(|event| harvest.add(WorkItem { omitted: omitted.clone(), ..event }))
+        event(&issue, collector).map(|event| collector.add(WorkItem { omitted: omitted.clone(), ..event }))
     });
     if rows == EXPORT_ROWS {
-        harvest.warn("this may be one page of several: it has exactly the 1,000 rows at which JIRA's export stops");
+        collector.warn("this may be one page of several: it has exactly the 1,000 rows at which JIRA's export stops");
     }
 }
 

@@ -4,13 +4,13 @@ use quick_xml::Reader;
 use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 
-use super::harvest::Harvest;
+use super::collector::Collector;
 use super::{dates, table};
 use crate::events::{Failure, Metric, Refusal, derived_id, limits};
 use crate::text::shorten;
 
 #[derive(Default)]
-struct Report {
+struct TestReport {
     name: Option<String>,
     started: Option<String>,
     /// As the root, the outermost suites and the cases each give it.
@@ -20,16 +20,16 @@ struct Report {
     failures: Vec<Failure>,
 }
 
-pub fn read(text: &str, harvest: &mut Harvest) -> Result<(), Refusal> {
+pub fn read(text: &str, collector: &mut Collector) -> Result<(), Refusal> {
     let report = parse(text)?;
-    let stage = harvest.options.stage.clone().or(report.name).unwrap_or("tests".into());
+    let stage = collector.options.stage.clone().or(report.name).unwrap_or("tests".into());
     let time = report
         .started
-        .map(|text| dates::parse(&text, None).and_then(|it| table::in_zone(it, harvest)));
+        .map(|text| dates::parse(&text, None).and_then(|it| table::in_zone(it, collector)));
     let time = time.transpose().map_err(|fault| Refusal::field("timestamp", fault))?;
     // A report need not say when it ran, and no two runs take quite the same times.
     let (repo, bare) = (
-        harvest.options.repo.as_deref().unwrap_or_default().to_lowercase(),
+        collector.options.repo.as_deref().unwrap_or_default().to_lowercase(),
         text.split_whitespace().collect::<String>(),
     );
     let run = derived_id(&[repo.as_bytes(), stage.as_bytes(), bare.as_bytes()]);
@@ -45,7 +45,7 @@ pub fn read(text: &str, harvest: &mut Harvest) -> Result<(), Refusal> {
         duration.into_iter().chain(counts.map(|(name, count)| (name, count.into())))
     {
         let id = Some(format!("junit:{run}:{metric}"));
-        harvest.add(Metric {
+        collector.add(Metric {
             id,
             time,
             stage: stage.clone(),
@@ -55,7 +55,7 @@ pub fn read(text: &str, harvest: &mut Harvest) -> Result<(), Refusal> {
         });
     }
     for (nth, failure) in report.failures.into_iter().enumerate() {
-        harvest.add(Failure {
+        collector.add(Failure {
             id: Some(format!("junit:{run}:{nth}")),
             time,
             stage: stage.clone(),
@@ -65,10 +65,10 @@ pub fn read(text: &str, harvest: &mut Harvest) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn parse(text: &str) -> Result<Report, Refusal> {
+fn parse(text: &str) -> Result<TestReport, Refusal> {
     let mut reader = Reader::from_str(text);
     reader.config_mut().expand_empty_elements = true;
-    let (mut report, mut open) = (Report::default(), Vec::<String>::new());
+    let (mut report, mut open) = (TestReport::default(), Vec::<String>::new());
     let (mut suite, mut case) = ("(suite)".to_owned(), None::<Failure>);
     loop {
         let line = |position: u64| {

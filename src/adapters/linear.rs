@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::collector::Collector;
 use super::fields::Fields;
-use super::harvest::Harvest;
 use super::item::{self, RawWorkItem};
 use super::table::Table;
 use crate::events::{ItemField, Refusal, WorkItem};
@@ -25,7 +25,7 @@ pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
     })
 }
 
-fn event(issue: &Value, harvest: &mut Harvest) -> Result<WorkItem, Refusal> {
+fn event(issue: &Value, collector: &mut Collector) -> Result<WorkItem, Refusal> {
     let joined = || Some(format!("{}-{}", issue.first(&["team.key"])?, issue.first(&["number"])?));
     let key = issue.required("identifier").or_else(|fault| joined().ok_or(fault))?;
     let has_ended = ["completedAt", "canceledAt", "archivedAt"]
@@ -33,7 +33,7 @@ fn event(issue: &Value, harvest: &mut Harvest) -> Result<WorkItem, Refusal> {
         .any(|time| issue.first(&[time]).is_some());
     let closed =
         has_ended || item::is_final_state(issue.first(&["state.type", "state.name", "state"]));
-    let repo = item::repo_of_key(&key, "linear", harvest);
+    let repo = item::repo_of_key(&key, "linear", collector);
     let event = item(issue)?.into_event(key, issue.time(&["updatedAt", "createdAt"])?, closed);
     let named = issue.text("priority").and_then(|rank| PRIORITIES.get(rank.parse::<usize>().ok()?));
     Ok(WorkItem {
@@ -43,7 +43,7 @@ fn event(issue: &Value, harvest: &mut Harvest) -> Result<WorkItem, Refusal> {
     })
 }
 
-pub(super) fn read(issue: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+pub(super) fn read(issue: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     let keys = [
         // A webhook leaves out a description that is empty, and GraphQL one that was not asked for.
         (ItemField::Body, &["description", "teamId"][..]),
@@ -51,37 +51,37 @@ pub(super) fn read(issue: &Value, harvest: &mut Harvest) -> Result<(), Refusal> 
         (ItemField::Comments, &["comments"]),
         (ItemField::Closed, &["state", "completedAt"]),
     ];
-    let event = WorkItem { omitted: item::omitted(issue, &keys), ..event(issue, harvest)? };
+    let event = WorkItem { omitted: item::omitted(issue, &keys), ..event(issue, collector)? };
     if event.omitted.contains(&ItemField::Body) {
-        harvest.warn("these issues come with no description; ask for it in the query");
+        collector.warn("these issues come with no description; ask for it in the query");
     }
     if issue.at("trashed") == true {
-        harvest.add(item::deletion(event, issue.time(&["archivedAt"])?));
+        collector.add(item::deletion(event, issue.time(&["archivedAt"])?));
     } else {
-        harvest.add(event);
+        collector.add(event);
     }
     Ok(())
 }
 
-pub(super) fn read_webhook(webhook: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+pub(super) fn read_webhook(webhook: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     if !webhook.is("type", &["issue"]) {
-        harvest.warn(format!(
+        collector.warn(format!(
             "Linear's {:?} webhook is ignored; only issues' are read",
             webhook.required("type")?
         ));
     } else if webhook.is("action", &["remove"]) {
-        let event = event(webhook.at("data"), harvest)?;
-        harvest.add(item::deletion(event, webhook.time(&["createdAt"])?));
+        let event = event(webhook.at("data"), collector)?;
+        collector.add(item::deletion(event, webhook.time(&["createdAt"])?));
     } else {
-        read(webhook.at("data"), harvest)?;
+        read(webhook.at("data"), collector)?;
     }
     Ok(())
 }
 
-pub(super) fn read_export(table: &Table, harvest: &mut Harvest) {
-    let dates = table.dates(&["Updated", "Created"], harvest.options);
+pub(super) fn read_export(table: &Table, collector: &mut Collector) {
+    let dates = table.dates(&["Updated", "Created"], collector.options);
     let omitted = table.omitted();
-    table.each_row(harvest, |row, harvest| {
+    table.each_row(collector, |row, collector| {
         let issue = json!({
             "identifier": row.required("ID")?,
             "title": row.required("Title")?,
@@ -92,8 +92,8 @@ pub(super) fn read_export(table: &Table, harvest: &mut Harvest) {
             "completedAt": row.get("Completed"),
             "canceledAt": row.get("Canceled"),
             "archivedAt": row.get("Archived"),
-            "updatedAt": dates.of_row(row, harvest)?,
+            "updatedAt": dates.of_row(row, collector)?,
         });
-        event(&issue, harvest).map(|event| harvest.add(WorkItem { omitted: omitted.clone(), ..event }))
+        event(&issue, collector).map(|event| collector.add(WorkItem { omitted: omitted.clone(), ..event }))
     });
 }

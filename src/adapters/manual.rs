@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::collector::Collector;
 use super::fields::Fields;
-use super::harvest::Harvest;
 use super::item::RawWorkItem;
 use crate::events::{Refusal, derived_id};
 
@@ -36,15 +36,15 @@ pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
     })
 }
 
-pub(super) fn read(issue: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+pub(super) fn read(issue: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     let item = item(issue)?;
-    let id = harvest.options.issue.clone().unwrap_or_else(|| item.id.clone());
-    harvest.add(item.into_event(id, None, false));
+    let id = collector.options.issue.clone().unwrap_or_else(|| item.id.clone());
+    collector.add(item.into_event(id, None, false));
     Ok(())
 }
 
 /// The title and the labels are in the front matter, or else the first line and a `Labels: a, b` under it.
-pub(super) fn read_text(text: &str, harvest: &mut Harvest) -> Result<(), Refusal> {
+pub(super) fn read_text(text: &str, collector: &mut Collector) -> Result<(), Refusal> {
     let mut text = text.trim_start();
     let mut stated = Value::Null;
     if let Some((front_matter, rest)) =
@@ -70,5 +70,5 @@ pub(super) fn read_text(text: &str, harvest: &mut Harvest) -> Result<(), Refusal
     let labels: Vec<_> =
         labels.map(|it| it.trim_matches([' ', '*'])).filter(|it| !it.is_empty()).collect();
     let description = lines.collect::<Vec<_>>().join("\n");
-    read(&json!({ "title": title, "description": description.trim(), "labels": labels }), harvest)
+    read(&json!({ "title": title, "description": description.trim(), "labels": labels }), collector)
 }

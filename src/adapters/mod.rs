@@ -22,13 +22,13 @@
 
 mod adf;
 mod agents;
+mod collector;
 pub(crate) mod commits;
 mod dates;
 mod detect;
 pub(crate) mod fields;
 pub mod github;
 pub mod harness;
-mod harvest;
 mod item;
 pub mod jira;
 mod json_records;

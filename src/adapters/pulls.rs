@@ -7,8 +7,8 @@ use indexmap::IndexSet;
 use regex::Regex;
 use serde_json::Value;
 
+use super::collector::Collector;
 use super::fields::Fields;
-use super::harvest::Harvest;
 use super::{Config, agents, github};
 use crate::events::{AttemptResult, Event, Outcome, Refusal, Revert, Timestamp, WorkItem};
 use crate::processors::task_type;
@@ -62,7 +62,7 @@ pub fn is_telling(pull: &Value, config: &Config) -> bool {
 pub fn consequences(
     pull: &Value,
     item: &WorkItem,
-    harvest: &mut Harvest,
+    collector: &mut Collector,
 ) -> Result<Vec<Event>, Refusal> {
     if !item.closed {
         return Ok(Vec::new());
@@ -87,9 +87,9 @@ pub fn consequences(
 
     let author = pull.first(&["user.login", "author.login"]).unwrap_or_default();
     if !(pull.has("user") || pull.has("author") && pull.has("headRefName")) {
-        harvest.warn("these pull requests lack an author or a branch, so an agent's may go unnoticed; with gh, add author and headRefName to --json");
+        collector.warn("these pull requests lack an author or a branch, so an agent's may go unnoticed; with gh, add author and headRefName to --json");
     }
-    let Some(persona) = agents::persona(&author, &branch, &item.labels, &harvest.options.config)
+    let Some(persona) = agents::persona(&author, &branch, &item.labels, &collector.options.config)
     else {
         return Ok(Vec::new());
     };
@@ -100,7 +100,7 @@ pub fn consequences(
             .any(|key| pull.has(key) || pull.at("pull_request").has(key))
         || pull.at("state") == "CLOSED";
     if !is_known {
-        harvest.warn("an agent's closed pull request does not say whether it was merged, so it is no outcome; list it from /pulls");
+        collector.warn("an agent's closed pull request does not say whether it was merged, so it is no outcome; list it from /pulls");
         return Ok(Vec::new());
     }
     let commit = pull.first(&["merge_commit_sha", "mergeCommit.oid"]).filter(|_| is_merged);
@@ -205,12 +205,16 @@ pub(super) fn revert(repo: &str, change_id: String, time: Option<Timestamp>) -> 
 }
 
 /// Only a revert that reaches the default branch has undone anything.
-pub fn read_push(push: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+pub fn read_push(push: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     let default =
         push.first(&["repository.default_branch"]).map(|branch| format!("refs/heads/{branch}"));
     for commit in push.list("commits").into_iter().filter(|_| push.text("ref") == default) {
         for change_id in undone_commits(&commit.text("message").unwrap_or_default()) {
-            harvest.add(revert(&github::repo(push, push), change_id, commit.time(&["timestamp"])?));
+            collector.add(revert(
+                &github::repo(push, push),
+                change_id,
+                commit.time(&["timestamp"])?,
+            ));
         }
     }
     Ok(())

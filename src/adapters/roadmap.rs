@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::collector::Collector;
 use super::fields::Fields;
-use super::harvest::Harvest;
 use super::item::{self, RawWorkItem};
 use crate::events::{Refusal, WorkItem};
 
@@ -22,15 +22,15 @@ pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
     })
 }
 
-pub(super) fn read(issue: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+pub(super) fn read(issue: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     let key = issue.required("identifier").or_else(|fault| issue.first(&["id"]).ok_or(fault))?;
     let (time, closed) =
         (issue.time(&["updatedAt", "createdAt"])?, item::is_final_state(issue.text("state")));
     let event = WorkItem {
-        repo: item::repo_of_key(&key, "roadmap", harvest),
+        repo: item::repo_of_key(&key, "roadmap", collector),
         has_spec: !issue.at("spec").is_null() || !issue.list("plans").is_empty(),
         ..item(issue)?.into_event(key, time, closed)
     };
-    harvest.add(event);
+    collector.add(event);
     Ok(())
 }

@@ -2,21 +2,21 @@
 
 use serde_json::Value;
 
+use super::collector::Collector;
 use super::fields::Fields;
 use super::github;
-use super::harvest::Harvest;
 use crate::events::{Failure, Metric, Refusal};
 
 const FAILED: [&str; 3] = ["failure", "timed_out", "startup_failure"];
 
-pub fn read(run: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
-    read_within(run, &Value::Null, harvest)
+pub fn read(run: &Value, collector: &mut Collector) -> Result<(), Refusal> {
+    read_within(run, &Value::Null, collector)
 }
 
-pub fn read_within(run: &Value, webhook: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+pub fn read_within(run: &Value, webhook: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     // Only the last word on a run is read, so it does not matter in which order the others arrive.
     if !run.is("conclusion", &FAILED) && !run.is("conclusion", &["success"]) {
-        harvest.warn("runs and jobs that are unfinished, cancelled or skipped are ignored");
+        collector.warn("runs and jobs that are unfinished, cancelled or skipped are ignored");
         return Ok(());
     }
     let is_job = run.has("steps") || run.has("run_id");
@@ -44,13 +44,13 @@ pub fn read_within(run: &Value, webhook: &Value, harvest: &mut Harvest) -> Resul
         (Some(start), Some(end)) => {
             let value = (end.0 - start.0).max(0) as f64 / 1e6;
             let (repo, stage, metric) = (repo.clone(), stage.clone(), "duration_seconds".to_owned());
-            harvest.add(Metric { id: id("duration"), repo, time, stage, metric, value, ..Metric::default() });
+            collector.add(Metric { id: id("duration"), repo, time, stage, metric, value, ..Metric::default() });
         }
-        _ => harvest.warn("these runs lack a start or an end, so they have no duration; with gh, add startedAt and updatedAt to --json"),
+        _ => collector.warn("these runs lack a start or an end, so they have no duration; with gh, add startedAt and updatedAt to --json"),
     }
     if run.is("conclusion", &FAILED) {
         let step = run.list("steps").into_iter().find(|step| step.is("conclusion", &FAILED));
-        harvest.add(Failure {
+        collector.add(Failure {
             id: id("failure"),
             repo: repo.clone(),
             time,
@@ -68,6 +68,6 @@ pub fn read_within(run: &Value, webhook: &Value, harvest: &mut Harvest) -> Resul
     // `gh run view` puts the jobs inside their run.
     let around =
         serde_json::json!({ "workflow": { "name": name }, "repository": { "full_name": repo } });
-    harvest.each(run.list("jobs"), |job, harvest| read_within(job, &around, harvest));
+    collector.each(run.list("jobs"), |job, collector| read_within(job, &around, collector));
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! A table of `timestamp,value`, as metrics.
 
-use super::harvest::Harvest;
+use super::collector::Collector;
 use super::table::Table;
 use crate::events::{Failure, Metric, Refusal};
 use crate::text::shorten;
@@ -10,21 +10,21 @@ pub const VALUE: &str = "value";
 /// What CI servers call a run that did not pass.
 const FAILED: [&str; 4] = ["failure", "failed", "error", "unstable"];
 
-pub fn read(table: &Table, harvest: &mut Harvest) {
-    let (dates, options) = (table.dates(&TIME, harvest.options), harvest.options);
+pub fn read(table: &Table, collector: &mut Collector) {
+    let (dates, options) = (table.dates(&TIME, collector.options), collector.options);
     let mark = table.column(VALUE).iter().find_map(|cell| evident_decimal_mark(cell));
-    table.each_row(harvest, |row, harvest| {
+    table.each_row(collector, |row, collector| {
         let stage = row.get("stage").or(options.stage.as_deref()).or(table.stem());
         let stage = stage.ok_or_else(|| {
             Refusal::field("stage", "is required; give it in a column or with --stage")
         })?;
         let metric = row.get("metric").or(options.metric.as_deref()).unwrap_or(VALUE).to_owned();
         let time =
-            Some(dates.of_row(row, harvest)?.ok_or_else(|| Refusal::field(TIME[0], "is empty"))?);
+            Some(dates.of_row(row, collector)?.ok_or_else(|| Refusal::field(TIME[0], "is empty"))?);
         let value =
             number(row.required(VALUE)?, mark).map_err(|fault| Refusal::field(VALUE, fault))?;
         let repo = row.get("repo").unwrap_or_default();
-        harvest.add(Metric {
+        collector.add(Metric {
             repo: repo.into(),
             time,
             stage: stage.into(),
@@ -37,7 +37,7 @@ pub fn read(table: &Table, harvest: &mut Harvest) {
             row.get("result").map(str::to_lowercase).filter(|it| FAILED.contains(&it.as_str()))
         {
             let message = Some(format!("The run's result was {result}."));
-            harvest.add(Failure {
+            collector.add(Failure {
                 repo: repo.into(),
                 time,
                 stage: stage.into(),

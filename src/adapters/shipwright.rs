@@ -3,8 +3,8 @@
 
 use serde_json::{Map, Value, json};
 
+use super::collector::Collector;
 use super::fields::Fields;
-use super::harvest::Harvest;
 use crate::events::{AttemptResult, Outcome, Refusal, StageResult, Timestamp, derived_id};
 use crate::text::shorten;
 
@@ -17,17 +17,17 @@ pub(super) fn is_a_line(it: &Value) -> bool {
 }
 
 /// A line of either log.
-pub(super) fn read_line(line: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+pub(super) fn read_line(line: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     match line.first(&["type"]).map(|it| it.to_lowercase()).as_deref() {
-        None => read_run(line, "outcomes.jsonl", harvest),
+        None => read_run(line, "outcomes.jsonl", collector),
         Some("pipeline.started") => {
             let facts = ["template", "complexity", "model"]
                 .map(|key| (key.to_owned(), line.at(key).clone()));
-            harvest.runs_started.insert(issue(line), facts.into_iter().collect());
+            collector.runs_started.insert(issue(line), facts.into_iter().collect());
             Ok(())
         }
         Some("pipeline.completed") => {
-            let mut run = harvest.runs_started.remove(&issue(line)).unwrap_or_default();
+            let mut run = collector.runs_started.remove(&issue(line)).unwrap_or_default();
             run.retain(|key, _| known(line, &[key]).is_none());
             run.extend(
                 line.as_object()
@@ -37,11 +37,11 @@ pub(super) fn read_line(line: &Value, harvest: &mut Harvest) -> Result<(), Refus
                     .map(|(key, value)| (key.clone(), value.clone()))
                     .collect::<Vec<_>>(),
             );
-            read_run(&run.into(), "events.jsonl", harvest)
+            read_run(&run.into(), "events.jsonl", collector)
         }
         Some(kind @ ("stage.completed" | "stage.failed")) => {
             let has_failed = kind == "stage.failed" || line.is("result", &FAILED);
-            harvest.add(StageResult {
+            collector.add(StageResult {
                 time: time(line)?,
                 issue_id: issue(line),
                 stage: line.required("stage")?,
@@ -54,7 +54,7 @@ pub(super) fn read_line(line: &Value, harvest: &mut Harvest) -> Result<(), Refus
             Ok(())
         }
         Some(_) => {
-            harvest.warn("lines that are not about a run or the end of a stage are passed over");
+            collector.warn("lines that are not about a run or the end of a stage are passed over");
             Ok(())
         }
     }
@@ -85,17 +85,17 @@ pub(super) fn state(text: &str) -> Option<Value> {
     is_one.then(|| keys.into())
 }
 
-pub(super) fn read_state(state: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
-    read_run(state, "pipeline-state.md", harvest)
+pub(super) fn read_state(state: &Value, collector: &mut Collector) -> Result<(), Refusal> {
+    read_run(state, "pipeline-state.md", collector)
 }
 
-fn read_run(run: &Value, file: &str, harvest: &mut Harvest) -> Result<(), Refusal> {
+fn read_run(run: &Value, file: &str, collector: &mut Collector) -> Result<(), Refusal> {
     let key = if run.has("result") { "result" } else { "status" };
     let result = match run.required(key)? {
         _ if run.is(key, &SUCCEEDED) => AttemptResult::Success,
         _ if run.is(key, &FAILED) => AttemptResult::Failure,
         word if run.is(key, &UNFINISHED) => {
-            harvest.warn(format!(
+            collector.warn(format!(
                 "a run that is {word} has neither succeeded nor failed, and is passed over"
             ));
             return Ok(());
@@ -152,9 +152,9 @@ fn read_run(run: &Value, file: &str, harvest: &mut Harvest) -> Result<(), Refusa
         .map(|start| format!("run:{}:{start}:{result}", outcome.issue_id));
     if time.is_none() {
         outcome.id =
-            Some(derived_id(&[json!([outcome, harvest.options.repo]).to_string().as_bytes()]));
+            Some(derived_id(&[json!([outcome, collector.options.repo]).to_string().as_bytes()]));
     }
-    harvest.add(outcome);
+    collector.add(outcome);
     Ok(())
 }
 

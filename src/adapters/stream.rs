@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::harvest::Harvest;
+use super::collector::Collector;
 use super::json_records::JsonRecords;
 use super::{Format, Options, Piece, Record, detect, junit, manual, shipwright, table};
 use crate::events::{Refusal, limits};
@@ -29,32 +29,32 @@ pub fn read(
     take: &mut dyn FnMut(Piece) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut input = decoded(input);
-    let harvest = &mut Harvest::new(options, name);
+    let collector = &mut Collector::new(options, name);
     let mut head = Vec::new();
-    match sniff(&mut input, &mut head, name, harvest)? {
+    match sniff(&mut input, &mut head, name, collector)? {
         Kind::Json => {
             for record in JsonRecords::new(head.chain(input), name) {
                 let record = record?;
-                harvest.source = record.source;
-                read_json(record.payload, harvest);
-                harvest.pieces.drain(..).try_for_each(&mut *take)?;
+                collector.source = record.source;
+                read_json(record.payload, collector);
+                collector.pieces.drain(..).try_for_each(&mut *take)?;
             }
-            harvest.source = name.to_owned();
-            if PAGE_SIZES.contains(&harvest.listed_issues) {
-                harvest.warn(format!(
+            collector.source = name.to_owned();
+            if PAGE_SIZES.contains(&collector.listed_issues) {
+                collector.warn(format!(
                     "this may be one page of several: it lists exactly {} issues; `gh api --paginate`, or `gh issue list` with a higher --limit, fetches all",
-                    harvest.listed_issues
+                    collector.listed_issues
                 ));
             }
         }
         kind => {
             input.take(limits::DOCUMENT_BYTES as u64 + 1).read_to_end(&mut head)?;
-            if let Err(fault) = read_whole(&head, kind, name, harvest) {
-                harvest.refuse(head, fault);
+            if let Err(fault) = read_whole(&head, kind, name, collector) {
+                collector.refuse(head, fault);
             }
         }
     }
-    harvest.pieces.drain(..).try_for_each(take)
+    collector.pieces.drain(..).try_for_each(take)
 }
 
 /// The records of an input that can only be JSON: lines, an array, or objects one after another.
@@ -75,18 +75,18 @@ pub fn read_message(payload: &[u8], source: &str, options: &Options) -> Option<V
     if detect::opens_as_an_event(payload) {
         return None;
     }
-    let mut harvest = Harvest::new(options, source);
+    let mut collector = Collector::new(options, source);
     let text = str::from_utf8(payload).ok()?.trim_start_matches('\u{feff}');
     let is_known = match text.trim_start().as_bytes().first()? {
-        b'{' | b'[' => detect::read(&serde_json::from_str(text).ok()?, &mut harvest),
-        b'<' => junit::read(text, &mut harvest).map(|()| true),
-        _ => Ok(table::read(text, source, &mut harvest)),
+        b'{' | b'[' => detect::read(&serde_json::from_str(text).ok()?, &mut collector),
+        b'<' => junit::read(text, &mut collector).map(|()| true),
+        _ => Ok(table::read(text, source, &mut collector)),
     };
     match is_known {
-        Ok(is_known) => is_known.then_some(harvest.pieces),
+        Ok(is_known) => is_known.then_some(collector.pieces),
         Err(fault) => {
-            harvest.refuse(payload, fault);
-            Some(harvest.pieces)
+            collector.refuse(payload, fault);
+            Some(collector.pieces)
         }
     }
 }
@@ -96,15 +96,15 @@ fn sniff(
     input: &mut impl BufRead,
     head: &mut Vec<u8>,
     name: &str,
-    harvest: &mut Harvest,
+    collector: &mut Collector,
 ) -> io::Result<Kind> {
-    match harvest.options.format {
+    match collector.options.format {
         Format::Events => return Ok(Kind::Json),
         Format::Junit => return Ok(Kind::Xml),
         Format::Csv => return Ok(Kind::Text),
         _ => {}
     }
-    let may_be_prose = is_prose(name, harvest.options);
+    let may_be_prose = is_prose(name, collector.options);
     let mut is_in_headers = false;
     for _ in 0..table::TITLE_ROWS * 2 {
         let is_first = head.trim_ascii().is_empty();
@@ -128,7 +128,7 @@ fn sniff(
             (is_in_headers || (is_first && text.starts_with("HTTP/"))) && !text.trim().is_empty();
         if is_in_headers {
             if text.to_lowercase().starts_with("link:") && text.contains("rel=\"next\"") {
-                harvest.warn_of_pages("its Link header names a next page");
+                collector.warn_of_pages("its Link header names a next page");
             }
             head.push(b'\n');
             continue;
@@ -148,17 +148,17 @@ fn is_prose(name: &str, options: &Options) -> bool {
             && [".md", ".markdown", ".txt"].iter().any(|it| name.ends_with(it)))
 }
 
-fn read_json(payload: Vec<u8>, harvest: &mut Harvest) {
+fn read_json(payload: Vec<u8>, collector: &mut Collector) {
     if payload.len() > limits::DOCUMENT_BYTES {
-        return harvest.refuse(payload, too_large());
+        return collector.refuse(payload, too_large());
     }
-    let is_own = harvest.options.format == Format::Events || detect::opens_as_an_event(&payload);
+    let is_own = collector.options.format == Format::Events || detect::opens_as_an_event(&payload);
     // What is not JSON at all is passed on too, to be told apart and refused in one place.
     let document = if is_own { None } else { serde_json::from_slice(&payload).ok() };
-    match document.map_or(Ok(false), |document| detect::read(&document, harvest)) {
+    match document.map_or(Ok(false), |document| detect::read(&document, collector)) {
         Ok(true) => {}
-        Ok(false) => harvest.pass(payload),
-        Err(fault) => harvest.refuse(payload, fault),
+        Ok(false) => collector.pass(payload),
+        Err(fault) => collector.refuse(payload, fault),
     }
 }
 
@@ -169,7 +169,12 @@ fn too_large() -> Refusal {
     ))
 }
 
-fn read_whole(bytes: &[u8], kind: Kind, name: &str, harvest: &mut Harvest) -> Result<(), Refusal> {
+fn read_whole(
+    bytes: &[u8],
+    kind: Kind,
+    name: &str,
+    collector: &mut Collector,
+) -> Result<(), Refusal> {
     if bytes.len() > limits::DOCUMENT_BYTES {
         return Err(too_large());
     }
@@ -179,25 +184,25 @@ fn read_whole(bytes: &[u8], kind: Kind, name: &str, harvest: &mut Harvest) -> Re
         ));
     }
     let text = str::from_utf8(bytes).map(Into::into).unwrap_or_else(|_| {
-        harvest.warn("it is not UTF-8, so it is read as Windows-1252; if accents look wrong, save it as UTF-8");
+        collector.warn("it is not UTF-8, so it is read as Windows-1252; if accents look wrong, save it as UTF-8");
         encoding_rs::WINDOWS_1252.decode(bytes).0
     });
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     match kind {
-        Kind::Xml => junit::read(&text, harvest),
+        Kind::Xml => junit::read(&text, collector),
         _ if text.trim().is_empty() => {
-            harvest.warn("it is empty");
+            collector.warn("it is empty");
             Ok(())
         }
         _ if let Some(state) =
-            shipwright::state(&text).filter(|_| harvest.options.format == Format::Auto) =>
+            shipwright::state(&text).filter(|_| collector.options.format == Format::Auto) =>
         {
-            shipwright::read_state(&state, harvest)
+            shipwright::read_state(&state, collector)
         }
-        _ if harvest.options.format != Format::Manual && table::read(&text, name, harvest) => {
+        _ if collector.options.format != Format::Manual && table::read(&text, name, collector) => {
             Ok(())
         }
-        _ if is_prose(name, harvest.options) => manual::read_text(&text, harvest),
+        _ if is_prose(name, collector.options) => manual::read_text(&text, collector),
         _ => Err(Refusal::record(format!(
             "it opens with {:?}, and is not JSON, JUnit XML, or a table with the columns Issue key and Summary (JIRA), \
              ID and Title (Linear) or timestamp and value; for an issue in plain text, add --format manual",

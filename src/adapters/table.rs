@@ -2,8 +2,8 @@
 
 use csv::StringRecord;
 
+use super::collector::Collector;
 use super::dates::{self, DateOrder, Written};
-use super::harvest::Harvest;
 use super::{Options, jira, linear, series};
 use crate::events::{ItemField, Refusal, Timestamp};
 use crate::text::{count, same_word};
@@ -12,7 +12,7 @@ use crate::text::{count, same_word};
 pub const TITLE_ROWS: usize = 30;
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
-type Reader = fn(&Table, &mut Harvest);
+type Reader = fn(&Table, &mut Collector);
 
 pub struct Table<'a> {
     name: &'a str,
@@ -57,11 +57,14 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = csv::Result<String
 }
 
 /// False if no line near the top is a known header.
-pub fn read(text: &str, name: &str, harvest: &mut Harvest) -> bool {
+pub fn read(text: &str, name: &str, collector: &mut Collector) -> bool {
     let mut start = 0;
     for (lines_above, line) in text.split_inclusive('\n').take(TITLE_ROWS).enumerate() {
         if let Some((separator, header, reader)) = header(line) {
-            reader(&Table { name, text: &text[start..], lines_above, separator, header }, harvest);
+            reader(
+                &Table { name, text: &text[start..], lines_above, separator, header },
+                collector,
+            );
             return true;
         }
         start += line.len();
@@ -112,12 +115,12 @@ impl Table<'_> {
     /// Reads each row, refusing those that are broken, and gives their number.
     pub fn each_row(
         &self,
-        harvest: &mut Harvest,
-        mut read: impl FnMut(&Row, &mut Harvest) -> Result<(), Refusal>,
+        collector: &mut Collector,
+        mut read: impl FnMut(&Row, &mut Collector) -> Result<(), Refusal>,
     ) -> usize {
         let mut rows = 0;
         for (row, text, line) in self.rows() {
-            (harvest.source, rows) = (format!("{}:{line}", self.name), rows + 1);
+            (collector.source, rows) = (format!("{}:{line}", self.name), rows + 1);
             let filled = row.cells.len()
                 - row.cells.iter().rev().take_while(|cell| cell.trim().is_empty()).count();
             let read = if text.matches('"').count() % 2 == 1 && text.trim_end().contains('\n') {
@@ -131,15 +134,15 @@ impl Table<'_> {
                     self.header.len()
                 )))
             } else {
-                read(&row, harvest)
+                read(&row, collector)
             };
             if let Err(fault) = read {
-                harvest.refuse(text.trim_end(), fault);
+                collector.refuse(text.trim_end(), fault);
             }
         }
-        harvest.source = self.name.to_owned();
+        collector.source = self.name.to_owned();
         if rows == 0 {
-            harvest.warn("it has a header and no rows");
+            collector.warn("it has a header and no rows");
         }
         rows
     }
@@ -189,23 +192,27 @@ pub struct Dates {
 }
 
 impl Dates {
-    pub fn of_row(&self, row: &Row, harvest: &mut Harvest) -> Result<Option<Timestamp>, Refusal> {
+    pub fn of_row(
+        &self,
+        row: &Row,
+        collector: &mut Collector,
+    ) -> Result<Option<Timestamp>, Refusal> {
         let Some((heading, cell)) = self.headings.iter().find_map(|it| Some((it, row.get(it)?)))
         else {
             return Ok(None);
         };
-        if harvest.options.config.date_order.is_none() && dates::may_start_with_its_year(cell) {
-            harvest.warn("its dates are read with the year last; if that comes first, say so with --date-order year-first");
+        if collector.options.config.date_order.is_none() && dates::may_start_with_its_year(cell) {
+            collector.warn("its dates are read with the year last; if that comes first, say so with --date-order year-first");
         }
-        let time = dates::parse(cell, self.order).and_then(|written| in_zone(written, harvest));
+        let time = dates::parse(cell, self.order).and_then(|written| in_zone(written, collector));
         time.map(Some).map_err(|fault| Refusal::field(heading, fault))
     }
 }
 
-pub fn in_zone(written: Written, harvest: &mut Harvest) -> Result<Timestamp, String> {
-    let zone = harvest.options.config.time_zone.as_ref();
+pub fn in_zone(written: Written, collector: &mut Collector) -> Result<Timestamp, String> {
+    let zone = collector.options.config.time_zone.as_ref();
     if matches!(written, Written::Local(_)) && zone.is_none() {
-        harvest
+        collector
             .warn("its times name no zone, so they are read as UTC; give another with --time-zone");
     }
     written.in_zone(zone)

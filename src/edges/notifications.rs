@@ -11,7 +11,7 @@ use serde_json::json;
 use super::outbound::{agent, host_of, retry_after, variable};
 use crate::events::{ConcernSignal, json};
 use crate::processors::query::{Filter, Query, View};
-use crate::processors::{News, NumberedSignal};
+use crate::processors::{NewSignals, NumberedSignal};
 use crate::runtime::data_dir::DataDir;
 use crate::runtime::server::{Notification, NotificationFormat};
 use crate::runtime::{Log, Rows};
@@ -93,14 +93,18 @@ impl Notifier {
         [url_env, workspace, repo.as_deref().unwrap_or_default(), format.as_str()]
     }
 
-    fn news(&self, log: &dyn Log) -> Result<News> {
+    fn news(&self, log: &dyn Log) -> Result<NewSignals> {
         let mut filter = Filter {
             repo: self.config.repo.as_deref().map(str::to_lowercase),
             ..Filter::default()
         };
         filter.signals.after = self.done;
         Ok(log
-            .rows(&Query { workspace: self.config.workspace.clone(), view: View::News, filter })?
+            .rows(&Query {
+                workspace: self.config.workspace.clone(),
+                view: View::NewSignals,
+                filter,
+            })?
             .remove(0))
     }
 

@@ -3,31 +3,33 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::context::Context;
 use super::projections::{Direction, Projections, Result, Row};
 use super::query::Filter;
-use super::step::Step;
 use crate::events::{Architecture, ArchitectureChange, Timestamp};
 
 /// By repository and version.
 #[derive(Clone, Serialize, Deserialize)]
-struct Stored {
+struct StoredArchitecture {
     time: Timestamp,
     summary: String,
     architecture: Architecture,
 }
 
-impl Row for Stored {
+impl Row for StoredArchitecture {
     const TABLE: &str = "architectures";
     const CACHED: bool = false;
 }
 
-pub fn on_change(step: &mut Step, change: &ArchitectureChange) -> Result<()> {
-    let latest =
-        step.state.scan_from::<Stored>(step.repo, None::<()>, Direction::Backward, 1)?.pop();
+pub fn on_change(cx: &mut Context, change: &ArchitectureChange) -> Result<()> {
+    let latest = cx
+        .state
+        .scan_from::<StoredArchitecture>(cx.repo, None::<()>, Direction::Backward, 1)?
+        .pop();
     let version = latest.map_or(0, |it| it.key().skip(1).number()) + 1;
     let ArchitectureChange { summary, layers, patterns, conventions, .. } = change.clone();
     let architecture = Architecture { layers, patterns, conventions };
-    step.state.put((step.repo, version), Stored { time: step.time, summary, architecture })
+    cx.state.put((cx.repo, version), StoredArchitecture { time: cx.time, summary, architecture })
 }
 
 /// One version of a repository's architecture.
@@ -44,10 +46,12 @@ pub struct ArchitectureVersion {
 
 /// The newest first.
 pub fn history(state: &mut Projections, filter: &Filter) -> Result<Vec<ArchitectureVersion>> {
-    let all = state.scan::<Stored>(&filter.repo, usize::MAX)?.into_iter().rev().map(|found| {
-        let (repo, version) = (found.key().text(), found.key().skip(1).number());
-        let Stored { time, summary, architecture } = found.row;
-        ArchitectureVersion { repo, version, time, summary, architecture }
-    });
+    let all = state.scan::<StoredArchitecture>(&filter.repo, usize::MAX)?.into_iter().rev().map(
+        |found| {
+            let (repo, version) = (found.key().text(), found.key().skip(1).number());
+            let StoredArchitecture { time, summary, architecture } = found.row;
+            ArchitectureVersion { repo, version, time, summary, architecture }
+        },
+    );
     Ok(all.collect())
 }

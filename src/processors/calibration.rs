@@ -5,28 +5,28 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Verdict;
+use super::context::Context;
 use super::decisions::seed_pack;
 use super::projections::{Projections, Result, Row};
-use super::step::Step;
 use super::workspace::Workspace;
 use crate::events::{Calibration, Family, Pack, Refusal, Rollback, Timestamp, UNFITTED};
 
 /// By calibration id.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Stored {
+pub(super) struct StoredCalibration {
     pub calibration: Arc<Calibration>,
     /// What was active when it first was.
     follows: String,
-    place: u64,
+    sequence: u64,
 }
 
-impl Row for Stored {
+impl Row for StoredCalibration {
     const TABLE: &str = "calibrations";
 }
 
 /// Nothing fitted, if `id` is not stored.
 pub(super) fn stored(state: &mut Projections, id: &str) -> Result<Arc<Calibration>> {
-    Ok(state.read(id, |it: &Stored| it.calibration.clone())?.unwrap_or_default())
+    Ok(state.read(id, |it: &StoredCalibration| it.calibration.clone())?.unwrap_or_default())
 }
 
 /// The pack that answers a family now.
@@ -36,9 +36,9 @@ pub fn pack(state: &mut Projections, family: Family) -> Result<Pack> {
     Ok(active.packs.iter().find(|it| it.decision == family).unwrap_or(seed_pack(family)).clone())
 }
 
-pub fn on_calibration(step: &mut Step, sent: &Calibration) -> Result<Verdict> {
+pub fn on_calibration(cx: &mut Context, sent: &Calibration) -> Result<Verdict> {
     let id = &sent.calibration_id;
-    let earlier = step.state.get::<Stored>(id)?;
+    let earlier = cx.state.get::<StoredCalibration>(id)?;
     if earlier.as_ref().is_some_and(|it| {
         (&it.calibration.settings, &it.calibration.packs) != (&sent.settings, &sent.packs)
     }) {
@@ -47,28 +47,28 @@ pub fn on_calibration(step: &mut Step, sent: &Calibration) -> Result<Verdict> {
             format!("{id:?} is taken by another calibration"),
         )));
     }
-    let verdict = activate(step, sent)?;
+    let verdict = activate(cx, sent)?;
     if verdict == Verdict::Applied && earlier.is_none() {
-        step.state.put(
+        cx.state.put(
             id,
-            Stored {
+            StoredCalibration {
                 calibration: Arc::new(sent.clone()),
-                follows: step.calibration_id.to_owned(),
-                place: step.place,
+                follows: cx.calibration_id.to_owned(),
+                sequence: cx.sequence,
             },
         )?;
     }
     Ok(verdict)
 }
 
-pub fn on_rollback(step: &mut Step, rollback: &Rollback) -> Result<Verdict> {
+pub fn on_rollback(cx: &mut Context, rollback: &Rollback) -> Result<Verdict> {
     let refuse = |reason: String| Ok(Verdict::Refused(Refusal::field("calibrationId", reason)));
-    let before = step.state.read(step.calibration_id, |it: &Stored| it.follows.clone())?;
+    let before = cx.state.read(cx.calibration_id, |it: &StoredCalibration| it.follows.clone())?;
     match rollback.calibration_id.clone().or(before) {
         None => refuse("no calibration is active, so there is none to roll back".to_owned()),
-        Some(id) if id == UNFITTED => activate(step, &Calibration::default()),
-        Some(id) => match step.state.get::<Stored>(&id)? {
-            Some(stored) => activate(step, &stored.calibration),
+        Some(id) if id == UNFITTED => activate(cx, &Calibration::default()),
+        Some(id) => match cx.state.get::<StoredCalibration>(&id)? {
+            Some(stored) => activate(cx, &stored.calibration),
             None => {
                 refuse(format!("there is no calibration {id:?}; `portent calibrations` lists them"))
             }
@@ -76,11 +76,10 @@ pub fn on_rollback(step: &mut Step, rollback: &Rollback) -> Result<Verdict> {
     }
 }
 
-fn activate(step: &mut Step, calibration: &Calibration) -> Result<Verdict> {
-    let configured =
-        step.state.read((), |it: &Workspace| it.configured.clone())?.unwrap_or_default();
+fn activate(cx: &mut Context, calibration: &Calibration) -> Result<Verdict> {
+    let configured = cx.state.read((), |it: &Workspace| it.configured.clone())?.unwrap_or_default();
     match configured.calibrated(&calibration.settings) {
-        Ok(settings) => step.state.update((), |workspace: &mut Workspace| {
+        Ok(settings) => cx.state.update((), |workspace: &mut Workspace| {
             workspace.settings = Arc::new(settings);
             workspace.calibration_id = Some(calibration.calibration_id.as_str())
                 .filter(|it| !it.is_empty())
@@ -94,8 +93,7 @@ fn activate(step: &mut Step, calibration: &Calibration) -> Result<Verdict> {
 /// One row of `portent calibrations`.
 #[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(rename = "CalibrationReport")]
-pub struct Report {
+pub struct CalibrationReport {
     calibration_id: String,
     state: &'static str,
     time: Option<Timestamp>,
@@ -105,11 +103,11 @@ pub struct Report {
 }
 
 /// The newest first, and last the unfitted one.
-pub fn report(state: &mut Projections, active: &str) -> Result<Vec<Report>> {
-    let mut all = state.scan::<Stored>((), usize::MAX)?;
-    all.sort_by_key(|found| std::cmp::Reverse(found.row.place));
+pub fn report(state: &mut Projections, active: &str) -> Result<Vec<CalibrationReport>> {
+    let mut all = state.scan::<StoredCalibration>((), usize::MAX)?;
+    all.sort_by_key(|found| std::cmp::Reverse(found.row.sequence));
     let unfitted = Calibration { calibration_id: UNFITTED.to_owned(), ..Calibration::default() };
-    let report = |Calibration { calibration_id, time, settings, packs, .. }| Report {
+    let report = |Calibration { calibration_id, time, settings, packs, .. }| CalibrationReport {
         state: if calibration_id == active { "active" } else { "inactive" },
         calibration_id,
         time,

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::context::Context;
 use super::outcomes::Attempt;
 use super::projections::{Projections, Result, Row};
 use super::query::Filter;
-use super::step::Step;
 use super::systems;
 use crate::events::Timestamp;
 use crate::statistics::{Change, Counts, DecayedCounts};
@@ -64,22 +64,21 @@ impl Row for FileEnding {
     const TABLE: &str = "file-endings";
 }
 
-pub fn on_attempt(step: &mut Step, change: Change, attempt: &Attempt) -> Result<()> {
+pub fn on_attempt(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
     let touched = || attempt.systems.iter().map(String::as_str).chain([WHOLE_REPOSITORY]);
-    let issue_changes =
-        step.state.update((step.repo, &attempt.issue_id), |it: &mut Footprint| {
-            Vec::from_iter(touched().map(|system| it.change(change, system)))
-        })?;
+    let issue_changes = cx.state.update((cx.repo, &attempt.issue_id), |it: &mut Footprint| {
+        Vec::from_iter(touched().map(|system| it.change(change, system)))
+    })?;
     for (system, issue_changed) in touched().zip(issue_changes) {
-        let attempts = step.state.update((step.repo, system), |rate: &mut FailureRate| {
+        let attempts = cx.state.update((cx.repo, system), |rate: &mut FailureRate| {
             rate.counts.change(change, attempt.succeeded);
             rate.decayed.change(change, attempt.time, attempt.succeeded);
             change.apply(&mut rate.issues, issue_changed.into());
             rate.counts.total()
         })?;
         match (change, attempts, systems::file_path(system)) {
-            (Change::Remove, 0, _) => step.state.delete::<FailureRate>((step.repo, system))?,
-            (Change::Add, 1, Some(path)) => remember_file(step, path)?,
+            (Change::Remove, 0, _) => cx.state.delete::<FailureRate>((cx.repo, system))?,
+            (Change::Add, 1, Some(path)) => remember_file(cx, path)?,
             _ => {}
         }
     }
@@ -100,9 +99,9 @@ impl Footprint {
     }
 }
 
-fn remember_file(step: &mut Step, path: &str) -> Result<()> {
+fn remember_file(cx: &mut Context, path: &str) -> Result<()> {
     for steps in [1, 2] {
-        step.state.update((step.repo, ending(path, steps)), |FileEnding(paths)| {
+        cx.state.update((cx.repo, ending(path, steps)), |FileEnding(paths)| {
             if paths.len() < FILES_PER_ENDING && !paths.iter().any(|known| known == path) {
                 paths.push(path.to_owned());
             }
@@ -128,8 +127,7 @@ pub fn of(state: &mut Projections, repo: &str, system: &str) -> Result<Option<Fa
 /// One row of `portent failure-rates`.
 #[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(rename = "FailureRateReport")]
-pub struct Report {
+pub struct FailureRateReport {
     repo: String,
     /// Absent for the repository as a whole.
     system: Option<String>,
@@ -142,14 +140,14 @@ pub struct Report {
 }
 
 /// Most surely troubled first: by the low end of the interval.
-pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
+pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<FailureRateReport>> {
     let mut reports = Vec::new();
     for found in state.scan::<FailureRate>(&filter.repo, usize::MAX)? {
         let (mut key, FailureRate { counts, issues, .. }) = (found.key(), found.row.clone());
         let (repo, system) = (key.text(), key.text());
         if filter.wants_system(&system) {
             let (failure_rate_low, failure_rate_high) = counts.failure_interval(issues);
-            reports.push(Report {
+            reports.push(FailureRateReport {
                 repo,
                 system: Some(system).filter(|it| it != WHOLE_REPOSITORY),
                 counts,

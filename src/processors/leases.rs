@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::context::Context;
 use super::projections::{self, Cache, Projections, Result, Row, Source};
-use super::step::Step;
 use super::{Verdict, triage};
 use crate::events::{AttemptStarted, ConcernSignal, Refusal, Tick, Timestamp};
 
@@ -34,12 +34,12 @@ pub struct Deadline {
     pub tick: Tick,
 }
 
-pub fn on_started(step: &mut Step, start: &AttemptStarted) -> Result<Verdict> {
-    let key = (step.repo, &start.issue_id);
-    if let Some(held) = step.state.get::<Lease>(key)? {
+pub fn on_started(cx: &mut Context, start: &AttemptStarted) -> Result<Verdict> {
+    let key = (cx.repo, &start.issue_id);
+    if let Some(held) = cx.state.get::<Lease>(key)? {
         let is_renewal = held.attempt_id.is_some()
             && (&held.persona, &held.attempt_id) == (&start.persona, &start.attempt_id);
-        if held.holds_at(step.time) && !is_renewal && !step.was_taken {
+        if held.holds_at(cx.time) && !is_renewal && !cx.was_taken {
             let reason = format!(
                 "{} is working on it until {}; renew a lease with its persona and attemptId",
                 held.persona, held.ends
@@ -47,59 +47,58 @@ pub fn on_started(step: &mut Step, start: &AttemptStarted) -> Result<Verdict> {
             return Ok(Verdict::Refused(Refusal::field("issueId", reason)));
         }
         if !held.is_overdue && !is_renewal {
-            held.flag(step, &start.issue_id, None);
+            held.flag(cx, &start.issue_id, None);
         }
         if held.is_overdue || !is_renewal {
             held.flag(
-                step,
+                cx,
                 &start.issue_id,
                 Some(&format!("{} has taken the issue up", start.persona)),
             );
         }
     }
     let length =
-        i64::from(start.lease_seconds.unwrap_or(step.settings.plan.lease_seconds)) * 1_000_000;
-    let ends = Timestamp(step.time.0 + length);
+        i64::from(start.lease_seconds.unwrap_or(cx.settings.plan.lease_seconds)) * 1_000_000;
+    let ends = Timestamp(cx.time.0 + length);
     let tick = Tick {
-        id: Some(format!("{}:tick", crate::events::derived_id(&[step.event_id.as_bytes()]))),
+        id: Some(format!("{}:tick", crate::events::derived_id(&[cx.event_id.as_bytes()]))),
         workspace: start.workspace.clone(),
         repo: start.repo.clone(),
         time: Some(ends),
         issue_id: start.issue_id.clone(),
     };
-    let deadline = Deadline { due: Timestamp(step.arrived_at.max(step.time).0 + length), tick };
+    let deadline = Deadline { due: Timestamp(cx.arrived_at.max(cx.time).0 + length), tick };
     let (persona, attempt_id) = (start.persona.clone(), start.attempt_id.clone());
-    step.state.put(
+    cx.state.put(
         key,
-        Lease { persona, attempt_id, started: step.time, ends, is_overdue: false, deadline },
+        Lease { persona, attempt_id, started: cx.time, ends, is_overdue: false, deadline },
     )?;
     Ok(Verdict::Applied)
 }
 
-pub fn on_tick(step: &mut Step, tick: &Tick) -> Result<()> {
-    let key = (step.repo, &tick.issue_id);
-    let Some(lease) =
-        step.state.get::<Lease>(key)?.filter(|it| !it.is_overdue && it.ends <= step.time)
+pub fn on_tick(cx: &mut Context, tick: &Tick) -> Result<()> {
+    let key = (cx.repo, &tick.issue_id);
+    let Some(lease) = cx.state.get::<Lease>(key)?.filter(|it| !it.is_overdue && it.ends <= cx.time)
     else {
         return Ok(());
     };
-    lease.flag(step, &tick.issue_id, None);
-    step.state.put(key, Lease { is_overdue: true, ..lease })?;
-    triage::on_abandoned(step, &tick.issue_id)
+    lease.flag(cx, &tick.issue_id, None);
+    cx.state.put(key, Lease { is_overdue: true, ..lease })?;
+    triage::on_abandoned(cx, &tick.issue_id)
 }
 
 /// Ends the lease of `persona`, or anyone's if there is none, unless that began after this event.
-pub fn release(step: &mut Step, issue_id: &str, persona: Option<&str>, why: &str) -> Result<()> {
+pub fn release(cx: &mut Context, issue_id: &str, persona: Option<&str>, why: &str) -> Result<()> {
     let is_it =
-        |lease: &Lease| lease.started <= step.time && persona.is_none_or(|it| it == lease.persona);
-    let Some(lease) = step.state.get::<Lease>((step.repo, issue_id))?.filter(is_it) else {
+        |lease: &Lease| lease.started <= cx.time && persona.is_none_or(|it| it == lease.persona);
+    let Some(lease) = cx.state.get::<Lease>((cx.repo, issue_id))?.filter(is_it) else {
         return Ok(());
     };
     if lease.is_overdue {
-        lease.flag(step, issue_id, Some(why));
+        lease.flag(cx, issue_id, Some(why));
     }
-    step.state.delete::<Lease>((step.repo, issue_id))?;
-    triage::on_released(step, issue_id)
+    cx.state.delete::<Lease>((cx.repo, issue_id))?;
+    triage::on_released(cx, issue_id)
 }
 
 /// The name of the concern that the issue's lease raises now, if any.
@@ -121,7 +120,7 @@ impl Lease {
         !self.is_overdue && time < self.ends
     }
 
-    fn flag(&self, step: &mut Step, issue_id: &str, why_cleared: Option<&str>) {
+    fn flag(&self, cx: &mut Context, issue_id: &str, why_cleared: Option<&str>) {
         let Self { persona, started, ends, .. } = self;
         let reason = match why_cleared {
             Some(why) => format!("The attempt of {persona} is no longer awaited: {why}."),
@@ -130,7 +129,7 @@ impl Lease {
             ),
         };
         let (name, issue_id) = (OVERDUE.to_owned(), Some(issue_id.to_owned()));
-        step.emit(ConcernSignal {
+        cx.emit(ConcernSignal {
             name,
             reason,
             issue_id,

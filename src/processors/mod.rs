@@ -6,6 +6,7 @@
 mod anomalies;
 mod architecture;
 mod calibration;
+mod context;
 mod dead_letters;
 pub mod decisions;
 mod failure_rates;
@@ -25,7 +26,6 @@ mod repository;
 mod retrospectives;
 mod sandbox;
 mod signals;
-mod step;
 pub mod systems;
 mod timeline;
 mod track_record;
@@ -39,6 +39,7 @@ use serde::{Deserialize, Serialize};
 use crate::events::{Event, Layer, Outcome, Output, Refusal, Timestamp};
 use crate::statistics::Change;
 pub use architecture::ArchitectureVersion;
+use context::Context;
 pub(crate) use dead_letters::ResolvedLetter;
 pub use graph::report::Hotspot;
 pub use graph::{Cascade, CascadeLayer, CascadeOptions, CascadeSummary, Categories, Reached};
@@ -52,8 +53,7 @@ pub use pipelines::Estimate;
 use projections::{Cache, Projections, Result, Source, StoreError};
 pub use repository::Repository;
 pub use sandbox::Sandbox;
-pub use signals::{News, NumberedSignal};
-use step::Step;
+pub use signals::{NewSignals, NumberedSignal};
 pub use track_record::{
     Profile, Recommendation, Request, Specialization, SpecializationReport, level, task_type,
     temporal_success_rate,
@@ -133,87 +133,87 @@ pub(crate) fn decide(
         Admission::Ignored(verdict) => return only(verdict),
     };
     let repo = header.repo.to_lowercase();
-    let mut step = Step::new(state, &admitted, header, &repo, id, time, arrived_at);
-    step.observations = observes.then(Vec::new);
-    step.was_taken = *precedent == Precedent::Taken;
+    let mut cx = Context::new(state, &admitted, header, &repo, id, time, arrived_at);
+    cx.observations = observes.then(Vec::new);
+    cx.was_taken = *precedent == Precedent::Taken;
     let verdict = match precedent {
         Precedent::Refused => Verdict::Refused(Refusal::record("an earlier version refused it")),
-        _ => match dispatch(&mut step, event)? {
+        _ => match dispatch(&mut cx, event)? {
             // What it is about is not there by today's rules, so it counts and changes nothing.
-            Verdict::Refused(_) if step.was_taken => Verdict::Applied,
+            Verdict::Refused(_) if cx.was_taken => Verdict::Applied,
             verdict => verdict,
         },
     };
     // The signals of the past are numbered as they were emitted, from the upgrade's own copy.
     if *precedent == Precedent::None {
-        upgrades::drop_repeated_signals(&mut step)?;
-        signals::number(&mut step.state, &step.outputs)?;
+        upgrades::drop_repeated_signals(&mut cx)?;
+        signals::number(&mut cx.state, &cx.outputs)?;
     }
     if !matches!(verdict, Verdict::Refused(_)) {
-        timeline::on_event(&mut step, event)?;
+        timeline::on_event(&mut cx, event)?;
     }
     // A refused event keeps its id unused, so that it can be sent again once it fits. A lost claim
     // on an issue does not, or its redelivery could take a lease that nobody holds.
     if !matches!(verdict, Verdict::Refused(_)) || matches!(event, Event::AttemptStarted(_)) {
-        workspace::record(&mut step, event)?;
+        workspace::record(&mut cx, event)?;
     }
-    Ok(step.into_effect(verdict))
+    Ok(cx.into_effect(verdict))
 }
 
 /// The one place that knows which processors want which events, and in what order.
-fn dispatch(step: &mut Step, event: &Event) -> Result<Verdict> {
+fn dispatch(cx: &mut Context, event: &Event) -> Result<Verdict> {
     match event {
         Event::WorkItem(item) => {
-            may_close(step, &item.issue_id, |step| triage::on_work_item(step, item))?
+            may_close(cx, &item.issue_id, |cx| triage::on_work_item(cx, item))?
         }
         Event::IssueClosed(closed) => {
-            may_close(step, &closed.issue_id, |step| triage::on_closed(step, closed))?
+            may_close(cx, &closed.issue_id, |cx| triage::on_closed(cx, closed))?
         }
-        Event::Ruling(ruling) => return triage::on_ruling(step, ruling),
-        Event::AttemptStarted(start) => return leases::on_started(step, start),
-        Event::Tick(tick) => leases::on_tick(step, tick)?,
-        Event::Roster(entry) => track_record::on_roster(step, entry)?,
-        Event::FalseAlarm(alarm) => return anomalies::on_false_alarm(step, alarm),
-        Event::Reassess(again) => return triage::on_reassess(step, again),
+        Event::Ruling(ruling) => return triage::on_ruling(cx, ruling),
+        Event::AttemptStarted(start) => return leases::on_started(cx, start),
+        Event::Tick(tick) => leases::on_tick(cx, tick)?,
+        Event::Roster(entry) => track_record::on_roster(cx, entry)?,
+        Event::FalseAlarm(alarm) => return anomalies::on_false_alarm(cx, alarm),
+        Event::Reassess(again) => return triage::on_reassess(cx, again),
         Event::Analysis(reply) if reply.layer == Layer::Retrospective => {
-            retrospectives::on_analysis(step, reply)?
+            retrospectives::on_analysis(cx, reply)?
         }
-        Event::Analysis(analysis) => triage::on_analysis(step, analysis)?,
-        Event::Outcome(outcome) => return on_outcome(step, outcome),
+        Event::Analysis(analysis) => triage::on_analysis(cx, analysis)?,
+        Event::Outcome(outcome) => return on_outcome(cx, outcome),
         Event::Revert(revert) => {
-            for revision in outcomes::revert(step, revert)? {
-                count(step, &revision, None)?;
-                if !step.settings.outcomes.statistics_only {
-                    triage::advise(step, &revision)?;
+            for revision in outcomes::revert(cx, revert)? {
+                count(cx, &revision, None)?;
+                if !cx.settings.outcomes.statistics_only {
+                    triage::advise(cx, &revision)?;
                 }
             }
         }
-        Event::Profile(profile) => track_record::on_profile(step, profile)?,
-        Event::GraphChange(change) => graph::on_change(step, change)?,
+        Event::Profile(profile) => track_record::on_profile(cx, profile)?,
+        Event::GraphChange(change) => graph::on_change(cx, change)?,
         Event::Failure(failure) => {
-            failures::on_failure(step, failure)?;
-            decisions::on_failure(step, failure)?;
+            failures::on_failure(cx, failure)?;
+            decisions::on_failure(cx, failure)?;
         }
-        Event::DecisionRequest(request) => decisions::on_request(step, request)?,
-        Event::DecisionLabel(label) => return decisions::on_label(step, label),
-        Event::Calibration(sent) => return calibration::on_calibration(step, sent),
-        Event::Rollback(rollback) => return calibration::on_rollback(step, rollback),
-        Event::Finding(finding) => findings::on_finding(step, finding)?,
-        Event::FindingStatus(change) => return findings::on_status_change(step, change),
-        Event::ScanCompleted(scan) => findings::on_scan_completed(step, scan)?,
-        Event::IntelligenceItem(item) => return knowledge::on_item(step, item),
-        Event::ItemStatus(change) => return knowledge::on_status_change(step, change),
-        Event::Embedding(embedding) => return knowledge::on_embedding(step, embedding),
-        Event::Retrospective(sent) => return retrospectives::on_retrospective(step, sent),
-        Event::Metric(metric) => anomalies::on_metric(step, metric)?,
+        Event::DecisionRequest(request) => decisions::on_request(cx, request)?,
+        Event::DecisionLabel(label) => return decisions::on_label(cx, label),
+        Event::Calibration(sent) => return calibration::on_calibration(cx, sent),
+        Event::Rollback(rollback) => return calibration::on_rollback(cx, rollback),
+        Event::Finding(finding) => findings::on_finding(cx, finding)?,
+        Event::FindingStatus(change) => return findings::on_status_change(cx, change),
+        Event::ScanCompleted(scan) => findings::on_scan_completed(cx, scan)?,
+        Event::IntelligenceItem(item) => return knowledge::on_item(cx, item),
+        Event::ItemStatus(change) => return knowledge::on_status_change(cx, change),
+        Event::Embedding(embedding) => return knowledge::on_embedding(cx, embedding),
+        Event::Retrospective(sent) => return retrospectives::on_retrospective(cx, sent),
+        Event::Metric(metric) => anomalies::on_metric(cx, metric)?,
         Event::StageResult(ended) => {
-            anomalies::on_stage(step, ended)?;
-            failures::patterns::on_stage(step, ended)?;
-            pipelines::stages::on_stage(step, ended)?;
+            anomalies::on_stage(cx, ended)?;
+            failures::patterns::on_stage(cx, ended)?;
+            pipelines::stages::on_stage(cx, ended)?;
         }
-        Event::Template(change) => return pipelines::templates::on_change(step, change),
-        Event::Architecture(change) => architecture::on_change(step, change)?,
-        Event::Settings(change) => return workspace::on_settings(step, change),
+        Event::Template(change) => return pipelines::templates::on_change(cx, change),
+        Event::Architecture(change) => architecture::on_change(cx, change)?,
+        Event::Settings(change) => return workspace::on_settings(cx, change),
         Event::Upgrade(_) | Event::SetAside(_) | Event::DeadLetterResolved(_) => {}
     }
     Ok(Verdict::Applied)
@@ -221,64 +221,62 @@ fn dispatch(step: &mut Step, event: &Event) -> Result<Verdict> {
 
 /// Runs `apply`, and then what follows if the issue is closed.
 fn may_close(
-    step: &mut Step,
+    cx: &mut Context,
     issue_id: &str,
-    apply: impl FnOnce(&mut Step) -> Result<()>,
+    apply: impl FnOnce(&mut Context) -> Result<()>,
 ) -> Result<()> {
-    let was_open = triage::is_open(step, issue_id)?;
-    apply(step)?;
-    let has_just_closed = was_open && !triage::is_open(step, issue_id)?;
+    let was_open = triage::is_open(cx, issue_id)?;
+    apply(cx)?;
+    let has_just_closed = was_open && !triage::is_open(cx, issue_id)?;
     if has_just_closed {
-        timeline::on_closed(step, issue_id)?;
+        timeline::on_closed(cx, issue_id)?;
     }
-    retrospectives::on_progress(step, issue_id, has_just_closed)
+    retrospectives::on_progress(cx, issue_id, has_just_closed)
 }
 
-fn on_outcome(step: &mut Step, outcome: &Outcome) -> Result<Verdict> {
-    if step.settings.outcomes.statistics_only {
-        let revision = outcomes::revise(step, outcome, Vec::new())?;
-        count(step, &revision, Some(outcome))?;
-        anomalies::on_outcome(step, outcome, &revision.new_measures)?;
+fn on_outcome(cx: &mut Context, outcome: &Outcome) -> Result<Verdict> {
+    if cx.settings.outcomes.statistics_only {
+        let revision = outcomes::revise(cx, outcome, Vec::new())?;
+        count(cx, &revision, Some(outcome))?;
+        anomalies::on_outcome(cx, outcome, &revision.new_measures)?;
         return Ok(Verdict::Applied);
     }
-    let reconciled = outcomes::reconciled(step, outcome)?;
+    let reconciled = outcomes::reconciled(cx, outcome)?;
     let outcome = reconciled.as_ref().unwrap_or(outcome);
-    let assumed = triage::likely_systems(step, outcome)?;
-    let revision = outcomes::revise(step, outcome, assumed)?;
-    count(step, &revision, Some(outcome))?;
-    leases::release(step, &outcome.issue_id, outcome.persona.as_deref(), "it has reported")?;
-    anomalies::on_outcome(step, outcome, &revision.new_measures)?;
-    pipelines::spending::on_outcome(step, outcome, &revision.new_measures)?;
+    let assumed = triage::likely_systems(cx, outcome)?;
+    let revision = outcomes::revise(cx, outcome, assumed)?;
+    count(cx, &revision, Some(outcome))?;
+    leases::release(cx, &outcome.issue_id, outcome.persona.as_deref(), "it has reported")?;
+    anomalies::on_outcome(cx, outcome, &revision.new_measures)?;
+    pipelines::spending::on_outcome(cx, outcome, &revision.new_measures)?;
     if revision.new_failure().is_some_and(|it| it.error.is_some()) {
-        failures::patterns::on_outcome(step, outcome)?;
+        failures::patterns::on_outcome(cx, outcome)?;
     }
-    triage::advise(step, &revision)?;
-    triage::verdict(step, outcome)
+    triage::advise(cx, &revision)?;
+    triage::verdict(cx, outcome)
 }
 
-fn count_in_statistics(step: &mut Step, change: Change, attempt: &Attempt) -> Result<()> {
-    failure_rates::on_attempt(step, change, attempt)?;
-    track_record::on_attempt(step, change, attempt)
+fn count_in_statistics(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
+    failure_rates::on_attempt(cx, change, attempt)?;
+    track_record::on_attempt(cx, change, attempt)
 }
 
 /// With no `outcome`, the revision is a revert.
-fn count(step: &mut Step, revision: &outcomes::Revision, outcome: Option<&Outcome>) -> Result<()> {
+fn count(cx: &mut Context, revision: &outcomes::Revision, outcome: Option<&Outcome>) -> Result<()> {
     let Some(added) = &revision.added else {
         return Ok(());
     };
-    if step.settings.outcomes.statistics_only {
-        return revision
-            .changes()
-            .try_for_each(|(change, it)| count_in_statistics(step, change, it));
+    if cx.settings.outcomes.statistics_only {
+        return revision.changes().try_for_each(|(change, it)| count_in_statistics(cx, change, it));
     }
-    pipelines::runs::on_attempt(step, added, revision.removed.as_ref(), outcome)?;
-    decisions::on_attempt(step, added, revision.removed.as_ref())?;
+    pipelines::runs::on_attempt(cx, added, revision.removed.as_ref(), outcome)?;
+    decisions::on_attempt(cx, added, revision.removed.as_ref())?;
     revision.changes().try_for_each(|(change, attempt)| {
-        observation::on_attempt(step, change, attempt)?;
-        count_in_statistics(step, change, attempt)?;
-        forecast::on_attempt(step, change, attempt)?;
-        triage::on_attempt(step, change, attempt)
+        observation::on_attempt(cx, change, attempt)?;
+        count_in_statistics(cx, change, attempt)?;
+        forecast::on_attempt(cx, change, attempt)?;
+        triage::on_attempt(cx, change, attempt)
     })?;
-    timeline::on_attempt(step, added, revision.outcome_id.as_deref(), outcome)?;
-    retrospectives::on_progress(step, &added.issue_id, false)
+    timeline::on_attempt(cx, added, revision.outcome_id.as_deref(), outcome)?;
+    retrospectives::on_progress(cx, &added.issue_id, false)
 }

@@ -8,9 +8,9 @@ pub use super::anomalies::{Series, Turn};
 pub use super::outcomes::Attempt;
 pub use super::triage::overall;
 
+use super::context::Context;
 use super::forecast::{self, Ability, Forecast, Traits};
 use super::projections::{Cache, Direction, Entries, Projections, Result, Source};
-use super::step::Step;
 use super::track_record::{self, Request};
 use super::triage::Issue;
 use super::workspace::Admitted;
@@ -56,32 +56,34 @@ pub struct Attempted {
 }
 
 /// Runs before any projection has counted the attempt.
-pub(super) fn on_attempt(step: &mut Step, change: Change, attempt: &Attempt) -> Result<()> {
+pub(super) fn on_attempt(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
     if change == Change::Remove {
-        step.observe(|repo| Observation::Withdrawn {
+        cx.observe(|repo| Observation::Withdrawn {
             repo: repo.to_owned(),
             tie_break: attempt.tie_break,
         });
-    } else if step.observations.is_some() {
+    } else if cx.observations.is_some() {
         let (mut traits, mut familiarity) = (Traits::default(), 0.0);
         let known = |it: &Issue| {
-            it.brief.as_ref().map(|brief| (brief.traits.clone(), brief.terms.systems.clone()))
+            it.summary
+                .as_ref()
+                .map(|summary| (summary.traits.clone(), summary.constraints.systems.clone()))
         };
         if let Some((of_the_issue, systems)) =
-            step.state.read((step.repo, &attempt.issue_id), known)?.flatten()
+            cx.state.read((cx.repo, &attempt.issue_id), known)?.flatten()
         {
             let request = Request {
                 systems: &systems,
                 candidates: Some(attempt.persona.as_slice()),
                 ..Request::default()
             };
-            familiarity = track_record::rank(&mut step.repository(), &request)?
+            familiarity = track_record::rank(&mut cx.repository(), &request)?
                 .first()
                 .map_or(0.0, |it| it.familiarity);
             traits = of_the_issue;
         }
-        let (chance, earlier) = foresee(step, attempt, &traits, familiarity)?;
-        step.observe(|repo| {
+        let (chance, earlier) = foresee(cx, attempt, &traits, familiarity)?;
+        cx.observe(|repo| {
             Observation::Attempted(Box::new(Attempted {
                 repo: repo.to_owned(),
                 attempt: attempt.clone(),
@@ -96,12 +98,12 @@ pub(super) fn on_attempt(step: &mut Step, change: Change, attempt: &Attempt) -> 
 }
 
 fn foresee(
-    step: &mut Step,
+    cx: &mut Context,
     attempt: &Attempt,
     traits: &Traits,
     familiarity: f64,
 ) -> Result<(f64, usize)> {
-    let (repo, persona) = (&mut step.repository(), attempt.persona.as_deref().unwrap_or_default());
+    let (repo, persona) = (&mut cx.repository(), attempt.persona.as_deref().unwrap_or_default());
     let forecast = Forecast::of(repo, &attempt.issue_id, traits)?;
     let ability: Ability = repo.state.get(persona)?.unwrap_or_default();
     Ok((forecast.odds(persona, &ability, familiarity, repo).chance, forecast.attempts()))
@@ -126,7 +128,7 @@ pub fn forecasts(stages: &[(&[Attempted], &Settings)]) -> Vec<f64> {
         let admitted = Admitted { settings: Arc::new(settings.clone()), ..Admitted::default() };
         for Attempted { repo, attempt, traits, familiarity, .. } in attempts {
             let header = Header { id: None, workspace: "", repo, time: None };
-            let step = &mut Step::new(
+            let cx = &mut Context::new(
                 Projections::new(&mut cache, &Nothing, ""),
                 &admitted,
                 header,
@@ -136,9 +138,9 @@ pub fn forecasts(stages: &[(&[Attempted], &Settings)]) -> Vec<f64> {
                 Timestamp(0),
             );
             let mut learn = || -> Result<f64> {
-                forecast::on_assessed(step, &attempt.issue_id, traits)?;
-                let (chance, _) = foresee(step, attempt, traits, *familiarity)?;
-                forecast::on_attempt(step, Change::Add, attempt).map(|()| chance)
+                forecast::on_assessed(cx, &attempt.issue_id, traits)?;
+                let (chance, _) = foresee(cx, attempt, traits, *familiarity)?;
+                forecast::on_attempt(cx, Change::Add, attempt).map(|()| chance)
             };
             chances.push(learn().expect("rows in memory cannot fail to be read"));
         }

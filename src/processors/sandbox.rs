@@ -118,7 +118,8 @@ impl Sandbox {
     /// One repository, to run single stages of triage on.
     pub fn repository(&mut self, name: &str) -> Repository<'_> {
         let mut state = Projections::new(&mut self.cache, &self.rows, DEFAULT_WORKSPACE);
-        let Workspace { settings, clock, .. } = state.get(()).expect(IN_MEMORY).unwrap_or_default();
+        let Workspace { settings, stream_time: clock, .. } =
+            state.get(()).expect(IN_MEMORY).unwrap_or_default();
         self.lent = (name.to_lowercase(), settings);
         Repository::new(state, &self.lent.0, &self.lent.1, clock)
     }

@@ -109,7 +109,7 @@ pub fn signals(state: &mut Projections, filter: &Filter) -> Result<Page<Numbered
 
 /// What a stream has yet to send.
 #[derive(Serialize, Deserialize)]
-pub struct News {
+pub struct NewSignals {
     pub signals: Vec<NumberedSignal>,
     /// The number of the last signal that was looked at, and of the latest.
     pub read: u64,
@@ -118,12 +118,12 @@ pub struct News {
     pub events: u64,
 }
 
-pub fn news(state: &mut Projections, filter: &Filter, events: u64) -> Result<News> {
+pub fn news(state: &mut Projections, filter: &Filter, events: u64) -> Result<NewSignals> {
     let SignalCount(latest) = state.get(())?.unwrap_or_default();
     let after = filter.signals.after.unwrap_or(latest).min(latest);
     let found = state.scan_from::<Emitted>((), Some(after), Direction::Forward, NEWS_AT_ONCE)?;
     let all = found.iter().filter_map(|it| numbered(it.key().number(), &it.row));
-    Ok(News {
+    Ok(NewSignals {
         signals: all.filter(|it| is_wanted(filter, &it.signal)).collect(),
         read: after + found.len() as u64,
         latest,

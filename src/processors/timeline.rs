@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::context::Context;
 use super::outcomes::{Attempt, usd};
 use super::projections::{Direction, Projections, Result, Row};
-use super::step::Step;
 use super::{systems, triage};
 use crate::events::{
     AttemptResult, ConcernSignal, Event, Finding, Outcome, Output, Timestamp, vocabulary,
@@ -17,7 +17,7 @@ const REASONS_KEPT: usize = 10;
 
 vocabulary! {
     /// What a moment in an issue's life is.
-    MomentKind {
+    TimelineEntryKind {
         Assessed = "assessed",
         Started = "started",
         Succeeded = "succeeded",
@@ -37,9 +37,9 @@ vocabulary! {
 /// One thing that happened to an issue.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Moment {
+pub struct TimelineEntry {
     pub time: Timestamp,
-    pub kind: MomentKind,
+    pub kind: TimelineEntryKind,
     /// The action, the signal's name, the finding's severity, or an attempt's stage.
     pub name: Option<String>,
     /// A persona, an agent or a person.
@@ -54,7 +54,7 @@ pub struct Moment {
 }
 
 /// By repository, issue, the event's place and the place within the event.
-impl Row for Moment {
+impl Row for TimelineEntry {
     const TABLE: &str = "moments";
     const CACHED: bool = false;
 }
@@ -63,85 +63,94 @@ fn short(text: &str) -> String {
     shorten(text.trim(), 500).into_owned()
 }
 
-fn note(step: &mut Step, issue_id: &str, moment: Moment) -> Result<()> {
-    step.moments += 1;
-    step.state
-        .put((step.repo, issue_id, step.place, step.moments), Moment { time: step.time, ..moment })
+fn note(cx: &mut Context, issue_id: &str, entry: TimelineEntry) -> Result<()> {
+    cx.timeline_entries += 1;
+    cx.state.put(
+        (cx.repo, issue_id, cx.sequence, cx.timeline_entries),
+        TimelineEntry { time: cx.time, ..entry },
+    )
 }
 
 /// With no `outcome`, the attempt was reverted.
 pub fn on_attempt(
-    step: &mut Step,
+    cx: &mut Context,
     attempt: &Attempt,
     outcome_id: Option<&str>,
     outcome: Option<&Outcome>,
 ) -> Result<()> {
-    let mut moment = Moment {
-        kind: MomentKind::Reverted,
+    let mut entry = TimelineEntry {
+        kind: TimelineEntryKind::Reverted,
         actor: attempt.persona.clone(),
         outcome_id: outcome_id.map(Into::into),
         cost_usd: attempt.cost_micros.map(usd),
-        ..Moment::default()
+        ..TimelineEntry::default()
     };
     if let Some(outcome) = outcome {
         let named = systems::named(&outcome.affected_system_node_ids, &outcome.files);
-        moment.kind = if attempt.succeeded { MomentKind::Succeeded } else { MomentKind::Failed };
-        moment.name.clone_from(&outcome.stage);
-        moment.reasons =
+        entry.kind = if attempt.succeeded {
+            TimelineEntryKind::Succeeded
+        } else {
+            TimelineEntryKind::Failed
+        };
+        entry.name.clone_from(&outcome.stage);
+        entry.reasons =
             outcome.failure_reasons.iter().take(REASONS_KEPT).map(|it| short(it)).collect();
-        moment.files = named
+        entry.files = named
             .filter_map(|it| systems::file_path(&it).map(Into::into))
             .take(FILES_KEPT)
             .collect();
-        moment.has_error = attempt.error.is_some();
+        entry.has_error = attempt.error.is_some();
     }
-    note(step, &attempt.issue_id, moment)
+    note(cx, &attempt.issue_id, entry)
 }
 
 /// Runs once the other processors have taken the event.
-pub fn on_event(step: &mut Step, event: &Event) -> Result<()> {
-    let moment =
-        |kind, name: Option<&str>, actor: Option<&String>, reason: Option<&String>| Moment {
+pub fn on_event(cx: &mut Context, event: &Event) -> Result<()> {
+    let entry =
+        |kind, name: Option<&str>, actor: Option<&String>, reason: Option<&String>| TimelineEntry {
             kind,
             name: name.map(Into::into),
             actor: actor.cloned(),
             reasons: Vec::from_iter(reason.map(|it| short(it))),
-            ..Moment::default()
+            ..TimelineEntry::default()
         };
     match event {
-        Event::IssueClosed(closed) if closed.deleted => return forget(step, &closed.issue_id),
-        Event::AttemptStarted(it) => {
-            note(step, &it.issue_id, moment(MomentKind::Started, None, Some(&it.persona), None))?
-        }
+        Event::IssueClosed(closed) if closed.deleted => return forget(cx, &closed.issue_id),
+        Event::AttemptStarted(it) => note(
+            cx,
+            &it.issue_id,
+            entry(TimelineEntryKind::Started, None, Some(&it.persona), None),
+        )?,
         Event::StageResult(it) => {
             let (kind, said) = match it.result {
-                AttemptResult::Success => (MomentKind::StagePassed, &it.fix),
-                AttemptResult::Failure => (MomentKind::StageFailed, &it.error),
+                AttemptResult::Success => (TimelineEntryKind::StagePassed, &it.fix),
+                AttemptResult::Failure => (TimelineEntryKind::StageFailed, &it.error),
             };
-            note(
-                step,
-                &it.issue_id,
-                moment(kind, Some(&it.stage), it.model.as_ref(), said.as_ref()),
-            )?
+            note(cx, &it.issue_id, entry(kind, Some(&it.stage), it.model.as_ref(), said.as_ref()))?
         }
         Event::Ruling(it) => note(
-            step,
+            cx,
             &it.issue_id,
-            moment(MomentKind::Ruled, Some(it.choice.as_str()), it.by.as_ref(), it.reason.as_ref()),
+            entry(
+                TimelineEntryKind::Ruled,
+                Some(it.choice.as_str()),
+                it.by.as_ref(),
+                it.reason.as_ref(),
+            ),
         )?,
         _ => {}
     }
-    let mut moments = Vec::new();
-    for output in &step.outputs {
-        let (issue_id, moment) = match output {
+    let mut entries = Vec::new();
+    for output in &cx.outputs {
+        let (issue_id, entry) = match output {
             Output::Assessment(it) => {
-                let likely = triage::likely_files(&mut step.state, (step.repo, &it.issue_id))?;
+                let likely = triage::likely_files(&mut cx.state, (cx.repo, &it.issue_id))?;
                 (
                     &it.issue_id,
-                    Moment {
+                    TimelineEntry {
                         files: likely,
-                        ..moment(
-                            MomentKind::Assessed,
+                        ..entry(
+                            TimelineEntryKind::Assessed,
                             Some(it.action.as_str()),
                             it.suggested_persona.as_ref(),
                             Some(&it.reason),
@@ -151,8 +160,8 @@ pub fn on_event(step: &mut Step, event: &Event) -> Result<()> {
             }
             Output::RetryAdvice(it) => (
                 &it.issue_id,
-                moment(
-                    MomentKind::Advised,
+                entry(
+                    TimelineEntryKind::Advised,
                     Some(it.action.as_str()),
                     it.persona.as_ref(),
                     Some(&it.reason),
@@ -166,8 +175,8 @@ pub fn on_event(step: &mut Step, event: &Event) -> Result<()> {
                 ..
             }) => (
                 issue_id,
-                moment(
-                    if *cleared { MomentKind::Cleared } else { MomentKind::Raised },
+                entry(
+                    if *cleared { TimelineEntryKind::Cleared } else { TimelineEntryKind::Raised },
                     Some(name),
                     None,
                     Some(reason),
@@ -175,37 +184,45 @@ pub fn on_event(step: &mut Step, event: &Event) -> Result<()> {
             ),
             _ => continue,
         };
-        moments.push((issue_id.clone(), moment));
+        entries.push((issue_id.clone(), entry));
     }
-    moments.into_iter().try_for_each(|(issue_id, moment)| note(step, &issue_id, moment))
+    entries.into_iter().try_for_each(|(issue_id, entry)| note(cx, &issue_id, entry))
 }
 
-pub fn on_new_finding(step: &mut Step, finding: &Finding) -> Result<()> {
-    let moment = Moment {
-        kind: MomentKind::Found,
+pub fn on_new_finding(cx: &mut Context, finding: &Finding) -> Result<()> {
+    let entry = TimelineEntry {
+        kind: TimelineEntryKind::Found,
         name: Some(finding.severity.to_string()),
         actor: finding.agent.clone(),
         reasons: vec![short(&finding.title)],
         files: Vec::from_iter(finding.file_path.clone()),
-        ..Moment::default()
+        ..TimelineEntry::default()
     };
-    finding.issue_id.as_ref().map_or(Ok(()), |issue_id| note(step, issue_id, moment))
+    finding.issue_id.as_ref().map_or(Ok(()), |issue_id| note(cx, issue_id, entry))
 }
 
-pub fn on_closed(step: &mut Step, issue_id: &str) -> Result<()> {
-    note(step, issue_id, Moment { kind: MomentKind::Closed, ..Moment::default() })
+pub fn on_closed(cx: &mut Context, issue_id: &str) -> Result<()> {
+    note(
+        cx,
+        issue_id,
+        TimelineEntry { kind: TimelineEntryKind::Closed, ..TimelineEntry::default() },
+    )
 }
 
-fn forget(step: &mut Step, issue_id: &str) -> Result<()> {
-    for found in step.state.scan::<Moment>((step.repo, issue_id), usize::MAX)? {
+fn forget(cx: &mut Context, issue_id: &str) -> Result<()> {
+    for found in cx.state.scan::<TimelineEntry>((cx.repo, issue_id), usize::MAX)? {
         let mut key = found.key().skip(2);
-        step.state.delete::<Moment>((step.repo, issue_id, key.number(), key.number()))?;
+        cx.state.delete::<TimelineEntry>((cx.repo, issue_id, key.number(), key.number()))?;
     }
     Ok(())
 }
 
 /// The latest `limit` moments of an issue, in the order of their arrival.
-pub fn moments(state: &mut Projections, issue: (&str, &str), limit: usize) -> Result<Vec<Moment>> {
-    let found = state.scan_from::<Moment>(issue, None::<()>, Direction::Backward, limit)?;
+pub fn entries(
+    state: &mut Projections,
+    issue: (&str, &str),
+    limit: usize,
+) -> Result<Vec<TimelineEntry>> {
+    let found = state.scan_from::<TimelineEntry>(issue, None::<()>, Direction::Backward, limit)?;
     Ok(found.into_iter().rev().map(|it| it.row).collect())
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Verdict;
+use super::context::Context;
 use super::projections::{Cache, Projections, Result, Row, Source};
-use super::step::Step;
 use crate::events::settings::Settings;
 use crate::events::{Event, EventKind, Refusal, SettingsChange, Timestamp};
 
@@ -16,7 +16,7 @@ use crate::events::{Event, EventKind, Refusal, SettingsChange, Timestamp};
 pub struct Workspace {
     pub events: BTreeMap<EventKind, u64>,
     /// The latest time of any work item or outcome.
-    pub clock: Timestamp,
+    pub stream_time: Timestamp,
     /// As a person gave them.
     pub configured: Arc<Settings>,
     /// The profile and the keys that they named, as a config file.
@@ -43,8 +43,8 @@ impl Row for Seen {
 /// The workspace as an event finds it.
 #[derive(Default)]
 pub struct Admitted {
-    pub place: u64,
-    pub clock: Timestamp,
+    pub sequence: u64,
+    pub stream_time: Timestamp,
     pub settings: Arc<Settings>,
     pub calibration_id: Option<Arc<str>>,
 }
@@ -56,8 +56,8 @@ pub enum Admission {
 
 pub fn admit(state: &mut Projections, event: &Event, id: &str) -> Result<Admission> {
     let existing = state.read((), |workspace: &Workspace| Admitted {
-        place: workspace.events.values().sum(),
-        clock: workspace.clock,
+        sequence: workspace.events.values().sum(),
+        stream_time: workspace.stream_time,
         settings: workspace.settings.clone(),
         calibration_id: workspace.calibration_id.clone(),
     })?;
@@ -74,33 +74,33 @@ pub fn admit(state: &mut Projections, event: &Event, id: &str) -> Result<Admissi
     })
 }
 
-pub fn record(step: &mut Step, event: &Event) -> Result<()> {
-    step.state.put(step.event_id, Seen)?;
-    step.state.update((), |workspace: &mut Workspace| {
+pub fn record(cx: &mut Context, event: &Event) -> Result<()> {
+    cx.state.put(cx.event_id, Seen)?;
+    cx.state.update((), |workspace: &mut Workspace| {
         *workspace.events.entry(event.kind()).or_default() += 1;
         // Other events are often stamped on arrival, and would age a backfill's whole history.
         if matches!(event, Event::WorkItem(_) | Event::Outcome(_)) {
-            workspace.clock = step.now;
+            workspace.stream_time = cx.stream_time;
         }
     })
 }
 
-pub fn on_settings(step: &mut Step, change: &SettingsChange) -> Result<Verdict> {
-    let active = super::calibration::stored(&mut step.state, step.calibration_id)?;
+pub fn on_settings(cx: &mut Context, change: &SettingsChange) -> Result<Verdict> {
+    let active = super::calibration::stored(&mut cx.state, cx.calibration_id)?;
     let has_outcomes =
-        step.state.read((), |it: &Workspace| it.events.contains_key(&EventKind::Outcome))?
+        cx.state.read((), |it: &Workspace| it.events.contains_key(&EventKind::Outcome))?
             == Some(true);
     let configured = Settings::from_journal(&change.toml);
     match configured.calibrated(&active.settings) {
         // An outcome can be taken back only from the projections that counted it.
         Ok(settings)
             if has_outcomes
-                && settings.outcomes.statistics_only != step.settings.outcomes.statistics_only =>
+                && settings.outcomes.statistics_only != cx.settings.outcomes.statistics_only =>
         {
             let reason = "outcomes.statistics_only cannot change once a workspace has outcomes";
             Ok(Verdict::Refused(Refusal::field("toml", reason)))
         }
-        Ok(settings) => step.state.update((), |workspace: &mut Workspace| {
+        Ok(settings) => cx.state.update((), |workspace: &mut Workspace| {
             workspace.chosen = configured.chosen_toml().into();
             (workspace.settings, workspace.configured) = (Arc::new(settings), Arc::new(configured));
             Verdict::Applied

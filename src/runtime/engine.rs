@@ -17,40 +17,40 @@ use crate::processors::upgrades::{self, Precedent};
 use crate::processors::{self, Effect};
 
 /// As much work as this is done again after a crash.
-const LONGEST_HOLD: Duration = Duration::from_secs(1);
-const HELD_EFFECT_BYTES: usize = 4 << 20;
+const LONGEST_DEFERRAL: Duration = Duration::from_secs(1);
+const DEFERRED_EFFECT_BYTES: usize = 4 << 20;
 
 pub struct Engine {
     pub store: Store,
     /// Holding this lock is what makes a thread the store's one writer.
-    unwritten: Mutex<Unwritten>,
+    buffer: Mutex<WriteBuffer>,
     /// How many callers have met a panic, and want each event to start from a savepoint.
     careful_callers: AtomicU32,
 }
 
 /// What has been applied and is not in the store yet.
-struct Unwritten {
+struct WriteBuffer {
     cache: Cache,
     effects: Vec<(Position, Vec<u8>)>,
     effect_bytes: usize,
     next_offsets: BTreeMap<u32, u64>,
     /// When the oldest of it was held back.
-    held_since: Option<Instant>,
+    deferred_since: Option<Instant>,
     /// How often something that was held back has been dropped.
-    losses: u64,
+    generation: u64,
 }
 
 impl Engine {
     pub fn new(store: Store, storage: &Storage) -> Self {
-        let unwritten = Unwritten {
+        let buffer = WriteBuffer {
             cache: Cache::new((storage.row_cache_mib as usize) << 20),
             effects: Vec::new(),
             effect_bytes: 0,
             next_offsets: BTreeMap::new(),
-            held_since: None,
-            losses: 0,
+            deferred_since: None,
+            generation: 0,
         };
-        Self { store, unwritten: Mutex::new(unwritten), careful_callers: 0.into() }
+        Self { store, buffer: Mutex::new(buffer), careful_callers: 0.into() }
     }
 
     /// One with empty projections, which are deleted when it is dropped.
@@ -59,7 +59,7 @@ impl Engine {
     }
 
     /// Runs `work`. If an event panics in it, runs it again in a slower way, in which such an event
-    /// is rolled back alone and [set aside](Pending::set_aside).
+    /// is rolled back alone and [set aside](WriteTransaction::set_aside).
     pub fn surviving_panics<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
         match work() {
             Err(Error::Panicked { .. }) => {
@@ -79,23 +79,23 @@ impl Engine {
 
     /// Flushes, and forgets the cached rows, so that the store can be changed behind the cache.
     pub fn forget(&self) -> Result<()> {
-        let mut pending = self.begin();
-        pending.write()?;
-        pending.unwritten.cache.clear();
+        let mut transaction = self.begin();
+        transaction.write()?;
+        transaction.buffer.cache.clear();
         Ok(())
     }
 
     /// As [`begin`](Self::begin), for a batch that can go on after an event that panics.
-    pub fn begin_carefully(&self) -> Pending<'_> {
-        let mut pending = self.begin();
-        pending.is_careful = true;
-        pending
+    pub fn begin_carefully(&self) -> WriteTransaction<'_> {
+        let mut transaction = self.begin();
+        transaction.is_careful = true;
+        transaction
     }
 
     /// Starts a batch, waiting for any other to end.
-    pub fn begin(&self) -> Pending<'_> {
-        Pending {
-            unwritten: self.unwritten.lock(),
+    pub fn begin(&self) -> WriteTransaction<'_> {
+        WriteTransaction {
+            buffer: self.buffer.lock(),
             view: self.store.latest(),
             batch: self.store.batch(),
             set_aside: Vec::new(),
@@ -106,8 +106,8 @@ impl Engine {
 }
 
 /// A batch that no query can see yet. Dropping it returns the engine to what the store holds.
-pub struct Pending<'a> {
-    unwritten: MutexGuard<'a, Unwritten>,
+pub struct WriteTransaction<'a> {
+    buffer: MutexGuard<'a, WriteBuffer>,
     view: View<'a>,
     batch: Batch<'a>,
     /// For each entry that panicked, the directive that must be journaled before the batch is
@@ -117,20 +117,20 @@ pub struct Pending<'a> {
     is_kept: bool,
 }
 
-impl Pending<'_> {
+impl WriteTransaction<'_> {
     /// The first offset of a partition that is not applied yet.
     pub fn next_offset(&self, partition: u32) -> Result<u64> {
-        let applied = self.unwritten.next_offsets.get(&partition);
+        let applied = self.buffer.next_offsets.get(&partition);
         applied.map_or_else(|| self.view.next_offset(partition), |&it| Ok(it))
     }
 
-    /// It changes whenever the engine falls back behind a batch that was [held](Self::hold).
-    pub fn losses(&self) -> u64 {
-        self.unwritten.losses
+    /// It changes whenever the engine falls back behind a batch that was [held](Self::defer_flush).
+    pub fn generation(&self) -> u64 {
+        self.buffer.generation
     }
 
     fn state<'a>(&'a mut self, event: &'a Event) -> Projections<'a> {
-        Projections::new(&mut self.unwritten.cache, &self.view, event.header().workspace)
+        Projections::new(&mut self.buffer.cache, &self.view, event.header().workspace)
     }
 
     /// Takes note of a directive, before the entries that it is about.
@@ -173,7 +173,7 @@ impl Pending<'_> {
         process: impl FnOnce(Projections) -> projections::Result<Effect>,
     ) -> Result<Effect> {
         if self.is_careful {
-            self.unwritten.cache.set_savepoint();
+            self.buffer.cache.set_savepoint();
         }
         let ended = catch_unwind(AssertUnwindSafe(|| {
             process(self.state(&entry.event)).inspect(|effect| injected::panic_on(entry, effect))
@@ -182,7 +182,7 @@ impl Pending<'_> {
             Ok(effect) => return Ok(effect?),
             Err(panic) => panic,
         };
-        self.unwritten.cache.roll_back();
+        self.buffer.cache.roll_back();
         let message = (panic.downcast_ref::<String>().map(String::as_str))
             .or_else(|| panic.downcast_ref::<&str>().copied());
         Err(Error::Panicked {
@@ -199,14 +199,14 @@ impl Pending<'_> {
 
     /// Moves past offsets that hold no entry.
     pub fn skip_to(&mut self, Position { partition, offset }: Position) {
-        self.unwritten.next_offsets.insert(partition, offset);
+        self.buffer.next_offsets.insert(partition, offset);
     }
 
     /// Keeps what an event did beside the projections, for a receipt to be made from.
     pub fn keep_effect(&mut self, position: Position, recorded: &Recorded) {
         if let Some(bytes) = recorded.encode() {
-            self.unwritten.effect_bytes += bytes.len();
-            self.unwritten.effects.push((position, bytes));
+            self.buffer.effect_bytes += bytes.len();
+            self.buffer.effects.push((position, bytes));
         }
     }
 
@@ -231,7 +231,7 @@ impl Pending<'_> {
     }
 
     fn write(&mut self) -> Result<()> {
-        let Unwritten { cache, effects, next_offsets, .. } = &mut *self.unwritten;
+        let WriteBuffer { cache, effects, next_offsets, .. } = &mut *self.buffer;
         cache.write_changes(|key, value| match value {
             Some(value) => self.batch.put(Family::Projections, key, value),
             None => self.batch.delete(Family::Projections, key),
@@ -243,17 +243,17 @@ impl Pending<'_> {
             self.batch.set_next_offset(partition, offset);
         }
         self.batch.write()?;
-        (self.unwritten.held_since, self.unwritten.effect_bytes, self.is_kept) = (None, 0, true);
+        (self.buffer.deferred_since, self.buffer.effect_bytes, self.is_kept) = (None, 0, true);
         Ok(())
     }
 
     /// As [`commit`](Self::commit), though it may leave the writing to a later batch, so that a hot
     /// row is written once for many changes. No query sees it until then.
-    pub fn hold(mut self) -> Result<()> {
-        let since = *self.unwritten.held_since.get_or_insert_with(Instant::now);
-        if since.elapsed() > LONGEST_HOLD
-            || self.unwritten.cache.is_full()
-            || self.unwritten.effect_bytes > HELD_EFFECT_BYTES
+    pub fn defer_flush(mut self) -> Result<()> {
+        let since = *self.buffer.deferred_since.get_or_insert_with(Instant::now);
+        if since.elapsed() > LONGEST_DEFERRAL
+            || self.buffer.cache.is_full()
+            || self.buffer.effect_bytes > DEFERRED_EFFECT_BYTES
         {
             return self.commit();
         }
@@ -262,15 +262,15 @@ impl Pending<'_> {
     }
 }
 
-impl Drop for Pending<'_> {
+impl Drop for WriteTransaction<'_> {
     fn drop(&mut self) {
         if !self.is_kept {
-            let unwritten = &mut *self.unwritten;
-            unwritten.cache.clear();
-            unwritten.effects.clear();
-            unwritten.next_offsets.clear();
-            unwritten.effect_bytes = 0;
-            unwritten.losses += u64::from(unwritten.held_since.take().is_some());
+            let buffer = &mut *self.buffer;
+            buffer.cache.clear();
+            buffer.effects.clear();
+            buffer.next_offsets.clear();
+            buffer.effect_bytes = 0;
+            buffer.generation += u64::from(buffer.deferred_since.take().is_some());
         }
     }
 }

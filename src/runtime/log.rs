@@ -211,7 +211,7 @@ impl Receipt {
     }
 
     /// Counts what the core made of one journal entry.
-    pub(super) fn count(&mut self, entry: &super::sequencer::Sealed, recorded: Recorded) {
+    pub(super) fn count(&mut self, entry: &super::sequencer::EncodedEntry, recorded: Recorded) {
         let source = &entry.entry.source;
         match recorded.verdict {
             Verdict::SeedIgnored { differs: true } => {

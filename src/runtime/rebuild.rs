@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::engine::{Engine, Pending};
+use super::engine::{Engine, WriteTransaction};
 use super::journal::{Journal, Recorded};
 use super::sequencer::refused_entry;
 use super::store::Position;
@@ -39,9 +39,9 @@ impl Rebuild<'_> {
 
     fn learn_directives(&self, start: u64) -> Result<()> {
         let learn = |directive: &Event| {
-            let mut pending = self.engine.begin();
-            pending.learn(self.journal.partition(), directive)?;
-            pending.commit()
+            let mut transaction = self.engine.begin();
+            transaction.learn(self.journal.partition(), directive)?;
+            transaction.commit()
         };
         self.journal.scan_directives(start, &mut |_, directive| learn(&directive.event))?;
         self.provisional.iter().try_for_each(|mark| learn(&mark.event))
@@ -49,7 +49,7 @@ impl Rebuild<'_> {
 
     fn follow(&self, start: u64) -> Result<()> {
         let (partition, mut reported_at) = (self.journal.partition(), Instant::now());
-        let (mut batch, mut bytes, mut losses) = (Vec::new(), 0, None);
+        let (mut batch, mut bytes, mut generation) = (Vec::new(), 0, None);
         self.journal.scan(start..self.target, &mut |position, record| {
             bytes += record.len();
             batch.push((position, record.to_vec()));
@@ -57,7 +57,7 @@ impl Rebuild<'_> {
                 return Ok(());
             }
             bytes = 0;
-            self.apply(&mut batch, &mut losses)?.hold()?;
+            self.apply(&mut batch, &mut generation)?.defer_flush()?;
             injected::reach("rebuild", "batch");
             if reported_at.elapsed() > REPORT_INTERVAL {
                 reported_at = Instant::now();
@@ -66,39 +66,39 @@ impl Rebuild<'_> {
             }
             (self.watch)(position.offset)
         })?;
-        let mut pending = self.apply(&mut batch, &mut losses)?;
+        let mut transaction = self.apply(&mut batch, &mut generation)?;
         // The last offsets of the range may hold no record.
-        let offset = self.target.max(pending.next_offset(partition)?);
-        pending.skip_to(Position { partition, offset });
-        pending.commit()
+        let offset = self.target.max(transaction.next_offset(partition)?);
+        transaction.skip_to(Position { partition, offset });
+        transaction.commit()
     }
 
     fn apply(
         &self,
         batch: &mut Vec<(Position, Vec<u8>)>,
-        losses: &mut Option<u64>,
-    ) -> Result<Pending<'_>> {
-        let mut pending = self.engine.begin();
-        if *losses.get_or_insert(pending.losses()) != pending.losses() {
-            pending.commit()?;
+        generation: &mut Option<u64>,
+    ) -> Result<WriteTransaction<'_>> {
+        let mut transaction = self.engine.begin();
+        if *generation.get_or_insert(transaction.generation()) != transaction.generation() {
+            transaction.commit()?;
             return Err(Error::Unavailable(
                 "a batch that failed took the catching up with it".into(),
             ));
         }
         for (position, record) in batch.drain(..) {
-            if let Some((_, effect)) = pending.apply(position, &record)?
+            if let Some((_, effect)) = transaction.apply(position, &record)?
                 && self.keeps_effects
             {
-                pending.keep_effect(position, &Recorded::of(&effect));
+                transaction.keep_effect(position, &Recorded::of(&effect));
             }
         }
-        for (directive, entry) in std::mem::take(&mut pending.set_aside) {
+        for (directive, entry) in std::mem::take(&mut transaction.set_aside) {
             let Event::SetAside(decision) = &directive.event else {
                 unreachable!("an entry is set aside by that event");
             };
             let letter = refused_entry(&entry, &Refusal::record(&decision.reason));
             self.journal.set_aside(&directive, &letter)?;
         }
-        Ok(pending)
+        Ok(transaction)
     }
 }

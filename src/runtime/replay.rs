@@ -37,9 +37,9 @@ impl<'a> Replay<'a> {
         let (partition, live) = (journal.partition(), self.live);
         let end = live.next_offset(partition)?;
         let learn = |directive: &Event| {
-            let mut pending = self.engine.begin();
-            pending.learn(partition, directive)?;
-            pending.commit()
+            let mut transaction = self.engine.begin();
+            transaction.learn(partition, directive)?;
+            transaction.commit()
         };
         journal.scan_directives(0, &mut |position, JournalEntry { event, .. }| {
             // One that was journaled while this runs is no part of the live projections.
@@ -53,10 +53,12 @@ impl<'a> Replay<'a> {
         let (mut batch, mut records, mut bytes) = (None, 0, 0);
         journal.scan_said(end, &mut |position, record, said| {
             progress(position.offset, end);
-            let mut pending = batch.take().unwrap_or_else(|| self.engine.begin());
+            let mut transaction = batch.take().unwrap_or_else(|| self.engine.begin());
             self.result.events += 1;
             self.result.outputs += said.outputs.len() as u64;
-            if let Some((_, effect)) = pending.apply(position, record)?.filter(|it| !it.1.is_past) {
+            if let Some((_, effect)) =
+                transaction.apply(position, record)?.filter(|it| !it.1.is_past)
+            {
                 let replayed = Recorded::of(&effect);
                 if replayed.outputs != said.outputs {
                     self.result.note(format!("the output of {position} differs from the replay's"));
@@ -68,9 +70,9 @@ impl<'a> Replay<'a> {
             (records, bytes) = (records + 1, bytes + record.len());
             if batch_is_full(records, bytes) {
                 (records, bytes) = (0, 0);
-                return pending.hold();
+                return transaction.defer_flush();
             }
-            batch = Some(pending);
+            batch = Some(transaction);
             Ok(())
         })?;
         batch.unwrap_or_else(|| self.engine.begin()).commit()

@@ -14,7 +14,7 @@ use crate::events::{
 const ENVELOPE_BYTES: usize = 64 << 10;
 
 /// A journal entry with its bytes.
-pub struct Sealed {
+pub struct EncodedEntry {
     pub entry: JournalEntry,
     pub bytes: Vec<u8>,
     /// Whether the sequencer made it up, to seed a workspace.
@@ -22,7 +22,7 @@ pub struct Sealed {
     pub is_masked: bool,
 }
 
-impl Sealed {
+impl EncodedEntry {
     pub fn of(entry: JournalEntry) -> Self {
         Self { bytes: entry.encode(), entry, is_seed: false, is_masked: false }
     }
@@ -46,12 +46,12 @@ pub fn check_size(payload: &[u8]) -> Result<(), Refusal> {
     Ok(())
 }
 
-pub fn seal(
+pub fn stamp_and_encode(
     mut event: Event,
     sender: Sender,
     source: &str,
     arrived_at: Timestamp,
-) -> Result<Sealed, Refusal> {
+) -> Result<EncodedEntry, Refusal> {
     if event.is_operator_action() && sender != Sender::Operator {
         return Err(Refusal::record(
             "this is an operator's action; send it with the portent command or on the control topic",
@@ -68,17 +68,21 @@ pub fn seal(
     *header.id = header.id.take().or(id);
     header.time.get_or_insert(arrived_at);
 
-    let mut sealed = Sealed::of(JournalEntry { arrived_at, source: source.to_owned(), event });
-    if sealed.bytes.len() > limits::RECORD_BYTES + ENVELOPE_BYTES {
+    let mut encoded =
+        EncodedEntry::of(JournalEntry { arrived_at, source: source.to_owned(), event });
+    if encoded.bytes.len() > limits::RECORD_BYTES + ENVELOPE_BYTES {
         return Err(Refusal::too_large());
     }
-    if secrets::may_be_in(&sealed.bytes)
-        && let Some(mut event) = sealed.entry.event.masked()?
+    if secrets::may_be_in(&encoded.bytes)
+        && let Some(mut event) = encoded.entry.event.masked()?
     {
         event.validate(arrived_at)?;
-        sealed = Sealed { is_masked: true, ..Sealed::of(JournalEntry { event, ..sealed.entry }) };
+        encoded = EncodedEntry {
+            is_masked: true,
+            ..EncodedEntry::of(JournalEntry { event, ..encoded.entry })
+        };
     }
-    Ok(sealed)
+    Ok(encoded)
 }
 
 /// 128 bits from the operating system, in hexadecimal.
@@ -101,7 +105,7 @@ impl Seeder {
     }
 
     /// The seed that must go before `next`, if any.
-    pub fn before(&mut self, next: &Sealed) -> Option<Sealed> {
+    pub fn before(&mut self, next: &EncodedEntry) -> Option<EncodedEntry> {
         let settings =
             self.settings.as_ref().filter(|_| !self.offered.contains(next.workspace()))?;
         if next.entry.event.is_bookkeeping() {
@@ -109,9 +113,13 @@ impl Seeder {
         }
         self.offered.insert(next.workspace().to_owned());
         let change = SettingsChange { seed: true, ..settings.to_change(next.workspace()) };
-        let sealed =
-            seal(Event::Settings(change), Sender::Operator, "--config", next.entry.arrived_at);
-        sealed.ok().map(|sealed| Sealed { is_seed: true, ..sealed })
+        let encoded = stamp_and_encode(
+            Event::Settings(change),
+            Sender::Operator,
+            "--config",
+            next.entry.arrived_at,
+        );
+        encoded.ok().map(|encoded| EncodedEntry { is_seed: true, ..encoded })
     }
 
     /// Call when the seeds handed out so far may not have reached the journal.
@@ -129,7 +137,7 @@ pub fn seed_warning(workspace: &str) -> String {
 
 /// What one record becomes.
 pub enum Sequenced {
-    Entry(Box<Sealed>),
+    Entry(Box<EncodedEntry>),
     Dead(DeadLetter),
 }
 
@@ -141,26 +149,26 @@ pub fn sequence(submission: &Submission, receipt: &mut Receipt) -> Vec<Sequenced
     let mut seeder = Seeder::new(submission.seed.clone());
     let mut sequenced = Vec::with_capacity(submission.records.len());
     for Record { source, payload, fault } in &submission.records {
-        let sealed = (fault.clone().map_or_else(|| check_size(payload), Err))
+        let encoded = (fault.clone().map_or_else(|| check_size(payload), Err))
             .and_then(|()| json::parse(payload, defaults))
             .and_then(|parsed| {
                 parsed.warnings.into_iter().for_each(|warning| receipt.warn(source, warning));
-                seal(parsed.event, submission.sender, source, arrived_at)
+                stamp_and_encode(parsed.event, submission.sender, source, arrived_at)
             })
-            .and_then(|sealed| match &submission.allowed {
-                Some(allowed) if !allowed.iter().any(|it| it == sealed.workspace()) => {
+            .and_then(|encoded| match &submission.allowed {
+                Some(allowed) if !allowed.iter().any(|it| it == encoded.workspace()) => {
                     Err(Refusal::field("workspace", "is not one that these credentials are for"))
                 }
-                _ => Ok(sealed),
+                _ => Ok(encoded),
             });
-        match sealed {
-            Ok(sealed) if sealed.entry.event.is_a_directive() => {
-                let kind = sealed.entry.event.kind();
+        match encoded {
+            Ok(encoded) if encoded.entry.event.is_a_directive() => {
+                let kind = encoded.entry.event.kind();
                 receipt.warn(source, format!("{kind} events are about the journal that they came from, so they are passed over"));
             }
-            Ok(sealed) => {
-                sealed.warning().into_iter().for_each(|warning| receipt.warn(source, warning));
-                let entries = seeder.before(&sealed).into_iter().chain([sealed]);
+            Ok(encoded) => {
+                encoded.warning().into_iter().for_each(|warning| receipt.warn(source, warning));
+                let entries = seeder.before(&encoded).into_iter().chain([encoded]);
                 sequenced.extend(entries.map(|entry| Sequenced::Entry(Box::new(entry))));
             }
             Err(refusal) => sequenced.push(Sequenced::Dead(

@@ -113,7 +113,7 @@ fn big_endian<'a>(bytes: impl IntoIterator<Item = &'a u8>) -> u64 {
     bytes.into_iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
-fn torn_key(partition: u32) -> Vec<u8> {
+fn restore_marker(partition: u32) -> Vec<u8> {
     [b"torn", &partition.to_be_bytes()[..]].concat()
 }
 
@@ -268,11 +268,11 @@ impl Batch<'_> {
     }
 
     /// Says that a partition's rows are being replaced, or that they are whole again.
-    pub fn set_torn(&mut self, partition: u32, is_torn: bool) {
-        if is_torn {
-            self.put(Family::Positions, &torn_key(partition), &[])
+    pub fn set_restoring(&mut self, partition: u32, is_restoring: bool) {
+        if is_restoring {
+            self.put(Family::Positions, &restore_marker(partition), &[])
         } else {
-            self.delete(Family::Positions, &torn_key(partition))
+            self.delete(Family::Positions, &restore_marker(partition))
         }
     }
 
@@ -333,8 +333,8 @@ impl View<'_> {
         Ok(self.value(Family::Positions, &partition.to_be_bytes())?.map_or(0, |it| big_endian(&it)))
     }
 
-    pub fn is_torn(&self, partition: u32) -> Result<bool> {
-        Ok(self.value(Family::Positions, &torn_key(partition))?.is_some())
+    pub fn is_restoring(&self, partition: u32) -> Result<bool> {
+        Ok(self.value(Family::Positions, &restore_marker(partition))?.is_some())
     }
 
     /// Reads every block, which checks its checksum.

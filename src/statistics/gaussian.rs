@@ -44,9 +44,9 @@ impl Belief {
         }
     }
 
-    /// The chance that it comes out above zero once normal noise of the variance `luck` is added.
-    pub fn chance(self, luck: f64) -> f64 {
-        normal_cdf(self.mean / (luck + self.variance).sqrt())
+    /// The chance that it comes out above zero once normal noise of the variance `noise_variance` is added.
+    pub fn chance(self, noise_variance: f64) -> f64 {
+        normal_cdf(self.mean / (noise_variance + self.variance).sqrt())
     }
 
     /// Points across the distribution with their weights, for taking expectations.
@@ -58,9 +58,9 @@ impl Belief {
 
     /// What a result of [`chance`](Self::chance) on the sum of two beliefs says about each, by
     /// matching the posterior's mean and variance (expectation propagation).
-    pub fn observe_sum(parts: [Self; 2], luck: f64, succeeded: bool) -> [Likelihood; 2] {
+    pub fn observe_sum(parts: [Self; 2], noise_variance: f64, succeeded: bool) -> [Likelihood; 2] {
         let (sum, sign) = (parts[0] + parts[1], if succeeded { 1.0 } else { -1.0 });
-        let scale = (luck + sum.variance).sqrt();
+        let scale = (noise_variance + sum.variance).sqrt();
         // Further out, both the density and the tail underflow.
         let z = (sign * sum.mean / scale).clamp(-8.0, 8.0);
         let hazard = density(z) / normal_cdf(z);

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 pub use export::export;
 
+use super::collector::Collector;
 use super::fields::Fields;
-use super::harvest::Harvest;
 use crate::events::{Finding, FindingSeverity, Refusal, ScanCompleted, derived_id};
 use crate::text::shorten;
 use paths::Paths;
@@ -20,29 +20,29 @@ const OWN_FINGERPRINT: &str = "portent/v1";
 /// What Semgrep writes in place of every fingerprint and snippet unless it is logged in.
 const WITHHELD: &str = "requires login";
 
-pub(super) fn read(log: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
+pub(super) fn read(log: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     if !log.is("version", &["2.1.0"]) {
         return Err(Refusal::field("version", "only SARIF 2.1.0 is read"));
     }
-    let scan = json!([log, harvest.options.root]).to_string();
+    let scan = json!([log, collector.options.root]).to_string();
     let scan_id = derived_id(&[scan.as_bytes()])[..16].to_owned();
     let (mut is_whole, mut occurrences) = (BTreeMap::new(), HashMap::new());
     for run in log.list("runs") {
-        let run = Run::new(run, harvest);
+        let run = Run::new(run, collector);
         let mut has_ended_well = run.has_ended_well();
         let results = run.json.list("results");
         let mut ids = run.ids(&results, &mut occurrences).into_iter();
-        harvest.each(results, |result, harvest| {
+        collector.each(results, |result, collector| {
             let finding_id = ids.next();
             if result.is("kind", &["pass", "notApplicable"]) || result.is("baselineState", &["absent"]) {
                 return Ok(());
             }
             let finding = run.finding(result).inspect_err(|_| has_ended_well = false)?;
             if finding.file_path.as_deref().is_some_and(paths::is_absolute) {
-                harvest.warn("some paths are absolute, so they match no file of the repository; give the scanned directory with --root");
+                collector.warn("some paths are absolute, so they match no file of the repository; give the scanned directory with --root");
             }
-            let issue_id = finding.issue_id.or(harvest.options.issue.clone());
-            harvest.add(Finding { finding_id, issue_id, scan_id: Some(scan_id.clone()), ..finding });
+            let issue_id = finding.issue_id.or(collector.options.issue.clone());
+            collector.add(Finding { finding_id, issue_id, scan_id: Some(scan_id.clone()), ..finding });
             Ok(())
         });
         if !run.is_an_export() {
@@ -51,13 +51,13 @@ pub(super) fn read(log: &Value, harvest: &mut Harvest) -> Result<(), Refusal> {
     }
     for (scanner, is_whole) in is_whole {
         if is_whole {
-            harvest.add(ScanCompleted {
+            collector.add(ScanCompleted {
                 scanner,
                 scan_id: scan_id.clone(),
                 ..ScanCompleted::default()
             });
         } else {
-            harvest.warn(format!(
+            collector.warn(format!(
                 "the scan by {scanner} failed or is not whole, so no earlier finding is resolved"
             ));
         }
@@ -75,12 +75,12 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    fn new(json: &'a Value, harvest: &Harvest) -> Self {
+    fn new(json: &'a Value, collector: &Collector) -> Self {
         let tool = shorten(json.first(&["tool.driver.name"]).as_deref().unwrap_or("SARIF"), 100)
             .into_owned();
         // What follows the last slash names one run, not its category.
         let own = || Some(json.first(&["automationDetails.id"])?.rsplit_once('/')?.0.to_owned());
-        let category = harvest.options.stage.clone().or_else(own).filter(|it| !it.is_empty());
+        let category = collector.options.stage.clone().or_else(own).filter(|it| !it.is_empty());
         let drivers = json.list("tool.extensions").into_iter().chain([json.at("tool.driver")]);
         Self {
             json,
@@ -90,7 +90,7 @@ impl<'a> Run<'a> {
                 .flat_map(|it| it.list("rules"))
                 .filter_map(|it| Some((it.text("id")?, it)))
                 .collect(),
-            paths: Paths::new(json, harvest.options.root.as_deref()),
+            paths: Paths::new(json, collector.options.root.as_deref()),
         }
     }
 

@@ -38,11 +38,11 @@ mod backends;
 mod breaker;
 mod cache;
 mod claude;
-pub mod desk;
 mod openai;
 mod prompt;
 mod provider;
 mod spending;
+pub mod timers;
 pub(super) mod web;
 
 use std::path::Path;

@@ -69,7 +69,8 @@ pub fn all() -> Vec<Operation> {
 }
 
 fn grades(call: &Call) -> Answer {
-    let news: Value = serde_json::from_str(&call.query(View::News, Filter::default())?.concat())?;
+    let news: Value =
+        serde_json::from_str(&call.query(View::NewSignals, Filter::default())?.concat())?;
     let Some(events @ 1..) = news["events"].as_u64() else {
         return Ok(json::line(&Graded { events: 0, evaluations: Vec::new() }));
     };

@@ -25,7 +25,7 @@ pub use failure::Failure;
 pub use parameters::{Arguments, Parameter};
 
 use super::analysts::Analyst;
-use super::analysts::desk::Desk;
+use super::analysts::timers::TimerService;
 use super::embeddings::Embedder;
 use crate::events::{Event, Timestamp};
 use crate::processors::query::{Filter, Query, View};
@@ -53,13 +53,13 @@ pub struct Api {
     /// For reviews.
     pub analyst: Option<Arc<Analyst>>,
     /// Present where no server has the analysts answer.
-    pub desk: Option<Mutex<Desk>>,
+    pub timers: Option<Mutex<TimerService>>,
     grades: calibration::Grades,
 }
 
 impl Api {
     pub fn new(log: Arc<dyn Log>, config: Config, embedder: Option<Arc<Embedder>>) -> Self {
-        Self { log, config, embedder, analyst: None, desk: None, grades: Default::default() }
+        Self { log, config, embedder, analyst: None, timers: None, grades: Default::default() }
     }
 }
 

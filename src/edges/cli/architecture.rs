@@ -7,8 +7,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::args::{ArchitectureCommand, Limit};
-use super::feed::text;
-use super::page::{Page, entries, texts};
+use super::event_format::text;
+use super::sections::{Sections, entries, texts};
 use super::tables::Shown::Text;
 use super::target::Context;
 use super::{call, exit_code, files, tables, terminal, unless_closed_pipe};
@@ -72,7 +72,7 @@ pub fn run(context: &Context, command: ArchitectureCommand) -> Result<ExitCode> 
             );
         }
     };
-    Page::print(context, &version, describe)?;
+    Sections::print(context, &version, describe)?;
     if let Some(failure) = version["analysisFailure"].as_str() {
         terminal::warning(&format!(
             "there are no patterns or conventions, since the analyst failed: {failure}"
@@ -86,7 +86,7 @@ pub fn run(context: &Context, command: ArchitectureCommand) -> Result<ExitCode> 
     Ok(ExitCode::SUCCESS)
 }
 
-fn describe(page: &mut Page, it: &Value) {
+fn describe(page: &mut Sections, it: &Value) {
     let heading =
         format!("{}, version {}: {}", text(&it["repo"]), it["version"], text(&it["summary"]));
     let columns = [

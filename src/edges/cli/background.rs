@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use crate::edges::analysts::Analyst;
-use crate::edges::analysts::desk::Desk;
+use crate::edges::analysts::timers::TimerService;
 use crate::edges::embeddings::{BATCH, Embedder};
 use crate::processors::query::{Filter, Query, View};
 use crate::runtime::{Log, Rows};
@@ -30,7 +30,7 @@ pub fn embed_in_background(log: &Arc<impl Log + 'static>, embedder: Option<Arc<E
             view: View::Workspaces,
             filter: Filter::default(),
         })? {
-            let workspace = super::feed::text(&row["workspace"]);
+            let workspace = super::event_format::text(&row["workspace"]);
             if done_at.get(&workspace) != Some(&row["events"]) {
                 if let Some(fault) = embedder.backfill(log, &workspace, BATCH, usize::MAX)?.fault {
                     bail!(fault);
@@ -61,15 +61,15 @@ pub fn scrub_in_background(log: &Arc<impl Log + 'static>) {
 pub struct Background(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 
 impl Background {
-    pub fn desk(log: Arc<dyn Log>, analyst: Option<Arc<Analyst>>) -> Self {
+    pub fn timers(log: Arc<dyn Log>, analyst: Option<Arc<Analyst>>) -> Self {
         let (stop, stopped) = mpsc::channel();
         let thread = thread::spawn(move || {
-            let (mut desk, mut pause) = (Desk::new(analyst), Duration::ZERO);
+            let (mut timers, mut pause) = (TimerService::new(analyst), Duration::ZERO);
             while stopped.recv_timeout(pause) == Err(mpsc::RecvTimeoutError::Timeout) {
-                let turn = desk
-                    .turn(&*log)
+                let poll = timers
+                    .poll(&*log)
                     .inspect_err(|error| tracing::warn!("an analysis will be sent again: {error}"));
-                pause = if matches!(turn, Ok(Some(_))) { Duration::ZERO } else { DESK_PAUSE };
+                pause = if matches!(poll, Ok(Some(_))) { Duration::ZERO } else { DESK_PAUSE };
             }
         });
         Self(Some((stop, thread)))

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use serde_json::{Map, Value};
 
 use super::Usage;
-use super::feed::text;
+use super::event_format::text;
 use super::target::Context;
 use crate::edges::analysts::Analyst;
 use crate::edges::api::{Api, Arguments, Call, Caller, Failure, OPERATIONS};

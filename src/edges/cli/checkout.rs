@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::args::{Checkout, DiffSource};
-use super::feed::text;
+use super::event_format::text;
 use super::target::Context;
 use super::{Usage, files};
 use crate::edges::{diff, scan};

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::feed::text;
+use super::event_format::text;
 use super::target::Context;
 use super::{Usage, files, terminal};
 use crate::events::settings::Features;

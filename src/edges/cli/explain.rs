@@ -7,8 +7,8 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::Usage;
-use super::feed::{self, text};
-use super::page::{Page, ROWS_SHOWN, entries};
+use super::event_format::{self, text};
+use super::sections::{ROWS_SHOWN, Sections, entries};
 use super::target::Context;
 use crate::events::{Assessment, Basis, EnrichedSpec, KnownItem, PersonaChance, Simulation};
 use crate::processors::query::{Filter, View};
@@ -69,12 +69,12 @@ fn describe(explanation: &Value) -> Result<String> {
     } else {
         format!("closed; if open, {action}")
     };
-    let mut page = Page::default();
+    let mut page = Sections::default();
     page.section(
         &format!("{repo}#{issue_id}  {title}"),
         [
             format!("{standing}, in the {tier} tier, as of {time}."),
-            feed::verdict(&assessment),
+            event_format::verdict(&assessment),
             basis,
         ],
     );

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::args::{FindingCommand, FindingName, Findings};
-use super::feed::text;
+use super::event_format::text;
 use super::target::Context;
 use super::{Usage, knowledge, operate, tables};
 use crate::adapters::sarif;

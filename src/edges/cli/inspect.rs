@@ -7,8 +7,8 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::args::{Inspect, IssueName, Limit};
-use super::feed::text;
-use super::page::{Page, entries};
+use super::event_format::text;
+use super::sections::{Sections, entries};
 use super::target::Context;
 use super::{Usage, explain, tables, terminal};
 use crate::processors::query::{Filter, View};
@@ -52,7 +52,7 @@ pub fn run(
     let issue = find(context, &name, View::IssueDetails)?;
     let own = Filter { repo: Some(text(&issue["repo"])), ..filter(&name) };
     let (review, mut page) =
-        (context.rows::<Value>(View::Retrospective, own)?.pop(), Page::default());
+        (context.rows::<Value>(View::Retrospective, own)?.pop(), Sections::default());
     let shown = if retrospective { review.as_ref() } else { Some(&issue) };
     let Some(shown) = shown else {
         terminal::note("It has no retrospective yet. One is written when it is closed.");
@@ -85,7 +85,7 @@ fn moment(it: &Value) -> String {
     Vec::from_iter(parts.chain(entries(&it["reasons"]).iter().filter_map(Value::as_str))).join("  ")
 }
 
-fn describe(page: &mut Page, review: &Value) {
+fn describe(page: &mut Sections, review: &Value) {
     let heading = format!(
         "Retrospective ({}, by {})",
         text(&review["outcomeClassification"]),

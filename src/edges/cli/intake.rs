@@ -7,9 +7,9 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 
 use super::exit_code;
-use super::tally::Report;
+use super::ingest_summary::IngestSummary;
 use super::target::{Context, Holder};
-use crate::edges::analysts::desk::Desk;
+use crate::edges::analysts::timers::TimerService;
 use crate::runtime::{Log, Receipt, Record, Sender, Submission, Warning, batch_is_full};
 use crate::text::count;
 
@@ -22,15 +22,22 @@ pub struct Intake<'a> {
     /// Opened when it is first needed.
     log: Option<Box<dyn Log>>,
     /// Present while this process holds an embedded log. A server, and Kafka, have their own.
-    desk: Option<Desk>,
+    timers: Option<TimerService>,
     pub bar: ProgressBar,
-    pub report: Report,
+    pub report: IngestSummary,
 }
 
 impl<'a> Intake<'a> {
     /// `repo` is for records that name none.
     pub fn new(context: &'a Context, repo: Option<String>, bar: ProgressBar) -> Self {
-        Self { context, repo, log: None, desk: None, bar, report: Report::new(context.global.json) }
+        Self {
+            context,
+            repo,
+            log: None,
+            timers: None,
+            bar,
+            report: IngestSummary::new(context.global.json),
+        }
     }
 
     pub fn of_the_past(mut self) -> Self {
@@ -49,7 +56,7 @@ impl<'a> Intake<'a> {
                 let holder = self.context.holder()?;
                 if matches!(holder, Holder::ThisProcess(_)) && self.context.global.brokers.is_none()
                 {
-                    self.desk = Some(Desk::new(self.context.analyst()?.map(Arc::new)));
+                    self.timers = Some(TimerService::new(self.context.analyst()?.map(Arc::new)));
                 }
                 self.context.open_held(holder)?
             }
@@ -88,9 +95,9 @@ impl<'a> Intake<'a> {
 
     /// Has every waiting request answered, and lets go of the data directory.
     pub fn rest(&mut self) -> Result<()> {
-        if let Some((log, mut desk)) = self.log.take().zip(self.desk.take()) {
-            while let Some(receipt) = desk.turn(&*log)? {
-                self.bar.set_message(format!("analysing {}", count(desk.waiting(), "issue")));
+        if let Some((log, mut timers)) = self.log.take().zip(self.timers.take()) {
+            while let Some(receipt) = timers.poll(&*log)? {
+                self.bar.set_message(format!("analysing {}", count(timers.waiting(), "issue")));
                 self.bar.suspend(|| {
                     self.report.add(Receipt { accepted: 0, duplicates: 0, ..receipt })
                 })?;
@@ -100,7 +107,7 @@ impl<'a> Intake<'a> {
     }
 
     /// Ends with `headline`, and then whatever else there is to say.
-    pub fn finish(mut self, headline: impl FnOnce(&Report) -> String) -> Result<ExitCode> {
+    pub fn finish(mut self, headline: impl FnOnce(&IngestSummary) -> String) -> Result<ExitCode> {
         self.rest()?;
         self.bar.finish_and_clear();
         self.report.summarize(headline(&self.report));

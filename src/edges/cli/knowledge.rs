@@ -7,8 +7,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::args::{EmbeddingsCommand, ItemName, Items, Knowledge, KnowledgeCommand, Limit};
-use super::feed::text;
-use super::page::{Page, entries};
+use super::event_format::text;
+use super::sections::{Sections, entries};
 use super::target::Context;
 use super::{Usage, exit_code, operate, tables, terminal};
 use crate::edges::embeddings::Backfill;
@@ -140,7 +140,7 @@ fn show(context: &Context, item: &Value) -> Result<ExitCode> {
     ];
     let fates =
         fates.iter().filter_map(|(label, key)| Some(format!("{label} {}", item[key].as_str()?)));
-    let mut page = Page::default();
+    let mut page = Sections::default();
     page.section(
         &format!("{id}  {title}"),
         [format!("{kind} in {repo}: {status}, seen {seen}, {sure} sure.")].into_iter().chain(fates),

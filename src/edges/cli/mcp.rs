@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::target::{Context, Holder};
-use crate::edges::analysts::desk::Desk;
+use crate::edges::analysts::timers::TimerService;
 use crate::edges::api::Api;
 use crate::edges::mcp::Tools;
 
@@ -18,7 +18,7 @@ pub fn run(context: &Context, repo: Option<String>) -> Result<ExitCode> {
         let is_alone = matches!(holder, Holder::ThisProcess(_)) && context.global.brokers.is_none();
         let mut api =
             Api::new(context.open_held(holder)?.into(), context.config.clone(), embedder.clone());
-        api.desk = is_alone.then(|| Desk::new(analyst.clone()).into());
+        api.timers = is_alone.then(|| TimerService::new(analyst.clone()).into());
         Ok(api)
     };
     Tools { open: Arc::new(open), workspace, repo }.serve().map(|()| ExitCode::SUCCESS)

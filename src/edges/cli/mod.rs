@@ -10,26 +10,25 @@ mod checkout;
 mod columns;
 mod config;
 mod daemon_config;
+mod dead_letters;
 mod decide;
 mod doctor;
 mod evaluate;
+mod event_format;
 mod explain;
-mod feed;
 mod files;
 mod findings;
 mod graph;
-mod grid;
 mod ingest;
+mod ingest_summary;
 mod init;
 mod inspect;
 mod intake;
 mod knowledge;
 mod learn;
-mod letters;
 mod manuals;
 mod mcp;
 mod operate;
-mod page;
 mod pipelines;
 mod planning;
 mod profiles;
@@ -39,11 +38,12 @@ mod repair;
 mod replay;
 mod report;
 mod review;
+mod sections;
 mod serve;
 mod streams;
 mod sync;
+mod table_layout;
 mod tables;
-mod tally;
 mod target;
 mod terminal;
 mod topology;
@@ -144,7 +144,7 @@ fn dispatch(
         Command::DeadLetters { follow, command: None } => {
             streams::print(context, Stream::DeadLetters, follow.follow)
         }
-        Command::DeadLetters { command: Some(command), .. } => letters::run(context, command),
+        Command::DeadLetters { command: Some(command), .. } => dead_letters::run(context, command),
         Command::Backup { file } => backup::write(context, &file),
         Command::Restore { file } => backup::restore(context, &file),
         Command::Repair { accept_loss } => repair::run(context, accept_loss),

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::args::{AnomalyCommand, AnomalyQuery, RosterCommand, Rule, SeriesName};
-use super::feed::text;
+use super::event_format::text;
 use super::intake::{COMMAND, Intake};
 use super::target::Context;
 use super::{Usage, exit_code, inspect, terminal};

@@ -7,8 +7,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::args::{PipelineCommand, PipelineFile, TemplateCommand};
-use super::feed::text;
-use super::page::{Page, entries, texts};
+use super::event_format::text;
+use super::sections::{Sections, entries, texts};
 use super::tables::Shown::{Text, TextOr, Title};
 use super::target::Context;
 use super::{Usage, call, exit_code, files, tables, terminal};
@@ -27,7 +27,7 @@ pub fn templates(context: &Context, command: Option<TemplateCommand>) -> Result<
         Some(TemplateCommand::Show { name }) => {
             let unknown =
                 || Usage(format!("there is no template {name:?}; `portent templates` lists them"));
-            Page::print(context, &listed(Some(&name))?.pop().ok_or_else(unknown)?, describe)?
+            Sections::print(context, &listed(Some(&name))?.pop().ok_or_else(unknown)?, describe)?
         }
         Some(TemplateCommand::Add { name, pipeline }) => {
             call::tell(
@@ -56,7 +56,7 @@ pub fn edit(context: &Context, command: PipelineCommand) -> Result<ExitCode> {
         PipelineCommand::Validate(pipeline) => {
             let validity =
                 call::ask(context, "validate_pipeline", json!({ "pipeline": pipeline.read()? }))?;
-            Page::print(context, &validity, |page, it| {
+            Sections::print(context, &validity, |page, it| {
                 page.section("Faults", texts(&it["faults"]))
             })
             .or_else(super::unless_closed_pipe)?;
@@ -94,7 +94,7 @@ pub fn edit(context: &Context, command: PipelineCommand) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn describe(page: &mut Page, pipeline: &Value) {
+pub fn describe(page: &mut Sections, pipeline: &Value) {
     let row = |stage: &Value| {
         let model = [&stage["config"], stage, &pipeline["defaults"]]
             .into_iter()

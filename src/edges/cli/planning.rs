@@ -7,8 +7,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::args::{IssueName, Planning};
-use super::feed::text;
-use super::page::{Page, entries, texts};
+use super::event_format::text;
+use super::sections::{Sections, entries, texts};
 use super::tables::{Shown, cell};
 use super::target::Context;
 use super::{call, inspect, pipelines, report, tables, terminal};
@@ -23,19 +23,19 @@ pub fn run(context: &Context, command: Planning) -> Result<ExitCode> {
     };
     match command {
         Planning::Analyze(issue) => {
-            Page::print(context, &of(&issue, "analyze_issue", json!({}))?, analysis)?
+            Sections::print(context, &of(&issue, "analyze_issue", json!({}))?, analysis)?
         }
         Planning::Risk(issue) => {
-            Page::print(context, &of(&issue, "assess_risk", json!({}))?, risk)?
+            Sections::print(context, &of(&issue, "assess_risk", json!({}))?, risk)?
         }
-        Planning::Predict { issue, persona, template } => Page::print(
+        Planning::Predict { issue, persona, template } => Sections::print(
             context,
             &of(&issue, "predict_run", json!({ "persona": persona, "template": template }))?,
             prediction,
         )?,
         Planning::Compose { issue, template, complexity, budget_usd } => {
             let given = json!({ "template": template, "complexity": complexity, "budget_usd": budget_usd.map(|it| it.to_string()) });
-            Page::print(context, &of(&issue, "compose_pipeline", given)?, |page, it| {
+            Sections::print(context, &of(&issue, "compose_pipeline", given)?, |page, it| {
                 pipelines::describe(page, it);
                 page.section("Why", texts(&it["rationale"]));
             })?
@@ -43,7 +43,7 @@ pub fn run(context: &Context, command: Planning) -> Result<ExitCode> {
         Planning::Model { stage, complexity, budget_usd } => {
             let given = json!({ "stage": stage, "complexity": complexity, "budget_usd": budget_usd.to_string() });
             let choice = call::ask(context, "recommend_model", given)?;
-            Page::print(context, &choice, |page, it| page.0 = text(&it["model"]) + "\n")?;
+            Sections::print(context, &choice, |page, it| page.0 = text(&it["model"]) + "\n")?;
             terminal::note(&text(&choice["reason"]));
         }
         Planning::Prevent { issue, stage } => {
@@ -71,7 +71,7 @@ pub fn run(context: &Context, command: Planning) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn analysis(page: &mut Page, it: &Value) {
+fn analysis(page: &mut Sections, it: &Value) {
     let field = |key| text(&it[key]);
     let chance = cell(&it["successProbability"], Shown::Percent);
     let who = it["persona"].as_str().unwrap_or("an agent with no record");
@@ -94,7 +94,7 @@ fn analysis(page: &mut Page, it: &Value) {
     page.section("Hints", texts(&it["implementationHints"]));
 }
 
-fn risk(page: &mut Page, it: &Value) {
+fn risk(page: &mut Sections, it: &Value) {
     page.section("Risk", [format!("{} of 100.", it["overallRisk"])]);
     let stage =
         |it: &Value| format!("{} ({}): {}", text(&it["stage"]), it["risk"], text(&it["reason"]));
@@ -102,7 +102,7 @@ fn risk(page: &mut Page, it: &Value) {
     page.section("To prevent it", texts(&it["preventativeActions"]));
 }
 
-fn prediction(page: &mut Page, it: &Value) {
+fn prediction(page: &mut Sections, it: &Value) {
     let amounts = [
         ("Cost", "costUsd", Shown::Dollars),
         ("Tokens", "tokens", Shown::Count),

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use super::feed::text;
+use super::event_format::text;
 use super::intake::Intake;
 use super::target::Context;
 use super::{Usage, explain, terminal};

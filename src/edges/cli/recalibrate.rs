@@ -75,7 +75,7 @@ pub fn roll_back(context: &Context, calibration_id: Option<String>) -> Result<Ex
         Ok(rows
             .iter()
             .filter(|row| row["state"] == state)
-            .map(|row| super::feed::text(&row["calibrationId"]))
+            .map(|row| super::event_format::text(&row["calibrationId"]))
             .collect())
     };
     if ids("inactive")?.is_empty() {

@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::call;
-use super::feed::text;
-use super::page::{Page, entries};
+use super::event_format::text;
+use super::sections::{Sections, entries};
 use super::tables::Shown::*;
 use super::tables::cell;
 use super::target::Context;
@@ -25,13 +25,13 @@ pub fn run(context: &Context, until: Option<Timestamp>, repo: Option<String>) ->
     let until =
         until.map(|it| it.to_string()).or(context.replayed.get().and(latest).map(Into::into));
     let report = call::ask(context, "get_report", json!({ "until": until, "repo": repo }))?;
-    Ok(Page::print(context, &report, |page, it| {
+    Ok(Sections::print(context, &report, |page, it| {
         week(page, it, latest);
         learned(page, it);
     })?)
 }
 
-fn week(page: &mut Page, it: &Value, latest: Option<&str>) {
+fn week(page: &mut Sections, it: &Value, latest: Option<&str>) {
     let heading = format!("The seven days to {}", text(&it["until"]));
     let runs = it["runs"].as_u64().unwrap_or(0);
     if runs == 0 {
@@ -73,7 +73,7 @@ fn week(page: &mut Page, it: &Value, latest: Option<&str>) {
     );
 }
 
-fn learned(page: &mut Page, it: &Value) {
+fn learned(page: &mut Sections, it: &Value) {
     let (won, failed) = (("WON", "successes", Count), ("FAILED", "failures", Count));
     let weights = entries(&it["templateWeights"]);
     let columns = [

@@ -8,8 +8,8 @@ use anyhow::{Context as _, Result, bail};
 use serde_json::{Value, json};
 
 use super::args::{ReviewCommand, Reviewing};
-use super::feed::text;
-use super::page::{Page, entries, texts};
+use super::event_format::text;
+use super::sections::{Sections, entries, texts};
 use super::target::Context;
 use super::{Usage, call, exit_code, explain, terminal};
 use crate::edges::diff;
@@ -44,11 +44,11 @@ pub fn run(context: &Context, command: ReviewCommand) -> Result<ExitCode> {
             synthesis["analysisFailure"].as_str().iter().for_each(|it| {
                 terminal::warning(&format!("rules wrote this, since the analyst failed: {it}"))
             });
-            return Ok(Page::print(context, &synthesis, strategy).map(|()| ExitCode::SUCCESS)?);
+            return Ok(Sections::print(context, &synthesis, strategy).map(|()| ExitCode::SUCCESS)?);
         }
     };
     // A closed pipe must not turn a grave finding into success.
-    Page::print(context, &review, findings).or_else(super::unless_closed_pipe)?;
+    Sections::print(context, &review, findings).or_else(super::unless_closed_pipe)?;
     if let unreviewed @ [_, ..] = &Vec::from_iter(texts(&review["unreviewed"]))[..] {
         let (files, names) = (count(unreviewed.len(), "file"), unreviewed.join(", "));
         terminal::warning(&format!(
@@ -141,7 +141,7 @@ fn mend(command: &str, root: &Path, findings: &Value) -> Result<()> {
     }
 }
 
-fn findings(page: &mut Page, review: &Value) {
+fn findings(page: &mut Sections, review: &Value) {
     for it in entries(&review["findings"]) {
         let place = Vec::from_iter(
             ["filePath", "line"]
@@ -189,7 +189,7 @@ fn summary(review: &Value) -> String {
     )
 }
 
-fn strategy(page: &mut Page, it: &Value) {
+fn strategy(page: &mut Sections, it: &Value) {
     let heading = format!(
         "{}, of {} effort",
         count(it["findings"].as_u64().unwrap_or(0), "unfixed finding"),

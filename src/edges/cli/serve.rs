@@ -57,7 +57,7 @@ pub fn run(context: &Context, Serve { listen, instance, advertise }: Serve) -> R
         let peers = HttpPeers::from_environment()
             .map(|it| (url.trim_end_matches('/').to_owned(), Box::new(it) as _));
         log.serve(Serving { seed, adapters: adapters.clone(), instance, peers });
-        let _desk = Background::desk(log.clone(), None);
+        let _desk = Background::timers(log.clone(), None);
         embed_in_background(&log, embedder.clone());
         // Not joined, since a call to a model can outlast any reasonable stop.
         let group = analyst
@@ -73,7 +73,7 @@ pub fn run(context: &Context, Serve { listen, instance, advertise }: Serve) -> R
         ended?;
     } else {
         let log = Arc::new(EmbeddedLog::open(lock, storage)?);
-        let _desk = Background::desk(log.clone(), analyst);
+        let _desk = Background::timers(log.clone(), analyst);
         embed_in_background(&log, embedder.clone());
         scrub_in_background(&log);
         service(log.clone()).run(listener, &directory, || log.check_whole())?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::feed::Feed;
+use super::event_format::Feed;
 use super::target::Context;
 use super::terminal;
 use crate::runtime::{Cursor, Sink, Stream, dead_letters};

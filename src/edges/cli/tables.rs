@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::args::{Limit, Pairs, Read, Rows};
 use super::columns::columns;
+use super::event_format::text;
 use super::explain::with_issue_split;
-use super::feed::text;
-use super::grid::{self, GridColumn};
+use super::table_layout::{self, GridColumn};
 use super::target::Context;
 use super::terminal;
 use crate::processors::query::{Filter, View};
@@ -150,7 +150,7 @@ pub fn lay_out_columns(columns: &[Column], rows: &[Value]) -> String {
         is_text: matches!(shown, Shown::Text | Shown::TextOr(_) | Shown::Title | Shown::Records),
         is_prose: shown == Shown::Title,
     });
-    grid::lay_out(columns.collect(), terminal::width())
+    table_layout::lay_out(columns.collect(), terminal::width())
 }
 
 pub fn cell(value: &Value, shown: Shown) -> String {

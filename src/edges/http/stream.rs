@@ -16,7 +16,7 @@ use super::routes::{Incoming, Route};
 use crate::edges::api::parameters::{AFTER, ISSUE, NAME, REPO, SEVERITY};
 use crate::edges::api::{Failure, Signature, shape};
 use crate::events::json;
-use crate::processors::News;
+use crate::processors::NewSignals;
 use crate::processors::query::{Query, View};
 use crate::runtime::Rows;
 use crate::runtime::server::Role;
@@ -36,14 +36,14 @@ pub fn routes() -> Vec<Route> {
     vec![Route { content_type: "text/event-stream", ..Route::new(signature, open) }]
 }
 
-fn look(service: &Service, query: &Query) -> Result<News, Failure> {
+fn look(service: &Service, query: &Query) -> Result<NewSignals, Failure> {
     Ok(service.api.log.rows(query)?.remove(0))
 }
 
 fn open(service: &Arc<Service>, incoming: &Incoming) -> Result<Response, Failure> {
     let mut query = Query {
         workspace: incoming.workspace.clone(),
-        view: View::News,
+        view: View::NewSignals,
         filter: incoming.arguments.filter(),
     };
     if let Some(last) = incoming.headers.get("last-event-id").filter(|it| !it.is_empty()) {
@@ -70,7 +70,7 @@ fn open(service: &Arc<Service>, incoming: &Incoming) -> Result<Response, Failure
 async fn follow(
     service: Arc<Service>,
     mut query: Query,
-    mut news: News,
+    mut news: NewSignals,
     sender: mpsc::Sender<Result<Event, Infallible>>,
 ) -> Option<()> {
     let mut events = None;

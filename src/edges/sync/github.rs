@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use ureq::http::Method;
 
 use super::client::{Client, escaped, header};
-use super::{Fault, Listing, Page, Result, Scope, Tracker, mirror};
+use super::{Fault, Listing, Result, Scope, Tracker, TrackerPage, mirror};
 use crate::adapters::fields::Fields;
 use crate::adapters::{self, pulls};
 use crate::edges::outbound::{host_of, is_local, variable};
@@ -55,12 +55,15 @@ impl Github {
     }
 
     /// Only the `Link` header leads to the next page: counting pages fails on a large repository.
-    fn list(&self, target: &str) -> Result<Page> {
+    fn list(&self, target: &str) -> Result<TrackerPage> {
         let reply = self.client.get(target)?;
         let links = header(&reply.headers, "link").unwrap_or_default().split('<');
         let next =
             links.filter_map(|it| it.split_once('>')).find(|it| it.1.contains("rel=\"next\""));
-        Ok(Page { items: self.client.entries(&reply.body, "")?, next: next.map(|it| it.0.into()) })
+        Ok(TrackerPage {
+            items: self.client.entries(&reply.body, "")?,
+            next: next.map(|it| it.0.into()),
+        })
     }
 
     fn list_all(&self, first: String, pages: usize) -> Result<Vec<Value>> {
@@ -148,7 +151,7 @@ impl Tracker for Github {
         (scope, listing): (&Scope, Listing),
         since: Option<Timestamp>,
         next: Option<&str>,
-    ) -> Result<Page> {
+    ) -> Result<TrackerPage> {
         let order = "sort=updated&direction=desc&per_page=100";
         let whole_seconds = since.map(|it| Timestamp(it.0 - it.0 % 1_000_000));
         let first = match listing {
@@ -161,7 +164,7 @@ impl Tracker for Github {
         match self.list(next.unwrap_or(&first)) {
             // The repository has turned them off.
             Err(fault) if next.is_none() && fault.is(&[404, 410]) => {
-                Ok(Page { items: Vec::new(), next: None })
+                Ok(TrackerPage { items: Vec::new(), next: None })
             }
             page => page,
         }

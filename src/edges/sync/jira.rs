@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use ureq::http::Method;
 
 use super::client::{Client, escaped};
-use super::{Fault, Listing, Page, Result, Scope, Tracker};
+use super::{Fault, Listing, Result, Scope, Tracker, TrackerPage};
 use crate::adapters::fields::Fields;
 use crate::edges::outbound::variable;
 use crate::events::Timestamp;
@@ -95,7 +95,7 @@ impl Tracker for Jira {
         (scope, _): (&Scope, Listing),
         since: Option<Timestamp>,
         next: Option<&str>,
-    ) -> Result<Page> {
+    ) -> Result<TrackerPage> {
         // A date would be read in the account's time zone. A bare number is milliseconds since 1970.
         let since = since.map(|it| format!(" AND updated >= {}", it.0 / 1000)).unwrap_or_default();
         let jql = format!("project = {}{since} ORDER BY updated DESC", json!(scope.name));
@@ -114,7 +114,7 @@ impl Tracker for Jira {
             let read = body["startAt"].as_u64().unwrap_or(0) + items.len() as u64;
             (!items.is_empty() && Some(read) < body["total"].as_u64()).then(|| read.to_string())
         };
-        Ok(Page { items, next })
+        Ok(TrackerPage { items, next })
     }
 
     fn complete(&self, _: (&Scope, Listing), _: &mut Value) -> Result<bool> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use ureq::http::{Method, StatusCode};
 
 use super::client::Client;
-use super::{Fault, Listing, Page, Result, Scope, Tracker};
+use super::{Fault, Listing, Result, Scope, Tracker, TrackerPage};
 use crate::adapters::fields::Fields;
 use crate::edges::outbound::variable;
 use crate::events::{Timestamp, limits};
@@ -41,16 +41,16 @@ impl Linear {
         Ok(self.client.send(Method::POST, &self.client.url, Some(&body))?.body.at("data").clone())
     }
 
-    fn connection(&self, list: &Value) -> Result<Page> {
+    fn connection(&self, list: &Value) -> Result<TrackerPage> {
         let next =
             list.first(&["pageInfo.endCursor"]).filter(|_| list.at("pageInfo.hasNextPage") == true);
-        Ok(Page { items: self.client.entries(list, "nodes")?, next })
+        Ok(TrackerPage { items: self.client.entries(list, "nodes")?, next })
     }
 
     /// `page` with those after it. `query` takes `$after`, and has the list at `path`.
     fn rest(
         &self,
-        mut page: Page,
+        mut page: TrackerPage,
         (query, path): (&str, &str),
         mut variables: Value,
     ) -> Result<Vec<Value>> {
@@ -112,7 +112,7 @@ impl Tracker for Linear {
         (scope, _): (&Scope, Listing),
         since: Option<Timestamp>,
         next: Option<&str>,
-    ) -> Result<Page> {
+    ) -> Result<TrackerPage> {
         // Linear charges for each entry that a list may hold, so these start short.
         let lists = LISTS
             .map(|(list, fields)| format!("{list}(first: 10) {{ nodes {{ {fields} }} {PAGING} }}"))

@@ -39,7 +39,7 @@ pub enum Listing {
     Issues,
 }
 
-pub struct Page {
+pub struct TrackerPage {
     pub items: Vec<Value>,
     /// How to ask for the page after it, if there is one.
     pub next: Option<String>,
@@ -63,7 +63,7 @@ pub trait Tracker {
         of: (&Scope, Listing),
         since: Option<Timestamp>,
         next: Option<&str>,
-    ) -> Result<Page>;
+    ) -> Result<TrackerPage>;
 
     /// Fetches what a listing leaves out of an item. False if the item is not wanted.
     fn complete(&self, of: (&Scope, Listing), item: &mut Value) -> Result<bool>;

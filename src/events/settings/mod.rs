@@ -227,7 +227,7 @@ section! {
 
 impl Forecast {
     /// The variance of an attempt's own luck.
-    pub fn luck(&self) -> f64 {
+    pub fn noise_variance(&self) -> f64 {
         1.0 - self.issue_share
     }
 }

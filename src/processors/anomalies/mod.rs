@@ -6,11 +6,11 @@ mod series;
 use serde::Serialize;
 
 use super::Verdict;
+use super::context::Context;
 use super::observation::Observation;
 use super::outcomes::Measure;
 use super::projections::{Projections, Result};
 use super::query::Filter;
-use super::step::Step;
 use crate::events::settings::Anomalies;
 use crate::events::{
     AttemptResult, ConcernSignal, FalseAlarm, Metric, Outcome, Refusal, StageResult, Timestamp,
@@ -32,26 +32,20 @@ struct Measurement<'a> {
 const DURATION: (&str, Scale) = ("duration_ms", Scale::Ratio { negligible: 100.0 });
 
 /// A stage that fails stops early, so only the durations of those that pass are compared.
-pub fn on_stage(step: &mut Step, ended: &StageResult) -> Result<()> {
+pub fn on_stage(cx: &mut Context, ended: &StageResult) -> Result<()> {
     let (Some(value), AttemptResult::Success) = (ended.duration_ms, ended.result) else {
         return Ok(());
     };
     let ((metric, scale), issue_id) = (DURATION, Some(&*ended.issue_id));
-    observe(
-        step,
-        Measurement { stage: &ended.stage.to_lowercase(), metric, value, scale, issue_id },
-    )
+    observe(cx, Measurement { stage: &ended.stage.to_lowercase(), metric, value, scale, issue_id })
 }
 
-pub fn on_metric(step: &mut Step, event: &Metric) -> Result<()> {
+pub fn on_metric(cx: &mut Context, event: &Metric) -> Result<()> {
     let Metric { stage, metric, value, .. } = event;
-    observe(
-        step,
-        Measurement { stage, metric, value: *value, scale: Scale::Linear, issue_id: None },
-    )
+    observe(cx, Measurement { stage, metric, value: *value, scale: Scale::Linear, issue_id: None })
 }
 
-pub fn on_outcome(step: &mut Step, outcome: &Outcome, measures: &[(Measure, f64)]) -> Result<()> {
+pub fn on_outcome(cx: &mut Context, outcome: &Outcome, measures: &[(Measure, f64)]) -> Result<()> {
     for &(measure, value) in measures {
         // Personas differ in cost and speed by design, so each is compared with itself.
         let stage = &match (&outcome.stage, &outcome.persona) {
@@ -66,18 +60,18 @@ pub fn on_outcome(step: &mut Step, outcome: &Outcome, measures: &[(Measure, f64)
             Measure::Retries => ("retry_count", Scale::Whole),
         };
         observe(
-            step,
+            cx,
             Measurement { stage, metric, value, scale, issue_id: Some(&outcome.issue_id) },
         )?;
     }
     Ok(())
 }
 
-fn observe(step: &mut Step, measurement: Measurement) -> Result<()> {
+fn observe(cx: &mut Context, measurement: Measurement) -> Result<()> {
     let Measurement { stage, metric, value, scale, issue_id } = measurement;
-    let (rules, time) = (&step.settings.anomalies, step.time);
+    let (rules, time) = (&cx.settings.anomalies, cx.time);
     let (usual, earlier, bands, turn) =
-        step.state.update((step.repo, stage, metric), |series: &mut Series| {
+        cx.state.update((cx.repo, stage, metric), |series: &mut Series| {
             if series.baseline.count == 0 {
                 *series = Series::new(scale);
             }
@@ -88,8 +82,8 @@ fn observe(step: &mut Step, measurement: Measurement) -> Result<()> {
                 series.observe(value, time, rules),
             )
         })?;
-    points::keep(step, (stage, metric), earlier, value, bands)?;
-    step.observe(|repo| Observation::Measured {
+    points::keep(cx, (stage, metric), earlier, value, bands)?;
+    cx.observe(|repo| Observation::Measured {
         series: [repo, stage, metric].map(str::to_owned),
         value,
         scale,
@@ -111,7 +105,7 @@ fn observe(step: &mut Step, measurement: Measurement) -> Result<()> {
         }
     };
     let issue_id = issue_id.map(str::to_owned);
-    step.emit(ConcernSignal {
+    cx.emit(ConcernSignal {
         severity,
         reason,
         cleared,
@@ -123,10 +117,10 @@ fn observe(step: &mut Step, measurement: Measurement) -> Result<()> {
 }
 
 pub fn on_false_alarm(
-    step: &mut Step,
+    cx: &mut Context,
     FalseAlarm { stage, metric, .. }: &FalseAlarm,
 ) -> Result<Verdict> {
-    let mut series: Series = step.state.get((step.repo, stage, metric))?.unwrap_or_default();
+    let mut series: Series = cx.state.get((cx.repo, stage, metric))?.unwrap_or_default();
     let open = series.episode;
     if !series.excuse() {
         return Ok(Verdict::Refused(Refusal::field(
@@ -134,14 +128,12 @@ pub fn on_false_alarm(
             format!("{metric} in {stage} has no alarm left to call false"),
         )));
     }
-    step.observe(|repo| Observation::FalseAlarm {
-        series: [repo, stage, metric].map(str::to_owned),
-    });
+    cx.observe(|repo| Observation::FalseAlarm { series: [repo, stage, metric].map(str::to_owned) });
     if let Some(Episode { severity, .. }) = open {
         let reason = format!("The alarm on {metric} in {stage} was called false.");
-        step.emit(ConcernSignal { severity, reason, cleared: true, ..signal(stage, metric) });
+        cx.emit(ConcernSignal { severity, reason, cleared: true, ..signal(stage, metric) });
     }
-    step.state.put((step.repo, stage, metric), series).map(|()| Verdict::Applied)
+    cx.state.put((cx.repo, stage, metric), series).map(|()| Verdict::Applied)
 }
 
 fn signal(stage: &str, metric: &str) -> ConcernSignal {
@@ -186,8 +178,7 @@ fn ending(Measurement { stage, metric, value, .. }: &Measurement, episode: &Epis
 /// One row of `portent baselines`.
 #[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(rename = "BaselineReport")]
-pub struct Report {
+pub struct BaselineReport {
     repo: String,
     stage: String,
     metric: String,
@@ -213,7 +204,11 @@ struct Check {
 }
 
 /// The series that are abnormal now come first.
-pub fn report(state: &mut Projections, filter: &Filter, rules: &Anomalies) -> Result<Vec<Report>> {
+pub fn report(
+    state: &mut Projections,
+    filter: &Filter,
+    rules: &Anomalies,
+) -> Result<Vec<BaselineReport>> {
     let mut all = state.scan::<Series>(&filter.repo, usize::MAX)?;
     all.sort_by_key(|found| std::cmp::Reverse(found.row.episode.map(|episode| episode.severity)));
     let reports = all.iter().map(|found| {
@@ -226,7 +221,7 @@ pub fn report(state: &mut Projections, filter: &Filter, rules: &Anomalies) -> Re
                 compare(value, usual, &it, series.baseline.count)
             }),
         };
-        Report {
+        BaselineReport {
             repo: key.text(),
             stage: key.text(),
             metric: key.text(),
@@ -245,7 +240,7 @@ pub fn report(state: &mut Projections, filter: &Filter, rules: &Anomalies) -> Re
             check: filter.value.map(check),
         }
     });
-    let wanted = |it: &Report| {
+    let wanted = |it: &BaselineReport| {
         Filter::allows(&filter.stage, &it.stage) && Filter::allows(&filter.metric, &it.metric)
     };
     Ok(reports.filter(wanted).collect())

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::series::Bands;
 use crate::events::{Severity, Timestamp};
+use crate::processors::context::Context;
 use crate::processors::projections::{Projections, Result, Row};
 use crate::processors::query::Filter;
-use crate::processors::step::Step;
 
 const KEPT: u64 = 200;
 
@@ -32,7 +32,7 @@ impl Row for Point {
 }
 
 pub(super) fn keep(
-    step: &mut Step,
+    cx: &mut Context,
     series: (&str, &str),
     number: u64,
     value: f64,
@@ -41,13 +41,13 @@ pub(super) fn keep(
     let (low, high) = (bands.and_then(|it| it.low()), bands.map(|it| it.normal.1));
     let point = Point {
         number,
-        time: step.time,
+        time: cx.time,
         value,
         low,
         high,
         severity: bands.and_then(|it| it.severity(value)),
     };
-    step.state.put((step.repo, series, number % KEPT), point)
+    cx.state.put((cx.repo, series, number % KEPT), point)
 }
 
 /// Those of the filter's repository, stage and metric, in the journal's order.

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::precedents::Subject;
 use crate::events::{Band, Decision, DecisionLabel, DecisionRequest, Refusal, Timestamp};
 use crate::processors::Verdict;
+use crate::processors::context::Context;
 use crate::processors::projections::{Projections, Result, Row};
 use crate::processors::query::Filter;
-use crate::processors::step::Step;
 use crate::statistics::Change;
 
 /// A decision with what is needed to grade it and to learn from it.
@@ -25,21 +25,21 @@ pub struct Case {
 
 /// By request id.
 #[derive(Clone, Serialize, Deserialize)]
-struct Kept {
+struct StoredCase {
     case: Case,
-    place: u64,
+    sequence: u64,
     subjects: Vec<Subject>,
     /// An operator's label stands, whatever an outcome or a status implies later.
     is_stated: bool,
 }
 
-impl Row for Kept {
+impl Row for StoredCase {
     const TABLE: &str = "decisions";
     const CACHED: bool = false;
 }
 
 pub fn keep(
-    step: &mut Step,
+    cx: &mut Context,
     id: &str,
     mut request: DecisionRequest,
     result: Decision,
@@ -48,21 +48,21 @@ pub fn keep(
     request.context.iter_mut().for_each(|context| context.message = None);
     let case = Case {
         request_id: id.to_owned(),
-        repo: step.repo.to_owned(),
-        time: step.time,
+        repo: cx.repo.to_owned(),
+        time: cx.time,
         request,
         result,
         label: None,
     };
-    if let Some(replaced) = step.state.get::<Kept>(id)? {
-        replaced.teach(step, Change::Remove)?;
+    if let Some(replaced) = cx.state.get::<StoredCase>(id)? {
+        replaced.count_label(cx, Change::Remove)?;
     }
-    step.state.put(id, Kept { case, place: step.place, subjects, is_stated: false })
+    cx.state.put(id, StoredCase { case, sequence: cx.sequence, subjects, is_stated: false })
 }
 
-pub fn on_label(step: &mut Step, label: &DecisionLabel) -> Result<Verdict> {
+pub fn on_label(cx: &mut Context, label: &DecisionLabel) -> Result<Verdict> {
     let refuse = |field, reason| Ok(Verdict::Refused(Refusal::field(field, reason)));
-    let Some(kept) = step.state.get::<Kept>(&label.request_id)? else {
+    let Some(kept) = cx.state.get::<StoredCase>(&label.request_id)? else {
         return refuse(
             "requestId",
             format!(
@@ -73,44 +73,42 @@ pub fn on_label(step: &mut Step, label: &DecisionLabel) -> Result<Verdict> {
     };
     let family = kept.case.request.decision;
     match family.place_of(&label.label) {
-        Ok(place) => Kept { is_stated: true, ..kept }
-            .relabel(step, family.options()[place])
+        Ok(sequence) => StoredCase { is_stated: true, ..kept }
+            .relabel(cx, family.options()[sequence])
             .map(|()| Verdict::Applied),
         Err(reason) => refuse("label", reason),
     }
 }
 
 /// Labels a case, if there is one, by what has happened since.
-pub fn imply(step: &mut Step, id: &str, label: &str) -> Result<()> {
-    step.state
-        .get::<Kept>(id)?
+pub fn imply(cx: &mut Context, id: &str, label: &str) -> Result<()> {
+    cx.state
+        .get::<StoredCase>(id)?
         .filter(|it| !it.is_stated)
-        .map_or(Ok(()), |kept| kept.relabel(step, label))
+        .map_or(Ok(()), |kept| kept.relabel(cx, label))
 }
 
-impl Kept {
-    fn relabel(mut self, step: &mut Step, label: &str) -> Result<()> {
-        self.teach(step, Change::Remove)?;
+impl StoredCase {
+    fn relabel(mut self, cx: &mut Context, label: &str) -> Result<()> {
+        self.count_label(cx, Change::Remove)?;
         self.case.label = Some(label.to_owned());
-        self.teach(step, Change::Add)?;
-        step.state.put(self.case.request_id.clone(), self)
+        self.count_label(cx, Change::Add)?;
+        cx.state.put(self.case.request_id.clone(), self)
     }
 
-    fn teach(&self, step: &mut Step, change: Change) -> Result<()> {
+    fn count_label(&self, cx: &mut Context, change: Change) -> Result<()> {
         let Some(is_noise) =
             self.case.label.as_deref().map(|it| matches!(it, "unrelated" | "defer"))
         else {
             return Ok(());
         };
-        self.subjects
-            .iter()
-            .try_for_each(|subject| subject.judge(&mut step.state, change, is_noise))
+        self.subjects.iter().try_for_each(|subject| subject.judge(&mut cx.state, change, is_noise))
     }
 }
 
 /// One row of `portent decisions`.
 #[derive(Serialize)]
-pub struct Report {
+pub struct DecisionReport {
     decision: crate::events::Family,
     selected: String,
     confidence: f64,
@@ -120,17 +118,17 @@ pub struct Report {
 }
 
 /// The newest first.
-pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
+pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<DecisionReport>> {
     let mut all: Vec<_> =
-        state.scan::<Kept>((), usize::MAX)?.into_iter().map(|found| found.row).collect();
-    all.retain(|Kept { case, .. }| {
+        state.scan::<StoredCase>((), usize::MAX)?.into_iter().map(|found| found.row).collect();
+    all.retain(|StoredCase { case, .. }| {
         Filter::allows(&filter.repo, &case.repo)
             && Filter::allows(&filter.decision, &case.request.decision)
     });
-    all.sort_by_key(|it| std::cmp::Reverse((it.case.time, it.place)));
-    let report = |Kept { case, .. }| {
+    all.sort_by_key(|it| std::cmp::Reverse((it.case.time, it.sequence)));
+    let report = |StoredCase { case, .. }| {
         let Decision { decision, ref selected, confidence, band, .. } = case.result;
-        Report { decision, selected: selected.clone(), confidence, band, case }
+        DecisionReport { decision, selected: selected.clone(), confidence, band, case }
     };
     Ok(all.into_iter().map(report).collect())
 }

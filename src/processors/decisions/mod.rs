@@ -21,7 +21,7 @@
 
 mod cases;
 mod engine;
-mod held;
+mod features;
 mod precedents;
 mod safety;
 
@@ -32,16 +32,16 @@ pub(super) use cases::{on_label, report};
 pub(crate) use engine::{band, values};
 pub use engine::{decide, seed_pack};
 
+use super::context::Context;
 use super::outcomes::Attempt;
 use super::projections::{Result, Row};
-use super::step::Step;
 use super::triage::Issue;
 use super::{Repository, calibration};
 use crate::events::{
     Decision, DecisionContext, DecisionRequest, DecisionResult, Failure, Family, Finding,
     FindingStatus, Pack, Timestamp,
 };
-use held::Held;
+use features::Features;
 use precedents::{Sighting, Subject};
 
 /// By repository and issue: the latest request for `completion_confidence`, which outcomes label.
@@ -81,81 +81,76 @@ impl Repository<'_> {
             (context.repair_rounds, context.max_repair_rounds) =
                 (u32::try_from(failures).ok(), Some(self.settings.plan.max_attempts));
         }
-        let Held { mut evidence, subjects } = Held::about(self, request.decision, context)?;
+        let Features { mut evidence, subjects } = Features::about(self, request.decision, context)?;
         // The caller knows best, except that it cannot wish a finding away.
-        evidence.retain(|held| {
-            held.feature == safety::PROTECTED_FINDINGS
-                || sent.evidence.iter().all(|it| it.feature != held.feature)
+        evidence.retain(|features| {
+            features.feature == safety::PROTECTED_FINDINGS
+                || sent.evidence.iter().all(|it| it.feature != features.feature)
         });
         request.evidence.extend(evidence);
         Ok((request, subjects))
     }
 }
 
-pub(super) fn on_request(step: &mut Step, sent: &DecisionRequest) -> Result<()> {
-    let (request, subjects) = step.repository().completed(sent)?;
-    let answer = decide(&calibration::pack(&mut step.state, request.decision)?, &request);
+pub(super) fn on_request(cx: &mut Context, sent: &DecisionRequest) -> Result<()> {
+    let (request, subjects) = cx.repository().completed(sent)?;
+    let answer = decide(&calibration::pack(&mut cx.state, request.decision)?, &request);
     match (request.decision, &request.context) {
         (Family::FailureRelated, Some(DecisionContext { commit, branch, .. }))
             if commit.is_some() || branch.is_some() =>
         {
             let here = Sighting::on(commit.as_deref(), branch.as_deref());
-            subjects.iter().try_for_each(|subject| subject.sight(&mut step.state, here))?;
+            subjects.iter().try_for_each(|subject| subject.sight(&mut cx.state, here))?;
         }
         (Family::CompletionConfidence, Some(DecisionContext { issue_id: Some(issue_id), .. })) => {
-            step.state.put(
-                (step.repo, issue_id),
-                Claim { request_id: step.event_id.to_owned(), attempt: None },
+            cx.state.put(
+                (cx.repo, issue_id),
+                Claim { request_id: cx.event_id.to_owned(), attempt: None },
             )?;
         }
         _ => {}
     }
-    cases::keep(step, step.event_id, request, answer.result.clone(), subjects)?;
-    step.emit(answer);
+    cases::keep(cx, cx.event_id, request, answer.result.clone(), subjects)?;
+    cx.emit(answer);
     Ok(())
 }
 
-pub(super) fn on_failure(step: &mut Step, failure: &Failure) -> Result<()> {
+pub(super) fn on_failure(cx: &mut Context, failure: &Failure) -> Result<()> {
     let here = Sighting::on(failure.commit.as_deref(), failure.branch.as_deref());
-    let errors = Subject::errors(step.repo, failure.message.as_deref().unwrap_or_default());
+    let errors = Subject::errors(cx.repo, failure.message.as_deref().unwrap_or_default());
     errors
         .into_iter()
-        .chain([Subject::test(step.repo, &failure.name)])
-        .try_for_each(|subject| subject.sight(&mut step.state, here))
+        .chain([Subject::test(cx.repo, &failure.name)])
+        .try_for_each(|subject| subject.sight(&mut cx.state, here))
 }
 
 /// `replaced` is the attempt that this one takes the place of.
 pub(super) fn on_attempt(
-    step: &mut Step,
+    cx: &mut Context,
     attempt: &Attempt,
     replaced: Option<&Attempt>,
 ) -> Result<()> {
-    let (key, mark) =
-        ((step.repo, &attempt.issue_id), |it: &Attempt| (it.persona.clone(), it.time));
+    let (key, mark) = ((cx.repo, &attempt.issue_id), |it: &Attempt| (it.persona.clone(), it.time));
     let is_its = |claim: &Claim| claim.attempt == replaced.map(mark);
-    let Some(claim) = step.state.get::<Claim>(key)?.filter(is_its) else {
+    let Some(claim) = cx.state.get::<Claim>(key)?.filter(is_its) else {
         return Ok(());
     };
-    cases::imply(
-        step,
-        &claim.request_id,
-        if attempt.succeeded { "complete" } else { "incomplete" },
-    )?;
-    step.state.put(key, Claim { attempt: Some(mark(attempt)), ..claim })
+    cases::imply(cx, &claim.request_id, if attempt.succeeded { "complete" } else { "incomplete" })?;
+    cx.state.put(key, Claim { attempt: Some(mark(attempt)), ..claim })
 }
 
-fn case_of_finding(step: &Step, finding_id: &str) -> String {
-    format!("finding:{}#{finding_id}", step.repo)
+fn case_of_finding(cx: &Context, finding_id: &str) -> String {
+    format!("finding:{}#{finding_id}", cx.repo)
 }
 
 fn request_about(
     repo: &mut Repository,
     finding: &Finding,
 ) -> Result<(DecisionRequest, Vec<Subject>)> {
-    let mut held = Held::default();
-    held.of_the_finding(repo, &DecisionContext::default(), Some(finding))?;
-    let (decision, evidence) = (Family::FindingAttention, held.evidence);
-    Ok((DecisionRequest { decision, evidence, ..DecisionRequest::default() }, held.subjects))
+    let mut features = Features::default();
+    features.of_the_finding(repo, &DecisionContext::default(), Some(finding))?;
+    let (decision, evidence) = (Family::FindingAttention, features.evidence);
+    Ok((DecisionRequest { decision, evidence, ..DecisionRequest::default() }, features.subjects))
 }
 
 /// What `pack` says of a finding, on the evidence as it is now.
@@ -164,24 +159,24 @@ pub(super) fn attention(repo: &mut Repository, pack: &Pack, finding: &Finding) -
 }
 
 /// Asks `finding_attention` of a new finding, so that what becomes of it is a lesson.
-pub(super) fn on_new_finding(step: &mut Step, finding_id: &str, finding: &Finding) -> Result<()> {
-    let (request, subjects) = request_about(&mut step.repository(), finding)?;
-    let answer = decide(&calibration::pack(&mut step.state, request.decision)?, &request);
-    cases::keep(step, &case_of_finding(step, finding_id), request, answer.result, subjects)
+pub(super) fn on_new_finding(cx: &mut Context, finding_id: &str, finding: &Finding) -> Result<()> {
+    let (request, subjects) = request_about(&mut cx.repository(), finding)?;
+    let answer = decide(&calibration::pack(&mut cx.state, request.decision)?, &request);
+    cases::keep(cx, &case_of_finding(cx, finding_id), request, answer.result, subjects)
 }
 
 pub(super) fn on_finding_status(
-    step: &mut Step,
+    cx: &mut Context,
     finding_id: &str,
     status: FindingStatus,
     reported: Timestamp,
 ) -> Result<()> {
     let label = match status {
-        FindingStatus::Resolved if step.time.0 - reported.0 <= Timestamp::DAY => "immediate",
+        FindingStatus::Resolved if cx.time.0 - reported.0 <= Timestamp::DAY => "immediate",
         FindingStatus::Resolved => "review",
         FindingStatus::Accepted => "normal",
         FindingStatus::Dismissed => "defer",
         FindingStatus::Open | FindingStatus::Superseded => return Ok(()),
     };
-    cases::imply(step, &case_of_finding(step, finding_id), label)
+    cases::imply(cx, &case_of_finding(cx, finding_id), label)
 }

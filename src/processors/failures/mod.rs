@@ -7,16 +7,16 @@ pub use signature::signature;
 
 use serde::{Deserialize, Serialize};
 
+use super::context::Context;
 use super::projections::{Projections, Result, Row};
 use super::query::Filter;
-use super::step::Step;
 use crate::events::{Failure, Timestamp};
 use crate::text::shorten;
 
 /// By repository, stage and name.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Record {
+struct FailureRecord {
     failures: u64,
     first_time: Timestamp,
     last_time: Timestamp,
@@ -27,18 +27,18 @@ struct Record {
     url: Option<String>,
 }
 
-impl Row for Record {
+impl Row for FailureRecord {
     const TABLE: &str = "failures";
 }
 
-pub fn on_failure(step: &mut Step, failure: &Failure) -> Result<()> {
-    let (time, short) = (step.time, |text: &String| shorten(text.trim(), 1000).into_owned());
-    patterns::on_failure(step, failure)?;
-    step.state.update((step.repo, &failure.stage, &failure.name), |record: &mut Record| {
+pub fn on_failure(cx: &mut Context, failure: &Failure) -> Result<()> {
+    let (time, short) = (cx.time, |text: &String| shorten(text.trim(), 1000).into_owned());
+    patterns::on_failure(cx, failure)?;
+    cx.state.update((cx.repo, &failure.stage, &failure.name), |record: &mut FailureRecord| {
         record.first_time = if record.failures == 0 { time } else { record.first_time.min(time) };
         record.failures += 1;
         if time >= record.last_time {
-            *record = Record {
+            *record = FailureRecord {
                 last_time: time,
                 message: failure.message.as_ref().map(short),
                 file_path: failure.file_path.clone(),
@@ -53,20 +53,25 @@ pub fn on_failure(step: &mut Step, failure: &Failure) -> Result<()> {
 
 /// One row of `portent failures`.
 #[derive(Serialize)]
-pub struct Report {
+pub struct FailureReport {
     repo: String,
     stage: String,
     name: String,
     #[serde(flatten)]
-    record: Record,
+    record: FailureRecord,
 }
 
 /// The most frequent first, and then the most recent.
-pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<Report>> {
-    let mut reports: Vec<_> = (state.scan::<Record>(&filter.repo, usize::MAX)?.into_iter())
+pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<FailureReport>> {
+    let mut reports: Vec<_> = (state.scan::<FailureRecord>(&filter.repo, usize::MAX)?.into_iter())
         .map(|found| {
             let mut key = found.key();
-            Report { repo: key.text(), stage: key.text(), name: key.text(), record: found.row }
+            FailureReport {
+                repo: key.text(),
+                stage: key.text(),
+                name: key.text(),
+                record: found.row,
+            }
         })
         .filter(|report| Filter::allows(&filter.stage, &report.stage))
         .collect();

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::signature;
 use crate::events::{AttemptResult, Failure, Outcome, StageResult, Timestamp};
 use crate::processors::Repository;
+use crate::processors::context::Context;
 use crate::processors::projections::{Result, Row};
 use crate::processors::query::Filter;
-use crate::processors::step::Step;
 use crate::processors::triage::Issue;
 use crate::processors::words::bm25;
 use crate::text::shorten;
@@ -61,7 +61,7 @@ fn take(list: &mut Vec<String>, entry: &str) -> bool {
 
 /// Notes a sighting, which `counts` unless it repeats the one before.
 fn sight(
-    step: &mut Step,
+    cx: &mut Context,
     output: &str,
     (stage, subject): (Option<&str>, String),
     counts: impl FnOnce(&mut Pattern) -> bool,
@@ -69,10 +69,10 @@ fn sight(
     let Some(text) = signature(output) else {
         return Ok(());
     };
-    let (time, lifetime) = (step.time, days(step.settings.memory.prune_days));
-    step.state.update(step.repo, |Remembered(all): &mut Remembered| {
+    let (time, lifetime) = (cx.time, days(cx.settings.memory.prune_days));
+    cx.state.update(cx.repo, |Remembered(all): &mut Remembered| {
         all.retain(|it| time.0 - it.last_seen.0 <= lifetime);
-        let known = all.iter().position(|it| it.text == text).map(|place| all.remove(place));
+        let known = all.iter().position(|it| it.text == text).map(|index| all.remove(index));
         let mut pattern = known.unwrap_or(Pattern { text, ..Pattern::default() });
         pattern.seen += u64::from(counts(&mut pattern));
         pattern.last_seen = pattern.last_seen.max(time);
@@ -87,17 +87,17 @@ fn days(count: u32) -> i64 {
     i64::from(count) * Timestamp::DAY
 }
 
-fn subject(step: &mut Step, issue_id: &str) -> Result<String> {
+fn subject(cx: &mut Context, issue_id: &str) -> Result<String> {
     let told = |issue: &Issue| {
-        issue.brief.as_ref().map(|it| format!("{} {}", it.title, it.likely_systems.join(" ")))
+        issue.summary.as_ref().map(|it| format!("{} {}", it.title, it.likely_systems.join(" ")))
     };
-    Ok(step.state.read((step.repo, issue_id), told)?.flatten().unwrap_or_default())
+    Ok(cx.state.read((cx.repo, issue_id), told)?.flatten().unwrap_or_default())
 }
 
-pub(super) fn on_failure(step: &mut Step, failure: &Failure) -> Result<()> {
+pub(super) fn on_failure(cx: &mut Context, failure: &Failure) -> Result<()> {
     let subject = format!("{} {}", failure.name, failure.file_path.as_deref().unwrap_or_default());
     sight(
-        step,
+        cx,
         failure.message.as_deref().unwrap_or_default(),
         (Some(&failure.stage), subject),
         |_| true,
@@ -105,29 +105,29 @@ pub(super) fn on_failure(step: &mut Step, failure: &Failure) -> Result<()> {
 }
 
 /// For an outcome that has newly failed with an error.
-pub fn on_outcome(step: &mut Step, outcome: &Outcome) -> Result<()> {
-    let place = (outcome.stage.as_deref(), subject(step, &outcome.issue_id)?);
-    sight(step, &outcome.failure_reasons.join("\n"), place, |it| {
+pub fn on_outcome(cx: &mut Context, outcome: &Outcome) -> Result<()> {
+    let origin = (outcome.stage.as_deref(), subject(cx, &outcome.issue_id)?);
+    sight(cx, &outcome.failure_reasons.join("\n"), origin, |it| {
         !take(&mut it.unreported, &outcome.issue_id)
     })
 }
 
-pub fn on_stage(step: &mut Step, ended: &StageResult) -> Result<()> {
+pub fn on_stage(cx: &mut Context, ended: &StageResult) -> Result<()> {
     let (issue_id, stage) = (&ended.issue_id, ended.stage.to_lowercase());
     let work = format!("{stage} {issue_id}");
     if ended.result == AttemptResult::Failure {
-        let place = (Some(&*stage), subject(step, issue_id)?);
-        return sight(step, ended.error.as_deref().unwrap_or_default(), place, |pattern| {
+        let origin = (Some(&*stage), subject(cx, issue_id)?);
+        return sight(cx, ended.error.as_deref().unwrap_or_default(), origin, |pattern| {
             keep_latest(&mut pattern.stuck, &work);
             keep_latest(&mut pattern.unreported, issue_id);
             true
         });
     }
     let was_stuck = |Remembered(all): &Remembered| all.iter().any(|it| it.stuck.contains(&work));
-    if step.state.read(step.repo, was_stuck)? != Some(true) {
+    if cx.state.read(cx.repo, was_stuck)? != Some(true) {
         return Ok(());
     }
-    step.state.update(step.repo, |Remembered(all): &mut Remembered| {
+    cx.state.update(cx.repo, |Remembered(all): &mut Remembered| {
         // The fix is that of the last fault before the stage passed.
         let mut fix = ended.fix.clone();
         for pattern in all.iter_mut().rev() {
@@ -216,12 +216,12 @@ pub fn matching(patterns: &[PatternReport], text: &str) -> Vec<PatternReport> {
         patterns.iter().map(|it| [&it.pattern].into_iter().chain(&it.subjects).chain(&it.fix));
     let weighed = bm25(documents, text)
         .into_iter()
-        .map(|(place, score)| (place, score * patterns[place].weight));
+        .map(|(index, score)| (index, score * patterns[index].weight));
     let mut scores = Vec::from_iter(weighed);
     scores.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let hit = |&(place, score): &(usize, f64)| PatternReport {
+    let hit = |&(index, score): &(usize, f64)| PatternReport {
         relevance: Some((100.0 * score / scores[0].1).round() as u32),
-        ..patterns[place].clone()
+        ..patterns[index].clone()
     };
     scores.iter().map(hit).filter(|it| it.relevance >= Some(LEAST_RELEVANCE)).collect()
 }

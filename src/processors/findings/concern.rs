@@ -1,10 +1,10 @@
 //! When a finding is a concern, and in what words.
 
-use super::Record;
+use super::StoredFinding;
 use crate::events::{ConcernSignal, FindingSeverity, FindingStatus, Severity};
 use crate::text::shorten;
 
-impl Record {
+impl StoredFinding {
     /// The concern that it raises now. An accepted finding is still unfixed, so it keeps its own.
     pub(super) fn concern(&self) -> Option<ConcernSignal> {
         let finding = &self.finding;
@@ -23,7 +23,7 @@ impl Record {
         };
         let reporter = finding.agent.as_deref().unwrap_or("An agent");
         let category = finding.category.as_ref().map(|it| format!(" {it}")).unwrap_or_default();
-        let place = match (&finding.file_path, finding.line) {
+        let location = match (&finding.file_path, finding.line) {
             (Some(path), Some(line)) => format!(" at {path}:{line}"),
             (Some(path), None) => format!(" in {path}"),
             (None, _) => String::new(),
@@ -34,7 +34,7 @@ impl Record {
             name: name.to_owned(),
             severity,
             reason: format!(
-                "{reporter} reported a {level}-severity{category} finding{place}{blocks}: \"{title}\". {advice}"
+                "{reporter} reported a {level}-severity{category} finding{location}{blocks}: \"{title}\". {advice}"
             ),
             issue_id: finding.issue_id.clone(),
             finding_id: finding.finding_id.clone(),

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 pub use report::{FindingReport, report};
 
+use super::context::Context;
 use super::projections::{Projections, Result, Row};
-use super::step::Step;
 use super::{Repository, Verdict, decisions, systems, timeline};
 use crate::events::{
     ConcernSignal, Finding, FindingStatus, FindingStatusChange, NO_REPO, Refusal, ScanCompleted,
@@ -19,7 +19,7 @@ use crate::events::{
 
 /// By repository and finding id.
 #[derive(Clone, Serialize, Deserialize)]
-struct Record {
+struct StoredFinding {
     /// The latest version that was sent, with `findingId` filled in and its path cleaned.
     finding: Finding,
     status: FindingStatus,
@@ -31,16 +31,16 @@ struct Record {
     updated_at: Timestamp,
 }
 
-impl Row for Record {
+impl Row for StoredFinding {
     const TABLE: &str = "findings";
     const CACHED: bool = false;
 }
 
 /// By repository, [`Index`], the indexed value and finding id.
 #[derive(Clone, Serialize, Deserialize)]
-struct Listed;
+struct FindingIndexEntry;
 
-impl Row for Listed {
+impl Row for FindingIndexEntry {
     const TABLE: &str = "finding-index";
     const CACHED: bool = false;
 }
@@ -48,9 +48,9 @@ impl Row for Listed {
 /// By repository and issue, once any of its findings has been a concern. Most issues have none, and
 /// a missing row is far cheaper to find than an empty range.
 #[derive(Clone, Serialize, Deserialize)]
-struct Flagged;
+struct FlaggedIssue;
 
-impl Row for Flagged {
+impl Row for FlaggedIssue {
     const TABLE: &str = "flagged-issues";
     const CACHED: bool = false;
 }
@@ -65,14 +65,14 @@ enum Index {
     Scanner,
 }
 
-pub fn on_finding(step: &mut Step, sent: &Finding) -> Result<()> {
-    let id = sent.finding_id.as_deref().unwrap_or(step.event_id);
+pub fn on_finding(cx: &mut Context, sent: &Finding) -> Result<()> {
+    let id = sent.finding_id.as_deref().unwrap_or(cx.event_id);
     let finding = Finding {
         finding_id: Some(id.to_owned()),
         file_path: sent.file_path.as_deref().map(systems::clean_path),
         ..sent.clone()
     };
-    let old = step.state.get::<Record>((step.repo, id))?;
+    let old = cx.state.get::<StoredFinding>((cx.repo, id))?;
     // Only the scanner that made a finding may suppress or reopen it.
     let scanner = old.as_ref().map_or(&sent.scanner, |it| &it.finding.scanner).clone();
     let is_by_its_scanner = scanner.is_some() && scanner == sent.scanner;
@@ -80,25 +80,25 @@ pub fn on_finding(step: &mut Step, sent: &Finding) -> Result<()> {
     let has_outlived_its_fix = old.as_ref().is_some_and(|it| {
         it.status == FindingStatus::Resolved
             && it.finding.scan_id != sent.scan_id
-            && it.updated_at <= step.time
+            && it.updated_at <= cx.time
     });
     let new = match old.clone() {
         Some(newer) if newer.finding.time > sent.time => {
-            let created_at = newer.created_at.min(step.time);
-            return replace(step, old, Record { created_at, ..newer });
+            let created_at = newer.created_at.min(cx.time);
+            return replace(cx, old, StoredFinding { created_at, ..newer });
         }
         Some(edited) => {
             let bare = |it: &Finding| Finding { id: None, time: None, scan_id: None, ..it.clone() };
             let is_the_same = bare(&finding) == bare(&edited.finding);
             let updated_at =
-                if is_the_same { edited.updated_at } else { edited.updated_at.max(step.time) };
-            Record { finding, updated_at, ..edited }
+                if is_the_same { edited.updated_at } else { edited.updated_at.max(cx.time) };
+            StoredFinding { finding, updated_at, ..edited }
         }
         None => {
-            decisions::on_new_finding(step, id, &finding)?;
-            timeline::on_new_finding(step, &finding)?;
-            let (created_at, updated_at) = (step.time, step.time);
-            Record {
+            decisions::on_new_finding(cx, id, &finding)?;
+            timeline::on_new_finding(cx, &finding)?;
+            let (created_at, updated_at) = (cx.time, cx.time);
+            StoredFinding {
                 finding,
                 status: FindingStatus::Open,
                 detail: None,
@@ -111,31 +111,31 @@ pub fn on_finding(step: &mut Step, sent: &Finding) -> Result<()> {
     let new = match &sent.suppression {
         _ if !is_by_its_scanner => new,
         Some(reason) if new.status == FindingStatus::Open || new.is_by_scan => {
-            new.by_scan(step, FindingStatus::Dismissed, Some(reason))?
+            new.by_scan(cx, FindingStatus::Dismissed, Some(reason))?
         }
         None if new.is_by_scan || has_outlived_its_fix => {
-            new.by_scan(step, FindingStatus::Open, None)?
+            new.by_scan(cx, FindingStatus::Open, None)?
         }
         _ => new,
     };
-    replace(step, old, new)
+    replace(cx, old, new)
 }
 
-pub fn on_scan_completed(step: &mut Step, scan: &ScanCompleted) -> Result<()> {
-    for old in listed(&mut step.state, step.repo, Index::Scanner, &scan.scanner, usize::MAX)? {
+pub fn on_scan_completed(cx: &mut Context, scan: &ScanCompleted) -> Result<()> {
+    for old in listed(&mut cx.state, cx.repo, Index::Scanner, &scan.scanner, usize::MAX)? {
         if old.finding.scan_id.as_ref() != Some(&scan.scan_id) && old.finding.time <= scan.time {
-            let new = old.clone().by_scan(step, FindingStatus::Resolved, None)?;
-            replace(step, Some(old), new)?;
+            let new = old.clone().by_scan(cx, FindingStatus::Resolved, None)?;
+            replace(cx, Some(old), new)?;
         }
     }
     Ok(())
 }
 
-pub fn on_status_change(step: &mut Step, change: &FindingStatusChange) -> Result<Verdict> {
+pub fn on_status_change(cx: &mut Context, change: &FindingStatusChange) -> Result<Verdict> {
     use FindingStatus::*;
     let refuse = |field, reason: String| Ok(Verdict::Refused(Refusal::field(field, reason)));
-    let (id, repo, status) = (&change.finding_id, step.repo, change.status);
-    let Some(old) = step.state.get::<Record>((repo, id))? else {
+    let (id, repo, status) = (&change.finding_id, cx.repo, change.status);
+    let Some(old) = cx.state.get::<StoredFinding>((repo, id))? else {
         return refuse("findingId", format!("{repo} has no finding {id:?}"));
     };
     let detail = match status {
@@ -147,14 +147,14 @@ pub fn on_status_change(step: &mut Step, change: &FindingStatusChange) -> Result
     if (status, &detail) == (old.status, &old.detail) {
         return Ok(Verdict::Applied);
     }
-    if !old.is_live() && !step.was_taken {
+    if !old.is_live() && !cx.was_taken {
         return refuse(
             "status",
             format!("finding {id:?} is already {}, which is final", old.status),
         );
     }
     if let (Superseded, Some(other)) = (status, &detail) {
-        let fault = match step.state.get::<Record>((repo, other))? {
+        let fault = match cx.state.get::<StoredFinding>((repo, other))? {
             _ if other == id => Some("a finding cannot supersede itself".to_owned()),
             None => Some(format!("{repo} has no finding {other:?}")),
             Some(it) if it.status == Superseded => Some(format!("{other:?} is itself superseded")),
@@ -164,56 +164,57 @@ pub fn on_status_change(step: &mut Step, change: &FindingStatusChange) -> Result
             return refuse("supersededBy", fault);
         }
     }
-    decisions::on_finding_status(step, id, status, old.created_at)?;
-    let new = Record { status, detail, updated_at: old.updated_at.max(step.time), ..old.clone() };
-    replace(step, Some(old), new).map(|()| Verdict::Applied)
+    decisions::on_finding_status(cx, id, status, old.created_at)?;
+    let new =
+        StoredFinding { status, detail, updated_at: old.updated_at.max(cx.time), ..old.clone() };
+    replace(cx, Some(old), new).map(|()| Verdict::Applied)
 }
 
 /// Stores `new`, moves its index entries, and raises or clears its concern.
-fn replace(step: &mut Step, old: Option<Record>, new: Record) -> Result<()> {
+fn replace(cx: &mut Context, old: Option<StoredFinding>, new: StoredFinding) -> Result<()> {
     let id = &new.id().to_owned();
-    pages::relist(&mut step.state, step.repo, old.as_ref(), &new)?;
-    for (index, value) in old.iter().flat_map(Record::listings) {
-        step.state.delete::<Listed>((step.repo, index as u64, value, id))?;
+    pages::relist(&mut cx.state, cx.repo, old.as_ref(), &new)?;
+    for (index, value) in old.iter().flat_map(StoredFinding::listings) {
+        cx.state.delete::<FindingIndexEntry>((cx.repo, index as u64, value, id))?;
     }
     for (index, value) in new.listings() {
-        step.state.put((step.repo, index as u64, value, id), Listed)?;
+        cx.state.put((cx.repo, index as u64, value, id), FindingIndexEntry)?;
         if matches!(index, Index::Concern) {
-            step.state.put((step.repo, value), Flagged)?;
+            cx.state.put((cx.repo, value), FlaggedIssue)?;
         }
     }
 
-    let (before, after) = (old.as_ref().and_then(Record::concern), new.concern());
+    let (before, after) = (old.as_ref().and_then(StoredFinding::concern), new.concern());
     let same_concern =
         |a: &ConcernSignal, b: &ConcernSignal| (&a.name, &a.issue_id) == (&b.name, &b.issue_id);
     let lasts = before.as_ref().zip(after.as_ref()).is_some_and(|(a, b)| same_concern(a, b));
     let worsened = after.as_ref().map(|it| it.severity) > before.as_ref().map(|it| it.severity);
     if let Some(before) = before.filter(|_| !lasts) {
-        step.emit(ConcernSignal { cleared: true, reason: new.clearing(), ..before });
+        cx.emit(ConcernSignal { cleared: true, reason: new.clearing(), ..before });
     }
     if let Some(after) = after.filter(|_| !lasts || worsened) {
-        step.emit(after);
+        cx.emit(after);
     }
-    step.state.put((step.repo, id), new)
+    cx.state.put((cx.repo, id), new)
 }
 
-impl Record {
+impl StoredFinding {
     fn id(&self) -> &str {
         self.finding.finding_id.as_deref().unwrap_or_default()
     }
 
     fn by_scan(
         self,
-        step: &mut Step,
+        cx: &mut Context,
         status: FindingStatus,
         detail: Option<&String>,
     ) -> Result<Self> {
         if (status, detail) == (self.status, self.detail.as_ref()) {
             return Ok(self);
         }
-        decisions::on_finding_status(step, self.id(), status, self.created_at)?;
+        decisions::on_finding_status(cx, self.id(), status, self.created_at)?;
         let (is_by_scan, updated_at) =
-            (status != FindingStatus::Open, self.updated_at.max(step.time));
+            (status != FindingStatus::Open, self.updated_at.max(cx.time));
         Ok(Self { status, detail: detail.cloned(), is_by_scan, updated_at, ..self })
     }
 
@@ -239,9 +240,9 @@ fn listed(
     index: Index,
     value: &str,
     limit: usize,
-) -> Result<Vec<Record>> {
+) -> Result<Vec<StoredFinding>> {
     let mut records = Vec::new();
-    for found in state.scan::<Listed>((repo, index as u64, value), limit)? {
+    for found in state.scan::<FindingIndexEntry>((repo, index as u64, value), limit)? {
         let mut key = found.key();
         let (_repo, _index, _value, id) = (key.text(), key.number(), key.text(), key.text());
         records.extend(state.get((repo, id))?);
@@ -251,13 +252,13 @@ fn listed(
 
 /// The latest version of a finding.
 pub fn finding(repo: &mut Repository, id: &str) -> Result<Option<Finding>> {
-    Ok(repo.state.get::<Record>((repo.name, id))?.map(|record| record.finding))
+    Ok(repo.state.get::<StoredFinding>((repo.name, id))?.map(|record| record.finding))
 }
 
 /// Whether a finding is a concern for the issue. With no repository named, that of any counts.
 pub fn is_a_concern(repo: &mut Repository, issue_id: &str) -> Result<bool> {
     let names = match repo.name {
-        NO_REPO => repo.state.first_parts::<Flagged>()?,
+        NO_REPO => repo.state.first_parts::<FlaggedIssue>()?,
         name => vec![name.to_owned()],
     };
     for name in names {
@@ -275,15 +276,15 @@ pub fn signals(
     issue_id: &str,
     limit: usize,
 ) -> Result<Vec<Signal>> {
-    if state.get::<Flagged>((repo, issue_id))?.is_none() {
+    if state.get::<FlaggedIssue>((repo, issue_id))?.is_none() {
         return Ok(Vec::new());
     }
     let records = listed(state, repo, Index::Concern, issue_id, limit)?;
-    let concerns = records.iter().filter_map(Record::concern);
+    let concerns = records.iter().filter_map(StoredFinding::concern);
     Ok(concerns.map(|it| Signal { name: it.name, reason: it.reason }).collect())
 }
 
 /// Those that have any finding.
 pub fn repositories(state: &mut Projections) -> Result<Vec<String>> {
-    state.first_parts::<Record>()
+    state.first_parts::<StoredFinding>()
 }

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::report::wanted;
-use super::{FindingReport, Record};
+use super::{FindingReport, StoredFinding};
 use crate::events::{FindingSeverity, FindingStatus, Timestamp};
 use crate::processors::projections::{Direction, Key, Projections, Result, Row};
 use crate::processors::query::{Filter, Page, Window};
@@ -12,20 +12,20 @@ use crate::processors::query::{Filter, Page, Window};
 /// So that a far offset takes little memory.
 const SKIPPED_AT_ONCE: usize = 10_000;
 
-/// By [`List`] and [`Place`].
+/// By [`List`] and [`SortKey`].
 #[derive(Clone, Serialize, Deserialize)]
-struct Entry;
+struct PageEntry;
 
-impl Row for Entry {
+impl Row for PageEntry {
     const TABLE: &str = "finding-pages";
     const CACHED: bool = false;
 }
 
 /// By [`List`].
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Length(u64);
+struct ListLength(u64);
 
-impl Row for Length {
+impl Row for ListLength {
     const TABLE: &str = "finding-counts";
 }
 
@@ -46,13 +46,13 @@ impl Key for List<'_> {
 }
 
 /// It sorts the newest first, and then by id.
-type Place = (u64, String);
+type SortKey = (u64, String);
 
-fn place(created_at: Timestamp, id: &str) -> Place {
+fn sort_key(created_at: Timestamp, id: &str) -> SortKey {
     (!(created_at.0 as u64), id.to_owned())
 }
 
-fn listings<'a>(repo: &'a str, record: &'a Record) -> Vec<(List<'a>, Place)> {
+fn listings<'a>(repo: &'a str, record: &'a StoredFinding) -> Vec<(List<'a>, SortKey)> {
     let category = record.finding.category.as_deref();
     let list = |ways: u8| List {
         repo,
@@ -61,22 +61,22 @@ fn listings<'a>(repo: &'a str, record: &'a Record) -> Vec<(List<'a>, Place)> {
         category: category.filter(|_| ways & 4 > 0),
     };
     (0..if category.is_some() { 8 } else { 4 })
-        .map(|ways| (list(ways), place(record.created_at, record.id())))
+        .map(|ways| (list(ways), sort_key(record.created_at, record.id())))
         .collect()
 }
 
 pub(super) fn relist(
     state: &mut Projections,
     repo: &str,
-    old: Option<&Record>,
-    new: &Record,
+    old: Option<&StoredFinding>,
+    new: &StoredFinding,
 ) -> Result<()> {
     let (before, after) =
         (old.map(|it| listings(repo, it)).unwrap_or_default(), listings(repo, new));
     for (own, other, is_added) in [(&before, &after, false), (&after, &before, true)] {
         for key @ (list, _) in own.iter().filter(|it| !other.contains(it)) {
-            state.set(key, is_added.then_some(Entry))?;
-            state.update(list, |Length(length)| {
+            state.set(key, is_added.then_some(PageEntry))?;
+            state.update(list, |ListLength(length)| {
                 *length = if is_added { *length + 1 } else { *length - 1 }
             })?;
         }
@@ -85,13 +85,13 @@ pub(super) fn relist(
 }
 
 impl List<'_> {
-    fn places(
+    fn sort_keys(
         self,
         state: &mut Projections,
-        after: Option<&Place>,
+        after: Option<&SortKey>,
         limit: usize,
-    ) -> Result<Vec<Place>> {
-        let found = state.scan_from::<Entry>(self, after, Direction::Forward, limit)?;
+    ) -> Result<Vec<SortKey>> {
+        let found = state.scan_from::<PageEntry>(self, after, Direction::Forward, limit)?;
         let keys = found.iter().map(|it| it.key().skip(4));
         Ok(keys.map(|mut key| (key.number(), key.text())).collect())
     }
@@ -99,11 +99,11 @@ impl List<'_> {
     pub(super) fn records(
         self,
         state: &mut Projections,
-        after: Option<&Place>,
+        after: Option<&SortKey>,
         limit: usize,
-    ) -> Result<Vec<Record>> {
-        let places = self.places(state, after, limit)?;
-        places.iter().filter_map(|(_, id)| state.get((self.repo, id)).transpose()).collect()
+    ) -> Result<Vec<StoredFinding>> {
+        let sort_keys = self.sort_keys(state, after, limit)?;
+        sort_keys.iter().filter_map(|(_, id)| state.get((self.repo, id)).transpose()).collect()
     }
 }
 
@@ -112,7 +112,7 @@ pub fn page(state: &mut Projections, filter: &Filter) -> Result<Page<FindingRepo
     let window @ Window { limit, offset, cursor } = &filter.window();
     let mut after = cursor.as_deref().map(|cursor| {
         let (time, id) = cursor.split_once(':').unwrap_or((cursor, ""));
-        place(Timestamp(time.parse().unwrap_or(i64::MAX)), id)
+        sort_key(Timestamp(time.parse().unwrap_or(i64::MAX)), id)
     });
     let (total, mut records) = match (&filter.repo, &filter.issue, &filter.file) {
         (Some(repo), None, None) => {
@@ -122,10 +122,10 @@ pub fn page(state: &mut Projections, filter: &Filter) -> Result<Page<FindingRepo
                 severity: filter.severity,
                 category: filter.category.as_deref(),
             };
-            let Length(total) = state.get(list)?.unwrap_or_default();
+            let ListLength(total) = state.get(list)?.unwrap_or_default();
             for skipped in (0..*offset.min(&(total as usize))).step_by(SKIPPED_AT_ONCE) {
                 after = list
-                    .places(state, after.as_ref(), SKIPPED_AT_ONCE.min(offset - skipped))?
+                    .sort_keys(state, after.as_ref(), SKIPPED_AT_ONCE.min(offset - skipped))?
                     .pop()
                     .or(after);
             }
@@ -133,9 +133,9 @@ pub fn page(state: &mut Projections, filter: &Filter) -> Result<Page<FindingRepo
         }
         _ => {
             let mut all = wanted(state, filter)?;
-            all.sort_by_cached_key(|it| place(it.created_at, it.id()));
+            all.sort_by_cached_key(|it| sort_key(it.created_at, it.id()));
             let total = all.len() as u64;
-            let later = all.into_iter().filter(|it| Some(place(it.created_at, it.id())) > after);
+            let later = all.into_iter().filter(|it| Some(sort_key(it.created_at, it.id())) > after);
             (total, later.skip(*offset).take(limit + 1).collect())
         }
     };

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::pages::List;
-use super::{FindingReport, Record};
+use super::{FindingReport, StoredFinding};
 use crate::events::{Decision, Family, FindingSeverity, FindingStatus};
 use crate::processors::projections::Result;
 use crate::processors::query::Filter;
@@ -38,8 +38,10 @@ pub fn queue(workspace: &mut Repository, filter: &Filter) -> Result<Vec<QueuedFi
     let Repository { state, settings, now, .. } = workspace;
     let pack = calibration::pack(state, Family::FindingAttention)?;
     let mut queue = Vec::new();
-    for name in
-        filter.repo.clone().map_or_else(|| state.first_parts::<Record>(), |it| Ok(vec![it]))?
+    for name in filter
+        .repo
+        .clone()
+        .map_or_else(|| state.first_parts::<StoredFinding>(), |it| Ok(vec![it]))?
     {
         let repo = &mut Repository::new(state.reborrow(), &name, settings, *now);
         for &severity in

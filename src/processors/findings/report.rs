@@ -2,7 +2,7 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::{Index, Record, listed};
+use super::{Index, StoredFinding, listed};
 use crate::events::{Finding, FindingStatus, Timestamp};
 use crate::processors::projections::{Projections, Result};
 use crate::processors::query::Filter;
@@ -31,14 +31,14 @@ pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<FindingRep
     Ok(records.into_iter().map(FindingReport::from).collect())
 }
 
-pub(super) fn wanted(state: &mut Projections, filter: &Filter) -> Result<Vec<Record>> {
+pub(super) fn wanted(state: &mut Projections, filter: &Filter) -> Result<Vec<StoredFinding>> {
     let file = filter.file.as_deref().map(systems::clean_path);
     let mut records = match (&filter.repo, &filter.issue, &file) {
         _ if let Some(id) = &filter.id => {
             let repos = filter
                 .repo
                 .clone()
-                .map_or_else(|| state.first_parts::<Record>(), |it| Ok(vec![it]))?;
+                .map_or_else(|| state.first_parts::<StoredFinding>(), |it| Ok(vec![it]))?;
             repos
                 .iter()
                 .filter_map(|repo| state.get((repo, id)).transpose())
@@ -47,10 +47,10 @@ pub(super) fn wanted(state: &mut Projections, filter: &Filter) -> Result<Vec<Rec
         (Some(repo), Some(issue), _) => listed(state, repo, Index::Issue, issue, usize::MAX)?,
         (Some(repo), _, Some(file)) => listed(state, repo, Index::File, file, usize::MAX)?,
         (repo, ..) => {
-            state.scan::<Record>(repo, usize::MAX)?.into_iter().map(|it| it.row).collect()
+            state.scan::<StoredFinding>(repo, usize::MAX)?.into_iter().map(|it| it.row).collect()
         }
     };
-    records.retain(|Record { finding, status, .. }| {
+    records.retain(|StoredFinding { finding, status, .. }| {
         (filter.issue.is_none() || filter.issue == finding.issue_id)
             && (file.is_none() || file == finding.file_path)
             && Filter::allows(&filter.status, status)
@@ -60,9 +60,9 @@ pub(super) fn wanted(state: &mut Projections, filter: &Filter) -> Result<Vec<Rec
     Ok(records)
 }
 
-impl From<Record> for FindingReport {
+impl From<StoredFinding> for FindingReport {
     fn from(
-        Record { finding, status, detail, is_by_scan, created_at, updated_at }: Record,
+        StoredFinding { finding, status, detail, is_by_scan, created_at, updated_at }: StoredFinding,
     ) -> Self {
         let detail_if = |wanted| detail.clone().filter(|_| status == wanted);
         Self {

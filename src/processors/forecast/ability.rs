@@ -43,13 +43,13 @@ impl Row for Ability {
 
 /// What one attempt added, and when.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Mark {
+pub struct SiteParameters {
     seen: Likelihood,
     errors: Likelihood,
     retained: f64,
 }
 
-pub enum News {
+pub enum AbilityChange {
     /// From this chance on a typical issue.
     Declined(f64),
     Recovered,
@@ -83,49 +83,49 @@ impl Ability {
 
     /// Takes in a result, given the issue's ease before any attempt and now. It also gives what the
     /// result says of that ease.
-    pub(super) fn learn(
+    pub(super) fn update(
         &mut self,
         [fresh, ease]: [Belief; 2],
         succeeded: bool,
         rules: &Forecast,
-    ) -> (Mark, Likelihood, Option<News>) {
+    ) -> (SiteParameters, Likelihood, Option<AbilityChange>) {
         self.forget(1.0 - 1.0 / f64::from(rules.memory_attempts));
-        let news = self.watch([fresh, ease], succeeded, rules);
-        let expected = (self.belief(rules) + fresh).chance(rules.luck());
+        let change_point = self.watch([fresh, ease], succeeded, rules);
+        let expected = (self.belief(rules) + fresh).chance(rules.noise_variance());
         let errors = Likelihood {
             precision: expected * (1.0 - expected),
             weighted_mean: f64::from(u8::from(succeeded)) - expected,
         };
         let [seen, on_ease] =
-            Belief::observe_sum([self.belief(rules), ease], rules.luck(), succeeded);
+            Belief::observe_sum([self.belief(rules), ease], rules.noise_variance(), succeeded);
         (self.seen, self.errors) = (self.seen + seen, self.errors + errors);
-        (Mark { seen, errors, retained: self.retained }, on_ease, news)
+        (SiteParameters { seen, errors, retained: self.retained }, on_ease, change_point)
     }
 
-    /// As [`learn`](Self::learn), for a result that it has counted, now that the ease is better known.
-    pub(super) fn relearn(
+    /// As [`update`](Self::update), for a result that it has counted, now that the ease is better known.
+    pub(super) fn revise(
         &mut self,
-        mark: &mut Mark,
+        site: &mut SiteParameters,
         ease: Belief,
         succeeded: bool,
         rules: &Forecast,
     ) -> Likelihood {
-        let weight = self.weight(mark);
-        self.seen = self.seen - mark.seen * weight;
+        let weight = self.weight(site);
+        self.seen = self.seen - site.seen * weight;
         let [seen, on_ease] =
-            Belief::observe_sum([self.belief(rules), ease], rules.luck(), succeeded);
-        (mark.seen, self.seen) = (seen, self.seen + seen * weight);
+            Belief::observe_sum([self.belief(rules), ease], rules.noise_variance(), succeeded);
+        (site.seen, self.seen) = (seen, self.seen + seen * weight);
         on_ease
     }
 
-    pub(super) fn unlearn(&mut self, mark: &Mark) {
-        let weight = self.weight(mark);
+    pub(super) fn retract(&mut self, site: &SiteParameters) {
+        let weight = self.weight(site);
         (self.seen, self.errors) =
-            (self.seen - mark.seen * weight, self.errors - mark.errors * weight);
+            (self.seen - site.seen * weight, self.errors - site.errors * weight);
     }
 
-    fn weight(&self, mark: &Mark) -> f64 {
-        libm::exp(self.retained - mark.retained)
+    fn weight(&self, site: &SiteParameters) -> f64 {
+        libm::exp(self.retained - site.retained)
     }
 
     fn forget(&mut self, share_kept: f64) {
@@ -139,12 +139,12 @@ impl Ability {
         [fresh, ease]: [Belief; 2],
         succeeded: bool,
         rules: &Forecast,
-    ) -> Option<News> {
+    ) -> Option<AbilityChange> {
         let ability = self.belief(rules);
         let likelihood = |shift: f64| {
             let sum = ability + ease;
             Belief { mean: if succeeded { sum.mean + shift } else { -sum.mean - shift }, ..sum }
-                .chance(rules.luck())
+                .chance(rules.noise_variance())
                 .max(1e-9)
         };
         for (sum, shift) in self.watch.iter_mut().zip([-SHIFT, SHIFT]) {
@@ -158,23 +158,23 @@ impl Ability {
         match &mut self.decline {
             None => has_fallen.then(|| {
                 self.decline = Some((ability.mean, 0));
-                News::Declined((ability + fresh).chance(rules.luck()))
+                AbilityChange::Declined((ability + fresh).chance(rules.noise_variance()))
             }),
             Some((before, attempts)) => {
                 *attempts += 1;
                 let has_recovered = has_risen || (*attempts >= 20 && ability.mean >= *before);
-                let news = if has_recovered {
-                    Some(News::Recovered)
+                let change_point = if has_recovered {
+                    Some(AbilityChange::Recovered)
                 } else {
-                    (*attempts >= DECLINE_LASTS).then_some(News::Settled)
+                    (*attempts >= DECLINE_LASTS).then_some(AbilityChange::Settled)
                 };
-                news.inspect(|_| self.decline = None)
+                change_point.inspect(|_| self.decline = None)
             }
         }
     }
 }
 
-impl News {
+impl AbilityChange {
     pub fn signal(&self, persona: &str) -> ConcernSignal {
         let reason = match self {
             Self::Declined(chance) => format!(

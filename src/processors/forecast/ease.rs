@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::events::settings::Forecast;
 use crate::processors::Repository;
+use crate::processors::context::Context;
 use crate::processors::projections::{Result, Row};
-use crate::processors::step::Step;
 use crate::statistics::{Belief, Likelihood, Regression};
 
 /// How far a whole workspace's issues may be from even odds, before any is seen.
@@ -66,20 +66,20 @@ impl Prior {
     }
 
     /// The variance that more history would remove.
-    pub fn doubt(&self) -> f64 {
+    pub fn model_variance(&self) -> f64 {
         self.by_traits.variance + self.by_repository.variance
     }
 }
 
 /// What one issue's attempts say about its traits and its repository.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Lesson {
+pub struct PooledUpdate {
     traits: Traits,
     on_traits: Likelihood,
     on_repository: Likelihood,
 }
 
-impl Lesson {
+impl PooledUpdate {
     pub fn of(prior: &Prior, traits: &Traits, seen: Likelihood, rules: &Forecast) -> Option<Self> {
         let less = |other: Belief| {
             let error = 1.0 / seen.precision + rules.issue_share + other.variance;
@@ -93,11 +93,10 @@ impl Lesson {
     }
 
     /// A `weight` of −1 takes it back.
-    pub fn apply(&self, step: &mut Step, weight: f64) -> Result<()> {
-        step.state.update((), |TraitWeights(weights)| {
+    pub fn apply(&self, cx: &mut Context, weight: f64) -> Result<()> {
+        cx.state.update((), |TraitWeights(weights)| {
             weights.add(&self.traits.features(), self.on_traits * weight)
         })?;
-        step.state
-            .update(step.repo, |RepositoryEase(seen)| *seen = *seen + self.on_repository * weight)
+        cx.state.update(cx.repo, |RepositoryEase(seen)| *seen = *seen + self.on_repository * weight)
     }
 }

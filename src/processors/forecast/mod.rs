@@ -14,12 +14,12 @@ pub use ability::Ability;
 pub use ease::Traits;
 
 use super::Repository;
+use super::context::Context;
 use super::outcomes::Attempt;
 use super::projections::{Result, Row};
-use super::step::Step;
 use crate::statistics::{Belief, Change, Likelihood, normal_cdf};
-use ability::Mark;
-use ease::{Lesson, Prior};
+use ability::SiteParameters;
+use ease::{PooledUpdate, Prior};
 
 /// More attempts than this at one issue are counted elsewhere, and teach the forecast nothing.
 const TRIALS_KEPT: usize = 256;
@@ -30,17 +30,17 @@ const INTERVAL: f64 = 1.645;
 
 /// By repository and issue.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Evidence {
+struct IssueEase {
     traits: Traits,
     /// Fixed at the first attempt, after which the pooled models have learned from this very issue.
     prior: Option<Prior>,
     trials: Vec<Trial>,
     /// The sum of the trials' `on_ease`.
     seen: Likelihood,
-    taught: Option<Lesson>,
+    pooled_update: Option<PooledUpdate>,
 }
 
-impl Row for Evidence {
+impl Row for IssueEase {
     const TABLE: &str = "issue-ease";
 }
 
@@ -53,44 +53,41 @@ struct Trial {
     succeeded: bool,
     error: Option<u64>,
     on_ease: Likelihood,
-    mark: Mark,
+    site: SiteParameters,
 }
 
 /// Keeps an issue's traits, for learning what they say once it has been attempted.
-pub fn on_assessed(step: &mut Step, issue_id: &str, traits: &Traits) -> Result<()> {
-    let mut evidence: Evidence = step.state.take((step.repo, issue_id))?.unwrap_or_default();
-    if evidence.traits != *traits {
-        evidence.traits = traits.clone();
-        evidence.teach(step)?;
+pub fn on_assessed(cx: &mut Context, issue_id: &str, traits: &Traits) -> Result<()> {
+    let mut ease: IssueEase = cx.state.take((cx.repo, issue_id))?.unwrap_or_default();
+    if ease.traits != *traits {
+        ease.traits = traits.clone();
+        ease.update_pooled_models(cx)?;
     }
-    step.state.put((step.repo, issue_id), evidence)
+    cx.state.put((cx.repo, issue_id), ease)
 }
 
-pub fn on_attempt(step: &mut Step, change: Change, attempt: &Attempt) -> Result<()> {
-    let key = (step.repo, &attempt.issue_id);
+pub fn on_attempt(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
+    let key = (cx.repo, &attempt.issue_id);
     let persona = attempt.persona.as_deref().unwrap_or_default();
-    step.state.update(persona, |ability: &mut Ability| ability.count_cost(change, attempt))?;
-    let mut evidence: Evidence = step.state.take(key)?.unwrap_or_default();
+    cx.state.update(persona, |ability: &mut Ability| ability.count_cost(change, attempt))?;
+    let mut ease: IssueEase = cx.state.take(key)?.unwrap_or_default();
     match change {
-        Change::Add if evidence.trials.len() < TRIALS_KEPT => {
-            evidence.add(step, persona, attempt)?
-        }
+        Change::Add if ease.trials.len() < TRIALS_KEPT => ease.add(cx, persona, attempt)?,
         Change::Add => {}
-        Change::Remove => evidence.remove(step, persona, attempt)?,
+        Change::Remove => ease.remove(cx, persona, attempt)?,
     }
-    step.state.put(key, evidence)
+    cx.state.put(key, ease)
 }
 
-impl Evidence {
-    fn add(&mut self, step: &mut Step, persona: &str, attempt: &Attempt) -> Result<()> {
-        let prior =
-            self.prior.map_or_else(|| Prior::of(&mut step.repository(), &self.traits), Ok)?;
-        let (rules, ease) = (&step.settings.forecast, prior.ease.given(self.seen));
-        let (mark, on_ease, news) = step.state.update(persona, |ability: &mut Ability| {
-            ability.learn([prior.ease, ease], attempt.succeeded, rules)
+impl IssueEase {
+    fn add(&mut self, cx: &mut Context, persona: &str, attempt: &Attempt) -> Result<()> {
+        let prior = self.prior.map_or_else(|| Prior::of(&mut cx.repository(), &self.traits), Ok)?;
+        let (rules, ease) = (&cx.settings.forecast, prior.ease.given(self.seen));
+        let (site, on_ease, change_point) = cx.state.update(persona, |ability: &mut Ability| {
+            ability.update([prior.ease, ease], attempt.succeeded, rules)
         })?;
-        if let Some(news) = news.filter(|_| !persona.is_empty()) {
-            step.emit(news.signal(persona));
+        if let Some(change_point) = change_point.filter(|_| !persona.is_empty()) {
+            cx.emit(change_point.signal(persona));
         }
         let Attempt { tie_break, succeeded, error, .. } = *attempt;
         self.trials.push(Trial {
@@ -99,54 +96,54 @@ impl Evidence {
             succeeded,
             error,
             on_ease,
-            mark,
+            site,
         });
         (self.prior, self.seen) = (Some(prior), self.seen + on_ease);
         // As the number doubles, so that the work for each attempt stays constant.
         if self.trials.len() < 4 || self.trials.len().is_power_of_two() {
-            self.reconsider(step)?;
+            self.reconsider(cx)?;
         }
         Ok(())
     }
 
-    fn remove(&mut self, step: &mut Step, persona: &str, attempt: &Attempt) -> Result<()> {
+    fn remove(&mut self, cx: &mut Context, persona: &str, attempt: &Attempt) -> Result<()> {
         let is_it = |it: &Trial| {
             (it.tie_break, &*it.persona, it.succeeded)
                 == (attempt.tie_break, persona, attempt.succeeded)
         };
-        let Some(trial) = self.trials.iter().position(is_it).map(|place| self.trials.remove(place))
+        let Some(trial) = self.trials.iter().position(is_it).map(|index| self.trials.remove(index))
         else {
             return Ok(());
         };
-        step.state.update(persona, |ability: &mut Ability| ability.unlearn(&trial.mark))?;
+        cx.state.update(persona, |ability: &mut Ability| ability.retract(&trial.site))?;
         self.seen = self.seen - trial.on_ease;
         if self.trials.is_empty() {
             (self.prior, self.seen) = (None, Likelihood::default());
         }
-        self.reconsider(step)
+        self.reconsider(cx)
     }
 
     /// Weighs each attempt again: a failure says less of its persona once others have failed too.
-    fn reconsider(&mut self, step: &mut Step) -> Result<()> {
-        let (rules, prior) = (&step.settings.forecast, self.prior.unwrap_or_default());
+    fn reconsider(&mut self, cx: &mut Context) -> Result<()> {
+        let (rules, prior) = (&cx.settings.forecast, self.prior.unwrap_or_default());
         for trial in &mut self.trials {
             let others = self.seen - trial.on_ease;
-            let relearn = |ability: &mut Ability| {
-                ability.relearn(&mut trial.mark, prior.ease.given(others), trial.succeeded, rules)
+            let revise = |ability: &mut Ability| {
+                ability.revise(&mut trial.site, prior.ease.given(others), trial.succeeded, rules)
             };
-            trial.on_ease = step.state.update(&trial.persona, relearn)?;
+            trial.on_ease = cx.state.update(&trial.persona, revise)?;
             self.seen = others + trial.on_ease;
         }
-        self.teach(step)
+        self.update_pooled_models(cx)
     }
 
-    fn teach(&mut self, step: &mut Step) -> Result<()> {
-        let lesson = self
-            .prior
-            .and_then(|prior| Lesson::of(&prior, &self.traits, self.seen, &step.settings.forecast));
-        self.taught.iter().try_for_each(|old| old.apply(step, -1.0))?;
-        lesson.iter().try_for_each(|new| new.apply(step, 1.0))?;
-        self.taught = lesson;
+    fn update_pooled_models(&mut self, cx: &mut Context) -> Result<()> {
+        let update = self.prior.and_then(|prior| {
+            PooledUpdate::of(&prior, &self.traits, self.seen, &cx.settings.forecast)
+        });
+        self.pooled_update.iter().try_for_each(|old| old.apply(cx, -1.0))?;
+        update.iter().try_for_each(|new| new.apply(cx, 1.0))?;
+        self.pooled_update = update;
         Ok(())
     }
 }
@@ -172,7 +169,7 @@ pub struct Odds {
 
 impl Forecast {
     pub fn of(repo: &mut Repository, issue_id: &str, traits: &Traits) -> Result<Self> {
-        let known = repo.state.read((repo.name, issue_id), |it: &Evidence| {
+        let known = repo.state.read((repo.name, issue_id), |it: &IssueEase| {
             let failed = it.trials.iter().filter(|trial| !trial.succeeded);
             (
                 it.prior,
@@ -195,16 +192,21 @@ impl Forecast {
         repo: &Repository,
     ) -> Odds {
         let mut ability = record.belief(&repo.settings.forecast);
-        let scale = (repo.settings.forecast.luck() + ability.variance + self.ease.variance).sqrt();
+        let scale =
+            (repo.settings.forecast.noise_variance() + ability.variance + self.ease.variance)
+                .sqrt();
         // What was expected of the issue matters less as its attempts speak for it.
         let unrevealed = self.ease.variance / self.prior.ease.variance;
         let own_failures = self.failures.iter().filter(|(own, _)| own == persona).count();
         ability.mean +=
             record.bias() * scale * unrevealed + familiarity - REPEAT_PENALTY * own_failures as f64;
 
-        let doubt = ability.variance + self.prior.doubt() * unrevealed * unrevealed;
+        let model_variance =
+            ability.variance + self.prior.model_variance() * unrevealed * unrevealed;
         let bound = |side: f64| {
-            normal_cdf((ability.mean + self.ease.mean + side * INTERVAL * doubt.sqrt()) / scale)
+            normal_cdf(
+                (ability.mean + self.ease.mean + side * INTERVAL * model_variance.sqrt()) / scale,
+            )
         };
         Odds { ability, chance: bound(0.0), interval: (bound(-1.0), bound(1.0)) }
     }
@@ -221,7 +223,7 @@ impl Forecast {
         };
         errors()
             .enumerate()
-            .any(|(place, error)| errors().take(place).any(|earlier| earlier == error))
+            .any(|(index, error)| errors().take(index).any(|earlier| earlier == error))
     }
 
     /// Whether a persona other than this one has failed here with the same error.

@@ -17,8 +17,8 @@ pub(super) use cascade::cascade;
 pub use cascade::{Cascade, CascadeLayer, CascadeOptions, CascadeSummary, Categories, Reached};
 pub(super) use reach::{LIKELY, Reach, file_of};
 
+use super::context::Context;
 use super::projections::{Projections, Result, Row};
-use super::step::Step;
 use crate::events::{GraphChange, GraphEdge, GraphNode, Timestamp};
 
 /// By repository and id.
@@ -26,7 +26,7 @@ use crate::events::{GraphChange, GraphEdge, GraphNode, Timestamp};
 struct StoredNode {
     node: GraphNode,
     /// Its place in the order of first arrival.
-    place: u64,
+    sequence: u64,
 }
 
 impl Row for StoredNode {
@@ -38,7 +38,7 @@ impl Row for StoredNode {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct StoredEdge {
     strength: Option<f64>,
-    place: u64,
+    sequence: u64,
 }
 
 impl Row for StoredEdge {
@@ -48,16 +48,16 @@ impl Row for StoredEdge {
 
 /// By repository.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Totals {
+pub(super) struct GraphTotals {
     pub nodes: u64,
     pub edges: u64,
     pub files: u64,
     pub test_files: u64,
     changed_at: Timestamp,
-    next_place: u64,
+    next_sequence: u64,
 }
 
-impl Row for Totals {
+impl Row for GraphTotals {
     const TABLE: &str = "graph-totals";
 }
 
@@ -95,23 +95,23 @@ pub(super) struct Link {
     pub kind: String,
     pub other: String,
     strength: Option<f64>,
-    place: u64,
+    sequence: u64,
 }
 
-pub(super) fn on_change(step: &mut Step, change: &GraphChange) -> Result<()> {
-    let mut totals: Totals = step.state.get(step.repo)?.unwrap_or_default();
-    let mut editor = Editor { state: step.state.reborrow(), repo: step.repo, totals: &mut totals };
+pub(super) fn on_change(cx: &mut Context, change: &GraphChange) -> Result<()> {
+    let mut totals: GraphTotals = cx.state.get(cx.repo)?.unwrap_or_default();
+    let mut editor = Editor { state: cx.state.reborrow(), repo: cx.repo, totals: &mut totals };
     change.removed_nodes.iter().try_for_each(|id| editor.remove_node(id))?;
     change.nodes.iter().try_for_each(|node| editor.set_node(&node.id, Some(node)))?;
     change.edges.iter().try_for_each(|edge| editor.set_edge(edge))?;
-    totals.changed_at = step.time;
-    step.state.put(step.repo, totals)
+    totals.changed_at = cx.time;
+    cx.state.put(cx.repo, totals)
 }
 
 struct Editor<'a> {
     state: Projections<'a>,
     repo: &'a str,
-    totals: &'a mut Totals,
+    totals: &'a mut GraphTotals,
 }
 
 impl Editor<'_> {
@@ -135,7 +135,7 @@ impl Editor<'_> {
         let versions = [(old.as_ref().map(|it| &it.node), -1), (node.as_ref(), 1)];
         for (node, sign) in versions.into_iter().filter_map(|(node, sign)| Some((node?, sign))) {
             let is_file = node.kind == GraphNode::FILE;
-            let Totals { nodes, files, test_files, .. } = self.totals;
+            let GraphTotals { nodes, files, test_files, .. } = self.totals;
             for (total, counts) in
                 [(nodes, true), (files, is_file), (test_files, is_file && node.is_test)]
             {
@@ -149,8 +149,8 @@ impl Editor<'_> {
         {
             self.state.set((self.repo, id), node.is_none().then_some(Departed))?;
         }
-        let place = old.map_or_else(|| self.next_place(), |it| it.place);
-        self.state.set((self.repo, id), node.map(|node| StoredNode { node, place }))
+        let sequence = old.map_or_else(|| self.next_sequence(), |it| it.sequence);
+        self.state.set((self.repo, id), node.map(|node| StoredNode { node, sequence }))
     }
 
     fn set_edge(&mut self, edge: &GraphEdge) -> Result<()> {
@@ -159,14 +159,14 @@ impl Editor<'_> {
             [key(&edge.from, Side::Outgoing, &edge.to), key(&edge.to, Side::Incoming, &edge.from)];
         let old = self.state.get::<StoredEdge>(keys[0])?;
         self.totals.edges = self.totals.edges + u64::from(!edge.removed) - u64::from(old.is_some());
-        let place = old.map_or_else(|| self.next_place(), |it| it.place);
-        let row = (!edge.removed).then_some(StoredEdge { strength: edge.strength, place });
+        let sequence = old.map_or_else(|| self.next_sequence(), |it| it.sequence);
+        let row = (!edge.removed).then_some(StoredEdge { strength: edge.strength, sequence });
         keys.into_iter().try_for_each(|key| self.state.set(key, row))
     }
 
-    fn next_place(&mut self) -> u64 {
-        self.totals.next_place += 1;
-        self.totals.next_place
+    fn next_sequence(&mut self) -> u64 {
+        self.totals.next_sequence += 1;
+        self.totals.next_sequence
     }
 }
 
@@ -179,8 +179,8 @@ pub(super) fn links(
 ) -> Result<Vec<Link>> {
     let found = state.scan::<StoredEdge>(((repo, id, side.key()), kind), limit)?;
     let link = |found: &super::projections::Found<StoredEdge>| {
-        let (mut key, StoredEdge { strength, place }) = (found.key().skip(3), found.row);
-        Link { kind: key.text(), other: key.text(), strength, place }
+        let (mut key, StoredEdge { strength, sequence }) = (found.key().skip(3), found.row);
+        Link { kind: key.text(), other: key.text(), strength, sequence }
     };
     Ok(found.iter().map(link).collect())
 }
@@ -213,11 +213,11 @@ impl super::Repository<'_> {
             return Ok(known.clone());
         }
         let mut found = links(&mut self.state, (self.name, id, side), None, limit)?;
-        found.sort_by_key(|link| link.place);
+        found.sort_by_key(|link| link.sequence);
         Ok(self.memo.links.entry(key).or_insert(found.into()).clone())
     }
 
-    pub(super) fn graph_totals(&mut self) -> Result<Totals> {
+    pub(super) fn graph_totals(&mut self) -> Result<GraphTotals> {
         Ok(self.state.get(self.name)?.unwrap_or_default())
     }
 

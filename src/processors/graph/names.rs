@@ -14,9 +14,9 @@ pub const MOST_NAMESAKES: usize = 12;
 
 /// A node's id, by repository and [`Name`].
 #[derive(Clone, Serialize, Deserialize)]
-struct Entry(String);
+struct NameEntry(String);
 
-impl Row for Entry {
+impl Row for NameEntry {
     const TABLE: &str = "graph-names";
     const CACHED: bool = false;
 }
@@ -66,7 +66,7 @@ pub(super) fn index(
     let path = node.path.as_deref().filter(|_| !node.is_symbol()).map(Name::Path);
     let word = Name::Spelled { word: word(node), is_test: node.is_test };
     path.into_iter().chain([word]).filter(|_| node.is_code()).try_for_each(|name| {
-        state.set((repo, name, "", &node.id), is_present.then(|| Entry(node.id.clone())))
+        state.set((repo, name, "", &node.id), is_present.then(|| NameEntry(node.id.clone())))
     })
 }
 
@@ -89,7 +89,7 @@ pub fn spelled(repo: &mut Repository, word: &str, is_test: bool) -> Result<Vec<R
 }
 
 fn listed(repo: &mut Repository, name: Name) -> Result<Vec<Rc<GraphNode>>> {
-    let found = repo.state.scan::<Entry>((repo.name, name), MOST_NAMESAKES + 1)?;
+    let found = repo.state.scan::<NameEntry>((repo.name, name), MOST_NAMESAKES + 1)?;
     found.iter().filter_map(|it| repo.node(&it.row.0).transpose()).collect()
 }
 
@@ -104,7 +104,7 @@ pub fn most_similar(repo: &mut Repository, name: &str) -> Result<Option<(GraphNo
             .map(|found| found.row)
             .filter(|it| [GraphNode::MODULE, GraphNode::FILE].contains(&it.node.kind.as_str()))
             .collect();
-    candidates.sort_by_key(|it| (it.node.kind == GraphNode::FILE, it.place));
+    candidates.sort_by_key(|it| (it.node.kind == GraphNode::FILE, it.sequence));
     let wanted = ascii(name);
     let scored =
         candidates.into_iter().map(|it| (similarity(&wanted, &ascii(&it.node.name)), it.node));

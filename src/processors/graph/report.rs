@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Reach, Side, StoredEdge, StoredNode, Totals};
+use super::{GraphTotals, Reach, Side, StoredEdge, StoredNode};
 use crate::events::{AffectedSystem, GraphEdge, GraphNode, Timestamp, draw};
 use crate::processors::projections::{Projections, Result};
 use crate::processors::query::Filter;
@@ -21,8 +21,8 @@ pub struct GraphReport {
 }
 
 pub fn graphs(state: &mut Projections, filter: &Filter) -> Result<Vec<GraphReport>> {
-    let all = state.scan::<Totals>(&filter.repo, usize::MAX)?.into_iter().map(|found| {
-        let Totals { nodes, edges, files, test_files, changed_at, .. } = found.row;
+    let all = state.scan::<GraphTotals>(&filter.repo, usize::MAX)?.into_iter().map(|found| {
+        let GraphTotals { nodes, edges, files, test_files, changed_at, .. } = found.row;
         GraphReport { repo: found.key().text(), nodes, edges, files, test_files, changed_at }
     });
     Ok(all.collect())
@@ -31,7 +31,7 @@ pub fn graphs(state: &mut Projections, filter: &Filter) -> Result<Vec<GraphRepor
 /// In the order of their arrival.
 pub fn nodes(repo: &mut Repository) -> Result<Vec<GraphNode>> {
     let mut all = repo.state.scan::<StoredNode>(repo.name, usize::MAX)?;
-    all.sort_by_key(|found| found.row.place);
+    all.sort_by_key(|found| found.row.sequence);
     Ok(all.into_iter().map(|found| found.row.node).collect())
 }
 
@@ -39,16 +39,16 @@ pub fn nodes(repo: &mut Repository) -> Result<Vec<GraphNode>> {
 pub fn edges(repo: &mut Repository) -> Result<Vec<GraphEdge>> {
     let mut edges = Vec::new();
     for found in repo.state.scan::<StoredEdge>(repo.name, usize::MAX)? {
-        let (mut key, StoredEdge { strength, place }) = (found.key().skip(1), found.row);
+        let (mut key, StoredEdge { strength, sequence }) = (found.key().skip(1), found.row);
         let (from, side) = (key.text(), key.text());
         if side == Side::Outgoing.key() {
             edges.push((
-                place,
+                sequence,
                 GraphEdge { from, kind: key.text(), to: key.text(), strength, removed: false },
             ));
         }
     }
-    edges.sort_by_key(|&(place, _)| place);
+    edges.sort_by_key(|&(sequence, _)| sequence);
     Ok(edges.into_iter().map(|(_, edge)| edge).collect())
 }
 

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 pub use relevance::{Topic, relevant};
 pub use search::Vector;
 
+use super::context::Context;
 use super::projections::{Projections, Result, Row};
-use super::step::Step;
 use super::{Verdict, findings};
 use crate::events::{
     Citation, Draft, Embedding, EvidenceType, IntelligenceItem, ItemSource, ItemStatus,
@@ -25,9 +25,9 @@ const AUTOMATIC: &str = "auto:retrospector";
 
 /// By repository and item id.
 #[derive(Clone, Serialize, Deserialize)]
-struct Listed;
+struct ItemIndexEntry;
 
-impl Row for Listed {
+impl Row for ItemIndexEntry {
     const TABLE: &str = "item-index";
     const CACHED: bool = false;
 }
@@ -42,7 +42,7 @@ pub struct Witness {
     pub citations: Vec<Citation>,
 }
 
-pub fn on_item(step: &mut Step, sent: &IntelligenceItem) -> Result<Verdict> {
+pub fn on_item(cx: &mut Context, sent: &IntelligenceItem) -> Result<Verdict> {
     let IntelligenceItem {
         kind,
         title,
@@ -68,10 +68,10 @@ pub fn on_item(step: &mut Step, sent: &IntelligenceItem) -> Result<Verdict> {
     let source = if agent.is_some() { ItemSource::Agent } else { ItemSource::Human };
     let mut witness = Witness { issue_id, source, source_id: finding_id, citations: evidence };
     if let Some(id) = &witness.source_id {
-        let Some(finding) = findings::finding(&mut step.repository(), id)? else {
+        let Some(finding) = findings::finding(&mut cx.repository(), id)? else {
             return Ok(Verdict::Refused(Refusal::field(
                 "findingId",
-                format!("{} has no finding {id:?}", step.repo),
+                format!("{} has no finding {id:?}", cx.repo),
             )));
         };
         if draft.title.is_empty() {
@@ -89,7 +89,7 @@ pub fn on_item(step: &mut Step, sent: &IntelligenceItem) -> Result<Verdict> {
         (witness.source, witness.issue_id) =
             (ItemSource::Finding, finding.issue_id.or(witness.issue_id));
     }
-    observe(step, &draft, witness).map(|()| Verdict::Applied)
+    observe(cx, &draft, witness).map(|()| Verdict::Applied)
 }
 
 /// The title of an item that is made from other text.
@@ -98,11 +98,10 @@ pub fn item_title(text: &str) -> String {
 }
 
 /// Creates the item or corroborates it, and approves it if the four conditions hold.
-pub fn observe(step: &mut Step, draft: &Draft, mut witness: Witness) -> Result<()> {
-    let id = item_id(step.repo, draft.kind, &draft.title);
-    let old = surviving(&mut step.state, &id)?;
-    let mut item =
-        old.clone().unwrap_or_else(|| Item::new(id, step.repo, draft, &witness, step.time));
+pub fn observe(cx: &mut Context, draft: &Draft, mut witness: Witness) -> Result<()> {
+    let id = item_id(cx.repo, draft.kind, &draft.title);
+    let old = surviving(&mut cx.state, &id)?;
+    let mut item = old.clone().unwrap_or_else(|| Item::new(id, cx.repo, draft, &witness, cx.time));
 
     let source_type = if witness.source == ItemSource::Finding {
         EvidenceType::Finding
@@ -118,10 +117,10 @@ pub fn observe(step: &mut Step, draft: &Draft, mut witness: Witness) -> Result<(
             note: None,
         }));
     }
-    witness.citations.into_iter().for_each(|citation| item.cite(citation, step.time));
+    witness.citations.into_iter().for_each(|citation| item.cite(citation, cx.time));
     if item.status.is_live() {
-        item.corroborate(draft, witness.issue_id.unwrap_or_default(), step.time);
-        let rules = &step.settings.knowledge;
+        item.corroborate(draft, witness.issue_id.unwrap_or_default(), cx.time);
+        let rules = &cx.settings.knowledge;
         if rules.auto_promote && item.status == ItemStatus::Candidate && item.witnesses.len() > 1 {
             item.status = ItemStatus::Observed;
         }
@@ -129,13 +128,13 @@ pub fn observe(step: &mut Step, draft: &Draft, mut witness: Witness) -> Result<(
             && draft.should_promote
             && item.status != ItemStatus::Approved
             && item.witnesses.len() >= rules.min_observation_count as usize
-            && item.confidence(&mut step.repository().as_of(item.last_observed_at))?
+            && item.confidence(&mut cx.repository().as_of(item.last_observed_at))?
                 >= rules.confidence_threshold
         {
-            item.approve(AUTOMATIC, step.time);
+            item.approve(AUTOMATIC, cx.time);
         }
     }
-    replace(step, old.as_ref(), item)
+    replace(cx, old.as_ref(), item)
 }
 
 /// The item, or the one that it was merged into.
@@ -150,11 +149,11 @@ fn surviving(state: &mut Projections, id: &str) -> Result<Option<Item>> {
     Ok(item)
 }
 
-pub fn on_status_change(step: &mut Step, change: &ItemStatusChange) -> Result<Verdict> {
+pub fn on_status_change(cx: &mut Context, change: &ItemStatusChange) -> Result<Verdict> {
     use ItemStatus::*;
     let refuse = |field, reason: String| Ok(Verdict::Refused(Refusal::field(field, reason)));
     let (id, status) = (&change.item_id, change.status);
-    let Some(old) = step.state.get::<Item>(id)? else {
+    let Some(old) = cx.state.get::<Item>(id)? else {
         return refuse(
             "itemId",
             format!("there is no item {id:?}; `portent knowledge` lists them"),
@@ -162,7 +161,7 @@ pub fn on_status_change(step: &mut Step, change: &ItemStatusChange) -> Result<Ve
     };
     let mut new = Item { status, ..old.clone() };
     match status {
-        Approved => new.approve(change.approved_by.as_deref().unwrap_or("operator"), step.time),
+        Approved => new.approve(change.approved_by.as_deref().unwrap_or("operator"), cx.time),
         Dismissed => new.dismissed_reason.clone_from(&change.dismissed_reason),
         Superseded => {
             (new.superseded_by, new.is_merged) = (change.superseded_by.clone(), change.merge)
@@ -174,17 +173,17 @@ pub fn on_status_change(step: &mut Step, change: &ItemStatusChange) -> Result<Ve
     {
         return Ok(Verdict::Applied);
     }
-    if !old.status.is_live() && !step.was_taken {
+    if !old.status.is_live() && !cx.was_taken {
         return refuse("status", format!("item {id} is already {}, which is final", old.status));
     }
-    if status < old.status && !step.was_taken {
+    if status < old.status && !cx.was_taken {
         return refuse(
             "status",
             format!("item {id} is {}, and cannot go back to {status}", old.status),
         );
     }
     if let Some(other) = &new.superseded_by {
-        let target = match step.state.get::<Item>(other)?.filter(|it| it.repo == old.repo) {
+        let target = match cx.state.get::<Item>(other)?.filter(|it| it.repo == old.repo) {
             _ if other == id => {
                 return refuse("supersededBy", "an item cannot replace itself".into());
             }
@@ -195,36 +194,36 @@ pub fn on_status_change(step: &mut Step, change: &ItemStatusChange) -> Result<Ve
             Some(it) => it,
         };
         if new.is_merged {
-            replace(step, Some(&target), target.clone().absorbing(&old))?;
+            replace(cx, Some(&target), target.clone().absorbing(&old))?;
         }
     }
-    replace(step, Some(&old), new).map(|()| Verdict::Applied)
+    replace(cx, Some(&old), new).map(|()| Verdict::Applied)
 }
 
-pub fn on_embedding(step: &mut Step, embedding: &Embedding) -> Result<Verdict> {
+pub fn on_embedding(cx: &mut Context, embedding: &Embedding) -> Result<Verdict> {
     let id = &embedding.item_id;
-    if step.state.get::<Item>(id)?.is_none() {
+    if cx.state.get::<Item>(id)?.is_none() {
         return Ok(Verdict::Refused(Refusal::field("itemId", format!("there is no item {id:?}"))));
     }
     let vector =
         Vector { model: embedding.model.clone(), numbers: embedding.numbers().unwrap_or_default() };
-    step.state.put(id, vector).map(|()| Verdict::Applied)
+    cx.state.put(id, vector).map(|()| Verdict::Applied)
 }
 
-fn replace(step: &mut Step, old: Option<&Item>, mut new: Item) -> Result<()> {
-    new.updated_at = new.updated_at.max(step.time);
+fn replace(cx: &mut Context, old: Option<&Item>, mut new: Item) -> Result<()> {
+    new.updated_at = new.updated_at.max(cx.time);
     match old {
-        Some(old) => relevance::index(&mut step.state, old, false)?,
-        None => step.state.put((&new.repo, &new.id), Listed)?,
+        Some(old) => relevance::index(&mut cx.state, old, false)?,
+        None => cx.state.put((&new.repo, &new.id), ItemIndexEntry)?,
     }
-    relevance::index(&mut step.state, &new, true)?;
-    step.state.put(new.id.clone(), new)
+    relevance::index(&mut cx.state, &new, true)?;
+    cx.state.put(new.id.clone(), new)
 }
 
 /// Every item of one repository, or of all.
 fn items(state: &mut Projections, repo: Option<&String>) -> Result<Vec<Item>> {
     let mut items = Vec::new();
-    for found in state.scan::<Listed>(repo, usize::MAX)? {
+    for found in state.scan::<ItemIndexEntry>(repo, usize::MAX)? {
         items.extend(state.get(found.key().skip(1).text())?);
     }
     Ok(items)
@@ -232,5 +231,5 @@ fn items(state: &mut Projections, repo: Option<&String>) -> Result<Vec<Item>> {
 
 /// Those that have any item.
 pub fn repositories(state: &mut Projections) -> Result<Vec<String>> {
-    state.first_parts::<Listed>()
+    state.first_parts::<ItemIndexEntry>()
 }

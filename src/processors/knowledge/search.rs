@@ -65,14 +65,14 @@ pub fn search(repo: &mut Repository, filter: &Filter) -> Result<Vec<Hit>> {
     items.retain(|item| item.status.is_live());
     let mut by_meaning = Vec::new();
     if let Some(asked) = &filter.items.vector {
-        for (place, item) in items.iter().enumerate() {
+        for (index, item) in items.iter().enumerate() {
             let similarity = repo
                 .state
                 .get::<Vector>(&item.id)?
                 .filter(|it| it.is_like(asked))
                 .map(|it| it.cosine(asked));
             by_meaning
-                .extend(similarity.filter(|&it| it >= LEAST_SIMILARITY).map(|it| (place, it)));
+                .extend(similarity.filter(|&it| it >= LEAST_SIMILARITY).map(|it| (index, it)));
         }
     }
     let by_words = bm25(items.iter().map(texts), filter.text.as_deref().unwrap_or_default());
@@ -82,16 +82,16 @@ pub fn search(repo: &mut Repository, filter: &Filter) -> Result<Vec<Hit>> {
         [("words", by_words, usize::MAX), ("meaning", by_meaning, NEIGHBOURS)]
     {
         scores.sort_by(|a, b| b.1.total_cmp(&a.1));
-        for (rank, (place, _)) in (1..).zip(scores.into_iter().take(most)) {
-            let (score, ways) = fused.entry(place).or_default();
+        for (rank, (index, _)) in (1..).zip(scores.into_iter().take(most)) {
+            let (score, ways) = fused.entry(index).or_default();
             *score += 1.0 / (RANK_OFFSET + f64::from(rank));
             ways.push(way);
         }
     }
     let mut ranked = Vec::from_iter(fused);
     ranked.sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0));
-    let hit = |(place, (_, matched_by)): (usize, _)| {
-        Ok(Hit { item: ItemReport::of(repo, items[place].clone())?, matched_by })
+    let hit = |(index, (_, matched_by)): (usize, _)| {
+        Ok(Hit { item: ItemReport::of(repo, items[index].clone())?, matched_by })
     };
     let mut hits = ranked.into_iter().map(hit).collect::<Result<Vec<_>>>()?;
     hits.retain(|hit| hit.item.confidence >= filter.items.min_confidence);

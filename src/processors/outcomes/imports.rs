@@ -2,25 +2,25 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Replaceable;
+use super::StoredOutcome;
 use crate::events::Outcome;
+use crate::processors::context::Context;
 use crate::processors::projections::{Result, Row};
-use crate::processors::step::Step;
 
 const SAME_RUN_MICROS: i64 = 300_000_000;
 const RUNS_COMPARED: usize = 64;
 
 /// By repository and issue.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Imported(Vec<Run>);
+struct ImportedRuns(Vec<ImportedRun>);
 
-impl Row for Imported {
+impl Row for ImportedRuns {
     const TABLE: &str = "imported-runs";
     const CACHED: bool = false;
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Run {
+struct ImportedRun {
     outcome_id: String,
     /// The kinds of file that have told of it, and the `outcomeId`s that they gave it.
     tellers: Vec<String>,
@@ -29,20 +29,20 @@ struct Run {
 }
 
 /// For an imported outcome, one that replaces any earlier report of the same run and adds to it.
-pub fn reconciled(step: &mut Step, sent: &Outcome) -> Result<Option<Outcome>> {
+pub fn reconciled(cx: &mut Context, sent: &Outcome) -> Result<Option<Outcome>> {
     let Some(kind) = &sent.imported_from else {
         return Ok(None);
     };
-    let (key, is_dated) = ((step.repo, &sent.issue_id), step.time != step.arrived_at);
-    let Imported(mut runs) = step.state.get(key)?.unwrap_or_default();
+    let (key, is_dated) = ((cx.repo, &sent.issue_id), cx.time != cx.arrived_at);
+    let ImportedRuns(mut runs) = cx.state.get(key)?.unwrap_or_default();
     let mut alike = Vec::new();
-    for (place, run) in runs.iter().enumerate() {
-        let Some(Replaceable { outcome: known, counted, .. }) =
-            step.state.get((step.repo, &run.outcome_id))?
+    for (index, run) in runs.iter().enumerate() {
+        let Some(StoredOutcome { outcome: known, counted, .. }) =
+            cx.state.get((cx.repo, &run.outcome_id))?
         else {
             continue;
         };
-        let gap = (counted.time.0 - step.time.0).abs();
+        let gap = (counted.time.0 - cx.time.0).abs();
         let is_named = sent.outcome_id.as_ref().is_some_and(|it| run.tellers.contains(it));
         let is_near = if is_dated && run.is_dated {
             gap <= SAME_RUN_MICROS
@@ -50,25 +50,24 @@ pub fn reconciled(step: &mut Step, sent: &Outcome) -> Result<Option<Outcome>> {
             sent.cost_usd.is_some() && sent.cost_usd == known.cost_usd
         };
         if is_named || (is_near && known.result == sent.result && !run.tellers.contains(kind)) {
-            alike.push(((!is_named, gap), place, counted.time, known));
+            alike.push(((!is_named, gap), index, counted.time, known));
         }
     }
     let tellers = Vec::from_iter([kind.clone()].into_iter().chain(sent.outcome_id.clone()));
-    let outcome = if let Some((_, place, time, known)) = alike.into_iter().min_by_key(|it| it.0) {
-        let run = &mut runs[place];
-        step.time = if run.is_dated { time } else { step.time };
+    let outcome = if let Some((_, index, time, known)) = alike.into_iter().min_by_key(|it| it.0) {
+        let run = &mut runs[index];
+        cx.time = if run.is_dated { time } else { cx.time };
         run.tellers.retain(|it| !tellers.contains(it));
         run.tellers.extend(tellers);
         run.is_dated |= is_dated;
         completed(known, sent.clone())
     } else {
-        let outcome_id =
-            sent.outcome_id.clone().unwrap_or_else(|| format!("run:{}", step.event_id));
-        runs.push(Run { outcome_id: outcome_id.clone(), tellers, is_dated });
+        let outcome_id = sent.outcome_id.clone().unwrap_or_else(|| format!("run:{}", cx.event_id));
+        runs.push(ImportedRun { outcome_id: outcome_id.clone(), tellers, is_dated });
         runs.drain(..runs.len().saturating_sub(RUNS_COMPARED));
         Outcome { outcome_id: Some(outcome_id), ..sent.clone() }
     };
-    step.state.put(key, Imported(runs)).map(|()| Some(outcome))
+    cx.state.put(key, ImportedRuns(runs)).map(|()| Some(outcome))
 }
 
 fn completed(known: Outcome, more: Outcome) -> Outcome {

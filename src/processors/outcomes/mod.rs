@@ -7,8 +7,8 @@ pub use imports::reconciled;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
+use super::context::Context;
 use super::projections::{Result, Row};
-use super::step::Step;
 use super::{Repository, systems};
 use crate::events::settings::{ReusedId, UnknownSystems};
 use crate::events::{AttemptResult, Outcome, Revert, Timestamp, digest};
@@ -49,18 +49,18 @@ pub enum Measure {
 
 /// By repository and `outcomeId`. Outcomes without one cannot be replaced, and are not kept.
 #[derive(Clone, Serialize, Deserialize)]
-struct Replaceable {
+struct StoredOutcome {
     counted: Attempt,
     /// The measures that any version has given, since a baseline cannot take one back.
     measured: Vec<Measure>,
     outcome: Outcome,
     /// The place in the workspace of its first version.
-    place: u64,
+    sequence: u64,
     /// For each of its systems, the place of the version that brought it in.
     linked_at: Vec<u64>,
 }
 
-impl Row for Replaceable {
+impl Row for StoredOutcome {
     const TABLE: &str = "outcomes";
     const CACHED: bool = false;
 }
@@ -100,8 +100,8 @@ impl Revision {
 }
 
 /// `assumed` are the systems of an outcome that names none.
-pub fn revise(step: &mut Step, outcome: &Outcome, assumed: Vec<String>) -> Result<Revision> {
-    let mut attempt = attempt(step, outcome, assumed)?;
+pub fn revise(cx: &mut Context, outcome: &Outcome, assumed: Vec<String>) -> Result<Revision> {
+    let mut attempt = attempt(cx, outcome, assumed)?;
     let mut new_measures = measures(outcome);
     let Some(outcome_id) = &outcome.outcome_id else {
         return Ok(Revision {
@@ -112,30 +112,30 @@ pub fn revise(step: &mut Step, outcome: &Outcome, assumed: Vec<String>) -> Resul
         });
     };
     for change_id in &outcome.change_ids {
-        let mut made: MadeChange = step.state.get((step.repo, change_id))?.unwrap_or_default();
+        let mut made: MadeChange = cx.state.get((cx.repo, change_id))?.unwrap_or_default();
         // Whatever the times say: a pull request stays merged on GitHub after it is reverted.
         attempt.succeeded &= made.reverted_at.is_none();
         if !made.outcome_ids.contains(outcome_id) {
             made.outcome_ids.push(outcome_id.clone());
-            step.state.put((step.repo, change_id), made)?;
+            cx.state.put((cx.repo, change_id), made)?;
         }
     }
 
-    let key = (step.repo, outcome_id);
-    let previous = step.state.get::<Replaceable>(key)?;
+    let key = (cx.repo, outcome_id);
+    let previous = cx.state.get::<StoredOutcome>(key)?;
     let mut measured = previous.as_ref().map(|it| it.measured.clone()).unwrap_or_default();
     new_measures.retain(|(measure, _)| !measured.contains(measure));
     measured.extend(new_measures.iter().map(|&(measure, _)| measure));
-    let merges = step.settings.outcomes.reused_id == ReusedId::Merge;
-    let (removed, place, mut linked_at) = match previous {
+    let merges = cx.settings.outcomes.reused_id == ReusedId::Merge;
+    let (removed, sequence, mut linked_at) = match previous {
         Some(newer)
             if !merges && outcome.imported_from.is_none() && newer.counted.time > attempt.time =>
         {
-            step.state.put(key, Replaceable { measured, ..newer })?;
+            cx.state.put(key, StoredOutcome { measured, ..newer })?;
             return Ok(Revision { outcome_id: None, removed: None, added: None, new_measures });
         }
-        Some(replaced) => (Some(replaced.counted), replaced.place, replaced.linked_at),
-        None => (None, step.place, Vec::new()),
+        Some(replaced) => (Some(replaced.counted), replaced.sequence, replaced.linked_at),
+        None => (None, cx.sequence, Vec::new()),
     };
     // Not every report of a change lists its files.
     let is_silent = !outcome.change_ids.is_empty()
@@ -148,10 +148,12 @@ pub fn revise(step: &mut Step, outcome: &Outcome, assumed: Vec<String>) -> Resul
         let both: IndexSet<_> = replaced.systems.iter().cloned().chain(attempt.systems).collect();
         (attempt.systems, attempt.tie_break) = (both.into_iter().collect(), replaced.tie_break);
     }
-    linked_at.resize(attempt.systems.len(), step.place);
+    linked_at.resize(attempt.systems.len(), cx.sequence);
     let counted = attempt.clone();
-    step.state
-        .put(key, Replaceable { counted, measured, outcome: outcome.clone(), place, linked_at })?;
+    cx.state.put(
+        key,
+        StoredOutcome { counted, measured, outcome: outcome.clone(), sequence, linked_at },
+    )?;
     Ok(Revision {
         outcome_id: Some(outcome_id.clone()),
         removed,
@@ -161,14 +163,14 @@ pub fn revise(step: &mut Step, outcome: &Outcome, assumed: Vec<String>) -> Resul
 }
 
 /// Turns each success that made the change into a failure.
-pub fn revert(step: &mut Step, revert: &Revert) -> Result<Vec<Revision>> {
-    let key = (step.repo, &revert.change_id);
-    let mut made: MadeChange = step.state.get(key)?.unwrap_or_default();
-    made.reverted_at.get_or_insert(step.time);
+pub fn revert(cx: &mut Context, revert: &Revert) -> Result<Vec<Revision>> {
+    let key = (cx.repo, &revert.change_id);
+    let mut made: MadeChange = cx.state.get(key)?.unwrap_or_default();
+    made.reverted_at.get_or_insert(cx.time);
     let mut revisions = Vec::new();
     for outcome_id in &made.outcome_ids {
-        let kept = step.state.get::<Replaceable>((step.repo, outcome_id))?;
-        let is_undone = |it: &Replaceable| {
+        let kept = cx.state.get::<StoredOutcome>((cx.repo, outcome_id))?;
+        let is_undone = |it: &StoredOutcome| {
             it.counted.succeeded && it.outcome.change_ids.contains(&revert.change_id)
         };
         if let Some(mut kept) = kept.filter(is_undone) {
@@ -180,24 +182,24 @@ pub fn revert(step: &mut Step, revert: &Revert) -> Result<Vec<Revision>> {
                 added: Some(kept.counted.clone()),
                 new_measures: Vec::new(),
             });
-            step.state.put((step.repo, outcome_id), kept)?;
+            cx.state.put((cx.repo, outcome_id), kept)?;
         }
     }
-    step.state.put(key, made).map(|()| revisions)
+    cx.state.put(key, made).map(|()| revisions)
 }
 
-fn attempt(step: &mut Step, outcome: &Outcome, assumed: Vec<String>) -> Result<Attempt> {
+fn attempt(cx: &mut Context, outcome: &Outcome, assumed: Vec<String>) -> Result<Attempt> {
     let named = systems::named(&outcome.affected_system_node_ids, &outcome.files).chain(assumed);
-    let known = known_systems(&mut step.repository(), named)?;
-    let systems = if step.settings.outcomes.roll_up {
+    let known = known_systems(&mut cx.repository(), named)?;
+    let systems = if cx.settings.outcomes.roll_up {
         systems::rolled_up(known)
     } else {
         IndexSet::<_>::from_iter(known).into_iter().collect()
     };
-    let tie_break = if step.settings.harness.arrival_ties {
-        step.place << 20
+    let tie_break = if cx.settings.harness.arrival_ties {
+        cx.sequence << 20
     } else {
-        digest(&[step.event_id.as_bytes()]) as u64
+        digest(&[cx.event_id.as_bytes()]) as u64
     };
     Ok(Attempt {
         issue_id: outcome.issue_id.clone(),
@@ -207,7 +209,7 @@ fn attempt(step: &mut Step, outcome: &Outcome, assumed: Vec<String>) -> Result<A
         systems,
         cost_micros: outcome.cost_usd.map(|cost| (cost * 1e6).round() as u128),
         error: error(outcome),
-        time: step.time,
+        time: cx.time,
         tie_break,
     })
 }
@@ -253,10 +255,10 @@ pub struct KeptOutcome {
 
 /// In the order of their first arrival.
 pub fn kept(repo: &mut Repository) -> Result<Vec<KeptOutcome>> {
-    let mut all = repo.state.scan::<Replaceable>(repo.name, usize::MAX)?;
-    all.sort_by_key(|found| found.row.place);
+    let mut all = repo.state.scan::<StoredOutcome>(repo.name, usize::MAX)?;
+    all.sort_by_key(|found| found.row.sequence);
     let rolls_up = repo.settings.outcomes.roll_up;
-    let kept = |Replaceable { counted, outcome, linked_at, .. }| {
+    let kept = |StoredOutcome { counted, outcome, linked_at, .. }| {
         let result =
             if counted.succeeded { AttemptResult::Success } else { AttemptResult::Failure };
         let named: Vec<_> =

@@ -8,7 +8,7 @@ use super::weights::{self, ANY};
 use super::{PipelineFilter, selection, templates};
 use crate::events::{Basis, Pipeline, RiskLevel, Signal, Tier};
 use crate::processors::projections::Result;
-use crate::processors::triage::Dossier;
+use crate::processors::triage::IssueContext;
 use crate::processors::{Repository, findings};
 use crate::text::percent;
 
@@ -42,7 +42,7 @@ pub struct IssueAnalysis {
     pub template: Pipeline,
 }
 
-pub fn complexity(issue: &Dossier) -> u32 {
+pub fn complexity(issue: &IssueContext) -> u32 {
     let words = issue
         .item
         .body
@@ -66,12 +66,12 @@ pub fn complexity(issue: &Dossier) -> u32 {
     by_length.max(1 + (9.0 * issue.assessment.score.overall).round() as u32).min(10)
 }
 
-pub fn is_about_security(issue: &Dossier) -> bool {
+pub fn is_about_security(issue: &IssueContext) -> bool {
     issue.label_with(SECURITY).is_some()
 }
 
 /// The gravest that any evidence gives, so that no label can lower what another shows.
-fn risk_level(issue: &Dossier, of_findings: &[Signal]) -> RiskLevel {
+fn risk_level(issue: &IssueContext, of_findings: &[Signal]) -> RiskLevel {
     let is_sensitive = issue.assessment.signals.iter().any(|it| it.name == "sensitiveChange");
     let is_mild = issue.assessment.tier == Tier::QuickFix
         || issue.label_with(BUG).or(issue.label_with(TIDYING)).is_some();
@@ -92,7 +92,7 @@ fn risk_level(issue: &Dossier, of_findings: &[Signal]) -> RiskLevel {
 /// `None` if the filter names a template that there is not.
 pub fn analyse(
     repo: &mut Repository,
-    issue: &Dossier,
+    issue: &IssueContext,
     stated: &PipelineFilter,
 ) -> Result<Option<IssueAnalysis>> {
     let (assessment, issue_id) = (&issue.assessment, &issue.item.issue_id);
@@ -153,7 +153,7 @@ pub fn first_few(sentences: impl IntoIterator<Item = String>) -> Vec<String> {
 }
 
 /// The labels whose runs reliably fail more often than runs in general.
-fn risky_labels(repo: &mut Repository, issue: &Dossier) -> Result<Vec<String>> {
+fn risky_labels(repo: &mut Repository, issue: &IssueContext) -> Result<Vec<String>> {
     let (usual, mut risks) =
         (weights::record(&mut repo.state, ANY, ANY)?.failure_share(), Vec::new());
     for label in weights::keys(&issue.item.labels) {

@@ -5,13 +5,13 @@ use serde::Serialize;
 
 use super::analysis::{IssueAnalysis, is_about_security};
 use super::models::{self, AMPLE_BUDGET_USD, Ground};
-use super::runs::Totals;
+use super::runs::RunTotals;
 use super::weights::LEAST_RUNS;
 use super::{PipelineFilter, prediction, risk, trial};
 use crate::events::{Arm, ModelTier, Pipeline, RiskLevel, STAGES, Stage};
 use crate::processors::Repository;
 use crate::processors::projections::Result;
-use crate::processors::triage::Dossier;
+use crate::processors::triage::IssueContext;
 
 const DIRE_RISK: u32 = 80;
 const USUAL: &str = "A stage that names no model of its own gets the usual one for that stage.";
@@ -29,7 +29,7 @@ pub struct Composition {
 
 pub fn compose(
     repo: &mut Repository,
-    issue: &Dossier,
+    issue: &IssueContext,
     analysis: &IssueAnalysis,
     stated: &PipelineFilter,
 ) -> Result<Composition> {
@@ -81,7 +81,7 @@ struct Draft {
 impl Draft {
     fn choose_stages(
         &mut self,
-        issue: &Dossier,
+        issue: &IssueContext,
         IssueAnalysis { complexity, risk_level, .. }: &IssueAnalysis,
     ) {
         let is_planned = self.pipeline.has("plan") || self.pipeline.has("design");
@@ -123,7 +123,7 @@ impl Draft {
     fn choose_models(
         &mut self,
         repo: &mut Repository,
-        issue: &Dossier,
+        issue: &IssueContext,
         analysis: &IssueAnalysis,
         budget_usd: f64,
     ) -> Result<()> {
@@ -133,7 +133,7 @@ impl Draft {
         // Fixed sums mean nothing where runs are known to cost far less.
         let spendable = if cost.is_some() { AMPLE_BUDGET_USD } else { budget_usd };
         let overall_risk = risk::assess(repo, issue, analysis)?.overall_risk;
-        let Totals { iterations, .. } = repo.state.get(())?.unwrap_or_default();
+        let RunTotals { iterations, .. } = repo.state.get(())?.unwrap_or_default();
         let bucket = Some(iterations.bucket(analysis.complexity))
             .filter(|it| learns && it.samples >= LEAST_RUNS);
 

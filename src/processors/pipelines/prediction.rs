@@ -4,13 +4,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::analysis::IssueAnalysis;
-use super::runs::Totals;
+use super::runs::RunTotals;
 use super::spending::{self, Work};
 use super::{Estimate, risk};
 use crate::processors::Repository;
 use crate::processors::outcomes::Measure;
 use crate::processors::projections::Result;
-use crate::processors::triage::Dossier;
+use crate::processors::triage::IssueContext;
 
 /// What the next run will take.
 #[derive(Serialize, JsonSchema)]
@@ -30,7 +30,7 @@ pub struct Prediction {
 
 pub fn predict(
     repo: &mut Repository,
-    issue: &Dossier,
+    issue: &IssueContext,
     analysis: &IssueAnalysis,
     persona: Option<&String>,
 ) -> Result<Prediction> {
@@ -40,7 +40,7 @@ pub fn predict(
         persona: persona.map(String::as_str),
         template: Some(template),
     };
-    let Totals { iterations, .. } = repo.state.get(())?.unwrap_or_default();
+    let RunTotals { iterations, .. } = repo.state.get(())?.unwrap_or_default();
     let stages = risk::assess(repo, issue, analysis)?.failure_stages.into_iter();
     Ok(Prediction {
         persona: persona.cloned(),

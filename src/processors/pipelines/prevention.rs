@@ -9,7 +9,7 @@ use crate::processors::failures::patterns::{self, PatternReport};
 use crate::processors::knowledge::{self, Topic};
 use crate::processors::projections::Result;
 use crate::processors::query::Filter;
-use crate::processors::triage::Dossier;
+use crate::processors::triage::IssueContext;
 use crate::text::count;
 
 const SHOWN: usize = 3;
@@ -39,14 +39,14 @@ fn remembered(repo: &mut Repository, stage: Option<&str>) -> Result<Vec<PatternR
 /// The failures of work like this, the most alike first.
 pub fn similar(
     repo: &mut Repository,
-    issue: &Dossier,
+    issue: &IssueContext,
     stage: Option<&str>,
 ) -> Result<Vec<PatternReport>> {
     let hits = patterns::matching(&remembered(repo, stage)?, &issue.text()).into_iter();
     Ok(hits.filter(|it| it.relevance >= Some(LEAST_RELEVANCE)).take(SHOWN).collect())
 }
 
-pub fn prevent(repo: &mut Repository, issue: &Dossier, stage: &str) -> Result<Prevention> {
+pub fn prevent(repo: &mut Repository, issue: &IssueContext, stage: &str) -> Result<Prevention> {
     let mut patterns = similar(repo, issue, Some(stage))?;
     // What befalls all kinds of work bears on this issue too.
     for common in

@@ -7,7 +7,7 @@ use super::delivery::Delivery;
 use super::iterations::{Accuracy, Bucket};
 use super::models::{self, ModelChoice};
 use super::rounded;
-use super::runs::{self, Run, Totals};
+use super::runs::{self, Run, RunTotals};
 use super::trial::TrialReport;
 use super::weights::{self, TemplateWeight};
 use crate::events::Timestamp;
@@ -64,7 +64,7 @@ pub fn report(repo: &mut Repository, filter: &Filter) -> Result<WeekReport> {
     let (results, costs) =
         (values(|it| Some(u8::from(it.succeeded).into())), values(|it| it.cost_micros.map(usd)));
 
-    let Totals { iterations, trial } = repo.state.get(())?.unwrap_or_default();
+    let RunTotals { iterations, trial } = repo.state.get(())?.unwrap_or_default();
     let patterns = patterns::report(repo, filter)?;
     Ok(WeekReport {
         from,

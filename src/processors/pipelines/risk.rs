@@ -11,7 +11,7 @@ use super::stages::{self, WHOLE_RUN};
 use crate::events::RiskLevel;
 use crate::processors::Repository;
 use crate::processors::projections::Result;
-use crate::processors::triage::Dossier;
+use crate::processors::triage::IssueContext;
 use crate::text::{count, shorten};
 
 /// What each sign of trouble adds to what is left of a stage's safety.
@@ -51,7 +51,11 @@ impl Sign {
     }
 }
 
-pub fn assess(repo: &mut Repository, issue: &Dossier, analysis: &IssueAnalysis) -> Result<Risk> {
+pub fn assess(
+    repo: &mut Repository,
+    issue: &IssueContext,
+    analysis: &IssueAnalysis,
+) -> Result<Risk> {
     let mut signs = of_history(repo)?;
     for pattern in prevention::similar(repo, issue, None)? {
         let action =
@@ -110,7 +114,7 @@ fn of_history(repo: &mut Repository) -> Result<Vec<Sign>> {
     Ok(signs.filter(|it| it.weight > 0.0).collect())
 }
 
-fn of_the_issue(issue: &Dossier, analysis: &IssueAnalysis) -> Vec<Sign> {
+fn of_the_issue(issue: &IssueContext, analysis: &IssueAnalysis) -> Vec<Sign> {
     let (spec, simulation) = (issue.assessment.spec.as_ref(), issue.assessment.simulation.as_ref());
     let quoted = |text: Option<&String>| {
         text.map(|it| shorten(it.trim_end_matches('.'), 200).into_owned() + ".")

@@ -6,10 +6,10 @@ use super::iterations::Iterations;
 use super::trial::Trial;
 use super::{analysis, stages, weights};
 use crate::events::{Arm, Outcome, Timestamp};
+use crate::processors::context::Context;
 use crate::processors::outcomes::Attempt;
 use crate::processors::projections::{Direction, Projections, Result, Row};
-use crate::processors::step::Step;
-use crate::processors::triage::{self, Dossier, Issue};
+use crate::processors::triage::{self, Issue, IssueContext};
 use crate::statistics::Change;
 
 /// By repository, whether it has a template, time and tie-break.
@@ -36,45 +36,45 @@ impl Row for Run {
 
 /// One row, with no key.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Totals {
+pub struct RunTotals {
     pub iterations: Iterations,
     pub trial: Trial,
 }
 
-impl Row for Totals {
+impl Row for RunTotals {
     const TABLE: &str = "run-totals";
 }
 
 /// Runs before the issue counts the attempt. With no `outcome`, the attempt was reverted.
 pub fn on_attempt(
-    step: &mut Step,
+    cx: &mut Context,
     added: &Attempt,
     removed: Option<&Attempt>,
     outcome: Option<&Outcome>,
 ) -> Result<()> {
-    let old = removed.map(|it| take_back(step, it)).transpose()?.flatten();
+    let old = removed.map(|it| take_back(cx, it)).transpose()?.flatten();
     let run = match (outcome, old) {
-        (Some(outcome), old) => described(step, outcome, added, old)?,
+        (Some(outcome), old) => described(cx, outcome, added, old)?,
         (None, Some(old)) => Run { succeeded: false, last_stage: None, ..old },
         (None, None) => return Ok(()),
     };
-    count(step, Change::Add, &run)?;
-    step.state.put((step.repo, u64::from(run.template.is_some()), added.time, added.tie_break), run)
+    count(cx, Change::Add, &run)?;
+    cx.state.put((cx.repo, u64::from(run.template.is_some()), added.time, added.tie_break), run)
 }
 
-fn take_back(step: &mut Step, attempt: &Attempt) -> Result<Option<Run>> {
+fn take_back(cx: &mut Context, attempt: &Attempt) -> Result<Option<Run>> {
     for has_template in [0, 1] {
-        let key = (step.repo, has_template, attempt.time, attempt.tie_break);
-        if let Some(run) = step.state.get::<Run>(key)? {
-            count(step, Change::Remove, &run)?;
-            return step.state.delete::<Run>(key).map(|()| Some(run));
+        let key = (cx.repo, has_template, attempt.time, attempt.tie_break);
+        if let Some(run) = cx.state.get::<Run>(key)? {
+            count(cx, Change::Remove, &run)?;
+            return cx.state.delete::<Run>(key).map(|()| Some(run));
         }
     }
     Ok(None)
 }
 
 fn described(
-    step: &mut Step,
+    cx: &mut Context,
     outcome: &Outcome,
     attempt: &Attempt,
     old: Option<Run>,
@@ -82,17 +82,17 @@ fn described(
     let issue_id = &outcome.issue_id;
     let mut labels = outcome.labels.clone();
     if labels.is_empty() && outcome.template.is_some() {
-        labels = triage::latest_item(step, issue_id)?.unwrap_or_default().labels;
+        labels = triage::latest_item(cx, issue_id)?.unwrap_or_default().labels;
     }
     // No runner loops zero times, so a zero stands for a count that is missing.
     let iterations = outcome.iterations.filter(|&it| it > 0);
     let mut complexity = outcome.complexity;
     if complexity.is_none() && iterations.is_some() {
         complexity =
-            Dossier::of(&mut step.repository(), issue_id)?.as_ref().map(analysis::complexity);
+            IssueContext::of(&mut cx.repository(), issue_id)?.as_ref().map(analysis::complexity);
     }
     let was_attempted =
-        step.state.read((step.repo, issue_id), |it: &Issue| it.attempts.counts.total() > 0)?;
+        cx.state.read((cx.repo, issue_id), |it: &Issue| it.attempts.counts.total() > 0)?;
     Ok(Run {
         issue_id: issue_id.clone(),
         time: attempt.time,
@@ -109,13 +109,13 @@ fn described(
     })
 }
 
-fn count(step: &mut Step, change: Change, run: &Run) -> Result<()> {
-    stages::on_run(step, change, run)?;
-    weights::on_run(step, change, run)?;
+fn count(cx: &mut Context, change: Change, run: &Run) -> Result<()> {
+    stages::on_run(cx, change, run)?;
+    weights::on_run(cx, change, run)?;
     if run.iterations.is_none() && run.arm.is_none() {
         return Ok(());
     }
-    step.state.update((), |totals: &mut Totals| {
+    cx.state.update((), |totals: &mut RunTotals| {
         totals.iterations.count(change, run);
         totals.trial.count(change, run);
     })

@@ -9,7 +9,7 @@ use super::weights::{self, ANY, LEAST_RUNS};
 use crate::events::{RiskLevel, Timestamp};
 use crate::processors::projections::Result;
 use crate::processors::query::Filter;
-use crate::processors::triage::Dossier;
+use crate::processors::triage::IssueContext;
 use crate::processors::{Repository, anomalies};
 use crate::text::percent;
 
@@ -28,7 +28,7 @@ fn choice(name: &str, reason: impl Into<String>) -> Choice {
 /// The first candidate that exists and, for a risky issue, has a review.
 pub fn select(
     repo: &mut Repository,
-    issue: &Dossier,
+    issue: &IssueContext,
     (complexity, risk): (u32, RiskLevel),
     templates: &Templates,
 ) -> Result<Choice> {

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::{quantile, rounded, sorted};
 use crate::events::Outcome;
 use crate::processors::Repository;
+use crate::processors::context::Context;
 use crate::processors::outcomes::Measure;
 use crate::processors::projections::{Result, Row};
-use crate::processors::step::Step;
 
 /// Keeps the logarithm of a free run finite.
 const NEGLIGIBLE: f64 = 0.001;
@@ -42,14 +42,14 @@ impl Row for Spender {
 
 /// By measure, repository, kind and name.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Effect {
+struct SpendingEffect {
     sum: f64,
     runs: u64,
     /// Issues, since runs of one issue are alike. For the issue's own effect, runs.
     witnesses: u64,
 }
 
-impl Row for Effect {
+impl Row for SpendingEffect {
     const TABLE: &str = "spending-effects";
 }
 
@@ -95,7 +95,7 @@ impl Work<'_> {
             .map(|persona| repo.state.read((measure, persona), |it: &Spender| it.mean));
         let (own, mut effects, mut is_later) = (own?, [0.0; 3], false);
         for (kind, name) in self.names().into_iter().enumerate().filter(|it| it.1.is_some()) {
-            if let Some(Effect { sum, runs, witnesses }) =
+            if let Some(SpendingEffect { sum, runs, witnesses }) =
                 repo.state.get((measure, repo.name, kind as u64, name))?
             {
                 effects[kind] =
@@ -108,7 +108,7 @@ impl Work<'_> {
 }
 
 /// An amount cannot be taken back, so an outcome teaches with the first version that has it.
-pub fn on_outcome(step: &mut Step, outcome: &Outcome, measures: &[(Measure, f64)]) -> Result<()> {
+pub fn on_outcome(cx: &mut Context, outcome: &Outcome, measures: &[(Measure, f64)]) -> Result<()> {
     let template = outcome.template.as_deref().map(str::to_lowercase);
     let work = Work {
         issue_id: &outcome.issue_id,
@@ -118,7 +118,7 @@ pub fn on_outcome(step: &mut Step, outcome: &Outcome, measures: &[(Measure, f64)
     let mut spent =
         measures.iter().filter(|(measure, _)| matches!(measure, Measure::Cost | Measure::Tokens));
     spent.try_for_each(|&(measure, amount)| {
-        learn(&mut step.repository(), measure as u64, work, libm::log(amount + NEGLIGIBLE))
+        learn(&mut cx.repository(), measure as u64, work, libm::log(amount + NEGLIGIBLE))
     })
 }
 
@@ -142,11 +142,14 @@ fn learn(repo: &mut Repository, measure: u64, work: Work, seen: f64) -> Result<(
     };
     let mut unexplained = seen - guess.base;
     for (kind, name) in work.names().into_iter().enumerate().filter(|it| it.1.is_some()) {
-        repo.state.update((measure, repo.name, kind as u64, name), |effect: &mut Effect| {
-            (effect.sum, effect.runs) = (effect.sum + unexplained, effect.runs + 1);
-            effect.witnesses +=
-                u64::from(kind == ISSUE || !guess.is_later || effect.witnesses == 0);
-        })?;
+        repo.state.update(
+            (measure, repo.name, kind as u64, name),
+            |effect: &mut SpendingEffect| {
+                (effect.sum, effect.runs) = (effect.sum + unexplained, effect.runs + 1);
+                effect.witnesses +=
+                    u64::from(kind == ISSUE || !guess.is_later || effect.witnesses == 0);
+            },
+        )?;
         unexplained -= guess.effects[kind];
     }
     Ok(())

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::runs::Run;
 use crate::events::{AttemptResult, ModelTier, StageResult};
+use crate::processors::context::Context;
 use crate::processors::projections::{Projections, Result, Row};
-use crate::processors::step::Step;
 use crate::statistics::{Change, Counts};
 
 /// In place of a stage: the runs as a whole.
@@ -33,29 +33,28 @@ impl Row for StageModels {
     const TABLE: &str = "stage-models";
 }
 
-pub fn on_stage(step: &mut Step, ended: &StageResult) -> Result<()> {
+pub fn on_stage(cx: &mut Context, ended: &StageResult) -> Result<()> {
     let (stage, passed) = (ended.stage.to_lowercase(), ended.result == AttemptResult::Success);
-    step.state.update((step.repo, &stage), |it: &mut StageRecord| {
-        it.counts.change(Change::Add, passed)
-    })?;
+    cx.state
+        .update((cx.repo, &stage), |it: &mut StageRecord| it.counts.change(Change::Add, passed))?;
     // A run's model says nothing of which model each of its stages had.
     let Some(model) = &ended.model else {
         return Ok(());
     };
     let name = ModelTier::of(model).map_or(model.to_lowercase(), |tier| tier.to_string());
-    step.state.update(stage, |it: &mut StageModels| {
+    cx.state.update(stage, |it: &mut StageModels| {
         it.0.entry(name).or_default().change(Change::Add, passed)
     })
 }
 
-pub fn on_run(step: &mut Step, change: Change, run: &Run) -> Result<()> {
-    step.state.update((step.repo, WHOLE_RUN), |it: &mut StageRecord| {
+pub fn on_run(cx: &mut Context, change: Change, run: &Run) -> Result<()> {
+    cx.state.update((cx.repo, WHOLE_RUN), |it: &mut StageRecord| {
         it.counts.change(change, run.succeeded)
     })?;
     match run.last_stage.as_ref().filter(|_| !run.succeeded) {
-        Some(stage) => step
+        Some(stage) => cx
             .state
-            .update((step.repo, stage), |it: &mut StageRecord| change.apply(&mut it.endings, 1)),
+            .update((cx.repo, stage), |it: &mut StageRecord| change.apply(&mut it.endings, 1)),
         None => Ok(()),
     }
 }

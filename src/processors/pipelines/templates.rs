@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::events::{Pipeline, Refusal, TemplateChange};
 use crate::processors::Verdict;
+use crate::processors::context::Context;
 use crate::processors::projections::{Projections, Result, Row, StoreError};
-use crate::processors::step::Step;
 
 macro_rules! files {
     ($($name:literal),*) => { [$(include_str!(concat!("../../../templates/", $name, ".json"))),*] };
@@ -36,27 +36,27 @@ pub type Templates = BTreeMap<String, Pipeline>;
 
 /// By name, as JSON.
 #[derive(Clone, Serialize, Deserialize)]
-struct Own(String);
+struct OwnTemplate(String);
 
-impl Row for Own {
+impl Row for OwnTemplate {
     const TABLE: &str = "templates";
     const CACHED: bool = false;
 }
 
-pub fn on_change(step: &mut Step, change: &TemplateChange) -> Result<Verdict> {
-    if change.pipeline.is_none() && step.state.get::<Own>(&change.name)?.is_none() {
+pub fn on_change(cx: &mut Context, change: &TemplateChange) -> Result<Verdict> {
+    if change.pipeline.is_none() && cx.state.get::<OwnTemplate>(&change.name)?.is_none() {
         let reason = format!(
             "the workspace has added no template {:?}, and a built-in one cannot be removed",
             change.name
         );
         return Ok(Verdict::Refused(Refusal::field("name", reason)));
     }
-    step.state.set(&change.name, change.pipeline.clone().map(Own)).map(|()| Verdict::Applied)
+    cx.state.set(&change.name, change.pipeline.clone().map(OwnTemplate)).map(|()| Verdict::Applied)
 }
 
 pub fn all(state: &mut Projections) -> Result<Templates> {
     let mut templates = BUILT_IN.clone();
-    for found in state.scan::<Own>((), usize::MAX)? {
+    for found in state.scan::<OwnTemplate>((), usize::MAX)? {
         let (name, pipeline) =
             (found.key().text(), Pipeline::parse(&found.row.0).map_err(StoreError)?);
         templates.insert(name.clone(), Pipeline { name, ..pipeline });

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::rounded;
 use super::runs::Run;
 use crate::events::limits;
+use crate::processors::context::Context;
 use crate::processors::projections::{Projections, Result, Row};
-use crate::processors::step::Step;
 use crate::statistics::{Change, Counts};
 
 pub const LEAST_RUNS: u64 = 5;
@@ -18,9 +18,9 @@ pub const ANY: &str = "";
 
 /// By label and template.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Record(Counts);
+struct TemplateRecord(Counts);
 
-impl Row for Record {
+impl Row for TemplateRecord {
     const TABLE: &str = "template-records";
 }
 
@@ -34,13 +34,13 @@ pub fn keys(labels: &[String]) -> Vec<String> {
         .collect()
 }
 
-pub fn on_run(step: &mut Step, change: Change, run: &Run) -> Result<()> {
+pub fn on_run(cx: &mut Context, change: Change, run: &Run) -> Result<()> {
     let Some(template) = &run.template else {
         return Ok(());
     };
     for label in run.labels.iter().map(String::as_str).chain([ANY]) {
         for template in [template, ANY] {
-            step.state.update((label, template), |Record(counts): &mut Record| {
+            cx.state.update((label, template), |TemplateRecord(counts): &mut TemplateRecord| {
                 counts.change(change, run.succeeded)
             })?;
         }
@@ -49,7 +49,7 @@ pub fn on_run(step: &mut Step, change: Change, run: &Run) -> Result<()> {
 }
 
 pub fn record(state: &mut Projections, label: &str, template: &str) -> Result<Counts> {
-    Ok(state.read((label, template), |it: &Record| it.0)?.unwrap_or_default())
+    Ok(state.read((label, template), |it: &TemplateRecord| it.0)?.unwrap_or_default())
 }
 
 /// Its success rate against that of all runs, once it has enough runs.
@@ -73,7 +73,7 @@ pub struct TemplateWeight {
 pub fn report(state: &mut Projections) -> Result<Vec<TemplateWeight>> {
     let all = record(state, ANY, ANY)?;
     let mut weights =
-        Vec::from_iter(state.scan::<Record>((), usize::MAX)?.into_iter().map(|found| {
+        Vec::from_iter(state.scan::<TemplateRecord>((), usize::MAX)?.into_iter().map(|found| {
             let (mut key, counts) = (found.key(), found.row.0);
             TemplateWeight {
                 label: key.text(),

@@ -31,7 +31,7 @@ pub fn answer(source: &dyn Source, query: &Query) -> Result<Vec<String>> {
     // Whatever a read writes back goes to this cache and is dropped with it.
     let mut cache = Cache::new(0);
     let mut state = Projections::new(&mut cache, source, &query.workspace);
-    let Workspace { settings, configured, chosen, clock, calibration_id, events } =
+    let Workspace { settings, configured, chosen, stream_time: clock, calibration_id, events } =
         state.get(())?.unwrap_or_default();
     let calibration_id = calibration_id.as_deref().unwrap_or(UNFITTED);
     let now = query.filter.now.unwrap_or(clock);
@@ -103,7 +103,7 @@ pub fn answer(source: &dyn Source, query: &Query) -> Result<Vec<String>> {
             filter.text.as_deref().unwrap_or_default(),
         )),
         View::Signals => filter.paged(signals::signals(state, filter)),
-        View::News => one(signals::news(state, filter, events.values().sum())),
+        View::NewSignals => one(signals::news(state, filter, events.values().sum())),
         View::Points => filter.lines(anomalies::points::points(state, filter)),
         View::Repositories => filter.lines(repositories(state)),
         View::HeatMap => one(track_record::heat_map::heat_map(state, filter)),
@@ -183,7 +183,7 @@ pub(super) struct WorkspaceReport {
     events: u64,
     events_by_type: BTreeMap<EventKind, u64>,
     #[serde(flatten)]
-    issues: triage::Totals,
+    issues: triage::IssueTotals,
     clock: Option<Timestamp>,
 }
 
@@ -193,7 +193,7 @@ fn workspaces(source: &dyn Source) -> Result<Vec<WorkspaceReport>> {
     for name in projections::workspaces(source)? {
         let mut state = Projections::new(&mut cache, source, &name);
         // A workspace whose events were all refused has only the count of its journal entries.
-        let Some(Workspace { events, clock, .. }) = state.get(())? else {
+        let Some(Workspace { events, stream_time: clock, .. }) = state.get(())? else {
             continue;
         };
         reports.push(WorkspaceReport {

@@ -81,7 +81,7 @@ pub enum View {
     /// Concern signals, the newest first.
     Signals,
     /// One row: the signals after the filter's.
-    News,
+    NewSignals,
     /// The latest values of the filter's series.
     Points,
     HeatMap,

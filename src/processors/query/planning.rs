@@ -6,14 +6,14 @@ use crate::processors::Repository;
 use crate::processors::pipelines::models::{self, ModelChoice};
 use crate::processors::pipelines::{analysis, compose, prediction, prevention, risk, templates};
 use crate::processors::projections::Result;
-use crate::processors::triage::Dossier;
+use crate::processors::triage::IssueContext;
 
 const ASSUMED_COMPLEXITY: u32 = 5;
 const ASSUMED_BUDGET_USD: f64 = 100.0;
 
 /// `None` if the issue has no work item, or the filter names a template that there is not.
 pub fn of_an_issue(repo: &mut Repository, view: View, filter: &Filter) -> Result<Option<String>> {
-    let Some(issue) = &Dossier::of(repo, filter.issue.as_deref().unwrap_or_default())? else {
+    let Some(issue) = &IssueContext::of(repo, filter.issue.as_deref().unwrap_or_default())? else {
         return Ok(None);
     };
     let Some(analysis) = &analysis::analyse(repo, issue, &filter.pipeline)? else {

@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::context::Context;
 use super::knowledge::{self, Witness};
 use super::projections::{Projections, Result, Row};
-use super::step::Step;
 use super::triage::{self, Issue};
 use super::{Verdict, systems, timeline};
 use crate::events::{
@@ -20,10 +20,10 @@ use crate::events::{
 };
 use crate::text::shorten;
 
-const MOMENTS_READ: usize = 1000;
+const ENTRIES_READ: usize = 1000;
 /// What an analyst is shown, in characters and in entries.
 const BODY_SHOWN: usize = 8000;
-const MOMENTS_SHOWN: usize = 40;
+const ENTRIES_SHOWN: usize = 40;
 
 vocabulary! {
     /// Who wrote a retrospective.
@@ -103,51 +103,51 @@ pub fn of(state: &mut Projections, issue: (&str, &str)) -> Result<Option<Review>
     state.get(issue)
 }
 
-fn from_history(step: &mut Step, issue_id: &str) -> Result<Review> {
-    let moments = timeline::moments(&mut step.state, (step.repo, issue_id), MOMENTS_READ)?;
-    Ok(Review { issue_id: issue_id.to_owned(), ..story::review(&moments) })
+fn from_history(cx: &mut Context, issue_id: &str) -> Result<Review> {
+    let entries = timeline::entries(&mut cx.state, (cx.repo, issue_id), ENTRIES_READ)?;
+    Ok(Review { issue_id: issue_id.to_owned(), ..story::review(&entries) })
 }
 
 /// Runs after each event that closes an issue or changes its attempts.
-pub fn on_progress(step: &mut Step, issue_id: &str, has_just_closed: bool) -> Result<()> {
-    let key = (step.repo, issue_id);
+pub fn on_progress(cx: &mut Context, issue_id: &str, has_just_closed: bool) -> Result<()> {
+    let key = (cx.repo, issue_id);
     let standing =
         |it: &Issue| it.closed_at.map(|_| (it.is_deleted, it.attempts.counts.total() > 0));
-    let was_attempted = match step.state.read(key, standing)?.flatten() {
+    let was_attempted = match cx.state.read(key, standing)?.flatten() {
         None => return Ok(()),
-        Some((true, _)) => return step.state.delete::<Review>(key),
+        Some((true, _)) => return cx.state.delete::<Review>(key),
         Some((false, was_attempted)) => was_attempted,
     };
-    let author = step.state.get::<Review>(key)?.map(|it| it.author);
+    let author = cx.state.get::<Review>(key)?.map(|it| it.author);
     let may_replace =
         author < Some(Author::Analyst) || (has_just_closed && author == Some(Author::Analyst));
     if !may_replace || !(was_attempted || has_just_closed) {
         return Ok(());
     }
-    let review = from_history(step, issue_id)?;
+    let review = from_history(cx, issue_id)?;
     // Never for an issue that came closed, or importing a tracker's past would pay for each.
     if has_just_closed
         && was_attempted
-        && step.settings.analysis.enabled
-        && step.settings.knowledge.analyst_retrospectives
+        && cx.settings.analysis.enabled
+        && cx.settings.knowledge.analyst_retrospectives
     {
-        let input = question(step, &review)?;
+        let input = question(cx, &review)?;
         let revision = derived_id(&[input.as_bytes()]);
-        triage::ask(step, issue_id, (Layer::Retrospective, input), revision, false)?;
+        triage::ask(cx, issue_id, (Layer::Retrospective, input), revision, false)?;
     }
-    write(step, review)
+    write(cx, review)
 }
 
-fn question(step: &mut Step, review: &Review) -> Result<String> {
-    let item = triage::latest_item(step, &review.issue_id)?.unwrap_or_default();
-    let moments = timeline::moments(&mut step.state, (step.repo, &review.issue_id), MOMENTS_SHOWN)?;
-    let few = |list: &[String]| list[..list.len().min(MOMENTS_SHOWN)].to_vec();
-    let history = moments.iter().map(
+fn question(cx: &mut Context, review: &Review) -> Result<String> {
+    let item = triage::latest_item(cx, &review.issue_id)?.unwrap_or_default();
+    let entries = timeline::entries(&mut cx.state, (cx.repo, &review.issue_id), ENTRIES_SHOWN)?;
+    let few = |list: &[String]| list[..list.len().min(ENTRIES_SHOWN)].to_vec();
+    let history = entries.iter().map(
         |it| json!({ "what": it.kind, "name": it.name, "who": it.actor, "reasons": it.reasons }),
     );
     let Delta { matched, unplanned, untouched, .. } = &review.planned_actual_delta;
     let input = json!({
-        "repository": step.repo,
+        "repository": cx.repo,
         "title": shorten(&item.title, 500),
         "description": item.body.as_deref().map(|body| shorten(body, BODY_SHOWN)),
         "outcome": review.summary,
@@ -157,24 +157,23 @@ fn question(step: &mut Step, review: &Review) -> Result<String> {
     Ok(input.to_string())
 }
 
-pub fn on_analysis(step: &mut Step, reply: &Analysis) -> Result<()> {
-    let stored = step.state.get::<Review>((step.repo, &reply.issue_id))?;
+pub fn on_analysis(cx: &mut Context, reply: &Analysis) -> Result<()> {
+    let stored = cx.state.get::<Review>((cx.repo, &reply.issue_id))?;
     let Some(review) = stored.filter(|it| it.author == Author::History) else {
-        return triage::stop_waiting(step, reply).map(drop);
+        return triage::stop_waiting(cx, reply).map(drop);
     };
-    if !triage::stop_waiting(step, reply)? {
+    if !triage::stop_waiting(cx, reply)? {
         return Ok(());
     }
     match triage::read_reply(reply, RetrospectiveAnswer::parse) {
-        Err(failure) => step.state.put(
-            (step.repo, &reply.issue_id),
-            Review { analysis_failure: Some(failure), ..review },
-        ),
+        Err(failure) => cx
+            .state
+            .put((cx.repo, &reply.issue_id), Review { analysis_failure: Some(failure), ..review }),
         Ok(answer) => {
             let drafts = [answer.drafts(), review.candidate_intelligence.clone()].concat();
             let RetrospectiveAnswer { summary, lessons, .. } = answer;
             write(
-                step,
+                cx,
                 Review {
                     author: Author::Analyst,
                     summary,
@@ -188,17 +187,17 @@ pub fn on_analysis(step: &mut Step, reply: &Analysis) -> Result<()> {
 }
 
 /// What the agent leaves out is taken from the issue's history.
-pub fn on_retrospective(step: &mut Step, sent: &Retrospective) -> Result<Verdict> {
+pub fn on_retrospective(cx: &mut Context, sent: &Retrospective) -> Result<Verdict> {
     let is_done =
         |it: &Issue| !it.is_deleted && (it.closed_at.is_some() || it.attempts.counts.successes > 0);
-    if step.state.read((step.repo, &sent.issue_id), is_done)? != Some(true) && !step.was_taken {
+    if cx.state.read((cx.repo, &sent.issue_id), is_done)? != Some(true) && !cx.was_taken {
         let reason = format!(
             "{}#{} is not done; close it or report a successful outcome first",
-            step.repo, sent.issue_id
+            cx.repo, sent.issue_id
         );
         return Ok(Verdict::Refused(Refusal::field("issueId", reason)));
     }
-    let (known, sent) = (from_history(step, &sent.issue_id)?, sent.clone());
+    let (known, sent) = (from_history(cx, &sent.issue_id)?, sent.clone());
     let or_known = |given: Files, known| if given.is_empty() { known } else { given };
     let planned_files =
         sent.planned_files.iter().map(|it| (systems::clean_path(&it.path), it.action));
@@ -215,12 +214,12 @@ pub fn on_retrospective(step: &mut Step, sent: &Retrospective) -> Result<Verdict
         candidate_intelligence: sent.candidate_intelligence,
         ..known
     };
-    write(step, review).map(|()| Verdict::Applied)
+    write(cx, review).map(|()| Verdict::Applied)
 }
 
-fn write(step: &mut Step, mut review: Review) -> Result<()> {
-    review.id = derived_id(&[step.repo.as_bytes(), review.issue_id.as_bytes()])[..16].to_owned();
-    (review.repo, review.created_at) = (step.repo.to_owned(), step.time);
+fn write(cx: &mut Context, mut review: Review) -> Result<()> {
+    review.id = derived_id(&[cx.repo.as_bytes(), review.issue_id.as_bytes()])[..16].to_owned();
+    (review.repo, review.created_at) = (cx.repo.to_owned(), cx.time);
     review.planned_actual_delta = Delta::between(&review.planned_files, &review.actual_files);
     let witness = Witness {
         issue_id: Some(review.issue_id.clone()),
@@ -235,7 +234,7 @@ fn write(step: &mut Step, mut review: Review) -> Result<()> {
     for draft in
         review.candidate_intelligence.iter().cloned().chain(review.lessons.iter().map(note))
     {
-        knowledge::observe(step, &draft, witness.clone())?;
+        knowledge::observe(cx, &draft, witness.clone())?;
     }
-    step.state.put((step.repo, review.issue_id.clone()), review)
+    cx.state.put((cx.repo, review.issue_id.clone()), review)
 }

@@ -8,7 +8,7 @@ use super::{Delta, Files, Review};
 use crate::events::{Draft, FileAction, ItemKind, Scope, Setback};
 use crate::processors::failures::signature;
 use crate::processors::knowledge::item_title;
-use crate::processors::timeline::{Moment, MomentKind};
+use crate::processors::timeline::{TimelineEntry, TimelineEntryKind};
 use crate::text::count;
 
 /// Rules see less than an agent does, so their drafts start less sure than its default.
@@ -18,15 +18,15 @@ const SCOPES: usize = 10;
 /// Past this many files on either side, any two changing together says little.
 const COUPLED_FILES: usize = 2;
 
-pub fn review(moments: &[Moment]) -> Review {
-    let attempts = latest_versions(moments);
+pub fn review(entries: &[TimelineEntry]) -> Review {
+    let attempts = latest_versions(entries);
     let (won, lost): (Vec<_>, Vec<_>) =
-        attempts.iter().partition(|it| it.kind == MomentKind::Succeeded);
+        attempts.iter().partition(|it| it.kind == TimelineEntryKind::Succeeded);
     let modified = |paths: &mut dyn Iterator<Item = &String>| {
         Files::from_iter(paths.map(|path| (path.clone(), FileAction::Modify)))
     };
-    let before_any_attempt = moments.iter().take_while(|it| !is_an_attempt(it));
-    let plan = before_any_attempt.filter(|it| it.kind == MomentKind::Assessed).last();
+    let before_any_attempt = entries.iter().take_while(|it| !is_an_attempt(it));
+    let plan = before_any_attempt.filter(|it| it.kind == TimelineEntryKind::Assessed).last();
     let planned_files = modified(&mut plan.into_iter().flat_map(|it| &it.files));
     let actual_files = modified(&mut won.iter().flat_map(|it| &it.files));
 
@@ -62,30 +62,33 @@ pub fn review(moments: &[Moment]) -> Review {
     }
 }
 
-fn is_an_attempt(moment: &Moment) -> bool {
-    matches!(moment.kind, MomentKind::Succeeded | MomentKind::Failed | MomentKind::Reverted)
+fn is_an_attempt(entry: &TimelineEntry) -> bool {
+    matches!(
+        entry.kind,
+        TimelineEntryKind::Succeeded | TimelineEntryKind::Failed | TimelineEntryKind::Reverted
+    )
 }
 
-fn latest_versions(moments: &[Moment]) -> Vec<Moment> {
-    let mut attempts = IndexMap::<_, Moment>::new();
-    for (place, moment) in moments.iter().enumerate().filter(|(_, it)| is_an_attempt(it)) {
-        let kept = attempts.entry(moment.outcome_id.as_ref().ok_or(place)).or_default();
+fn latest_versions(entries: &[TimelineEntry]) -> Vec<TimelineEntry> {
+    let mut attempts = IndexMap::<_, TimelineEntry>::new();
+    for (place, entry) in entries.iter().enumerate().filter(|(_, it)| is_an_attempt(it)) {
+        let kept = attempts.entry(entry.outcome_id.as_ref().ok_or(place)).or_default();
         // Not every report of a change lists its files.
-        let files = if moment.files.is_empty() {
+        let files = if entry.files.is_empty() {
             std::mem::take(&mut kept.files)
         } else {
-            moment.files.clone()
+            entry.files.clone()
         };
-        *kept = Moment { files, ..moment.clone() };
+        *kept = TimelineEntry { files, ..entry.clone() };
     }
     attempts.into_values().collect()
 }
 
 /// The most frequent first. One that names an error comes with the files of its attempts.
-fn failures<'a>(lost: &[&'a Moment]) -> Vec<(Setback, Option<BTreeSet<&'a String>>)> {
+fn failures<'a>(lost: &[&'a TimelineEntry]) -> Vec<(Setback, Option<BTreeSet<&'a String>>)> {
     let mut failures = IndexMap::<_, (Setback, Option<BTreeSet<_>>)>::new();
     for attempt in lost {
-        let silence = if attempt.kind == MomentKind::Reverted {
+        let silence = if attempt.kind == TimelineEntryKind::Reverted {
             "The change was reverted"
         } else {
             "No reason was given"
@@ -139,11 +142,11 @@ fn draft(kind: ItemKind, title: &str, files: &[&String]) -> Draft {
     }
 }
 
-fn summary(attempts: &[Moment], winner: Option<&Moment>) -> String {
+fn summary(attempts: &[TimelineEntry], winner: Option<&TimelineEntry>) -> String {
     if attempts.is_empty() {
         return "It was closed with no attempt reported.".to_owned();
     }
-    let failed = attempts.iter().filter(|it| it.kind != MomentKind::Succeeded).count();
+    let failed = attempts.iter().filter(|it| it.kind != TimelineEntryKind::Succeeded).count();
     let ending = match winner.map(|it| it.actor.as_deref().unwrap_or("an agent")) {
         Some(persona) if failed == 0 => {
             format!("It was solved by {persona}, with no failed attempt.")

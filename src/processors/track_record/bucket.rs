@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Pair;
-use super::timeline::{Observation, Timeline};
+use super::StatisticsKey;
+use super::timeline::{TimedResult, Timeline};
 use crate::events::Timestamp;
 use crate::events::settings::{Smoothing, TrackRecord};
 use crate::processors::projections::{Projections, Result};
@@ -36,15 +36,15 @@ impl Bucket {
     pub fn change(
         &mut self,
         state: &mut Projections,
-        pair: Pair,
+        statistics_key: StatisticsKey,
         change: Change,
-        observation: Observation,
+        result: TimedResult,
     ) -> Result<()> {
-        let Observation { time, succeeded, .. } = observation;
+        let TimedResult { time, succeeded, .. } = result;
         self.counts.change(change, succeeded);
         self.decayed.change(change, time, succeeded);
-        let key = (pair, self.task_type.as_deref().unwrap_or_default());
-        self.timeline.change(state, key, (change, observation), &mut self.runs)
+        let key = (statistics_key, self.task_type.as_deref().unwrap_or_default());
+        self.timeline.change(state, key, (change, result), &mut self.runs)
     }
 
     /// The weight of the successes and of the failures at `now`, unless that needs the store.
@@ -65,8 +65,13 @@ impl Bucket {
     }
 
     /// Every result, in order of time.
-    pub fn observations(&self, state: &mut Projections, pair: Pair) -> Result<Vec<Observation>> {
-        let (key, mut all) = ((pair, self.task_type.as_deref().unwrap_or_default()), Vec::new());
+    pub fn results(
+        &self,
+        state: &mut Projections,
+        statistics_key: StatisticsKey,
+    ) -> Result<Vec<TimedResult>> {
+        let (key, mut all) =
+            ((statistics_key, self.task_type.as_deref().unwrap_or_default()), Vec::new());
         self.timeline.for_each(state, key, |it| all.push(*it)).map(|()| all)
     }
 
@@ -74,15 +79,15 @@ impl Bucket {
     pub fn read_weights(
         &mut self,
         state: &mut Projections,
-        pair: Pair,
+        statistics_key: StatisticsKey,
         now: Timestamp,
         rules: &TrackRecord,
     ) -> Result<(f64, f64)> {
-        self.refresh(state, pair, rules.half_life_days)?;
+        self.refresh(state, statistics_key, rules.half_life_days)?;
         if let Some(weights) = self.weights(now, rules) {
             return Ok(weights);
         }
-        let all = self.observations(state, pair)?;
+        let all = self.results(state, statistics_key)?;
         Ok(weights_at(all.iter().map(|it| (it.time, it.succeeded)), now, rules.half_life_days))
     }
 
@@ -91,14 +96,14 @@ impl Bucket {
     pub fn refresh(
         &mut self,
         state: &mut Projections,
-        pair: Pair,
+        statistics_key: StatisticsKey,
         half_life_days: f64,
     ) -> Result<()> {
         if self.decayed.has_half_life(half_life_days) {
             return Ok(());
         }
         self.decayed = DecayedCounts::new(half_life_days);
-        let key = (pair, self.task_type.as_deref().unwrap_or_default());
+        let key = (statistics_key, self.task_type.as_deref().unwrap_or_default());
         self.timeline
             .for_each(state, key, |it| self.decayed.change(Change::Add, it.time, it.succeeded))
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::shelf;
+use super::packed;
 use crate::processors::failure_rates::FailureRate;
 use crate::processors::projections::{Projections, Result};
 use crate::processors::query::Filter;
@@ -61,11 +61,11 @@ pub fn heat_map(state: &mut Projections, filter: &Filter) -> Result<HeatMap> {
 
     let mut rows = BTreeMap::new();
     for (place, column) in columns.iter().enumerate() {
-        for (subject, buckets) in shelf::scan(state, (&column.repo, &column.system))? {
+        for (subject, buckets) in packed::scan(state, (&column.repo, &column.system))? {
             let cells = rows
                 .entry(subject.persona)
                 .or_insert_with(|| vec![Counts::default(); columns.len()]);
-            cells[place] = shelf::counts(&buckets);
+            cells[place] = packed::counts(&buckets);
         }
     }
     let mut personas =

@@ -2,10 +2,10 @@
 
 mod bucket;
 pub(super) mod heat_map;
+mod packed;
 mod profile;
 mod recommend;
 pub mod report;
-mod shelf;
 mod specialization;
 pub mod task_type;
 mod timeline;
@@ -19,13 +19,13 @@ pub use recommend::{Recommendation, Request, rank};
 pub use report::SpecializationReport;
 pub use specialization::{Specialization, level, temporal_success_rate};
 
+use super::context::Context;
 use super::outcomes::{Attempt, usd};
 use super::projections::{Projections, Result, Row};
-use super::step::Step;
 use crate::events::settings::Settings;
 use crate::events::{RosterEntry, limits};
 use crate::statistics::{Change, Counts};
-use timeline::Observation;
+use timeline::TimedResult;
 
 /// By persona, over all repositories.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -82,23 +82,23 @@ impl Row for Arrival {
 }
 
 /// A repository, a system and a persona.
-type Pair<'a> = (&'a str, &'a str, &'a str);
+type StatisticsKey<'a> = (&'a str, &'a str, &'a str);
 
-pub fn on_attempt(step: &mut Step, change: Change, attempt: &Attempt) -> Result<()> {
+pub fn on_attempt(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
     let Some(persona) = attempt.persona.as_deref() else {
         return Ok(());
     };
-    let number = count_for_persona(&mut step.state, persona, change, attempt)?;
-    if step.settings.harness.arrival_ties && !attempt.systems.is_empty() {
+    let number = count_for_persona(&mut cx.state, persona, change, attempt)?;
+    if cx.settings.harness.arrival_ties && !attempt.systems.is_empty() {
         let arrival = (change == Change::Add).then_some(Arrival(attempt.tie_break));
-        step.state.set((persona, attempt.tie_break), arrival)?;
+        cx.state.set((persona, attempt.tie_break), arrival)?;
     }
-    let half_life_days = step.settings.track_record.half_life_days;
-    for (place, system) in (0..).zip(&attempt.systems) {
+    let half_life_days = cx.settings.track_record.half_life_days;
+    for (index, system) in (0..).zip(&attempt.systems) {
         let Attempt { time, tie_break, succeeded, .. } = *attempt;
-        let observation = Observation { time, tie_break: tie_break.wrapping_add(place), succeeded };
-        let bucket = ((step.repo, system.as_str(), persona), number, &attempt.task_type);
-        shelf::change(&mut step.state, bucket, (change, observation), half_life_days)?;
+        let result = TimedResult { time, tie_break: tie_break.wrapping_add(index), succeeded };
+        let bucket = ((cx.repo, system.as_str(), persona), number, &attempt.task_type);
+        packed::change(&mut cx.state, bucket, (change, result), half_life_days)?;
     }
     Ok(())
 }
@@ -138,12 +138,12 @@ pub fn persona(state: &mut Projections, name: &str) -> Result<Persona> {
     Ok(state.get(name)?.unwrap_or_default())
 }
 
-pub fn on_roster(step: &mut Step, entry: &RosterEntry) -> Result<()> {
-    step.state.update(&entry.persona, |persona: &mut Persona| {
+pub fn on_roster(cx: &mut Context, entry: &RosterEntry) -> Result<()> {
+    cx.state.update(&entry.persona, |persona: &mut Persona| {
         (persona.is_listed, persona.is_retired) = (true, entry.retired);
         persona.stated_cost_usd = entry.cost_usd.or(persona.stated_cost_usd);
     })?;
-    list_persona(&mut step.state, &entry.persona)
+    list_persona(&mut cx.state, &entry.persona)
 }
 
 fn list_persona(state: &mut Projections, name: &str) -> Result<()> {
@@ -174,7 +174,7 @@ fn persona_names(
     let mut arrivals = Vec::new();
     for name in names {
         let imported = persona(state, &name)?.is_imported.then_some(u64::MAX);
-        arrivals.extend(first_arrival(state, &name)?.or(imported).map(|place| (place, name)));
+        arrivals.extend(first_arrival(state, &name)?.or(imported).map(|index| (index, name)));
     }
     arrivals.sort();
     Ok(arrivals.into_iter().map(|(_, name)| name).collect())

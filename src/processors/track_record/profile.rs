@@ -4,12 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::report::{self, SpecializationReport};
 use super::specialization::Specialization;
-use super::{Pair, Persona, task_type};
+use super::{Persona, StatisticsKey, task_type};
 use crate::events::settings::{LevelRules, Settings};
 use crate::events::{ImportedEntry, ImportedProfile, Level, Timestamp};
+use crate::processors::context::Context;
 use crate::processors::projections::{Projections, Result, Row};
 use crate::processors::query::Filter;
-use crate::processors::step::Step;
 use crate::processors::systems;
 use crate::statistics::Counts;
 
@@ -71,15 +71,15 @@ pub fn profiles(
 
 /// By repository, persona and system: the imported entries, each with its place in its profile.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Imported(pub Vec<(u64, ImportedEntry)>);
+pub(super) struct ImportedScores(pub Vec<(u64, ImportedEntry)>);
 
-impl Row for Imported {
+impl Row for ImportedScores {
     const TABLE: &str = "imported-scores";
     const CACHED: bool = false;
 }
 
-impl Imported {
-    pub fn of(state: &mut Projections, (repo, system, persona): Pair) -> Result<Self> {
+impl ImportedScores {
+    pub fn of(state: &mut Projections, (repo, system, persona): StatisticsKey) -> Result<Self> {
         Ok(state.get((repo, persona, system))?.unwrap_or_default())
     }
 
@@ -111,23 +111,23 @@ impl From<&ImportedEntry> for Specialization {
 
 /// Whether any persona's scores on a system were imported.
 pub fn is_imported(state: &mut Projections, repo: &str, system: &str) -> Result<bool> {
-    Ok(state.get::<Imported>((repo, ANYONE, system))?.is_some())
+    Ok(state.get::<ImportedScores>((repo, ANYONE, system))?.is_some())
 }
 
-pub fn on_profile(step: &mut Step, profile: &ImportedProfile) -> Result<()> {
-    let owner = (step.repo, &profile.persona);
-    for found in step.state.scan::<Imported>(owner, usize::MAX)? {
-        step.state.delete::<Imported>((owner, found.key().skip(2).text()))?;
+pub fn on_profile(cx: &mut Context, profile: &ImportedProfile) -> Result<()> {
+    let owner = (cx.repo, &profile.persona);
+    for found in cx.state.scan::<ImportedScores>(owner, usize::MAX)? {
+        cx.state.delete::<ImportedScores>((owner, found.key().skip(2).text()))?;
     }
-    for (place, entry) in (0..).zip(&profile.entries) {
+    for (index, entry) in (0..).zip(&profile.entries) {
         let system = systems::from_id(&entry.system_node_id);
-        let Imported(mut entries) = step.state.get((owner, &system))?.unwrap_or_default();
+        let ImportedScores(mut entries) = cx.state.get((owner, &system))?.unwrap_or_default();
         let task_type = entry.task_type.as_deref().map(task_type::from_word);
         entries.retain(|(_, known)| known.task_type != task_type);
-        entries.push((place, ImportedEntry { task_type, ..entry.clone() }));
-        step.state.put((owner, &system), Imported(entries))?;
-        step.state.put((step.repo, ANYONE, &system), Imported::default())?;
+        entries.push((index, ImportedEntry { task_type, ..entry.clone() }));
+        cx.state.put((owner, &system), ImportedScores(entries))?;
+        cx.state.put((cx.repo, ANYONE, &system), ImportedScores::default())?;
     }
-    step.state.update(&profile.persona, |persona: &mut Persona| persona.is_imported = true)?;
-    super::list_persona(&mut step.state, &profile.persona)
+    cx.state.update(&profile.persona, |persona: &mut Persona| persona.is_imported = true)?;
+    super::list_persona(&mut cx.state, &profile.persona)
 }

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use super::profile::Imported;
+use super::profile::ImportedScores;
 use super::specialization::Specialization;
-use super::{Persona, persona, persona_names, shelf};
+use super::{Persona, packed, persona, persona_names};
 use crate::events::Level;
 use crate::processors::Repository;
 use crate::processors::projections::Result;
@@ -134,17 +134,17 @@ fn record(
     persona: &Persona,
     task_type: Option<&str>,
 ) -> Result<(Counts, Vec<Specialization>)> {
-    let pair = (repo.name, system, name);
+    let statistics_key = (repo.name, system, name);
     let is_wanted = |own: &Option<String>| task_type.is_none() || own.as_deref() == task_type;
     let rules = &repo.settings.track_record;
     let (counts, scores) =
-        shelf::scores(&mut repo.state, (pair, persona), repo.now, rules, |it| {
+        packed::scores(&mut repo.state, (statistics_key, persona), repo.now, rules, |it| {
             is_wanted(&it.task_type)
         })?;
     if counts.total() > 0 || !persona.is_imported {
         return Ok((counts, scores));
     }
-    let imported = Imported::of(&mut repo.state, pair)?;
+    let imported = ImportedScores::of(&mut repo.state, statistics_key)?;
     let entries = imported.0.iter().map(|(_, entry)| entry).filter(|it| is_wanted(&it.task_type));
     Ok((imported.counts(), entries.map(Specialization::from).collect()))
 }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::bucket::Bucket;
-use super::profile::Imported;
-use super::shelf::{self, Subject};
+use super::packed::{self, Subject};
+use super::profile::ImportedScores;
 use super::specialization::Specialization;
 use super::{Persona, first_arrival, task_type};
 use crate::events::Timestamp;
@@ -51,7 +51,7 @@ impl Subject {
         if !settings.harness.arrival_ties {
             return Ok(None);
         }
-        let all = bucket.observations(state, self.pair())?;
+        let all = bucket.results(state, self.statistics_key())?;
         Ok(all.iter().map(|it| it.tie_break).min())
     }
 
@@ -62,7 +62,7 @@ impl Subject {
 
 fn experience(state: &mut Projections, filter: &Filter) -> Result<Vec<(Subject, Vec<Bucket>)>> {
     let prefix = filter.repo.as_ref().map(|repo| (repo, filter.single_system()));
-    let all = shelf::scan(state, prefix)?.into_iter();
+    let all = packed::scan(state, prefix)?.into_iter();
     Ok(all.filter(|(subject, _)| subject.is_wanted(filter)).collect())
 }
 
@@ -92,7 +92,7 @@ fn pairs(
         let arrivals = buckets.iter().map(|bucket| subject.arrival(state, bucket, settings));
         let own = arrivals.collect::<Result<Vec<_>>>()?.into_iter().min().flatten();
         let personas = if own.is_some() { first_arrival(state, &subject.persona)? } else { None };
-        let counts = shelf::counts(&buckets);
+        let counts = packed::counts(&buckets);
         let (success_rate, failure_rate) = (counts.success_rate(), counts.failure_share());
         let report = EffectivenessReport {
             subject,
@@ -178,7 +178,7 @@ pub fn specialization(
     let (mut reports, rules) = (Vec::new(), &settings.track_record);
     for (subject, buckets) in experience(state, filter)? {
         for mut bucket in buckets {
-            let weights = bucket.read_weights(state, subject.pair(), now, rules)?;
+            let weights = bucket.read_weights(state, subject.statistics_key(), now, rules)?;
             let score = Specialization::of(&bucket, weights, rules);
             let extent = (bucket.counts.total(), bucket.timeline.last_time().unwrap_or_default());
             let arrival = subject.arrival(state, &bucket, settings)?;
@@ -186,14 +186,14 @@ pub fn specialization(
                 .push((arrival, report(subject.clone(), bucket.task_type, score, extent, false)));
         }
     }
-    for found in state.scan::<Imported>(&filter.repo, usize::MAX)? {
+    for found in state.scan::<ImportedScores>(&filter.repo, usize::MAX)? {
         let mut key = found.key();
         let subject = Subject { repo: key.text(), persona: key.text(), system: key.text() };
-        let has_own = shelf::has_results(state, subject.pair())?;
-        for (place, entry) in found.row.0.iter().filter(|_| !has_own && subject.is_wanted(filter)) {
+        let has_own = packed::has_results(state, subject.statistics_key())?;
+        for (index, entry) in found.row.0.iter().filter(|_| !has_own && subject.is_wanted(filter)) {
             let extent = (entry.sample_size.into(), entry.last_outcome);
             reports.push((
-                Some(*place),
+                Some(*index),
                 report(subject.clone(), entry.task_type.clone(), entry.into(), extent, true),
             ));
         }

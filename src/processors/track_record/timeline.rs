@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Pair;
+use super::StatisticsKey;
 use crate::events::Timestamp;
 use crate::processors::projections::{Direction, Key, Projections, Result, Row};
 use crate::statistics::{Change, Runs};
@@ -15,11 +15,11 @@ use crate::statistics::{Change, Runs};
 const PAGE: usize = 8;
 const PAGES_A_SCAN: usize = 1024;
 
-/// A [`Pair`] and a task type.
-pub type TimelineKey<'a> = (Pair<'a>, &'a str);
+/// A [`StatisticsKey`] and a task type.
+pub type TimelineKey<'a> = (StatisticsKey<'a>, &'a str);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Observation {
+pub struct TimedResult {
     pub time: Timestamp,
     /// A digest, so a fixed width is both shorter and quicker.
     #[serde(with = "postcard::fixint::le")]
@@ -29,14 +29,14 @@ pub struct Observation {
 
 /// By [`TimelineKey`] and the page's first observation.
 #[derive(Clone, Serialize, Deserialize)]
-struct Page(Vec<Observation>);
+struct ResultPage(Vec<TimedResult>);
 
-impl Row for Page {
+impl Row for ResultPage {
     const TABLE: &str = "result-pages";
     const CACHED: bool = false;
 }
 
-impl Observation {
+impl TimedResult {
     fn page_key(self) -> impl Key {
         (self.time, self.tie_break, 0)
     }
@@ -49,7 +49,7 @@ impl Observation {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Timeline {
-    newest: Vec<Observation>,
+    newest: Vec<TimedResult>,
     has_pages: bool,
 }
 
@@ -59,7 +59,7 @@ impl Timeline {
     }
 
     /// Every observation, if there are too few for any to have been paged out.
-    pub fn whole(&self) -> Option<&[Observation]> {
+    pub fn whole(&self) -> Option<&[TimedResult]> {
         (!self.has_pages).then_some(&self.newest)
     }
 
@@ -68,24 +68,24 @@ impl Timeline {
         &mut self,
         state: &mut Projections,
         key: TimelineKey,
-        (change, observation): (Change, Observation),
+        (change, result): (Change, TimedResult),
         runs: &mut Runs,
     ) -> Result<()> {
-        let (mut stretch, reaches_the_end) = self.take_stretch(state, key, change, observation)?;
-        let index = stretch.partition_point(|&it| it < observation);
+        let (mut stretch, reaches_the_end) = self.take_stretch(state, key, change, result)?;
+        let index = stretch.partition_point(|&it| it < result);
         if change == Change::Remove {
             stretch.remove(index);
         }
         let (before, after) = stretch.split_at(index);
         let before = before[index.saturating_sub(Runs::REACH)..].iter().map(|it| it.succeeded);
         let after = after.iter().take(Runs::REACH).map(|it| it.succeeded);
-        runs.change(change, before, observation.succeeded, after);
+        runs.change(change, before, result.succeeded, after);
         if change == Change::Add {
-            stretch.insert(index, observation);
+            stretch.insert(index, result);
         }
 
-        let put = |state: &mut Projections, page: Vec<Observation>| {
-            state.put((key, page[0].page_key()), Page(page))
+        let put = |state: &mut Projections, page: Vec<TimedResult>| {
+            state.put((key, page[0].page_key()), ResultPage(page))
         };
         while stretch.len() >= 2 * PAGE {
             put(state, stretch.drain(..PAGE).collect())?;
@@ -104,21 +104,21 @@ impl Timeline {
         state: &mut Projections,
         key: TimelineKey,
         change: Change,
-        observation: Observation,
-    ) -> Result<(Vec<Observation>, bool)> {
-        let has_neighbours = self.newest.get(Runs::REACH - 1).is_some_and(|&it| it < observation);
+        result: TimedResult,
+    ) -> Result<(Vec<TimedResult>, bool)> {
+        let has_neighbours = self.newest.get(Runs::REACH - 1).is_some_and(|&it| it < result);
         let stays_full = change == Change::Add || self.newest.len() > PAGE;
         if !self.has_pages || (has_neighbours && stays_full) {
             return Ok((std::mem::take(&mut self.newest), true));
         }
         let mut scan = |direction, pages| {
-            state.scan_from::<Page>(key, Some(observation.search_key()), direction, pages)
+            state.scan_from::<ResultPage>(key, Some(result.search_key()), direction, pages)
         };
         let (earlier, later) = (scan(Direction::Backward, 2)?, scan(Direction::Forward, 1)?);
         let reaches_the_end = later.is_empty();
         let mut stretch = Vec::new();
-        for Page(page) in earlier.into_iter().rev().chain(later).map(|found| found.row) {
-            state.delete::<Page>((key, page[0].page_key()))?;
+        for ResultPage(page) in earlier.into_iter().rev().chain(later).map(|found| found.row) {
+            state.delete::<ResultPage>((key, page[0].page_key()))?;
             stretch.extend(page);
         }
         if reaches_the_end {
@@ -132,13 +132,13 @@ impl Timeline {
         &self,
         state: &mut Projections,
         key: TimelineKey,
-        mut visit: impl FnMut(&Observation),
+        mut visit: impl FnMut(&TimedResult),
     ) -> Result<()> {
-        let mut last: Option<Observation> = None;
+        let mut last: Option<TimedResult> = None;
         loop {
-            let pages = state.scan_from::<Page>(
+            let pages = state.scan_from::<ResultPage>(
                 key,
-                last.map(Observation::search_key),
+                last.map(TimedResult::search_key),
                 Direction::Forward,
                 PAGES_A_SCAN,
             )?;

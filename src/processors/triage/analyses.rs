@@ -7,8 +7,8 @@ use crate::events::{
     Analysis, AnalysisRequest, EnrichedSpec, Layer, Output, PeslAnswer, Score, SelAnswer,
     Timestamp, WorkItem, derived_id,
 };
+use crate::processors::context::Context;
 use crate::processors::projections::{self, Cache, Projections, Result, Row, Source};
-use crate::processors::step::Step;
 use crate::text::shorten;
 
 /// What a model is shown of a long issue, in characters.
@@ -49,16 +49,16 @@ impl Row for Waiting {
 
 impl Analyses {
     /// No answers, so that each is asked for again. The analyst's cache has those that would not change.
-    pub fn anew(step: &Step, item: &WorkItem) -> Self {
+    pub fn anew(cx: &Context, item: &WorkItem) -> Self {
         let revision =
-            step.settings.analysis.enabled.then(|| derived_id(&[sel_input(item).as_bytes()]));
+            cx.settings.analysis.enabled.then(|| derived_id(&[sel_input(item).as_bytes()]));
         Self { revision: revision.unwrap_or_default(), is_retry: true, ..Self::default() }
     }
 
     /// The answers and failures that still hold for the item.
-    pub fn stored(step: &mut Step, item: &WorkItem) -> Result<Self> {
-        let fresh = Self::anew(step, item);
-        let stored = step.state.get::<Self>((step.repo, &item.issue_id))?;
+    pub fn stored(cx: &mut Context, item: &WorkItem) -> Result<Self> {
+        let fresh = Self::anew(cx, item);
+        let stored = cx.state.get::<Self>((cx.repo, &item.issue_id))?;
         Ok(Self {
             is_retry: false,
             ..stored.filter(|it| it.revision == fresh.revision).unwrap_or(fresh)
@@ -66,20 +66,20 @@ impl Analyses {
     }
 
     /// The same, with the failures forgotten, to be tried again.
-    pub fn for_item(step: &mut Step, item: &WorkItem) -> Result<Self> {
-        let mut analyses = Self::stored(step, item)?;
+    pub fn for_item(cx: &mut Context, item: &WorkItem) -> Result<Self> {
+        let mut analyses = Self::stored(cx, item)?;
         analyses.sel.take_if(|reply| reply.is_err());
         analyses.pesl.take_if(|reply| reply.is_err());
         Ok(analyses)
     }
 
     /// The answers with this one among them, or `None` if the issue is not waiting for it.
-    pub fn with_reply(step: &mut Step, reply: &Analysis) -> Result<Option<Self>> {
-        let key = (step.repo, &reply.issue_id);
-        if !is_awaited(step, reply)? {
+    pub fn with_reply(cx: &mut Context, reply: &Analysis) -> Result<Option<Self>> {
+        let key = (cx.repo, &reply.issue_id);
+        if !is_awaited(cx, reply)? {
             return Ok(None);
         }
-        let mut analyses: Self = step.state.get(key)?.unwrap_or_default();
+        let mut analyses: Self = cx.state.get(key)?.unwrap_or_default();
         match reply.layer {
             Layer::Sel => analyses.sel = Some(read_reply(reply, SelAnswer::parse)),
             Layer::Pesl => analyses.pesl = Some(read_reply(reply, PeslAnswer::parse)),
@@ -98,37 +98,37 @@ impl Analyses {
     /// Keeps the answers, and asks the `question` unless it has been asked already.
     pub fn keep(
         self,
-        step: &mut Step,
+        cx: &mut Context,
         issue_id: &str,
         question: Option<(Layer, String)>,
     ) -> Result<()> {
-        let key = (step.repo, issue_id);
+        let key = (cx.repo, issue_id);
         match question {
-            Some(question) => ask(step, issue_id, question, self.revision.clone(), self.is_retry)?,
-            None => withdraw(step, issue_id)?,
+            Some(question) => ask(cx, issue_id, question, self.revision.clone(), self.is_retry)?,
+            None => withdraw(cx, issue_id)?,
         }
-        if self.revision.is_empty() { Ok(()) } else { step.state.put(key, self) }
+        if self.revision.is_empty() { Ok(()) } else { cx.state.put(key, self) }
     }
 }
 
-fn asked(step: &mut Step, issue_id: &str) -> Result<Option<(Layer, String)>> {
-    let waiting = step.state.get::<Waiting>((step.repo, issue_id))?;
+fn asked(cx: &mut Context, issue_id: &str) -> Result<Option<(Layer, String)>> {
+    let waiting = cx.state.get::<Waiting>((cx.repo, issue_id))?;
     Ok(waiting.map(|it| (it.request.layer, it.request.revision)))
 }
 
 /// Emits a request and waits for its reply, unless that is being waited for already.
 pub fn ask(
-    step: &mut Step,
+    cx: &mut Context,
     issue_id: &str,
     (layer, input): (Layer, String),
     revision: String,
     is_retry: bool,
 ) -> Result<()> {
-    if asked(step, issue_id)? == Some((layer, revision.clone())) {
+    if asked(cx, issue_id)? == Some((layer, revision.clone())) {
         return Ok(());
     }
-    let deadline_seconds = step.settings.analysis.deadline_seconds;
-    step.emit(AnalysisRequest {
+    let deadline_seconds = cx.settings.analysis.deadline_seconds;
+    cx.emit(AnalysisRequest {
         issue_id: issue_id.to_owned(),
         layer,
         revision,
@@ -137,30 +137,28 @@ pub fn ask(
         is_retry,
         ..Default::default()
     });
-    let Some(Output::AnalysisRequest(request)) = step.last_output().cloned() else {
-        unreachable!()
-    };
-    let deadline = Timestamp(step.arrived_at.0 + i64::from(deadline_seconds) * 1_000_000);
-    step.state.put((step.repo, issue_id), Waiting { request, deadline })
+    let Some(Output::AnalysisRequest(request)) = cx.last_output().cloned() else { unreachable!() };
+    let deadline = Timestamp(cx.arrived_at.0 + i64::from(deadline_seconds) * 1_000_000);
+    cx.state.put((cx.repo, issue_id), Waiting { request, deadline })
 }
 
 /// Stops waiting for any reading of the issue. A retrospective outlives a late edit.
-pub fn withdraw(step: &mut Step, issue_id: &str) -> Result<()> {
-    match asked(step, issue_id)? {
+pub fn withdraw(cx: &mut Context, issue_id: &str) -> Result<()> {
+    match asked(cx, issue_id)? {
         None | Some((Layer::Retrospective, _)) => Ok(()),
-        Some(_) => step.state.delete::<Waiting>((step.repo, issue_id)),
+        Some(_) => cx.state.delete::<Waiting>((cx.repo, issue_id)),
     }
 }
 
-fn is_awaited(step: &mut Step, reply: &Analysis) -> Result<bool> {
-    Ok(asked(step, &reply.issue_id)? == Some((reply.layer, reply.revision.clone())))
+fn is_awaited(cx: &mut Context, reply: &Analysis) -> Result<bool> {
+    Ok(asked(cx, &reply.issue_id)? == Some((reply.layer, reply.revision.clone())))
 }
 
 /// Whether the reply was being waited for.
-pub fn stop_waiting(step: &mut Step, reply: &Analysis) -> Result<bool> {
-    let is_awaited = is_awaited(step, reply)?;
+pub fn stop_waiting(cx: &mut Context, reply: &Analysis) -> Result<bool> {
+    let is_awaited = is_awaited(cx, reply)?;
     if is_awaited {
-        step.state.delete::<Waiting>((step.repo, &reply.issue_id))?;
+        cx.state.delete::<Waiting>((cx.repo, &reply.issue_id))?;
     }
     Ok(is_awaited)
 }

@@ -1,10 +1,10 @@
 //! Puts one assessment together: SEL, CML, the signals, PESL and the route.
 
 use super::analyses::{self, Analyses};
-use super::concerns::{self, Concern, Evidence};
+use super::concerns::{self, Concern, RuleInput};
 use super::enrich::SYSTEMS_LISTED;
-use super::issue::{Brief, Issue, Terms};
-use super::plan::Outlook;
+use super::issue::{AssessmentSummary, Constraints, Issue};
+use super::plan::Planner;
 use super::reading::Reading;
 use super::routing::{self, Decision};
 use super::ruling::Ruled;
@@ -28,8 +28,8 @@ pub struct Judgement {
     pub assessment: Assessment,
     /// Those that triage itself raises.
     pub concerns: Vec<Concern>,
-    pub brief: Brief,
-    pub evidence: explanation::Evidence,
+    pub summary: AssessmentSummary,
+    pub evidence: explanation::ExplanationDraft,
     /// What a model has yet to be asked, and its input.
     pub question: Option<(Layer, String)>,
     /// The issue's ruling, if it still stands.
@@ -143,28 +143,28 @@ pub fn assess(
     let simulation = readings.simulation(repo, analyses)?;
     let question = readings.question(item, analyses);
 
-    let rules_terms = terms(item, &readings.rules, repo);
-    let terms = terms(item, fullest, repo);
-    let traits = traits::of(item, fullest, terms.task_type.as_deref());
-    let mut outlook_of = |reading, terms: &Terms| -> Result<_> {
+    let rules_constraints = constraints(item, &readings.rules, repo);
+    let constraints = constraints(item, fullest, repo);
+    let traits = traits::of(item, fullest, constraints.task_type.as_deref());
+    let mut planner_of = |reading, constraints: &Constraints| -> Result<_> {
         let forecast = Forecast::of(
             repo,
             &item.issue_id,
-            &traits::of(item, reading, terms.task_type.as_deref()),
+            &traits::of(item, reading, constraints.task_type.as_deref()),
         )?;
-        let outlook = Outlook::of(repo, terms, &issue.attempts, &forecast)?;
-        Ok((outlook.plan([repo.name, &item.issue_id], &settings.plan), outlook))
+        let planner = Planner::of(repo, constraints, &issue.attempts, &forecast)?;
+        Ok((planner.plan([repo.name, &item.issue_id], &settings.plan), planner))
     };
-    let by_rules = outlook_of(&readings.rules, &rules_terms)?;
+    let by_rules = planner_of(&readings.rules, &rules_constraints)?;
     let by_model =
-        readings.model.as_ref().map(|reading| outlook_of(reading, &terms)).transpose()?;
-    let (plan, outlook) = by_model.as_ref().unwrap_or(&by_rules);
+        readings.model.as_ref().map(|reading| planner_of(reading, &constraints)).transpose()?;
+    let (plan, planner) = by_model.as_ref().unwrap_or(&by_rules);
 
-    let are_strangers = !terms.candidates.is_empty()
-        && track_record::are_strangers(&mut repo.state, &terms.candidates)?;
-    let evidence = |reading, (plan, outlook), is_trusted| Evidence {
+    let are_strangers = !constraints.candidates.is_empty()
+        && track_record::are_strangers(&mut repo.state, &constraints.candidates)?;
+    let evidence = |reading, (plan, planner), is_trusted| RuleInput {
         reading,
-        outlook,
+        planner,
         plan,
         is_trusted,
         attempts: &issue.attempts,
@@ -175,7 +175,7 @@ pub fn assess(
         are_strangers,
     };
     let by_rules = evidence(&readings.rules, (&by_rules.0, &by_rules.1), readings.rules_count);
-    let by_model = readings.model.as_ref().map(|reading| evidence(reading, (plan, outlook), true));
+    let by_model = readings.model.as_ref().map(|reading| evidence(reading, (plan, planner), true));
     let concerns =
         concerns::detect(&Vec::from_iter([by_rules].into_iter().chain(by_model)), settings);
     let mut signals: Vec<_> = concerns.iter().map(Concern::to_signal).collect();
@@ -203,21 +203,21 @@ pub fn assess(
         pending(format!("{persona} is working on the issue until {ends}."))
     });
     let first = if settings.harness.exact_labels {
-        outlook.ranking.first().map(|it| &it.persona)
+        planner.ranking.first().map(|it| &it.persona)
     } else {
         plan.steps.first().map(|it| &it.persona)
     };
     let is_dispatch = matches!(action, Action::DispatchLocal | Action::DispatchPrimary);
-    let shown = if terms.candidates.is_empty() {
+    let shown = if constraints.candidates.is_empty() {
         settings.plan.personas_shown as usize
     } else {
         usize::MAX
     };
-    let personas = outlook.prospects.iter().take(shown).map(|prospect| PersonaChance {
-        persona: prospect.record.persona.clone(),
-        success_probability: prospect.odds.chance,
-        low: prospect.odds.interval.0,
-        high: prospect.odds.interval.1,
+    let personas = planner.candidates.iter().take(shown).map(|candidate| PersonaChance {
+        persona: candidate.record.persona.clone(),
+        success_probability: candidate.odds.chance,
+        low: candidate.odds.interval.0,
+        high: candidate.odds.interval.1,
     });
     let systems = Vec::from_iter(fullest.mentions.iter().map(|it| it.system.clone()));
     let topic = knowledge::Topic {
@@ -251,7 +251,7 @@ pub fn assess(
         ..Assessment::default()
     };
     let likely = fullest.mentions.iter().filter(|it| it.is_likely()).take(SYSTEMS_ASSUMED);
-    let brief = Brief {
+    let summary = AssessmentSummary {
         time: item.time.unwrap_or_default(),
         title: assessment.title.clone(),
         action,
@@ -261,17 +261,17 @@ pub fn assess(
         is_pull_request: item.is_pull_request,
         likely_systems: likely.map(|it| it.system.clone()).collect(),
         traits,
-        terms,
+        constraints,
     };
-    let evidence = explanation::Evidence::of(fullest, outlook, &issue.attempts, analyses);
-    Ok(Judgement { assessment, concerns, brief, evidence, question, ruling })
+    let evidence = explanation::ExplanationDraft::of(fullest, planner, &issue.attempts, analyses);
+    Ok(Judgement { assessment, concerns, summary, evidence, question, ruling })
 }
 
-fn terms(item: &WorkItem, reading: &Reading, repo: &Repository) -> Terms {
+fn constraints(item: &WorkItem, reading: &Reading, repo: &Repository) -> Constraints {
     let by_labels = repo.settings.harness.exact_labels;
     let task_type = (item.task_type.as_deref().map(task_type::from_word))
         .or_else(|| task_type::from_labels(&item.labels));
-    Terms {
+    Constraints {
         systems: if by_labels {
             mentions::exact_label_ids(&item.labels)
         } else {

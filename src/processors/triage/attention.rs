@@ -11,9 +11,9 @@ use crate::events::{Assessment, Choice, Signal};
 use crate::processors::findings;
 use crate::processors::projections::{Projections, Result};
 use crate::processors::query::{Filter, Page};
-use crate::processors::timeline::{self, Moment};
+use crate::processors::timeline::{self, TimelineEntry};
 
-const MOMENTS_SHOWN: usize = 500;
+const ENTRIES_SHOWN: usize = 500;
 
 /// An issue with its latest assessment.
 #[derive(Serialize, JsonSchema)]
@@ -37,7 +37,7 @@ pub struct IssueDetail {
     /// What the assessment rested on, as `portent explain --json` gives it.
     evidence: Map<String, Value>,
     /// The latest 500 things that happened to it, in the order of their arrival.
-    timeline: Vec<Moment>,
+    timeline: Vec<TimelineEntry>,
 }
 
 fn assessed(
@@ -80,7 +80,7 @@ pub fn details(state: &mut Projections, filter: &Filter) -> Result<Vec<IssueDeta
     let detail = |issue: IssueReport| {
         let key = (&*issue.repo, &*issue.issue_id);
         let item = state.get::<LatestItem>(key)?.map(|it| it.0).unwrap_or_default();
-        let timeline = timeline::moments(state, key, MOMENTS_SHOWN)?;
+        let timeline = timeline::entries(state, key, ENTRIES_SHOWN)?;
         let (assessed, evidence) = assessed(state, issue)?;
         Ok(IssueDetail {
             assessed,

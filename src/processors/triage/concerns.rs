@@ -1,13 +1,13 @@
 //! Which concerns hold for an issue, and how each is raised once and cleared once.
 
 use super::issue::Attempts;
-use super::plan::{Outlook, Plan};
+use super::plan::{Plan, Planner};
 use super::reading::Reading;
 use super::{harness_wording, rules};
 use crate::events::settings::Settings;
 use crate::events::{ConcernSignal, RiskLevel, Severity, Signal, Simulation, Tier, WorkItem};
+use crate::processors::context::Context;
 use crate::processors::projections::Result;
-use crate::processors::step::Step;
 use crate::processors::upgrades;
 
 pub struct Concern {
@@ -22,11 +22,11 @@ impl Concern {
     }
 }
 
-pub struct Evidence<'a> {
+pub struct RuleInput<'a> {
     pub reading: &'a Reading,
     /// Whether the reading's own account of the text and the code counts.
     pub is_trusted: bool,
-    pub outlook: &'a Outlook,
+    pub planner: &'a Planner,
     pub plan: &'a Plan,
     pub attempts: &'a Attempts,
     pub item: &'a WorkItem,
@@ -38,7 +38,7 @@ pub struct Evidence<'a> {
 }
 
 /// Gives its reason if the concern holds.
-type Rule = fn(&Evidence, &Settings) -> Option<String>;
+type Rule = fn(&RuleInput, &Settings) -> Option<String>;
 
 /// What a rule rests on, which decides when the Harness package would apply it.
 #[derive(Clone, Copy, PartialEq)]
@@ -78,7 +78,7 @@ const RULES: [(&str, Ground, Rule); 17] = [
 ];
 
 /// The concerns that hold on any of the accounts, each in the words of the first that is gravest.
-pub fn detect(accounts: &[Evidence], settings: &Settings) -> Vec<Concern> {
+pub fn detect(accounts: &[RuleInput], settings: &Settings) -> Vec<Concern> {
     let holding = RULES.iter().filter_map(|rule| {
         let found = accounts.iter().filter_map(|evidence| apply(rule, evidence, settings));
         found.reduce(|first, next| if next.severity > first.severity { next } else { first })
@@ -88,7 +88,7 @@ pub fn detect(accounts: &[Evidence], settings: &Settings) -> Vec<Concern> {
 
 fn apply(
     &(name, ground, rule): &(&'static str, Ground, Rule),
-    evidence: &Evidence,
+    evidence: &RuleInput,
     settings: &Settings,
 ) -> Option<Concern> {
     let is_withheld = match ground {
@@ -108,10 +108,10 @@ fn apply(
 
 /// The concerns that a gated issue's score raises by itself.
 pub fn score_signals(reading: &Reading, settings: &Settings) -> Vec<Signal> {
-    let evidence = Evidence {
+    let evidence = RuleInput {
         reading,
         is_trusted: true,
-        outlook: &Outlook::default(),
+        planner: &Planner::default(),
         plan: &Plan::default(),
         attempts: &Attempts::default(),
         item: &WorkItem::default(),
@@ -130,7 +130,7 @@ pub fn score_signals(reading: &Reading, settings: &Settings) -> Vec<Signal> {
 /// Emits the difference between the concerns `raised` so far and those `holding` now. While a model
 /// has yet to answer, none is cleared, since its answer might only raise it again.
 pub fn announce(
-    step: &mut Step,
+    cx: &mut Context,
     issue_id: &str,
     raised: &mut Vec<(String, Severity)>,
     holding: Vec<Concern>,
@@ -139,23 +139,16 @@ pub fn announce(
 ) -> Result<()> {
     // One that came to hold in an upgrade, and was not emitted then, is emitted now.
     for Concern { name, .. } in &holding {
-        let place = raised.iter().position(|it| it.0 == *name);
-        if let Some(place) = place
-            && upgrades::is_unannounced(step, issue_id, name)?
+        let index = raised.iter().position(|it| it.0 == *name);
+        if let Some(index) = index
+            && upgrades::is_unannounced(cx, issue_id, name)?
         {
-            raised.remove(place);
+            raised.remove(index);
         }
     }
     let mut emit = |name: &str, severity, reason, cleared| {
         let (name, issue_id) = (name.to_owned(), Some(issue_id.to_owned()));
-        step.emit(ConcernSignal {
-            name,
-            severity,
-            reason,
-            cleared,
-            issue_id,
-            ..Default::default()
-        });
+        cx.emit(ConcernSignal { name, severity, reason, cleared, issue_id, ..Default::default() });
     };
     let before = std::mem::take(raised);
     for (name, severity) in &before {

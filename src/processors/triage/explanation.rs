@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::analyses::Analyses;
 use super::enrich::SYSTEMS_LISTED;
 use super::issue::{Attempts, Issue};
-use super::plan::Outlook;
+use super::plan::Planner;
 use super::reading::Reading;
 use crate::events::Assessment;
 use crate::processors::graph;
@@ -25,12 +25,12 @@ impl Row for Explanation {
 }
 
 /// An explanation that lacks only its assessment, which gets its id when it is emitted.
-pub struct Evidence(Value);
+pub struct ExplanationDraft(Value);
 
-impl Evidence {
+impl ExplanationDraft {
     pub fn of(
         reading: &Reading,
-        outlook: &Outlook,
+        planner: &Planner,
         attempts: &Attempts,
         analyses: &Analyses,
     ) -> Self {
@@ -42,7 +42,7 @@ impl Evidence {
             "mentions": reading.mentions[..reading.mentions.len().min(SYSTEMS_LISTED)],
             "blastRadius": graph::report::rows(&reading.reach).take(ROWS_KEPT).collect::<Vec<_>>(),
             "history": history.collect::<Vec<_>>(),
-            "recommendations": outlook.ranking[..outlook.ranking.len().min(ROWS_KEPT)],
+            "recommendations": planner.ranking[..planner.ranking.len().min(ROWS_KEPT)],
             "attempts": attempts.by_persona,
             "model": analyses.model,
             "analysisFailure": analyses.failure(),

@@ -1,6 +1,6 @@
 //! The Harness package's messages, word for word, for programs that match on them.
 
-use super::concerns::{self, Evidence};
+use super::concerns::{self, RuleInput};
 use super::semantics::Semantics;
 use super::simulate::Finding;
 use crate::events::settings::Settings;
@@ -38,7 +38,7 @@ pub fn reasoning(score: &Score, semantics: &Semantics) -> Vec<String> {
 /// `None` for a concern that the package has no words for.
 pub fn concern(
     name: &str,
-    evidence: &Evidence,
+    evidence: &RuleInput,
     Settings { signals: limits, .. }: &Settings,
 ) -> Option<String> {
     let (score, semantics) = (&evidence.reading.score, &evidence.reading.semantics);
@@ -56,7 +56,7 @@ pub fn concern(
             too_many(&semantics.ambiguities, "ambiguities", limits.max_ambiguities)
         }
         concerns::LOW_EXPERTISE => {
-            let best = evidence.outlook.ranking.first()?;
+            let best = evidence.planner.ranking.first()?;
             let (persona, score, limit) =
                 (&best.persona, fixed(best.weighted_score), limits.low_expertise);
             format!("Top persona \"{persona}\" scored {score} (below {limit} threshold)")

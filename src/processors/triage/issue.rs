@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::ruling::Ruled;
 use crate::events::{Action, Choice, ItemChange, ItemField, Severity, Tier, Timestamp, WorkItem};
+use crate::processors::context::Context;
 use crate::processors::forecast::Traits;
 use crate::processors::outcomes::{Attempt, usd};
 use crate::processors::projections::{Projections, Result, Row};
 use crate::processors::query::Filter;
-use crate::processors::step::Step;
 use crate::processors::{findings, leases, systems};
 use crate::statistics::{Change, Counts};
 
@@ -18,7 +18,7 @@ use crate::statistics::{Change, Counts};
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Issue {
     /// Absent until a work item arrives.
-    pub brief: Option<Brief>,
+    pub summary: Option<AssessmentSummary>,
     pub closed_at: Option<Timestamp>,
     pub is_deleted: bool,
     pub attempts: Attempts,
@@ -35,24 +35,28 @@ impl Row for Issue {
 
 impl Issue {
     pub fn is_open(&self) -> bool {
-        self.brief.is_some() && self.closed_at.is_none()
+        self.summary.is_some() && self.closed_at.is_none()
     }
 
     pub fn is_held_back(&self) -> bool {
-        self.brief.as_ref().is_some_and(|it| it.once_free.is_some())
+        self.summary.as_ref().is_some_and(|it| it.once_free.is_some())
     }
 
-    fn totals(&self) -> Totals {
-        Totals {
+    fn totals(&self) -> IssueTotals {
+        IssueTotals {
             open_issues: self.is_open().into(),
-            unmatched_outcomes: if self.brief.is_none() { self.attempts.counts.total() } else { 0 },
+            unmatched_outcomes: if self.summary.is_none() {
+                self.attempts.counts.total()
+            } else {
+                0
+            },
         }
     }
 }
 
 /// What the latest assessment found, and what retry advice needs of it.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Brief {
+pub struct AssessmentSummary {
     pub time: Timestamp,
     pub title: String,
     pub action: Action,
@@ -63,12 +67,12 @@ pub struct Brief {
     pub is_pull_request: bool,
     pub likely_systems: Vec<String>,
     pub traits: Traits,
-    pub terms: Terms,
+    pub constraints: Constraints,
 }
 
 /// What a plan for the issue is made from.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Terms {
+pub struct Constraints {
     /// The systems on which personas are compared.
     pub systems: Vec<String>,
     pub task_type: Option<String>,
@@ -114,7 +118,7 @@ impl Row for LatestItem {
 /// The files that the latest assessment expects the work to touch.
 pub fn likely_files(state: &mut Projections, issue: (&str, &str)) -> Result<Vec<String>> {
     let files = |issue: &Issue| {
-        let likely = issue.brief.iter().flat_map(|it| &it.likely_systems);
+        let likely = issue.summary.iter().flat_map(|it| &it.likely_systems);
         likely.filter_map(|it| systems::file_path(it)).map(Into::into).collect()
     };
     Ok(state.read(issue, files)?.unwrap_or_default())
@@ -152,27 +156,26 @@ pub fn is_echo(sent: &WorkItem, stored: &WorkItem) -> bool {
 /// One row, with no key: sums over the workspace's issues.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Totals {
+pub struct IssueTotals {
     open_issues: u64,
     unmatched_outcomes: u64,
 }
 
-impl Row for Totals {
+impl Row for IssueTotals {
     const TABLE: &str = "issue-totals";
 }
 
 /// Changes an issue and keeps the totals in step.
 pub fn change<T>(
-    step: &mut Step,
+    cx: &mut Context,
     issue_id: &str,
     change: impl FnOnce(&mut Issue) -> T,
 ) -> Result<T> {
-    let (before, result, after) =
-        step.state.update((step.repo, issue_id), |issue: &mut Issue| {
-            (issue.totals(), change(issue), issue.totals())
-        })?;
+    let (before, result, after) = cx.state.update((cx.repo, issue_id), |issue: &mut Issue| {
+        (issue.totals(), change(issue), issue.totals())
+    })?;
     if before != after {
-        step.state.update((), |totals: &mut Totals| {
+        cx.state.update((), |totals: &mut IssueTotals| {
             totals.open_issues = totals.open_issues + after.open_issues - before.open_issues;
             totals.unmatched_outcomes =
                 totals.unmatched_outcomes + after.unmatched_outcomes - before.unmatched_outcomes;
@@ -211,7 +214,7 @@ pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<IssueRepor
     let prefix = (&filter.repo, filter.repo.as_ref().and(filter.issue.as_ref()));
     for found in state.scan::<Issue>(prefix, usize::MAX)? {
         let (mut key, issue) = (found.key(), &found.row);
-        let (repo, issue_id, brief) = (key.text(), key.text(), issue.brief.as_ref());
+        let (repo, issue_id, summary) = (key.text(), key.text(), issue.summary.as_ref());
         let is_unmatched = issue.totals().unmatched_outcomes > 0;
         let standing = match issue.closed_at {
             _ if is_unmatched => "unmatched",
@@ -226,7 +229,7 @@ pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<IssueRepor
         }
         let of_findings = findings::signals(state, &repo, &issue_id, usize::MAX)?;
         let (action, ruling) =
-            (brief.filter(|_| issue.is_open()).map(|it| it.action), issue.ruling.as_ref());
+            (summary.filter(|_| issue.is_open()).map(|it| it.action), issue.ruling.as_ref());
         let has_new_finding = (of_findings.iter().take(super::assess::FINDINGS_LISTED))
             .any(|it| ruling.is_none_or(|ruling| !ruling.knew_of(&it.reason)));
         let needs_attention = issue.is_open()
@@ -244,14 +247,14 @@ pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<IssueRepor
             repo,
             issue_id,
             state: standing,
-            is_pull_request: brief.is_some_and(|it| it.is_pull_request),
-            title: brief.map(|it| it.title.clone()).filter(|title| !title.is_empty()),
+            is_pull_request: summary.is_some_and(|it| it.is_pull_request),
+            title: summary.map(|it| it.title.clone()).filter(|title| !title.is_empty()),
             action,
-            overall: brief.map(|it| it.overall),
+            overall: summary.map(|it| it.overall),
             concerns,
             counts: issue.attempts.counts,
             spent_usd: issue.attempts.spent_usd(),
-            time: brief.map(|it| it.time),
+            time: summary.map(|it| it.time),
             ruling: ruling.map(|it| it.choice),
             escalation: issue.escalation.clone(),
             needs_attention,

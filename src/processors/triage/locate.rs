@@ -173,8 +173,8 @@ fn by_path(repo: &mut Repository, written: &str) -> Result<Nodes> {
 fn by_code(repo: &mut Repository, written: &str) -> Result<Vec<Nodes>> {
     let steps: Vec<_> = written.split(['.', ':', '#']).filter(|step| !step.is_empty()).collect();
     let mut separate = Vec::new();
-    for (place, &step) in steps.iter().enumerate().rev().take(3) {
-        if let Some(&before) = steps[..place].last() {
+    for (index, &step) in steps.iter().enumerate().rev().take(3) {
+        if let Some(&before) = steps[..index].last() {
             let found = qualified(repo, before, step)?;
             if !found.is_empty() {
                 return Ok(vec![found]);

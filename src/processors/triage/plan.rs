@@ -1,6 +1,6 @@
 //! Each persona's chance on an issue, and the attempts worth making.
 
-use super::issue::{Attempts, Terms};
+use super::issue::{Attempts, Constraints};
 use super::sequence::{Search, Sequence};
 use crate::events::settings;
 use crate::events::{PlanStep, draw};
@@ -14,7 +14,7 @@ const RANKED: usize = 20;
 /// A persona with fewer attempts than this is new.
 const NEWCOMER_ATTEMPTS: u64 = 10;
 
-pub struct Prospect {
+pub struct Candidate {
     pub record: Recommendation,
     /// Given the attempts at this issue.
     pub odds: Odds,
@@ -28,14 +28,14 @@ pub struct Prospect {
 }
 
 #[derive(Default)]
-pub struct Outlook {
+pub struct Planner {
     /// By weighted score. It is empty when there is no system to compare personas on.
     pub ranking: Vec<Recommendation>,
     /// Best chance first. No retired persona is among them.
-    pub prospects: Vec<Prospect>,
+    pub candidates: Vec<Candidate>,
     pub are_all_retired: bool,
     ease: Belief,
-    luck: f64,
+    noise_variance: f64,
     pub value_usd: f64,
     pub budget_usd: f64,
     pub spent_usd: f64,
@@ -51,17 +51,17 @@ pub struct Plan {
     pub choice_probability: Option<f64>,
 }
 
-impl Outlook {
+impl Planner {
     pub fn of(
         repo: &mut Repository,
-        terms: &Terms,
+        constraints: &Constraints,
         attempts: &Attempts,
         forecast: &Forecast,
     ) -> Result<Self> {
         let request = Request {
-            systems: &terms.systems,
-            task_type: terms.task_type.as_deref(),
-            candidates: Some(&terms.candidates[..]).filter(|it| !it.is_empty()),
+            systems: &constraints.systems,
+            task_type: constraints.task_type.as_deref(),
+            candidates: Some(&constraints.candidates[..]).filter(|it| !it.is_empty()),
             ..Request::default()
         };
         let mut records = track_record::rank(repo, &request)?;
@@ -69,17 +69,17 @@ impl Outlook {
         records.retain(|record| !record.is_retired);
         let ranking = records
             .iter()
-            .take(if terms.systems.is_empty() { 0 } else { RANKED })
+            .take(if constraints.systems.is_empty() { 0 } else { RANKED })
             .cloned()
             .collect();
 
         let costs: Vec<_> = records.iter().filter_map(|record| record.mean_cost_usd).collect();
         let usual_cost = costs.iter().fold(0.0, |sum, cost| sum + cost) / costs.len().max(1) as f64;
-        let mut prospects = Vec::with_capacity(records.len());
+        let mut candidates = Vec::with_capacity(records.len());
         for record in records {
             let ability: Ability = repo.state.get(&record.persona)?.unwrap_or_default();
             let cost_usd = record.mean_cost_usd.unwrap_or(usual_cost);
-            prospects.push(Prospect {
+            candidates.push(Candidate {
                 odds: forecast.odds(&record.persona, &ability, record.familiarity, repo),
                 cost_usd,
                 costs_usd: ability.costs_usd(cost_usd),
@@ -91,24 +91,24 @@ impl Outlook {
                 record,
             });
         }
-        prospects.sort_by(|a, b| b.odds.chance.total_cmp(&a.odds.chance));
+        candidates.sort_by(|a, b| b.odds.chance.total_cmp(&a.odds.chance));
         Ok(Self {
             ranking,
-            prospects,
+            candidates,
             are_all_retired,
             ease: forecast.ease,
-            luck: repo.settings.forecast.luck(),
-            value_usd: terms.value_usd.unwrap_or(repo.settings.plan.value_usd),
-            budget_usd: terms.budget_usd.unwrap_or(repo.settings.plan.budget_usd),
+            noise_variance: repo.settings.forecast.noise_variance(),
+            value_usd: constraints.value_usd.unwrap_or(repo.settings.plan.value_usd),
+            budget_usd: constraints.budget_usd.unwrap_or(repo.settings.plan.budget_usd),
             spent_usd: attempts.spent_usd(),
         })
     }
 
     fn search(&self) -> Search<'_> {
         Search::new(
-            &self.prospects,
+            &self.candidates,
             self.ease,
-            self.luck,
+            self.noise_variance,
             self.value_usd,
             self.budget_usd - self.spent_usd,
         )
@@ -117,19 +117,22 @@ impl Outlook {
     /// The first of the best `attempts`, if any is both affordable and worth its cost. A persona that
     /// has failed goes again only if none that is likelier is worth a try: a cheap repeat would use up
     /// an attempt that a stronger persona's own retry may need.
-    pub fn next(&self, attempts: usize) -> Option<&Prospect> {
+    pub fn next(&self, attempts: usize) -> Option<&Candidate> {
         let search = self.search();
-        let likeliest = (0..self.prospects.len()).find(|&place| search.is_worth_a_try(place));
+        let likeliest = (0..self.candidates.len()).find(|&place| search.is_worth_a_try(place));
         let planned = search.best_from(search.nothing(), attempts).steps;
         let untried = planned
             .iter()
             .map(|&(place, _)| place)
-            .find(|&place| !self.prospects[place].has_failed || Some(place) == likeliest);
-        untried.or(likeliest).map(|place| &self.prospects[place])
+            .find(|&place| !self.candidates[place].has_failed || Some(place) == likeliest);
+        untried.or(likeliest).map(|place| &self.candidates[place])
     }
 
-    pub fn cheapest(&self) -> Option<(usize, &Prospect)> {
-        self.prospects.iter().enumerate().min_by(|(_, a), (_, b)| a.cost_usd.total_cmp(&b.cost_usd))
+    pub fn cheapest(&self) -> Option<(usize, &Candidate)> {
+        self.candidates
+            .iter()
+            .enumerate()
+            .min_by(|(_, a), (_, b)| a.cost_usd.total_cmp(&b.cost_usd))
     }
 
     /// The best attempts or, if none is worth making, the cheapest one. For a share of issues, chosen
@@ -143,12 +146,12 @@ impl Outlook {
         };
         let is_new = |&place: &usize| {
             place != best.steps[0].0
-                && self.prospects[place].record.attempts < NEWCOMER_ATTEMPTS
+                && self.candidates[place].record.attempts < NEWCOMER_ATTEMPTS
                 && search.fits(&search.nothing(), place)
         };
         let share = rules.exploration_share;
         let newcomers: Vec<_> =
-            (0..self.prospects.len()).filter(|place| share > 0.0 && is_new(place)).collect();
+            (0..self.candidates.len()).filter(|place| share > 0.0 && is_new(place)).collect();
         let draw = draw(&issue);
         match newcomers.get((draw / share * newcomers.len() as f64) as usize) {
             Some(&place) => {
@@ -161,14 +164,14 @@ impl Outlook {
 
     fn describe(&self, sequence: &Sequence, choice_probability: f64) -> Plan {
         let step = |&(place, success_probability): &(usize, f64)| {
-            let record = &self.prospects[place].record;
+            let record = &self.candidates[place].record;
             PlanStep {
                 persona: record.persona.clone(),
                 expected_cost_usd: record.mean_cost_usd,
                 success_probability,
             }
         };
-        let is_costed = self.prospects.iter().any(|it| it.record.mean_cost_usd.is_some());
+        let is_costed = self.candidates.iter().any(|it| it.record.mean_cost_usd.is_some());
         Plan {
             steps: sequence.steps.iter().map(step).collect(),
             chance: Some(sequence.chance()),

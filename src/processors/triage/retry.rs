@@ -1,61 +1,61 @@
 //! After a failure: the same persona again, another, or a person.
 
 use super::issue::{self, Issue};
-use super::plan::Outlook;
+use super::plan::Planner;
 use crate::events::{Choice, RetryAction, RetryAdvice, Tier};
+use crate::processors::context::Context;
 use crate::processors::forecast::Forecast;
 use crate::processors::outcomes::{Attempt, Revision};
 use crate::processors::projections::Result;
-use crate::processors::step::Step;
 use crate::statistics::Counts;
 use crate::text::{count, percent};
 
 /// Runs once every projection has counted the revision.
-pub fn advise(step: &mut Step, revision: &Revision) -> Result<()> {
+pub fn advise(cx: &mut Context, revision: &Revision) -> Result<()> {
     let Some(failed) = revision.new_failure() else {
         return Ok(());
     };
     let standing = |issue: &Issue| {
-        Some((issue.brief.as_ref().filter(|_| issue.is_open())?.tier, issue.attempts.counts))
+        Some((issue.summary.as_ref().filter(|_| issue.is_open())?.tier, issue.attempts.counts))
     };
-    if let Some(standing) = step.state.read((step.repo, &failed.issue_id), standing)?.flatten() {
+    if let Some(standing) = cx.state.read((cx.repo, &failed.issue_id), standing)?.flatten() {
         let advice =
-            RetryAdvice { issue_id: failed.issue_id.clone(), ..decide(step, failed, standing)? };
-        issue::change(step, &failed.issue_id, |issue| {
+            RetryAdvice { issue_id: failed.issue_id.clone(), ..decide(cx, failed, standing)? };
+        issue::change(cx, &failed.issue_id, |issue| {
             issue.escalation =
                 (advice.action == RetryAction::Escalate).then(|| advice.reason.clone());
             issue.ruling.take_if(|it| it.choice == Choice::Dispatch && issue.escalation.is_some());
         })?;
-        step.emit(advice);
+        cx.emit(advice);
     }
     Ok(())
 }
 
 fn decide(
-    step: &mut Step,
+    cx: &mut Context,
     failed: &Attempt,
     (tier, counts): (Tier, Counts),
 ) -> Result<RetryAdvice> {
     let escalate =
         |reason| Ok(RetryAdvice { action: RetryAction::Escalate, reason, ..Default::default() });
-    let key = (step.repo, &failed.issue_id);
-    let limit = match step.settings.routing.diagnostic_retry_budget {
+    let key = (cx.repo, &failed.issue_id);
+    let limit = match cx.settings.routing.diagnostic_retry_budget {
         retries @ 1.. if tier == Tier::Diagnostic => u64::from(retries) + 1,
-        _ => u64::from(step.settings.plan.max_attempts),
+        _ => u64::from(cx.settings.plan.max_attempts),
     };
     let Counts { successes, failures } = counts;
     let besides =
         if successes > 0 { format!(", though {successes} succeeded") } else { String::new() };
     let so_far =
         format!("{} at this issue failed (limit {limit}){besides}.", count(failures, "attempt"));
-    let open = if failures < limit { step.state.get::<Issue>(key)? } else { None };
-    let Some(Issue { brief: Some(brief), attempts, .. }) = open else {
+    let open = if failures < limit { cx.state.get::<Issue>(key)? } else { None };
+    let Some(Issue { summary: Some(summary), attempts, .. }) = open else {
         return escalate(format!("{so_far} Hand it to a person."));
     };
 
-    let repo = &mut step.repository();
+    let repo = &mut cx.repository();
     let (forecast, own) = (
-        Forecast::of(repo, &failed.issue_id, &brief.traits)?,
+        Forecast::of(repo, &failed.issue_id, &summary.traits)?,
         failed.persona.as_deref().unwrap_or_default(),
     );
     if failed.error.is_some_and(|error| forecast.is_shared(own, error)) {
@@ -68,10 +68,10 @@ fn decide(
     } else {
         so_far
     };
-    let outlook = Outlook::of(repo, &brief.terms, &attempts, &forecast)?;
-    let Some(next) = outlook.next((limit - failures) as usize) else {
-        let Outlook { value_usd, budget_usd, spent_usd, .. } = outlook;
-        return escalate(if outlook.prospects.iter().all(|it| it.is_stuck) {
+    let planner = Planner::of(repo, &summary.constraints, &attempts, &forecast)?;
+    let Some(next) = planner.next((limit - failures) as usize) else {
+        let Planner { value_usd, budget_usd, spent_usd, .. } = planner;
+        return escalate(if planner.candidates.iter().all(|it| it.is_stuck) {
             format!("{so_far} No persona is known to try next; hand it to a person.")
         } else {
             format!(

@@ -1,16 +1,19 @@
 //! When each concern holds, and in what words.
 
-use super::concerns::Evidence;
+use super::concerns::RuleInput;
 use super::history::{self, SystemRecord};
 use super::phrases::GRAVE_LABEL;
-use super::plan::{Outlook, Prospect};
+use super::plan::{Candidate, Planner};
 use super::reading::Reading;
 use super::{routing, score};
 use crate::events::settings::{FailureMode, Settings};
 use crate::events::{PlanStep, Simulation};
 use crate::text::{count, percent, shorten};
 
-pub fn high_complexity(Evidence { reading, .. }: &Evidence, settings: &Settings) -> Option<String> {
+pub fn high_complexity(
+    RuleInput { reading, .. }: &RuleInput,
+    settings: &Settings,
+) -> Option<String> {
     let Reading { score, semantics, history, .. } = reading;
     let (overall, limit) = (score.overall, settings.signals.high_complexity);
     (overall >= limit).then(|| {
@@ -25,7 +28,7 @@ pub fn high_complexity(Evidence { reading, .. }: &Evidence, settings: &Settings)
 }
 
 pub fn large_blast_radius(
-    Evidence { reading, .. }: &Evidence,
+    RuleInput { reading, .. }: &RuleInput,
     settings: &Settings,
 ) -> Option<String> {
     let (declared, limit) = (reading.files_declared(), settings.signals.max_files);
@@ -55,7 +58,7 @@ pub fn large_blast_radius(
 }
 
 pub fn high_ambiguity(
-    Evidence { reading: Reading { semantics, .. }, .. }: &Evidence,
+    RuleInput { reading: Reading { semantics, .. }, .. }: &RuleInput,
     settings: &Settings,
 ) -> Option<String> {
     let (semantic, limit) = (semantics.complexity(), settings.signals.high_ambiguity);
@@ -73,7 +76,7 @@ pub fn high_ambiguity(
 }
 
 pub fn many_unknowns(
-    Evidence { reading: Reading { semantics, .. }, .. }: &Evidence,
+    RuleInput { reading: Reading { semantics, .. }, .. }: &RuleInput,
     settings: &Settings,
 ) -> Option<String> {
     let (unknowns, limit) = (&semantics.unknowns, settings.signals.max_unknowns);
@@ -85,7 +88,7 @@ pub fn many_unknowns(
 }
 
 pub fn many_ambiguities(
-    Evidence { reading: Reading { semantics, .. }, .. }: &Evidence,
+    RuleInput { reading: Reading { semantics, .. }, .. }: &RuleInput,
     settings: &Settings,
 ) -> Option<String> {
     let (open, limit) = (&semantics.ambiguities, settings.signals.max_ambiguities);
@@ -96,10 +99,10 @@ pub fn many_ambiguities(
 }
 
 pub fn low_expertise(
-    Evidence { outlook, reading, .. }: &Evidence,
+    RuleInput { planner, reading, .. }: &RuleInput,
     settings: &Settings,
 ) -> Option<String> {
-    let (best, systems) = (outlook.ranking.first()?, &reading.history.systems);
+    let (best, systems) = (planner.ranking.first()?, &reading.history.systems);
     let (score, limit) = (best.weighted_score, settings.signals.low_expertise);
     (score < limit).then(|| {
         let worst_system = systems.first().map_or("the labelled systems", |it| &it.system);
@@ -117,10 +120,10 @@ pub fn low_expertise(
 }
 
 pub fn no_persona_match(
-    Evidence { item, are_strangers, outlook, .. }: &Evidence,
+    RuleInput { item, are_strangers, planner, .. }: &RuleInput,
     _: &Settings,
 ) -> Option<String> {
-    if outlook.are_all_retired {
+    if planner.are_all_retired {
         return Some("Every candidate is retired. Name another, or bring one back with `portent roster add`.".to_owned());
     }
     are_strangers.then(|| {
@@ -129,7 +132,7 @@ pub fn no_persona_match(
     })
 }
 
-pub fn analysis_failed(evidence: &Evidence, settings: &Settings) -> Option<String> {
+pub fn analysis_failed(evidence: &RuleInput, settings: &Settings) -> Option<String> {
     let cause =
         evidence.analysis_failure.filter(|_| settings.routing.fail == FailureMode::Closed)?;
     Some(format!(
@@ -138,7 +141,7 @@ pub fn analysis_failed(evidence: &Evidence, settings: &Settings) -> Option<Strin
     ))
 }
 
-pub fn simulation_abort(evidence: &Evidence, settings: &Settings) -> Option<String> {
+pub fn simulation_abort(evidence: &RuleInput, settings: &Settings) -> Option<String> {
     let Simulation { execution_confidence, predicted_failures, test_gaps, .. } =
         evidence.simulation.filter(|it| it.abort)?;
     let examples = predicted_failures.iter().take(3).chain(test_gaps.iter().take(2));
@@ -151,7 +154,7 @@ pub fn simulation_abort(evidence: &Evidence, settings: &Settings) -> Option<Stri
 }
 
 pub fn high_failure_rate(
-    Evidence { reading: Reading { history, .. }, .. }: &Evidence,
+    RuleInput { reading: Reading { history, .. }, .. }: &RuleInput,
     settings: &Settings,
 ) -> Option<String> {
     let limit = settings.signals.high_failure_rate;
@@ -170,9 +173,9 @@ pub fn high_failure_rate(
     ))
 }
 
-pub fn low_chance(Evidence { outlook, .. }: &Evidence, settings: &Settings) -> Option<String> {
-    let (Prospect { record, odds, .. }, limit) =
-        (outlook.prospects.first()?, settings.signals.low_chance);
+pub fn low_chance(RuleInput { planner, .. }: &RuleInput, settings: &Settings) -> Option<String> {
+    let (Candidate { record, odds, .. }, limit) =
+        (planner.candidates.first()?, settings.signals.low_chance);
     (odds.chance < limit).then(|| {
         let [chance, low, high, limit] = [odds.chance, odds.interval.0, odds.interval.1, limit].map(percent);
         format!("The best persona, {}, has a chance of {chance} ({low} to {high}; limit {limit}). Give the issue to a person, or make it smaller.", record.persona)
@@ -180,10 +183,10 @@ pub fn low_chance(Evidence { outlook, .. }: &Evidence, settings: &Settings) -> O
 }
 
 /// A plan that knows of the blind spot may still start there, if the persona is cheap or alone.
-pub fn blind_spot(Evidence { outlook, plan, .. }: &Evidence, _: &Settings) -> Option<String> {
+pub fn blind_spot(RuleInput { planner, plan, .. }: &RuleInput, _: &Settings) -> Option<String> {
     let spot = |step: &PlanStep| {
-        outlook
-            .prospects
+        planner
+            .candidates
             .iter()
             .find(|it| it.record.persona == step.persona)?
             .record
@@ -202,7 +205,7 @@ pub fn blind_spot(Evidence { outlook, plan, .. }: &Evidence, _: &Settings) -> Op
 }
 
 pub fn sensitive_change(
-    Evidence { reading: Reading { semantics, .. }, item, .. }: &Evidence,
+    RuleInput { reading: Reading { semantics, .. }, item, .. }: &RuleInput,
     _: &Settings,
 ) -> Option<String> {
     let cause = match semantics.risks.iter().find(|risk| risk.is_grave) {
@@ -215,7 +218,7 @@ pub fn sensitive_change(
 }
 
 pub fn repeated_failure(
-    Evidence { attempts, .. }: &Evidence,
+    RuleInput { attempts, .. }: &RuleInput,
     settings: &Settings,
 ) -> Option<String> {
     let (counts, limit) = (attempts.counts, settings.plan.max_attempts);
@@ -225,9 +228,9 @@ pub fn repeated_failure(
     })
 }
 
-pub fn over_budget(Evidence { outlook, .. }: &Evidence, _: &Settings) -> Option<String> {
-    let Outlook { budget_usd, spent_usd, .. } = outlook;
-    let (_, Prospect { record, cost_usd, .. }) = outlook.cheapest()?;
+pub fn over_budget(RuleInput { planner, .. }: &RuleInput, _: &Settings) -> Option<String> {
+    let Planner { budget_usd, spent_usd, .. } = planner;
+    let (_, Candidate { record, cost_usd, .. }) = planner.cheapest()?;
     (spent_usd + cost_usd > *budget_usd).then(|| {
         format!(
             "${spent_usd:.2} of the ${budget_usd:.2} budget is spent, and the cheapest persona, {}, costs \
@@ -238,7 +241,7 @@ pub fn over_budget(Evidence { outlook, .. }: &Evidence, _: &Settings) -> Option<
 }
 
 pub fn unread_text(
-    Evidence { reading: Reading { semantics, .. }, .. }: &Evidence,
+    RuleInput { reading: Reading { semantics, .. }, .. }: &RuleInput,
     settings: &Settings,
 ) -> Option<String> {
     (!semantics.is_english && settings.signals.unread_text).then(|| {
@@ -248,7 +251,7 @@ pub fn unread_text(
     })
 }
 
-pub fn misspelled_scope(Evidence { item, .. }: &Evidence, _: &Settings) -> Option<String> {
+pub fn misspelled_scope(RuleInput { item, .. }: &RuleInput, _: &Settings) -> Option<String> {
     let (label, meant) = routing::misspelled_scope(&item.labels)?;
     Some(format!("The label {label} names no tier. Correct it if scope:{meant} was meant."))
 }

@@ -3,7 +3,7 @@
 //! Failures go together, because they share the ease. So each sequence is valued at each
 //! possible ease, and then averaged.
 
-use super::plan::Prospect;
+use super::plan::Candidate;
 use crate::statistics::Belief;
 
 /// The best sequences of each length that are extended. It is every pair of 20 contenders, since two
@@ -33,7 +33,7 @@ impl Sequence {
 }
 
 pub struct Search<'a> {
-    prospects: &'a [Prospect],
+    candidates: &'a [Candidate],
     weights: Vec<f64>,
     /// For each prospect, at each ease.
     chances: Vec<Vec<f64>>,
@@ -43,22 +43,24 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(
-        prospects: &'a [Prospect],
+        candidates: &'a [Candidate],
         ease: Belief,
-        luck: f64,
+        noise_variance: f64,
         value_usd: f64,
         left_usd: f64,
     ) -> Self {
         let grid = ease.grid();
-        let chances = |it: &Prospect| {
+        let chances = |it: &Candidate| {
             grid.iter()
-                .map(|&(mean, _)| (it.odds.ability + Belief { mean, variance: 0.0 }).chance(luck))
+                .map(|&(mean, _)| {
+                    (it.odds.ability + Belief { mean, variance: 0.0 }).chance(noise_variance)
+                })
                 .collect()
         };
         Self {
-            prospects,
+            candidates,
             weights: grid.map(|(_, weight)| weight).into(),
-            chances: prospects.iter().map(chances).collect(),
+            chances: candidates.iter().map(chances).collect(),
             value_usd,
             left_usd,
         }
@@ -83,7 +85,7 @@ impl<'a> Search<'a> {
             .zip(&self.chances[place])
             .map(|(unsolved, chance)| unsolved * chance)
             .sum();
-        let [on_failure, on_success] = self.prospects[place].costs_usd;
+        let [on_failure, on_success] = self.candidates[place].costs_usd;
         let cost = won * on_success + (reached - won) * on_failure;
         [reached, won, cost, (won - reached * COST_OF_WAITING) * self.value_usd - cost]
     }
@@ -99,7 +101,7 @@ impl<'a> Search<'a> {
                 .collect(),
             expected_cost_usd: start.expected_cost_usd + cost,
             net_usd: start.net_usd + gain,
-            full_cost_usd: start.full_cost_usd + self.prospects[place].cost_usd,
+            full_cost_usd: start.full_cost_usd + self.candidates[place].cost_usd,
             unsolved: start
                 .unsolved
                 .iter()
@@ -110,9 +112,9 @@ impl<'a> Search<'a> {
     }
 
     pub fn fits(&self, start: &Sequence, place: usize) -> bool {
-        let prospect = &self.prospects[place];
-        !prospect.is_stuck
-            && start.full_cost_usd + prospect.cost_usd <= self.left_usd
+        let candidate = &self.candidates[place];
+        !candidate.is_stuck
+            && start.full_cost_usd + candidate.cost_usd <= self.left_usd
             && start.steps.iter().all(|&(taken, _)| taken != place)
     }
 
@@ -124,13 +126,13 @@ impl<'a> Search<'a> {
     /// Leaves out each prospect that at least `attempts` others beat in chance and in cost.
     fn contenders(&self, start: &Sequence, attempts: usize) -> Vec<usize> {
         let costs = |place: usize| {
-            let Prospect { cost_usd, costs_usd: [on_failure, on_success], .. } =
-                self.prospects[place];
+            let Candidate { cost_usd, costs_usd: [on_failure, on_success], .. } =
+                self.candidates[place];
             [cost_usd, on_failure, on_success]
         };
         let mut kept = Vec::new();
         // The prospects come best chance first.
-        for place in (0..self.prospects.len()).filter(|&place| self.fits(start, place)) {
+        for place in (0..self.candidates.len()).filter(|&place| self.fits(start, place)) {
             let is_cheaper = |&&better: &&usize| {
                 costs(better)
                     .iter()

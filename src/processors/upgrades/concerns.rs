@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::events::{ConcernSignal, JournalEntry, Output, Severity, derived_id};
+use crate::processors::context::Context;
 use crate::processors::projections::{Projections, Result, Row};
-use crate::processors::step::Step;
 
 /// By [`ConcernSignal::concern`]. After the upgrade, only those remain on which the two views differ.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -89,36 +89,36 @@ pub fn clear_those_that_ended(
 }
 
 /// Drops a signal that raises what consumers know of, or clears what they were never told of.
-pub fn drop_repeated_signals(step: &mut Step) -> Result<()> {
+pub fn drop_repeated_signals(cx: &mut Context) -> Result<()> {
     let mut index = 0;
-    while let Some(output) = step.outputs.get(index) {
+    while let Some(output) = cx.outputs.get(index) {
         let mut is_news = true;
         if let Output::ConcernSignal(signal) = output
-            && let Some(concern) = step.state.get::<Inherited>(signal.concern())?
+            && let Some(concern) = cx.state.get::<Inherited>(signal.concern())?
         {
             let said = concern.said_severity();
             is_news = if signal.cleared { said.is_some() } else { Some(signal.severity) > said };
             if is_news || signal.cleared {
-                step.state.delete::<Inherited>(signal.concern())?;
+                cx.state.delete::<Inherited>(signal.concern())?;
             }
         }
         if is_news {
             index += 1;
         } else {
-            step.outputs.remove(index);
+            cx.outputs.remove(index);
         }
     }
     Ok(())
 }
 
 /// Whether a concern of an issue came to hold in an upgrade, so that nobody has been told of it.
-pub fn is_unannounced(step: &mut Step, issue_id: &str, name: &str) -> Result<bool> {
+pub fn is_unannounced(cx: &mut Context, issue_id: &str, name: &str) -> Result<bool> {
     let signal = ConcernSignal {
         name: name.to_owned(),
-        repo: step.repo.to_owned(),
+        repo: cx.repo.to_owned(),
         issue_id: Some(issue_id.to_owned()),
         ..ConcernSignal::default()
     };
-    let concern = step.state.get::<Inherited>(signal.concern())?;
-    Ok(!step.was_taken && concern.is_some_and(|it| it.holding > it.said_severity()))
+    let concern = cx.state.get::<Inherited>(signal.concern())?;
+    Ok(!cx.was_taken && concern.is_some_and(|it| it.holding > it.said_severity()))
 }

@@ -9,7 +9,7 @@ use crate::events::JournalEntry;
 use crate::processors::Verdict;
 use crate::processors::upgrades::Precedent;
 use crate::runtime::config::Storage;
-use crate::runtime::engine::{Engine, Pending};
+use crate::runtime::engine::{Engine, WriteTransaction};
 use crate::runtime::journal::Recorded;
 use crate::runtime::refusals::Refusals;
 use crate::runtime::sequencer::refused_entry;
@@ -35,8 +35,8 @@ pub fn convert(old: &mut Reader<impl Read + Seek>) -> Result<Reader<File>> {
         };
         let refusal = refusals.take(&entry);
         let precedent = if refusal.is_some() { Precedent::Refused } else { Precedent::Taken };
-        let mut pending = engine.begin_carefully();
-        let mut said = decide(&mut pending, &entry, &precedent)?;
+        let mut transaction = engine.begin_carefully();
+        let mut said = decide(&mut transaction, &entry, &precedent)?;
         match (refusal, said.refusal()) {
             (Some(refusal), _) => said.verdict = Verdict::Refused(refusal),
             (None, Some(panic)) => {
@@ -46,14 +46,18 @@ pub fn convert(old: &mut Reader<impl Read + Seek>) -> Result<Reader<File>> {
         }
         file::processed_lines(&entry.encode(), &said, &mut |line| writer.line(line))
             .map_err(failed)?;
-        pending.hold()
+        transaction.defer_flush()
     })?;
     writer.finish().map_err(failed)?;
     Ok(Reader(file))
 }
 
-fn decide(pending: &mut Pending, entry: &JournalEntry, precedent: &Precedent) -> Result<Recorded> {
-    match pending.observe(entry, precedent) {
+fn decide(
+    transaction: &mut WriteTransaction,
+    entry: &JournalEntry,
+    precedent: &Precedent,
+) -> Result<Recorded> {
+    match transaction.observe(entry, precedent) {
         Err(Error::Panicked { message, .. }) => {
             Ok(Recorded { verdict: Verdict::Refused(panic_refusal(&message)), outputs: Vec::new() })
         }

@@ -236,8 +236,8 @@ impl Log for EmbeddedLog {
         let mut effects = effects.into_iter();
         for item in &items {
             match item {
-                Sequenced::Entry(sealed) => {
-                    receipt.count(sealed, effects.next().unwrap_or_default())
+                Sequenced::Entry(encoded) => {
+                    receipt.count(encoded, effects.next().unwrap_or_default())
                 }
                 Sequenced::Dead(letter) => receipt.refuse(letter),
             }

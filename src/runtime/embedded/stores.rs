@@ -7,7 +7,7 @@ use crate::processors::upgrades::Precedent;
 use crate::processors::{Effect, Verdict};
 use crate::runtime::config::Storage;
 use crate::runtime::data_dir::{DataDir, Lock};
-use crate::runtime::engine::{Engine, Pending};
+use crate::runtime::engine::{Engine, WriteTransaction};
 use crate::runtime::journal::{Journal, Recorded};
 use crate::runtime::projection_dir::{self, ProjectionDir};
 use crate::runtime::rebuild::Rebuild;
@@ -122,42 +122,42 @@ impl Stores {
 
     /// Processes one batch of the entries that were journaled and not yet processed.
     fn process_waiting(&self) -> Result<()> {
-        let (mut pending, mut batch) = (self.engine.begin(), self.record.batch());
+        let (mut transaction, mut batch) = (self.engine.begin(), self.record.batch());
         let start = batch.extent.processed;
         let end = batch.extent.entries.min(start + BATCH_RECORDS as u64);
         self.record.scan(start..end, &mut |position, bytes| {
-            let (entry, effect) = pending.apply(position, bytes)?.expect("it is the next");
+            let (entry, effect) = transaction.apply(position, bytes)?.expect("it is the next");
             keep_effect(&mut batch, &entry, &Recorded::of(&effect));
             Ok(())
         })?;
-        write_record(&mut pending, batch)?;
-        pending.commit()
+        write_record(&mut transaction, batch)?;
+        transaction.commit()
     }
 
     /// Journals and processes records, and gives what each entry did. They are durable once it
     /// returns, whatever the second result says of the projections.
     pub fn submit(&self, items: &[Sequenced]) -> Result<(Vec<Recorded>, Result<()>)> {
         self.engine.surviving_panics(|| {
-            let (mut pending, mut batch) = (self.engine.begin(), self.record.batch());
+            let (mut transaction, mut batch) = (self.engine.begin(), self.record.batch());
             let mut effects = Vec::with_capacity(items.len());
             for item in items {
-                let sealed = match item {
-                    Sequenced::Entry(sealed) => sealed,
+                let encoded = match item {
+                    Sequenced::Entry(encoded) => encoded,
                     Sequenced::Dead(letter) => {
                         batch.push_letter(letter);
                         continue;
                     }
                 };
-                let recorded = Recorded::of(&pending.process(0, &sealed.entry)?);
+                let recorded = Recorded::of(&transaction.process(0, &encoded.entry)?);
                 // Unlike Kafka's sequencer, this one can see that an event changes nothing.
                 if !matches!(recorded.verdict, Verdict::Duplicate | Verdict::SeedIgnored { .. }) {
-                    pending.advance(batch.push_entry(&sealed.bytes), &sealed.entry)?;
-                    keep_effect(&mut batch, &sealed.entry, &recorded);
+                    transaction.advance(batch.push_entry(&encoded.bytes), &encoded.entry)?;
+                    keep_effect(&mut batch, &encoded.entry, &recorded);
                 }
                 effects.push(recorded);
             }
-            write_record(&mut pending, batch)?;
-            Ok((effects, pending.commit().and_then(|()| self.settle())))
+            write_record(&mut transaction, batch)?;
+            Ok((effects, transaction.commit().and_then(|()| self.settle())))
         })
     }
 
@@ -167,14 +167,14 @@ impl Stores {
         entries: Vec<(JournalEntry, Precedent)>,
         watch: &mut dyn FnMut(&Event, Effect),
     ) -> Result<()> {
-        let (mut pending, mut batch) = (self.engine.begin(), self.record.batch());
+        let (mut transaction, mut batch) = (self.engine.begin(), self.record.batch());
         for (entry, precedent) in entries {
-            let effect = pending.observe(&entry, &precedent)?;
-            pending.advance(batch.push_entry(&entry.encode()), &entry)?;
+            let effect = transaction.observe(&entry, &precedent)?;
+            transaction.advance(batch.push_entry(&entry.encode()), &entry)?;
             batch.push_effect(&Recorded::of(&effect));
             watch(&entry.event, effect);
         }
-        batch.write().and_then(|()| pending.commit())
+        batch.write().and_then(|()| transaction.commit())
     }
 }
 
@@ -186,8 +186,8 @@ fn keep_effect(batch: &mut RecordBatch, entry: &JournalEntry, recorded: &Recorde
 }
 
 /// An entry that was set aside is journaled in one write with the directive that says so.
-fn write_record(pending: &mut Pending, mut batch: RecordBatch) -> Result<()> {
-    for (directive, _) in pending.set_aside.drain(..) {
+fn write_record(transaction: &mut WriteTransaction, mut batch: RecordBatch) -> Result<()> {
+    for (directive, _) in transaction.set_aside.drain(..) {
         batch.push_entry(&directive.encode());
     }
     batch.write()

@@ -15,7 +15,7 @@ use super::transaction::{Clients, Transaction};
 use super::writer::Writer;
 use crate::events::{JournalEntry, Output};
 use crate::runtime::journal::{Journal, Recorded};
-use crate::runtime::sequencer::Sealed;
+use crate::runtime::sequencer::EncodedEntry;
 use crate::runtime::{Error, Result, Stream};
 
 pub struct Adoption {
@@ -85,7 +85,7 @@ impl Adoption {
         let transaction = Transaction { stage: "restore", cluster, session: self };
         let writer = transaction.begin()?;
         for (ticket, (entry, _)) in entries.iter().enumerate() {
-            writer.append(&Sealed::of(entry.clone()), Some(ticket))?;
+            writer.append(&EncodedEntry::of(entry.clone()), Some(ticket))?;
         }
         let positions = writer.drain().map_err(Error::kafka("append to the journal"))?;
         for (&cause, (entry, said)) in positions.iter().zip(entries) {

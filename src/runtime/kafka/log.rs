@@ -29,7 +29,7 @@ use crate::runtime::data_dir::Lock;
 use crate::runtime::journal::Recorded;
 use crate::runtime::projection_dir::ProjectionDir;
 use crate::runtime::replay::Replay;
-use crate::runtime::sequencer::{self, Sealed, Sequenced};
+use crate::runtime::sequencer::{self, EncodedEntry, Sequenced};
 use crate::runtime::store::Position;
 use crate::runtime::topology::Role;
 use crate::runtime::{
@@ -200,7 +200,7 @@ impl KafkaLog {
     /// Writes entries to the journal and dead letters to their topic, and gives each entry's position.
     fn write<'a>(
         &self,
-        entries: &[Sealed],
+        entries: &[EncodedEntry],
         letters: impl IntoIterator<Item = &'a DeadLetter>,
     ) -> Result<Vec<Position>> {
         let writer = self.writer.lock();
@@ -219,7 +219,7 @@ impl KafkaLog {
     /// Whether a seed is known to be too late, which spares the journal.
     fn is_late(
         &self,
-        seed: &Sealed,
+        seed: &EncodedEntry,
         submission: &Submission,
         receipt: &mut Receipt,
     ) -> Result<bool> {
@@ -268,9 +268,9 @@ impl Log for KafkaLog {
         let (mut receipt, mut entries, mut letters) = (Receipt::default(), Vec::new(), Vec::new());
         for item in sequencer::sequence(submission, &mut receipt) {
             match item {
-                Sequenced::Entry(sealed)
-                    if sealed.is_seed && self.is_late(&sealed, submission, &mut receipt)? => {}
-                Sequenced::Entry(sealed) => entries.push(*sealed),
+                Sequenced::Entry(encoded)
+                    if encoded.is_seed && self.is_late(&encoded, submission, &mut receipt)? => {}
+                Sequenced::Entry(encoded) => entries.push(*encoded),
                 Sequenced::Dead(letter) => {
                     receipt.refuse(&letter);
                     letters.push(letter);
@@ -286,7 +286,7 @@ impl Log for KafkaLog {
 
     fn append(&self, entries: &[JournalEntry], letters: &[DeadLetter]) -> Result<()> {
         self.await_processing(
-            &self.write(&Vec::from_iter(entries.iter().cloned().map(Sealed::of)), letters)?,
+            &self.write(&Vec::from_iter(entries.iter().cloned().map(EncodedEntry::of)), letters)?,
         )
     }
 

@@ -9,7 +9,7 @@ use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, TopicPartitionList};
 
 use super::health::Partition;
-use super::orphans::Lookout;
+use super::orphans::AssignmentWatchdog;
 use super::reader::committed;
 use super::replica::Replica;
 use super::worker::Stage;
@@ -32,7 +32,7 @@ pub struct Assignment {
     /// Set when a session fails. Its partitions still count as this server's, so that they show as stalled.
     pub is_broken: bool,
     /// Set once it has joined the group.
-    pub lookout: Option<Lookout>,
+    pub watchdog: Option<AssignmentWatchdog>,
 }
 
 pub fn list<'a>(partitions: impl IntoIterator<Item = &'a Partition>) -> TopicPartitionList {
@@ -55,8 +55,12 @@ impl<S: Stage> ConsumerContext for Membership<S> {
             partitions.elements().iter().map(|it| (it.topic().to_owned(), it.partition())),
         );
         let result = if event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS {
-            state.lookout.get_or_insert_with(|| {
-                Lookout::start(self.replica.cluster.clone(), S::NAME, self.stage.lock().topics())
+            state.watchdog.get_or_insert_with(|| {
+                AssignmentWatchdog::start(
+                    self.replica.cluster.clone(),
+                    S::NAME,
+                    self.stage.lock().topics(),
+                )
             });
             // The callback must assign even if it could not choose; the loop then ends at once.
             let chosen = self.choose_offsets(consumer, partitions, &mut state);

@@ -21,9 +21,9 @@ const METADATA_TIMEOUT: Duration = Duration::from_secs(10);
 const LOOKS_IN_A_ROW: u32 = 3;
 
 /// Watches on a thread of its own, since a broker that is away would hold up the worker.
-pub struct Lookout(Arc<AtomicBool>);
+pub struct AssignmentWatchdog(Arc<AtomicBool>);
 
-impl Lookout {
+impl AssignmentWatchdog {
     pub fn start(cluster: Arc<Cluster>, stage: &'static str, topics: Vec<String>) -> Self {
         let alarm = Arc::default();
         let weak = Arc::downgrade(&alarm);

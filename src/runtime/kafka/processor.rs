@@ -16,9 +16,9 @@ use super::transaction::Transaction;
 use super::worker::{Stage, Start};
 use crate::events::JournalEntry;
 use crate::processors::{Effect, Verdict};
-use crate::runtime::engine::Pending;
+use crate::runtime::engine::WriteTransaction;
 use crate::runtime::journal::Recorded;
-use crate::runtime::sequencer::{Sealed, refused_entry, seed_warning};
+use crate::runtime::sequencer::{EncodedEntry, refused_entry, seed_warning};
 use crate::runtime::store::Position;
 use crate::runtime::{Error, Result, injected, projection_version};
 
@@ -26,7 +26,7 @@ pub struct Processor {
     replica: Arc<Replica>,
     /// For each partition that it has, the offset that the engine must have reached before the next
     /// batch. Applying a batch to anything less would skip events.
-    floors: BTreeMap<u32, u64>,
+    required_offsets: BTreeMap<u32, u64>,
     /// Each gives the marks to journal, if its partition is being upgraded.
     restorers: BTreeMap<u32, JoinHandle<Result<Vec<JournalEntry>>>>,
     /// The partitions whose offset the group lacks or has from another version, with their marks.
@@ -43,8 +43,8 @@ struct Noteworthy {
 
 impl Processor {
     pub fn new(replica: Arc<Replica>) -> Self {
-        let (floors, restorers, unclaimed) = Default::default();
-        Self { replica, floors, restorers, unclaimed }
+        let (required_offsets, restorers, unclaimed) = Default::default();
+        Self { replica, required_offsets, restorers, unclaimed }
     }
 
     /// What lies between the store's position and the group's is replayed in silence, beside the
@@ -56,7 +56,7 @@ impl Processor {
         let target = standing.offset;
         check_not_ahead(partition, stored.unwrap_or(0), target)?;
         health.advance(&(cluster.journal(), partition as i32), target);
-        self.floors.insert(partition, target);
+        self.required_offsets.insert(partition, target);
         self.unclaimed.remove(&partition);
         if target > 0 && committed.is_none_or(|it| it.version != Some(projection_version())) {
             self.unclaimed.insert(partition, Vec::new());
@@ -81,19 +81,25 @@ impl Processor {
     }
 
     /// A batch that was aborted took with it all that the engine held back, which is replayed here.
-    fn begin<'a>(&self, replica: &'a Replica, batch: &[OwnedMessage]) -> Result<Pending<'a>> {
+    fn begin<'a>(
+        &self,
+        replica: &'a Replica,
+        batch: &[OwnedMessage],
+    ) -> Result<WriteTransaction<'a>> {
         let partitions = BTreeSet::from_iter(batch.iter().map(|it| it.partition() as u32));
         loop {
-            let (pending, mut behind) = (replica.engine.begin(), None);
-            for (&partition, &floor) in self.floors.iter().filter(|it| partitions.contains(it.0)) {
-                behind = behind
-                    .or((pending.next_offset(partition)? < floor).then_some((partition, floor)));
+            let (changes, mut behind) = (replica.engine.begin(), None);
+            for (&partition, &required_offset) in
+                self.required_offsets.iter().filter(|it| partitions.contains(it.0))
+            {
+                behind = behind.or((changes.next_offset(partition)? < required_offset)
+                    .then_some((partition, required_offset)));
             }
-            let Some((partition, floor)) = behind else {
-                return Ok(pending);
+            let Some((partition, required_offset)) = behind else {
+                return Ok(changes);
             };
-            pending.commit()?;
-            replica.restore(partition, Standing::current(floor))?;
+            changes.commit()?;
+            replica.restore(partition, Standing::current(required_offset))?;
         }
     }
 
@@ -101,12 +107,12 @@ impl Processor {
         &self,
         replica: &'a Replica,
         batch: &[OwnedMessage],
-    ) -> Result<(Pending<'a>, Vec<Noteworthy>)> {
-        let (mut pending, mut noteworthy) = (self.begin(replica, batch)?, Vec::new());
+    ) -> Result<(WriteTransaction<'a>, Vec<Noteworthy>)> {
+        let (mut changes, mut noteworthy) = (self.begin(replica, batch)?, Vec::new());
         for message in batch {
             let cause = position(message);
             let Some((entry, effect)) =
-                pending.apply(cause, message.payload().unwrap_or_default())?
+                changes.apply(cause, message.payload().unwrap_or_default())?
             else {
                 continue;
             };
@@ -118,11 +124,11 @@ impl Processor {
             }
             if effect.verdict != Verdict::Applied || !effect.outputs.is_empty() {
                 let recorded = Recorded::of(&effect);
-                pending.keep_effect(cause, &recorded);
+                changes.keep_effect(cause, &recorded);
                 noteworthy.push(Noteworthy { cause, entry, effect, recorded });
             }
         }
-        Ok((pending, noteworthy))
+        Ok((changes, noteworthy))
     }
 }
 
@@ -153,9 +159,13 @@ impl Stage for Processor {
         }
         if let Some(marks) = self.unclaimed.get(&partition) {
             let writer = transaction.begin()?;
-            marks.iter().try_for_each(|mark| writer.append(&Sealed::of(mark.clone()), None))?;
-            let (journal, position) =
-                (self.replica.cluster.journal(), KeptPosition::at(self.floors[&partition]));
+            marks
+                .iter()
+                .try_for_each(|mark| writer.append(&EncodedEntry::of(mark.clone()), None))?;
+            let (journal, position) = (
+                self.replica.cluster.journal(),
+                KeptPosition::at(self.required_offsets[&partition]),
+            );
             transaction.commit([((&*journal, partition as i32), position)])?;
             self.unclaimed.remove(&partition);
         }
@@ -165,11 +175,11 @@ impl Stage for Processor {
     fn handle(&mut self, batch: &[OwnedMessage], transaction: Transaction) -> Result<()> {
         let replica = self.replica.clone();
         // All the work comes first, so that the transaction is short however slow an event is.
-        let (mut pending, noteworthy) =
+        let (mut changes, noteworthy) =
             replica.engine.surviving_panics(|| self.apply(&replica, batch))?;
         let writer = transaction.begin()?;
-        for (directive, _) in pending.set_aside.drain(..) {
-            writer.append(&Sealed::of(directive), None)?;
+        for (directive, _) in changes.set_aside.drain(..) {
+            writer.append(&EncodedEntry::of(directive), None)?;
         }
         for Noteworthy { cause, entry, effect, recorded } in &noteworthy {
             for (index, (output, (_, json))) in
@@ -188,14 +198,15 @@ impl Stage for Processor {
             }
         }
         if injected::breaks_the_order() {
-            pending.commit().and_then(|()| replica.engine.store.flush())?;
+            changes.commit().and_then(|()| replica.engine.store.flush())?;
             return transaction.commit_after(batch);
         }
         // Kafka first. A crash in between leaves the store behind, which a replay mends; the other
         // order could leave it ahead, with outputs that were never emitted.
         transaction.commit_after(batch)?;
-        self.floors.extend(batch.iter().map(position).map(|it| (it.partition, it.offset + 1)));
-        pending.hold()?;
+        self.required_offsets
+            .extend(batch.iter().map(position).map(|it| (it.partition, it.offset + 1)));
+        changes.defer_flush()?;
         injected::reach(Self::NAME, "stored");
         Ok(())
     }

@@ -80,7 +80,7 @@ impl Replica {
     /// Passes a result on, after noting what it shows to be wrong with the local store.
     pub fn watch<T>(&self, result: Result<T>) -> Result<T> {
         match &result {
-            Err(Error::Outdated { partition }) => self.set_torn(*partition, true)?,
+            Err(Error::Outdated { partition }) => self.set_restoring(*partition, true)?,
             Err(error) if error.is_corruption() => self.directory.mark_damaged(),
             _ => {}
         }
@@ -137,7 +137,7 @@ impl Replica {
     /// Whether a partition's rows are whole, and how far they reach.
     pub fn stored(&self, partition: u32) -> Result<Option<u64>> {
         let view = self.engine.store.snapshot();
-        (!view.is_torn(partition)?).then(|| view.next_offset(partition)).transpose()
+        (!view.is_restoring(partition)?).then(|| view.next_offset(partition)).transpose()
     }
 
     /// Gives the marks that it made, unless it had nothing to do.
@@ -169,9 +169,9 @@ impl Replica {
         );
         let marks = standing.marks(journal)?;
         self.clear(partition)?;
-        self.set_torn(partition, true)?;
+        self.set_restoring(partition, true)?;
         self.rebuild(journal, standing.offset, &marks)?;
-        self.set_torn(partition, false).map(|()| marks)
+        self.set_restoring(partition, false).map(|()| marks)
     }
 
     fn follow(&self, journal: &TopicJournal, target: u64) -> Result<()> {
@@ -207,9 +207,9 @@ impl Replica {
         snapshots::replace(&self.engine.store, &self.cluster, partition, None)
     }
 
-    fn set_torn(&self, partition: u32, is_torn: bool) -> Result<()> {
+    fn set_restoring(&self, partition: u32, is_restoring: bool) -> Result<()> {
         let mut batch = self.engine.store.batch();
-        batch.set_torn(partition, is_torn);
+        batch.set_restoring(partition, is_restoring);
         batch.write()
     }
 
@@ -230,7 +230,7 @@ impl Replica {
             );
             self.engine.forget()?;
             let copied = snapshot.open().and_then(|source| match source.latest() {
-                view if view.is_torn(partition)? => Ok(()),
+                view if view.is_restoring(partition)? => Ok(()),
                 view => snapshots::replace(store, &self.cluster, partition, Some(&view)),
             });
             if let Err(error) = copied {

@@ -18,7 +18,7 @@ use crate::adapters::{self, Piece, Record};
 use crate::events::json::{self, Defaults, Parsed};
 use crate::events::settings::Settings;
 use crate::events::{DeadLetter, Refusal, Timestamp};
-use crate::runtime::sequencer::{Seeder, Sequenced, check_size, seal};
+use crate::runtime::sequencer::{Seeder, Sequenced, check_size, stamp_and_encode};
 use crate::runtime::topology::{Role, TOPOLOGY, Topic};
 use crate::runtime::{Result, Sender};
 
@@ -59,7 +59,12 @@ impl Sequencer {
 
         let Some(pieces) = adapters::read_message(payload, &source, &self.adapters) else {
             let parsed = self.cluster.formats.decode_input(topic, payload, defaults)?;
-            return Ok(vec![self.seal(parsed, (&source, payload, defaults), sender, arrived_at)]);
+            return Ok(vec![self.stamp_and_encode(
+                parsed,
+                (&source, payload, defaults),
+                sender,
+                arrived_at,
+            )]);
         };
         let mut sequenced = Vec::new();
         for piece in pieces {
@@ -69,7 +74,7 @@ impl Sequencer {
                     let parsed = fault
                         .map_or_else(|| check_size(&payload), Err)
                         .and_then(|()| json::parse(&payload, defaults));
-                    sequenced.push(self.seal(
+                    sequenced.push(self.stamp_and_encode(
                         parsed,
                         (&source, &payload, defaults),
                         sender,
@@ -81,21 +86,21 @@ impl Sequencer {
         Ok(sequenced)
     }
 
-    fn seal(
+    fn stamp_and_encode(
         &mut self,
         parsed: Result<Parsed, Refusal>,
         (source, payload, defaults): (&str, &[u8], Defaults),
         sender: Sender,
         arrived_at: Timestamp,
     ) -> Sequenced {
-        let sealed = parsed.and_then(|parsed| {
+        let encoded = parsed.and_then(|parsed| {
             parsed.warnings.into_iter().for_each(|warning| self.warn(source, warning));
-            let sealed = seal(parsed.event, sender, source, arrived_at)?;
-            sealed.warning().into_iter().for_each(|warning| self.warn(source, warning));
-            Ok(sealed)
+            let encoded = stamp_and_encode(parsed.event, sender, source, arrived_at)?;
+            encoded.warning().into_iter().for_each(|warning| self.warn(source, warning));
+            Ok(encoded)
         });
-        match sealed {
-            Ok(sealed) => Sequenced::Entry(sealed.into()),
+        match encoded {
+            Ok(encoded) => Sequenced::Entry(encoded.into()),
             Err(refusal) => Sequenced::Dead(
                 DeadLetter::new(source, payload, refusal, arrived_at).sent_to(defaults),
             ),
@@ -109,7 +114,7 @@ impl Sequencer {
         writer: &Writer,
     ) -> Result<()> {
         self.sequence(input, arrived_at)?.into_iter().try_for_each(|item| match item {
-            Sequenced::Entry(sealed) => (self.seeder.before(&sealed).iter().chain([&*sealed]))
+            Sequenced::Entry(encoded) => (self.seeder.before(&encoded).iter().chain([&*encoded]))
                 .try_for_each(|entry| writer.append(entry, None)),
             Sequenced::Dead(letter) => {
                 let refusal =

@@ -17,7 +17,7 @@ use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::cluster::TIMEOUT;
 use super::membership::{Membership, list};
-use super::orphans::Lookout;
+use super::orphans::AssignmentWatchdog;
 use super::reader::{is_out_of_range, lost_records};
 use super::replica::Replica;
 use super::transaction::{Clients, Transaction};
@@ -194,9 +194,9 @@ impl<S: Stage> Session<S> {
             .context()
             .state
             .lock()
-            .lookout
+            .watchdog
             .as_ref()
-            .is_some_and(Lookout::has_found_orphans)
+            .is_some_and(AssignmentWatchdog::has_found_orphans)
     }
 
     pub fn is_fenced(&self) -> bool {

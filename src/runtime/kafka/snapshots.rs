@@ -146,7 +146,7 @@ pub fn replace(
     source: Option<&View>,
 ) -> Result<()> {
     let mut batch = store.batch();
-    batch.set_torn(partition, true);
+    batch.set_restoring(partition, true);
     batch.set_next_offset(partition, 0);
     for (view, is_new) in [(Some(&store.snapshot()), false), (source, true)] {
         let Some(view) = view else {
@@ -172,6 +172,6 @@ pub fn replace(
         }
     }
     batch.set_next_offset(partition, source.map_or(Ok(0), |it| it.next_offset(partition))?);
-    batch.set_torn(partition, false);
+    batch.set_restoring(partition, false);
     batch.write()
 }

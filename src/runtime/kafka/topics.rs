@@ -13,7 +13,7 @@ use crate::events::{DeadLetter, JournalEntry};
 use crate::processors::Verdict;
 use crate::runtime::journal::{Journal, Recorded, Take, TakeSaid, decode_entry};
 use crate::runtime::refusals::Refusals;
-use crate::runtime::sequencer::Sealed;
+use crate::runtime::sequencer::EncodedEntry;
 use crate::runtime::store::{Family, Position, Store};
 use crate::runtime::topology::{Role, TOPOLOGY};
 use crate::runtime::{Cursor, Error, Result, Stream};
@@ -108,6 +108,6 @@ impl Journal for TopicJournal<'_> {
         let writer = Writer::new(cluster, &cluster.producer_config())?;
         let drain = || writer.drain().map(drop).map_err(Error::kafka("set an event aside"));
         writer.dead_letter(cluster, letter).and_then(|()| drain())?;
-        writer.append(&Sealed::of(directive.clone()), None).and_then(|()| drain())
+        writer.append(&EncodedEntry::of(directive.clone()), None).and_then(|()| drain())
     }
 }

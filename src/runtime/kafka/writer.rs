@@ -11,7 +11,7 @@ use rdkafka::{ClientConfig, ClientContext, Message};
 
 use super::cluster::{Cluster, partition_of};
 use crate::events::{DeadLetter, Event, Output, Timestamp};
-use crate::runtime::sequencer::Sealed;
+use crate::runtime::sequencer::EncodedEntry;
 use crate::runtime::store::Position;
 use crate::runtime::topology::{Role, TOPOLOGY};
 use crate::runtime::{Error, Result};
@@ -70,10 +70,10 @@ impl Writer {
     }
 
     /// With a `ticket`, [`drain`](Self::drain) reports where the entry landed.
-    pub fn append(&self, sealed: &Sealed, ticket: Option<usize>) -> Result<()> {
+    pub fn append(&self, encoded: &EncodedEntry, ticket: Option<usize>) -> Result<()> {
         let record = BaseRecord::with_opaque_to(&self.journal, ticket.unwrap_or(NO_TICKET));
-        let record = record.partition(partition_of(sealed.workspace(), self.partitions) as i32);
-        self.send(record.key(sealed.workspace()).payload(sealed.bytes.as_slice()))
+        let record = record.partition(partition_of(encoded.workspace(), self.partitions) as i32);
+        self.send(record.key(encoded.workspace()).payload(encoded.bytes.as_slice()))
     }
 
     pub fn output(

@@ -47,7 +47,7 @@ pub fn assess(call: &Call) -> Answer {
         if is_over || assessment["action"] != "pending" {
             return Ok(assessment.to_string());
         }
-        call.api.desk.as_ref().map(|desk| desk.lock().turn(&*call.api.log)).transpose()?;
+        call.api.timers.as_ref().map(|timers| timers.lock().poll(&*call.api.log)).transpose()?;
         std::thread::sleep(WAIT_STEP);
     }
 }

@@ -13,9 +13,9 @@ use crate::processors::query::View;
 pub const ROWS_SHOWN: usize = 8;
 
 #[derive(Default)]
-pub struct Page(pub String);
+pub struct Sections(pub String);
 
-impl Page {
+impl Sections {
     /// A heading with a paragraph for each line, or nothing if there are none.
     pub fn section(&mut self, heading: &str, lines: impl IntoIterator<Item = String>) {
         let width = terminal::width().unwrap_or(usize::MAX / 2);
@@ -75,5 +75,5 @@ pub fn entries(list: &Value) -> &[Value] {
 }
 
 pub fn texts(list: &Value) -> impl Iterator<Item = String> {
-    entries(list).iter().map(super::feed::text)
+    entries(list).iter().map(super::event_format::text)
 }

@@ -16,8 +16,8 @@ const PATIENCE: Duration = Duration::from_millis(250);
 const LIST_LIFE: Duration = Duration::from_secs(5);
 const REPLIES_A_BATCH: usize = 1000;
 
-/// Does a little at each [`turn`](Self::turn), so that its caller decides when to stop.
-pub struct Desk {
+/// Does a little at each [`poll`](Self::poll), so that its caller decides when to stop.
+pub struct TimerService {
     analyst: Option<Arc<Analyst>>,
     queue: VecDeque<AnalysisRequest>,
     listed_at: Instant,
@@ -33,7 +33,7 @@ pub struct Desk {
     unsent: Vec<Event>,
 }
 
-impl Desk {
+impl TimerService {
     /// With no analyst, it only keeps the deadlines.
     pub fn new(analyst: Option<Arc<Analyst>>) -> Self {
         Self {
@@ -57,7 +57,7 @@ impl Desk {
 
     /// Starts calls, waits a moment for one to end, and submits the replies that are ready. `None`
     /// means that there is nothing to do just now.
-    pub fn turn(&mut self, log: &dyn Log) -> Result<Option<Receipt>> {
+    pub fn poll(&mut self, log: &dyn Log) -> Result<Option<Receipt>> {
         if self.queue.is_empty() || self.listed_at.elapsed() > LIST_LIFE {
             self.list(log.waiting()?);
             self.tick(log.deadlines()?);

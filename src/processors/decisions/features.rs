@@ -50,15 +50,15 @@ const ROLE_WORDS: [(&str, &[&str]); 6] = [
 ];
 
 #[derive(Default)]
-pub struct Held {
+pub struct Features {
     pub evidence: Vec<Evidence>,
     /// What a label for the decision would be a precedent of.
     pub subjects: Vec<Subject>,
 }
 
-impl Held {
+impl Features {
     pub fn about(repo: &mut Repository, family: Family, context: &DecisionContext) -> Result<Self> {
-        let mut held = Self::default();
+        let mut features = Self::default();
         let issue = context
             .issue_id
             .as_ref()
@@ -68,10 +68,14 @@ impl Held {
         let failures = issue.as_ref().map_or(0.0, |it| it.attempts.counts.failures as f64);
         match family {
             Family::TaskComplexity => {
-                let brief = issue.and_then(|it| it.brief);
-                held.add("issue", "issue_complexity", brief.as_ref().map_or(0.0, |it| it.overall));
-                held.add("issue", "earlier_attempts_failed", failures / (failures + 1.0));
-                let likely = brief
+                let summary = issue.and_then(|it| it.summary);
+                features.add(
+                    "issue",
+                    "issue_complexity",
+                    summary.as_ref().map_or(0.0, |it| it.overall),
+                );
+                features.add("issue", "earlier_attempts_failed", failures / (failures + 1.0));
+                let likely = summary
                     .iter()
                     .flat_map(|it| &it.likely_systems)
                     .filter_map(|it| systems::file_path(it));
@@ -80,22 +84,22 @@ impl Held {
                 } else {
                     paths(&context.files)
                 };
-                held.of_the_change(repo, &files)?;
+                features.of_the_change(repo, &files)?;
             }
-            Family::FailureRelated => held.of_the_failure(repo, context)?,
+            Family::FailureRelated => features.of_the_failure(repo, context)?,
             Family::RepairAction => {
                 let rounds = context
                     .repair_rounds
                     .zip(context.max_repair_rounds)
                     .filter(|&(_, most)| most > 0);
-                held.add(
+                features.add(
                     "context",
                     "repair_rounds_used",
                     rounds.map_or(0.0, |(used, most)| f64::from(used) / f64::from(most)),
                 );
                 if let (Some(id), Some(issue)) = (&context.issue_id, issue) {
                     let forecast = Forecast::of(repo, id, &Default::default())?;
-                    held.flag(
+                    features.flag(
                         "issue",
                         "same_error_twice",
                         issue.attempts.by_persona.keys().any(|it| forecast.is_stuck(it)),
@@ -103,11 +107,15 @@ impl Held {
                 }
             }
             Family::CompletionConfidence => {
-                held.add("issue", "earlier_attempts_failed", failures / (failures + 1.0));
+                features.add("issue", "earlier_attempts_failed", failures / (failures + 1.0));
                 if let Some(id) = &context.issue_id {
-                    held.flag("findings", PROTECTED_FINDINGS, findings::is_a_concern(repo, id)?);
+                    features.flag(
+                        "findings",
+                        PROTECTED_FINDINGS,
+                        findings::is_a_concern(repo, id)?,
+                    );
                 }
-                held.of_the_tests(repo, &paths(&context.files))?;
+                features.of_the_tests(repo, &paths(&context.files))?;
             }
             Family::FindingAttention => {
                 let stored = context
@@ -116,7 +124,7 @@ impl Held {
                     .map(|id| findings::finding(repo, id))
                     .transpose()?
                     .flatten();
-                held.of_the_finding(repo, context, stored.as_ref())?;
+                features.of_the_finding(repo, context, stored.as_ref())?;
             }
             Family::ArchitectureFallback => {
                 let path = context.file_path.as_deref().unwrap_or_default().to_lowercase();
@@ -126,7 +134,7 @@ impl Held {
                     .collect();
                 for (feature, hints) in ROLE_WORDS {
                     // A name is weaker evidence than a classifier's hint.
-                    held.add(
+                    features.add(
                         "path",
                         feature,
                         if hints.iter().any(|hint| words.contains(hint)) { 0.7 } else { 0.0 },
@@ -134,7 +142,7 @@ impl Held {
                 }
             }
         }
-        Ok(held)
+        Ok(features)
     }
 
     fn add(&mut self, source: &str, feature: &str, value: f64) {

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use anyhow::{Context as _, Result};
 use indicatif::HumanCount;
 
-use super::feed::Feed;
+use super::event_format::Feed;
 use super::intake::COMMAND;
 use super::terminal;
 use crate::events::{Action, Output};
@@ -18,7 +18,7 @@ const REFUSALS_SHOWN: u64 = 1000;
 const ADVICE_SHOWN: usize = 12;
 
 #[derive(Default)]
-pub struct Report {
+pub struct IngestSummary {
     /// `None` with `--json`.
     feed: Option<Feed>,
     pub accepted: u64,
@@ -40,7 +40,7 @@ pub struct Report {
     pub is_of_the_past: bool,
 }
 
-impl Report {
+impl IngestSummary {
     pub fn new(json: bool) -> Self {
         Self { feed: (!json).then(Feed::new), ..Self::default() }
     }

@@ -2,13 +2,13 @@
 
 use super::explanation;
 use super::issue::{Issue, LatestItem};
-use super::plan::Outlook;
+use super::plan::Planner;
 use crate::events::{Assessment, WorkItem};
 use crate::processors::Repository;
 use crate::processors::forecast::{Ability, Forecast};
 use crate::processors::projections::Result;
 
-pub struct Dossier {
+pub struct IssueContext {
     pub item: WorkItem,
     pub assessment: Assessment,
     /// Who should try next, if any persona is known.
@@ -19,7 +19,7 @@ pub struct Dossier {
     pub budget_usd: f64,
 }
 
-impl Dossier {
+impl IssueContext {
     /// `None` if the issue has no work item.
     pub fn of(repo: &mut Repository, issue_id: &str) -> Result<Option<Self>> {
         let key = (repo.name, issue_id);
@@ -28,14 +28,14 @@ impl Dossier {
         let (
             Some(assessment),
             Some(LatestItem(item)),
-            Some(Issue { brief: Some(brief), attempts, .. }),
+            Some(Issue { summary: Some(summary), attempts, .. }),
         ) = (assessment, repo.state.get(key)?, repo.state.get(key)?)
         else {
             return Ok(None);
         };
-        let forecast = Forecast::of(repo, issue_id, &brief.traits)?;
-        let outlook = Outlook::of(repo, &brief.terms, &attempts, &forecast)?;
-        let plan = outlook.plan([repo.name, issue_id], &repo.settings.plan);
+        let forecast = Forecast::of(repo, issue_id, &summary.traits)?;
+        let planner = Planner::of(repo, &summary.constraints, &attempts, &forecast)?;
+        let plan = planner.plan([repo.name, issue_id], &repo.settings.plan);
         let next = plan.steps.into_iter().next();
         let strangers = || forecast.odds("", &Ability::default(), 0.0, repo).chance;
         Ok(Some(Self {
@@ -43,7 +43,7 @@ impl Dossier {
             assessment,
             chance: next.as_ref().map_or_else(strangers, |it| it.success_probability),
             persona: next.map(|it| it.persona),
-            budget_usd: (outlook.budget_usd - outlook.spent_usd).max(0.0),
+            budget_usd: (planner.budget_usd - planner.spent_usd).max(0.0),
         }))
     }
 

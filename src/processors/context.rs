@@ -6,7 +6,7 @@ use crate::events::settings::Settings;
 use crate::events::{Header, Origin, Output, Timestamp, UNFITTED, derived_id};
 
 /// Everything that a processor may see and do while it handles one event.
-pub struct Step<'a> {
+pub struct Context<'a> {
     pub state: Projections<'a>,
     pub settings: &'a Settings,
     pub calibration_id: &'a str,
@@ -16,23 +16,23 @@ pub struct Step<'a> {
     /// The event's own time.
     pub time: Timestamp,
     /// The time from which ages are measured: no outcome so far is after it.
-    pub now: Timestamp,
+    pub stream_time: Timestamp,
     /// When the sequencer received the event. Deadlines run from it, and no output may show it.
     pub arrived_at: Timestamp,
     /// How many events the workspace had before this one.
-    pub place: u64,
+    pub sequence: u64,
     /// Whether an earlier version took this event. No rule may then refuse it.
     pub was_taken: bool,
     header: Header<'a>,
     /// What has been emitted so far.
     pub outputs: Vec<Output>,
     /// How many moments the event has added to timelines.
-    pub moments: u64,
+    pub timeline_entries: u64,
     /// `None` unless the event is being replayed to learn from it.
     pub observations: Option<Vec<Observation>>,
 }
 
-impl<'a> Step<'a> {
+impl<'a> Context<'a> {
     pub fn new(
         state: Projections<'a>,
         admitted: &'a Admitted,
@@ -51,18 +51,18 @@ impl<'a> Step<'a> {
             event_id,
             repo,
             time,
-            now: admitted.clock.max(time),
+            stream_time: admitted.stream_time.max(time),
             arrived_at,
             header,
-            place: admitted.place,
+            sequence: admitted.sequence,
             outputs: Vec::new(),
-            moments: 0,
+            timeline_entries: 0,
         }
     }
 
     /// The event's repository.
     pub fn repository(&mut self) -> Repository<'_> {
-        Repository::new(self.state.reborrow(), self.repo, self.settings, self.now)
+        Repository::new(self.state.reborrow(), self.repo, self.settings, self.stream_time)
     }
 
     /// The output that was emitted last.
@@ -77,7 +77,7 @@ impl<'a> Step<'a> {
             id: derived_id(&[
                 self.header.workspace.as_bytes(),
                 self.event_id.as_bytes(),
-                &self.place.to_le_bytes(),
+                &self.sequence.to_le_bytes(),
                 &(self.outputs.len() as u64).to_le_bytes(),
             ]),
             cause: self.event_id.to_owned(),

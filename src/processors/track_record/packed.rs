@@ -7,29 +7,29 @@ use serde::{Deserialize, Serialize};
 
 use super::bucket::Bucket;
 use super::specialization::Specialization;
-use super::timeline::Observation;
-use super::{Pair, Persona};
+use super::timeline::TimedResult;
+use super::{Persona, StatisticsKey};
 use crate::events::Timestamp;
 use crate::events::settings::TrackRecord;
 use crate::processors::projections::{Key, Projections, Result, Row};
 use crate::statistics::{Change, Counts};
 
 /// A full shelf is about one block of the store, which a read would unpack for a single persona too.
-const PERSONAS_A_SHELF: u64 = 16;
+const PERSONAS_A_ROW: u64 = 16;
 
 /// By repository, system and shelf number: a bucket per persona and task type, in order and none empty.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Shelf(Vec<Bucket>);
+struct PackedBuckets(Vec<Bucket>);
 
-impl Row for Shelf {
+impl Row for PackedBuckets {
     const TABLE: &str = "experience";
 }
 
-fn key((repo, system, _): Pair, persona: u64) -> impl Key {
-    (repo, system, persona / PERSONAS_A_SHELF)
+fn key((repo, system, _): StatisticsKey, persona: u64) -> impl Key {
+    (repo, system, persona / PERSONAS_A_ROW)
 }
 
-impl Shelf {
+impl PackedBuckets {
     fn of(&self, persona: u64) -> std::ops::Range<usize> {
         let start = self.0.partition_point(|it| it.persona < persona);
         start..start + self.0[start..].iter().take_while(|it| it.persona == persona).count()
@@ -43,19 +43,19 @@ pub fn counts(buckets: &[Bucket]) -> Counts {
 /// Counts an attempt of the persona with this number, or takes it back.
 pub fn change(
     state: &mut Projections,
-    (pair, persona, task_type): (Pair, u64, &Option<String>),
-    (change, observation): (Change, Observation),
+    (statistics_key, persona, task_type): (StatisticsKey, u64, &Option<String>),
+    (change, result): (Change, TimedResult),
     half_life_days: f64,
 ) -> Result<()> {
-    state.revise(key(pair, persona), |state, Shelf(buckets)| {
+    state.revise(key(statistics_key, persona), |state, PackedBuckets(buckets)| {
         let found =
             buckets.binary_search_by(|it| (it.persona, &it.task_type).cmp(&(persona, task_type)));
         let index = found.unwrap_or_else(|index| {
             buckets.insert(index, Bucket::new(persona, task_type.clone(), half_life_days));
             index
         });
-        buckets[index].refresh(state, pair, half_life_days)?;
-        buckets[index].change(state, pair, change, observation)?;
+        buckets[index].refresh(state, statistics_key, half_life_days)?;
+        buckets[index].change(state, statistics_key, change, result)?;
         if buckets[index].counts.total() == 0 {
             buckets.remove(index);
         }
@@ -63,10 +63,10 @@ pub fn change(
     })
 }
 
-/// All the results at `pair`, and the scores of the buckets that are `wanted`.
+/// All the results at `statistics_key`, and the scores of the buckets that are `wanted`.
 pub fn scores(
     state: &mut Projections,
-    (pair, persona): (Pair, &Persona),
+    (statistics_key, persona): (StatisticsKey, &Persona),
     now: Timestamp,
     rules: &TrackRecord,
     wanted: impl Fn(&Bucket) -> bool,
@@ -74,23 +74,23 @@ pub fn scores(
     let Some(persona) = persona.number else {
         return Ok(Default::default());
     };
-    let at_hand = |shelf: &Shelf| {
-        let buckets = &shelf.0[shelf.of(persona)];
+    let at_hand = |packed: &PackedBuckets| {
+        let buckets = &packed.0[packed.of(persona)];
         let scores = (buckets.iter().filter(|it| wanted(it)))
             .map(|bucket| Some(Specialization::of(bucket, bucket.weights(now, rules)?, rules)));
         Some((counts(buckets), scores.collect::<Option<_>>()?))
     };
     if let Some(found) =
-        state.read(key(pair, persona), at_hand)?.unwrap_or(Some(Default::default()))
+        state.read(key(statistics_key, persona), at_hand)?.unwrap_or(Some(Default::default()))
     {
         return Ok(found);
     }
     let mut found = (Counts::default(), Vec::new());
-    state.revise(key(pair, persona), |state, shelf: &mut Shelf| {
-        let own = shelf.of(persona);
-        found.0 = counts(&shelf.0[own.clone()]);
-        for bucket in shelf.0[own].iter_mut().filter(|it| wanted(it)) {
-            let weights = bucket.read_weights(state, pair, now, rules)?;
+    state.revise(key(statistics_key, persona), |state, packed: &mut PackedBuckets| {
+        let own = packed.of(persona);
+        found.0 = counts(&packed.0[own.clone()]);
+        for bucket in packed.0[own].iter_mut().filter(|it| wanted(it)) {
+            let weights = bucket.read_weights(state, statistics_key, now, rules)?;
             found.1.push(Specialization::of(bucket, weights, rules));
         }
         Ok(true)
@@ -98,12 +98,13 @@ pub fn scores(
     Ok(found)
 }
 
-/// Whether a persona has any result at `pair`.
-pub fn has_results(state: &mut Projections, pair: Pair) -> Result<bool> {
-    let Some(persona) = super::persona(state, pair.2)?.number else {
+/// Whether a persona has any result at `statistics_key`.
+pub fn has_results(state: &mut Projections, statistics_key: StatisticsKey) -> Result<bool> {
+    let Some(persona) = super::persona(state, statistics_key.2)?.number else {
         return Ok(false);
     };
-    Ok(state.read(key(pair, persona), |it: &Shelf| !it.of(persona).is_empty())? == Some(true))
+    Ok(state.read(key(statistics_key, persona), |it: &PackedBuckets| !it.of(persona).is_empty())?
+        == Some(true))
 }
 
 /// Whose record it is, and on what.
@@ -115,7 +116,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub fn pair(&self) -> Pair<'_> {
+    pub fn statistics_key(&self) -> StatisticsKey<'_> {
         (&self.repo, &self.system, &self.persona)
     }
 }
@@ -125,7 +126,7 @@ pub fn scan(state: &mut Projections, prefix: impl Key) -> Result<Vec<(Subject, V
     let personas = state.scan::<Persona>((), usize::MAX)?;
     let numbered = personas.iter().filter_map(|it| Some((it.row.number?, it.key().text())));
     let (names, mut all) = (std::collections::BTreeMap::from_iter(numbered), Vec::new());
-    for found in state.scan::<Shelf>(prefix, usize::MAX)? {
+    for found in state.scan::<PackedBuckets>(prefix, usize::MAX)? {
         let mut key = found.key();
         let (repo, system) = (key.text(), key.text());
         for buckets in found.row.0.chunk_by(|a, b| a.persona == b.persona) {
@@ -134,6 +135,6 @@ pub fn scan(state: &mut Projections, prefix: impl Key) -> Result<Vec<(Subject, V
             all.push((subject, buckets.to_vec()));
         }
     }
-    all.sort_by(|(a, _), (b, _)| a.pair().cmp(&b.pair()));
+    all.sort_by(|(a, _), (b, _)| a.statistics_key().cmp(&b.statistics_key()));
     Ok(all)
 }

@@ -10,7 +10,7 @@ use crate::events::{Event, Refusal, limits};
 /// So that an input with endless oddities takes bounded memory.
 const WARNINGS: usize = 100;
 
-pub struct Harvest<'a> {
+pub struct Collector<'a> {
     pub options: &'a Options,
     /// The place being read, such as `issues.json:12`.
     pub source: String,
@@ -22,7 +22,7 @@ pub struct Harvest<'a> {
     warned: HashSet<String>,
 }
 
-impl<'a> Harvest<'a> {
+impl<'a> Collector<'a> {
     pub fn new(options: &'a Options, source: &str) -> Self {
         Self {
             options,
