@@ -133,6 +133,11 @@ impl WriteTransaction<'_> {
         Projections::new(&mut self.buffer.cache, &self.view, event.header().workspace)
     }
 
+    /// Checks the ids of the events that are about to be processed, all at once.
+    pub fn prefetch<'e>(&mut self, events: impl Iterator<Item = &'e Event>) -> Result<()> {
+        Ok(processors::prefetch_ids(&mut self.buffer.cache, &self.view, events)?)
+    }
+
     /// Takes note of a directive, before the entries that it is about.
     pub fn learn(&mut self, partition: u32, directive: &Event) -> Result<()> {
         if let Event::Upgrade(mark) = directive {
@@ -147,13 +152,13 @@ impl WriteTransaction<'_> {
         if entry.event.is_a_directive() {
             self.learn(partition, &entry.event)?;
         }
-        match self.guarded(entry, |state| upgrades::apply(state, entry)) {
+        match self.guarded(entry, |state| processors::process_entry(state, entry)) {
             Err(Error::Panicked { message, .. }) if self.is_careful => {
                 let index = upgrades::next_index(&mut self.state(&entry.event))?;
                 let directive = upgrade::set_aside(entry, index, &message);
                 self.learn(partition, &directive.event)?;
                 self.set_aside.push((directive, entry.clone()));
-                self.guarded(entry, |state| upgrades::apply(state, entry))
+                self.guarded(entry, |state| processors::process_entry(state, entry))
             }
             effect => effect,
         }
@@ -163,7 +168,7 @@ impl WriteTransaction<'_> {
     /// the observations that recalibration learns from.
     pub fn observe(&mut self, entry: &JournalEntry, precedent: &Precedent) -> Result<Effect> {
         self.guarded(entry, |state| {
-            processors::decide(state, &entry.event, entry.arrived_at, precedent, true)
+            processors::process_as_decided(state, &entry.event, entry.arrived_at, precedent, true)
         })
     }
 
@@ -210,19 +215,27 @@ impl WriteTransaction<'_> {
         }
     }
 
-    /// Applies a journal record, unless the projections reflect it already.
-    pub fn apply(
+    /// Decodes the journal records that the projections do not reflect yet, for [`apply`](Self::apply).
+    pub fn prepare<'r>(
         &mut self,
-        position: Position,
-        bytes: &[u8],
-    ) -> Result<Option<(JournalEntry, Effect)>> {
-        if position.offset < self.next_offset(position.partition)? {
-            return Ok(None);
+        records: impl IntoIterator<Item = (Position, &'r [u8])>,
+    ) -> Result<Vec<(Position, JournalEntry)>> {
+        let (mut entries, mut last_offsets) = (Vec::new(), BTreeMap::new());
+        for (position, bytes) in records {
+            // A consumer that is moved back in the middle of a batch gives some records twice.
+            let is_new = last_offsets.get(&position.partition) < Some(&position.offset);
+            if is_new && position.offset >= self.next_offset(position.partition)? {
+                last_offsets.insert(position.partition, position.offset);
+                entries.push((position, decode_entry(position, bytes)?));
+            }
         }
-        let entry = decode_entry(position, bytes)?;
-        let effect = self.process(position.partition, &entry)?;
-        self.advance(position, &entry)?;
-        Ok(Some((entry, effect)))
+        self.prefetch(entries.iter().map(|(_, entry)| &entry.event)).map(|()| entries)
+    }
+
+    /// Processes the next entry of the journal, and moves past it.
+    pub fn apply(&mut self, position: Position, entry: &JournalEntry) -> Result<Effect> {
+        let effect = self.process(position.partition, entry)?;
+        self.advance(position, entry).map(|()| effect)
     }
 
     /// Writes the projections together with the positions that they reflect.
@@ -233,8 +246,8 @@ impl WriteTransaction<'_> {
     fn write(&mut self) -> Result<()> {
         let WriteBuffer { cache, effects, next_offsets, .. } = &mut *self.buffer;
         cache.write_changes(|key, value| match value {
-            Some(value) => self.batch.put(Family::Projections, key, value),
-            None => self.batch.delete(Family::Projections, key),
+            Some(value) => self.batch.put(Family::of_row(key), key, value),
+            None => self.batch.delete(Family::of_row(key), key),
         });
         for (position, bytes) in effects.drain(..) {
             self.batch.put(Family::Effects, &position.key(), &bytes);

@@ -85,13 +85,13 @@ impl Rebuild<'_> {
                 "a batch that failed took the catching up with it".into(),
             ));
         }
-        for (position, record) in batch.drain(..) {
-            if let Some((_, effect)) = transaction.apply(position, &record)?
-                && self.keeps_effects
-            {
+        for (position, entry) in transaction.prepare(batch.iter().map(|it| (it.0, &*it.1)))? {
+            let effect = transaction.apply(position, &entry)?;
+            if self.keeps_effects {
                 transaction.keep_effect(position, &Recorded::of(&effect));
             }
         }
+        batch.clear();
         for (directive, entry) in std::mem::take(&mut transaction.set_aside) {
             let Event::SetAside(decision) = &directive.event else {
                 unreachable!("an entry is set aside by that event");

@@ -5,12 +5,12 @@ use std::cmp::Ordering;
 
 use super::config::Storage;
 use super::engine::Engine;
-use super::journal::{Journal, Recorded};
-use super::store::{Family, View};
+use super::journal::{Journal, Recorded, decode_entry};
+use super::store::View;
 use super::{Progress, Result, Verification, batch_is_full};
 use crate::events::{Event, JournalEntry};
-use crate::processors::projections::{Cache, Entries, KeyParts, Projections};
-use crate::processors::upgrades;
+use crate::processors::projections::{Cache, Projections, workspace_of};
+use crate::processors::{topology, upgrades};
 use crate::text::shorten;
 
 const EXAMPLES_KEPT: usize = 10;
@@ -56,9 +56,8 @@ impl<'a> Replay<'a> {
             let mut transaction = batch.take().unwrap_or_else(|| self.engine.begin());
             self.result.events += 1;
             self.result.outputs += said.outputs.len() as u64;
-            if let Some((_, effect)) =
-                transaction.apply(position, record)?.filter(|it| !it.1.is_past)
-            {
+            let effect = transaction.apply(position, &decode_entry(position, record)?)?;
+            if !effect.is_past {
                 let replayed = Recorded::of(&effect);
                 if replayed.outputs != said.outputs {
                     self.result.note(format!("the output of {position} differs from the replay's"));
@@ -80,18 +79,20 @@ impl<'a> Replay<'a> {
 
     pub fn finish(mut self) -> Result<Verification> {
         let replayed = self.engine.store.latest();
-        let [live, replayed] =
-            [self.live, &replayed].map(|it| it.entries(Family::Projections, &[]));
-        self.result.compare_rows(live, replayed)?;
+        self.result.compare_rows([self.live, &replayed])?;
         Ok(self.result)
     }
 }
 
-fn describe_row(key: &[u8]) -> String {
-    let mut parts = KeyParts(key);
-    let (workspace, table) = (parts.text(), parts.text());
-    let rest = String::from_utf8_lossy(parts.0).replace('\0', " ");
-    format!("the row {:?} of {table} in the workspace {workspace:?}", shorten(rest.trim(), 100))
+fn describe_row(view: &View, key: &[u8]) -> String {
+    let (workspace, _) = workspace_of(key).unwrap_or_default();
+    let table = topology::tables().find(|it| key.first() == Some(&it.id));
+    let cache = &mut Cache::new(0);
+    let parts =
+        table.and_then(|it| Projections::new(cache, view, &workspace).decode_key(it, key).ok());
+    let parts = Vec::from_iter(parts.iter().flatten().map(ToString::to_string)).join(" ");
+    let table = table.map_or("no known table", |it| it.name);
+    format!("the row {:?} of {table} in the workspace {workspace:?}", shorten(&parts, 100))
 }
 
 impl Verification {
@@ -103,7 +104,8 @@ impl Verification {
     }
 
     /// Notes each difference between the live and the replayed rows, and counts the replayed.
-    fn compare_rows(&mut self, mut live: Entries, mut replayed: Entries) -> Result<()> {
+    fn compare_rows(&mut self, views: [&View; 2]) -> Result<()> {
+        let [mut live, mut replayed] = views.map(View::rows);
         let (mut left, mut right) = (live.next().transpose()?, replayed.next().transpose()?);
         loop {
             let order = match (&left, &right) {
@@ -120,7 +122,10 @@ impl Verification {
                 }
             };
             if let Some(((key, _), fault)) = fault {
-                self.note(format!("{} {fault}", describe_row(key)));
+                self.note(format!(
+                    "{} {fault}",
+                    describe_row(views[usize::from(order.is_gt())], key)
+                ));
             }
             if order.is_le() {
                 left = live.next().transpose()?;

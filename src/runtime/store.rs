@@ -13,10 +13,10 @@ use tempfile::TempDir;
 
 use super::config::Storage;
 use super::{Error, Result, private};
-use crate::processors::projections::{Direction, Entries, Source, StoreError};
+use crate::processors::projections::{Direction, Entries, Source, StoreError, Usage};
 
 /// Large enough that a hot row is rewritten many times before it reaches the disk once.
-const PROJECTIONS_BUFFER_BYTES: usize = 32 << 20;
+const AGGREGATES_BUFFER_BYTES: usize = 32 << 20;
 /// The other families only append.
 const APPEND_BUFFER_BYTES: usize = 8 << 20;
 
@@ -25,8 +25,10 @@ const APPEND_BUFFER_BYTES: usize = 8 << 20;
 pub enum Family {
     /// How far the other families reach.
     Positions,
-    /// The processors' rows.
-    Projections,
+    /// The processors' rows, in a family for each way of using a table.
+    Rows(Usage),
+    /// Where format 1 kept the processors' rows, in the record itself.
+    FormerProjections,
     /// By [`Position`]: what each event emitted, and its verdict unless it was simply applied.
     Effects,
     /// By [`Position`].
@@ -36,10 +38,19 @@ pub enum Family {
 }
 
 impl Family {
+    /// That of a processor's row.
+    pub fn of_row(key: &[u8]) -> Self {
+        Self::Rows(Usage::of(key))
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Positions => rocksdb::DEFAULT_COLUMN_FAMILY_NAME,
-            Self::Projections => "projections",
+            Self::Rows(Usage::Aggregates) => "aggregates",
+            Self::Rows(Usage::History) => "history",
+            Self::Rows(Usage::Digests) => "digests",
+            Self::Rows(Usage::Deadlines) => "deadlines",
+            Self::FormerProjections => "projections",
             Self::Effects => "effects",
             Self::Journal => "journal",
             Self::DeadLetters => "dead-letters",
@@ -62,7 +73,14 @@ impl Layout {
         use Family::*;
         match self {
             Self::Record => &[Positions, Effects, Journal, DeadLetters],
-            Self::Projections => &[Positions, Projections, Effects],
+            Self::Projections => &[
+                Positions,
+                Rows(Usage::Aggregates),
+                Rows(Usage::History),
+                Rows(Usage::Digests),
+                Rows(Usage::Deadlines),
+                Effects,
+            ],
         }
     }
 }
@@ -146,7 +164,7 @@ impl Store {
                 options.create_missing_column_families(true);
                 options.set_max_open_files(256);
                 // RocksDB writes only with every family open, and format 1 kept its projections in the record.
-                let former = Some(&Family::Projections)
+                let former = Some(&Family::FormerProjections)
                     .filter(|it| layout == Layout::Record && is_present(it));
                 DB::open_cf_descriptors(
                     &options,
@@ -241,9 +259,14 @@ fn family_options(family: Family, cache: &rocksdb::Cache) -> Options {
     let mut options = Options::default();
     options.set_write_buffer_size(APPEND_BUFFER_BYTES);
     options.set_compression_type(DBCompressionType::Lz4);
-    if family == Family::Projections {
-        options.set_write_buffer_size(PROJECTIONS_BUFFER_BYTES);
-        // Most reads that reach the store are for an event id that is not there.
+    if let Family::Rows(usage) = family {
+        match usage {
+            Usage::Aggregates => options.set_write_buffer_size(AGGREGATES_BUFFER_BYTES),
+            // Digests look random, so they do not compress.
+            Usage::Digests => options.set_compression_type(DBCompressionType::None),
+            Usage::History | Usage::Deadlines => {}
+        }
+        // Most reads that reach the store are for a row that is not there.
         blocks.set_bloom_filter(10.0, false);
         options.set_memtable_whole_key_filtering(true);
         options.set_memtable_prefix_bloom_ratio(0.02);
@@ -319,6 +342,11 @@ impl View<'_> {
         self.iterate(family, options, IteratorMode::From(start, rocksdb::Direction::Forward))
     }
 
+    /// All of the processors' rows, in the order of their keys.
+    pub fn rows(&self) -> Entries<'_> {
+        Box::new(Usage::ALL.into_iter().flat_map(|it| self.entries(Family::Rows(it), &[])))
+    }
+
     /// The offset after the last one in a family that is keyed by [`Position`].
     pub fn end(&self, family: Family) -> Result<u64> {
         let last =
@@ -357,14 +385,20 @@ impl View<'_> {
 
 impl Source for View<'_> {
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StoreError> {
-        self.value(Family::Projections, key)
+        self.value(Family::of_row(key), key)
+    }
+
+    fn contains_each(&self, keys: &[Vec<u8>]) -> Result<Vec<bool>, StoreError> {
+        let family = self.store.family(Family::of_row(keys.first().map_or(&[], |it| it)));
+        let found = self.store.db.batched_multi_get_cf_opt(family, keys, true, &self.options);
+        found.into_iter().map(|it| Ok(it?.is_some())).collect()
     }
 
     fn scan(&self, range: Range<Vec<u8>>, direction: Direction) -> Entries<'_> {
-        let mut options = ReadOptions::default();
+        let (mut options, family) = (ReadOptions::default(), Family::of_row(&range.start));
         options.set_iterate_range(range);
         let mode =
             if direction == Direction::Forward { IteratorMode::Start } else { IteratorMode::End };
-        self.iterate(Family::Projections, options, mode)
+        self.iterate(family, options, mode)
     }
 }

@@ -1,105 +1,249 @@
-//! Keys as bytes that sort like the tuples they stand for.
+//! Typed keys. A table declares its columns, and only values of their types fit its key.
 
 use crate::events::Timestamp;
 
-/// Ends a text part. It sorts before every character, so `a` comes before `a/b`.
-const END: u8 = 0;
-/// Stands for a NUL inside a text part. UTF-8 never uses this byte.
+/// Ends a text. It sorts before every character, so `a` comes before `a/b`.
+pub const END: u8 = 0;
+/// Stands for a NUL inside a text. UTF-8 never uses this byte.
 const NUL: u8 = 0xFF;
 
-/// A key or its first parts: text, numbers, times, or a tuple of keys.
-pub trait Key {
-    /// Appends the key to `bytes`.
-    fn write(&self, bytes: &mut Vec<u8>);
+/// How a column is laid out in a key.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Encoding {
+    Text,
+    /// As the number that the workspace gave the text, which is short but not in the text's order.
+    Interned,
+    Number,
+    /// Any number of texts. It can only be the last column.
+    Segments,
 }
 
-impl Key for str {
-    fn write(&self, bytes: &mut Vec<u8>) {
-        let start = bytes.len();
-        bytes.extend_from_slice(self.as_bytes());
-        if self.as_bytes().contains(&END) {
-            bytes[start..].iter_mut().filter(|it| **it == END).for_each(|it| *it = NUL);
+/// One part of a key, as a caller gives it.
+pub enum Part<'a> {
+    Text(&'a str),
+    Number(u64),
+    Segments(&'a [String]),
+    /// Ends a prefix early.
+    Absent,
+}
+
+/// One part of a key, as it is read back.
+#[derive(Debug)]
+pub enum Decoded {
+    Text(String),
+    Number(u64),
+    Segments(Vec<String>),
+}
+
+impl std::fmt::Display for Decoded {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Text(text) => text.fmt(formatter),
+            Self::Number(number) => number.fmt(formatter),
+            Self::Segments(all) => all.join(" ").fmt(formatter),
         }
-        bytes.push(END);
     }
 }
 
-impl Key for String {
-    fn write(&self, bytes: &mut Vec<u8>) {
-        self.as_str().write(bytes);
+/// One column of a key.
+pub trait Column {
+    type Value: Ord;
+    const ENCODING: Encoding;
+    fn value(decoded: Decoded) -> Option<Self::Value>;
+}
+
+/// What a caller may give for a column whose values are `Self::Owned`.
+pub trait Value {
+    type Owned;
+    fn part(&self) -> Part<'_>;
+}
+
+macro_rules! columns {
+    ($($(#[$doc:meta])* $name:ident: $value:ty, $encoding:ident, $decoded:pat => $read:expr;)*) => {$(
+        $(#[$doc])*
+        pub enum $name {}
+
+        impl super::Column for $name {
+            type Value = $value;
+            const ENCODING: super::Encoding = super::Encoding::$encoding;
+
+            fn value(decoded: Decoded) -> Option<$value> {
+                if let $decoded = decoded { Some($read) } else { None }
+            }
+        }
+    )*};
+}
+
+/// The columns that keys are made of.
+pub mod columns {
+    use super::{Decoded, Timestamp};
+
+    columns! {
+        Text: String, Text, Decoded::Text(it) => it;
+        /// A text that recurs in many keys.
+        Name: String, Interned, Decoded::Text(it) => it;
+        Number: u64, Number, Decoded::Number(it) => it;
+        /// Times before 1970 are refused on the way in, so the sign needs no care.
+        Time: Timestamp, Number, Decoded::Number(it) => Timestamp(it as i64);
+        Segments: Vec<String>, Segments, Decoded::Segments(it) => it;
+    }
+
+    pub type RepoName = Name;
+    pub type PersonaName = Name;
+    pub type SystemId = Name;
+    /// Not interned, since a workspace's issues never stop growing in number.
+    pub type IssueId = Text;
+}
+
+macro_rules! values {
+    ($($type:ty as $owned:ty: $it:ident => $part:expr;)*) => {$(
+        impl Value for $type {
+            type Owned = $owned;
+
+            fn part(&self) -> Part<'_> {
+                let $it = self;
+                $part
+            }
+        }
+    )*};
+}
+
+values! {
+    str as String: it => Part::Text(it);
+    String as String: it => Part::Text(it);
+    u64 as u64: it => Part::Number(*it);
+    Timestamp as Timestamp: it => Part::Number(it.0 as u64);
+    Vec<String> as Vec<String>: it => Part::Segments(it);
+}
+
+impl<V: Value + ?Sized> Value for &V {
+    type Owned = V::Owned;
+
+    fn part(&self) -> Part<'_> {
+        (**self).part()
     }
 }
 
-impl Key for u64 {
-    fn write(&self, bytes: &mut Vec<u8>) {
-        bytes.extend(self.to_be_bytes());
+impl<V: Value> Value for Option<V> {
+    type Owned = V::Owned;
+
+    fn part(&self) -> Part<'_> {
+        self.as_ref().map_or(Part::Absent, V::part)
     }
 }
 
-/// Times before 1970 are refused on the way in, so the sign needs no care.
-impl Key for Timestamp {
-    fn write(&self, bytes: &mut Vec<u8>) {
-        (self.0 as u64).write(bytes);
+/// A tuple of columns.
+pub trait Columns {
+    /// A tuple of their values.
+    type Values: Ord;
+    const ENCODINGS: &[Encoding];
+    fn values(decoded: Vec<Decoded>) -> Option<Self::Values>;
+}
+
+/// Values for the first of the columns `K`: nothing, one value, or a tuple of values.
+pub trait Prefix<K> {
+    fn parts(&self) -> impl Iterator<Item = Part<'_>>;
+}
+
+/// Values for all of the columns `K`.
+pub trait Key<K>: Prefix<K> {}
+
+impl<K> Prefix<K> for () {
+    fn parts(&self) -> impl Iterator<Item = Part<'_>> {
+        std::iter::empty()
     }
 }
 
-impl<K: Key + ?Sized> Key for &K {
-    fn write(&self, bytes: &mut Vec<u8>) {
-        (**self).write(bytes);
+impl Key<()> for () {}
+
+impl Columns for () {
+    type Values = ();
+    const ENCODINGS: &[Encoding] = &[];
+
+    fn values(_: Vec<Decoded>) -> Option<()> {
+        Some(())
     }
 }
 
-/// An absent part writes nothing, which makes a shorter prefix.
-impl<K: Key> Key for Option<K> {
-    fn write(&self, bytes: &mut Vec<u8>) {
-        self.iter().for_each(|key| key.write(bytes));
-    }
-}
+impl<A: Column, V: Value<Owned = A::Value>> Key<(A,)> for V {}
 
-impl Key for () {
-    fn write(&self, _: &mut Vec<u8>) {}
-}
-
-macro_rules! tuple_key {
-    ($($type:ident $index:tt),*) => {
-        impl<$($type: Key),*> Key for ($($type,)*) {
-            fn write(&self, bytes: &mut Vec<u8>) {
-                $(self.$index.write(bytes);)*
+/// Takes the columns with a value each, and then those that a prefix leaves out.
+macro_rules! prefixes {
+    ([$A:ident $V:ident 0] [$($rest:ident)*]) => {
+        impl<$A: Column, $($rest,)* $V: Value<Owned = $A::Value>> Prefix<($A, $($rest,)*)> for $V {
+            fn parts(&self) -> impl Iterator<Item = Part<'_>> {
+                std::iter::once(self.part())
+            }
+        }
+    };
+    ([$($A:ident $V:ident $index:tt)*] [$($rest:ident)*]) => {
+        impl<$($A: Column, $V: Value<Owned = $A::Value>,)* $($rest),*> Prefix<($($A,)* $($rest,)*)>
+            for ($($V,)*)
+        {
+            fn parts(&self) -> impl Iterator<Item = Part<'_>> {
+                [$(self.$index.part()),*].into_iter()
             }
         }
     };
 }
-tuple_key!(A 0, B 1);
-tuple_key!(A 0, B 1, C 2);
-tuple_key!(A 0, B 1, C 2, D 3);
 
-/// Reads a key's parts back, in order.
-pub struct KeyParts<'a>(pub &'a [u8]);
-
-impl KeyParts<'_> {
-    /// The next part, which is text.
-    pub fn text(&mut self) -> String {
-        let mut parts = self.0.splitn(2, |&byte| byte == END);
-        let part = parts.next().unwrap_or_default().iter();
-        self.0 = parts.next().unwrap_or_default();
-        let bytes: Vec<_> = part.map(|&byte| if byte == NUL { END } else { byte }).collect();
-        String::from_utf8_lossy(&bytes).into_owned()
-    }
-
-    /// Passes over some text parts.
-    pub fn skip(self, parts: usize) -> Self {
-        Self(self.0.splitn(parts + 1, |&byte| byte == END).nth(parts).unwrap_or_default())
-    }
-
-    /// The next part, which is a number.
-    pub fn number(&mut self) -> u64 {
-        let (number, rest) = self.0.split_first_chunk().unwrap_or((&[0; 8], &[]));
-        self.0 = rest;
-        u64::from_be_bytes(*number)
-    }
+/// Moves one column at a time from the second list to the first, to reach every prefix.
+macro_rules! tuple {
+    ([$($done:tt)*] []) => {};
+    ([$($done:tt)*] [$A:ident $V:ident $index:tt $($B:ident $W:ident $later:tt)*]) => {
+        prefixes!([$($done)* $A $V $index] [$($B)*]);
+        tuple!([$($done)* $A $V $index] [$($B $W $later)*]);
+    };
 }
 
-/// The first key after every key that starts with `prefix`, which holds at least one text part.
+macro_rules! keys {
+    ($([$($A:ident $V:ident $index:tt)*])*) => {$(
+        tuple!([] [$($A $V $index)*]);
+
+        impl<$($A: Column),*> Columns for ($($A,)*) {
+            type Values = ($($A::Value,)*);
+            const ENCODINGS: &[Encoding] = &[$($A::ENCODING),*];
+
+            fn values(decoded: Vec<Decoded>) -> Option<Self::Values> {
+                let mut decoded = decoded.into_iter();
+                Some(($($A::value(decoded.next()?)?,)*))
+            }
+        }
+
+        impl<$($A: Column, $V: Value<Owned = $A::Value>),*> Key<($($A,)*)> for ($($V,)*)
+        where
+            Self: Prefix<($($A,)*)>,
+        {
+        }
+    )*};
+}
+
+keys! {
+    [A T 0]
+    [A T 0 B U 1]
+    [A T 0 B U 1 C V 2]
+    [A T 0 B U 1 C V 2 D W 3]
+    [A T 0 B U 1 C V 2 D W 3 E X 4]
+    [A T 0 B U 1 C V 2 D W 3 E X 4 F Y 5]
+}
+
+pub fn write_text(bytes: &mut Vec<u8>, text: &str) {
+    let start = bytes.len();
+    bytes.extend_from_slice(text.as_bytes());
+    if text.as_bytes().contains(&END) {
+        bytes[start..].iter_mut().filter(|it| **it == END).for_each(|it| *it = NUL);
+    }
+    bytes.push(END);
+}
+
+/// Takes a text from the front of `bytes`.
+pub fn read_text(bytes: &mut &[u8]) -> Option<String> {
+    let (text, rest) = bytes.split_at(bytes.iter().position(|&it| it == END)?);
+    *bytes = &rest[1..];
+    String::from_utf8(text.iter().map(|&it| if it == NUL { END } else { it }).collect()).ok()
+}
+
+/// The first key after every key that starts with `prefix`.
 pub fn after_prefix(prefix: &[u8]) -> Vec<u8> {
     let kept = prefix.iter().rposition(|&byte| byte < u8::MAX).map_or(0, |last| last + 1);
     let mut bound = prefix[..kept].to_vec();
@@ -107,30 +251,4 @@ pub fn after_prefix(prefix: &[u8]) -> Vec<u8> {
         *last += 1;
     }
     bound
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn bytes(key: impl Key) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        key.write(&mut bytes);
-        bytes
-    }
-
-    #[test]
-    fn parts_cannot_run_together() {
-        assert_ne!(bytes(("a\0b", "c")), bytes(("a", "b\0c")));
-        let key = bytes(("a\0é", 7, "|"));
-        let mut parts = KeyParts(&key);
-        assert_eq!((parts.text(), parts.number(), parts.text()), ("a\0é".into(), 7, "|".into()));
-    }
-
-    #[test]
-    fn a_prefix_covers_its_own_keys_only() {
-        let covered = bytes("src")..after_prefix(&bytes("src"));
-        assert!(covered.contains(&bytes(("src", u64::MAX))));
-        assert!(!covered.contains(&bytes("src/auth")));
-    }
 }

@@ -5,16 +5,28 @@
 
 mod cache;
 mod key;
+mod memory;
+mod names;
+mod table;
+#[cfg(test)]
+mod tests;
+mod writes;
 
 use std::any::Any;
 use std::ops::Range;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use cache::AnyRow;
 pub use cache::Cache;
-use cache::{AnyRow, Slot};
-pub use key::{Key, KeyParts};
+pub use key::{Columns, Decoded, Key, Prefix, columns};
+pub use memory::MemorySource;
+pub use names::NAME_TABLES;
+use names::NewName;
+pub use table::{Table, TableInfo, Usage, workspace_of};
+pub use writes::Tables;
+
+use crate::events::Timestamp;
 
 /// The store failed, or holds something that cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -38,48 +50,32 @@ pub type Entries<'a> = Box<dyn Iterator<Item = Result<(Vec<u8>, Vec<u8>)>> + 'a>
 pub trait Source {
     /// The value at `key`.
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>>;
-    /// The entries in `range`.
+    /// The entries in `range`, which lies within one table.
     fn scan(&self, range: Range<Vec<u8>>, direction: Direction) -> Entries<'_>;
-}
 
-/// The value type of one table.
-pub trait Row: Serialize + DeserializeOwned + Clone + Send + 'static {
-    /// The table's name, as `topology/processors.toml` declares it.
-    const TABLE: &'static str;
-    /// Whether rows stay decoded in memory. Turn it off for rows that are written once and seldom
-    /// read, and for tables that processors scan.
-    const CACHED: bool = true;
-    /// Turn it off for a table that is neither cached nor ever scanned. Its changes are then held
-    /// by hash, which is quicker.
-    const ORDERED: bool = true;
-}
-
-/// A row found by a scan.
-pub struct Found<R> {
-    key: Vec<u8>,
-    pub row: R,
-}
-
-impl<R> Found<R> {
-    /// The row's whole key within its table.
-    pub fn key(&self) -> KeyParts<'_> {
-        KeyParts(&self.key)
+    /// Whether there is a row at each key. The keys are of one table, and in order.
+    fn contains_each(&self, keys: &[Vec<u8>]) -> Result<Vec<bool>> {
+        keys.iter().map(|key| Ok(self.get(key)?.is_some())).collect()
     }
 }
 
-/// One workspace's tables.
+/// A row found by a scan.
+pub struct Found<T: Table> {
+    pub key: <T::Key as Columns>::Values,
+    pub row: T,
+}
+
+/// One workspace's tables, for reading.
 pub struct Projections<'a> {
     cache: &'a mut Cache,
     source: &'a dyn Source,
     workspace: &'a str,
-    /// The key in use. Reusing the buffer keeps a cache hit free of allocation.
-    key: Vec<u8>,
 }
 
 impl<'a> Projections<'a> {
     /// The rows of `source` as changed by `cache`.
     pub fn new(cache: &'a mut Cache, source: &'a dyn Source, workspace: &'a str) -> Self {
-        Self { cache, source, workspace, key: Vec::with_capacity(256) }
+        Self { cache, source, workspace }
     }
 
     /// The same tables, for a shorter while.
@@ -87,128 +83,107 @@ impl<'a> Projections<'a> {
         Projections::new(self.cache, self.source, self.workspace)
     }
 
+    /// The committed rows of every workspace.
+    pub fn source(&self) -> &'a dyn Source {
+        self.source
+    }
+
     /// A copy of the row at `key`.
-    pub fn get<R: Row>(&mut self, key: impl Key) -> Result<Option<R>> {
-        if R::CACHED {
-            return self.read(key, R::clone);
+    pub fn get<T: Table>(&mut self, key: impl Key<T::Key>) -> Result<Option<T>> {
+        if T::INFO.usage == Usage::Aggregates {
+            return self.read(key, T::clone);
         }
-        self.set_key::<R>(key);
-        self.stored::<R>()?.map(|bytes| decode(&bytes)).transpose()
-    }
-
-    /// What `view` makes of the row at `key`, which must be of a cached table.
-    pub fn read<R: Row, T>(
-        &mut self,
-        key: impl Key,
-        view: impl FnOnce(&R) -> T,
-    ) -> Result<Option<T>> {
-        self.set_key::<R>(key);
-        self.with_slot::<R, _>(false, |slot| slot.row.as_mut().map(|row| view(downcast(row))))
-    }
-
-    /// Changes the row at `key` in place, starting from the default if there is none. The table
-    /// must be cached.
-    pub fn update<R: Row + Default, T>(
-        &mut self,
-        key: impl Key,
-        change: impl FnOnce(&mut R) -> T,
-    ) -> Result<T> {
-        self.set_key::<R>(key);
-        self.with_slot::<R, _>(true, |slot| {
-            change(downcast(slot.row.get_or_insert_with(|| Box::new(R::default()))))
-        })
-    }
-
-    /// As [`update`](Self::update), for a change that needs other rows. The row is removed unless
-    /// `change` gives true.
-    pub fn revise<R: Row + Default>(
-        &mut self,
-        key: impl Key,
-        change: impl FnOnce(&mut Self, &mut R) -> Result<bool>,
-    ) -> Result<()> {
-        self.set_key::<R>(key);
-        let index = self.slot_index::<R>()?;
-        let mut row =
-            self.cache.slot(index, false).row.take().unwrap_or_else(|| Box::new(R::default()));
-        let is_kept = change(self, downcast(&mut row))?;
-        self.cache.slot(index, true).row = is_kept.then_some(row);
-        Ok(())
-    }
-
-    /// Removes the row at `key` and hands it over, which spares a copy if it will be put back. The
-    /// table must be cached.
-    pub fn take<R: Row>(&mut self, key: impl Key) -> Result<Option<R>> {
-        self.set_key::<R>(key);
-        self.with_slot::<R, _>(true, |slot| {
-            let row: Box<dyn Any> = slot.row.take()?;
-            Some(*row.downcast().expect("each table has one row type"))
-        })
-    }
-
-    /// Writes the row at `key`.
-    pub fn put<R: Row>(&mut self, key: impl Key, row: R) -> Result<()> {
-        self.set(key, Some(row))
-    }
-
-    /// Removes the row at `key`.
-    pub fn delete<R: Row>(&mut self, key: impl Key) -> Result<()> {
-        self.set::<R>(key, None)
-    }
-
-    /// Writes the row at `key`, or removes it.
-    pub fn set<R: Row>(&mut self, key: impl Key, row: Option<R>) -> Result<()> {
-        self.set_key::<R>(key);
-        if R::CACHED {
-            return self.with_slot::<R, _>(true, |slot| slot.row = row.map(|it| Box::new(it) as _));
+        if !self.set_key(&T::INFO, key.parts(), NewName::Stop)? {
+            return Ok(None);
         }
-        self.cache.change(&self.key, row.map(|it| it.encode()), R::ORDERED);
-        Ok(())
+        self.stored(&T::INFO)?.map(|bytes| decode(&T::INFO, &bytes)).transpose()
     }
 
-    /// The first `limit` rows whose keys start with `prefix`.
-    pub fn scan<R: Row>(&mut self, prefix: impl Key, limit: usize) -> Result<Vec<Found<R>>> {
+    /// What `view` makes of the row at `key`, in a table of aggregates. It spares a copy.
+    pub fn read<T: Table, V>(
+        &mut self,
+        key: impl Key<T::Key>,
+        view: impl FnOnce(&T) -> V,
+    ) -> Result<Option<V>> {
+        if !self.set_key(&T::INFO, key.parts(), NewName::Stop)? {
+            return Ok(None);
+        }
+        let index = self.slot_index::<T>()?;
+        Ok(self.cache.slot(index, false).row.as_mut().map(|row| view(downcast(row))))
+    }
+
+    /// Every row whose key starts with `prefix`, in the order of their keys.
+    pub fn scan<T: Table>(&mut self, prefix: impl Prefix<T::Key>) -> Result<Vec<Found<T>>> {
+        let mut found = self.first::<T>(prefix, usize::MAX)?;
+        found.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(found)
+    }
+
+    /// The first `limit` rows under `prefix`. Any interned name after it is in no useful order.
+    pub fn first<T: Table>(
+        &mut self,
+        prefix: impl Prefix<T::Key>,
+        limit: usize,
+    ) -> Result<Vec<Found<T>>> {
         self.scan_from(prefix, None::<()>, Direction::Forward, limit)
     }
 
-    /// Among the rows whose keys start with `prefix`, the `limit` nearest on one side of the key
-    /// `(prefix, place)`, nearest first. With no place, it starts from the far end.
-    pub fn scan_from<R: Row>(
+    /// The last `limit` rows under `prefix`, the very last first.
+    pub fn last<T: Table>(
         &mut self,
-        prefix: impl Key,
-        place: Option<impl Key>,
-        direction: Direction,
+        prefix: impl Prefix<T::Key>,
         limit: usize,
-    ) -> Result<Vec<Found<R>>> {
-        const { assert!(R::ORDERED) };
-        if R::CACHED {
-            self.cache.spill();
-        }
-        self.set_key::<R>(());
-        let table_length = self.key.len();
-        prefix.write(&mut self.key);
-        let mut range = self.key.clone()..key::after_prefix(&self.key);
-        if let Some(place) = place {
-            place.write(&mut self.key);
-            match direction {
-                Direction::Forward => range.start = key::after_prefix(&self.key),
-                Direction::Backward => range.end = self.key.clone(),
-            }
-        }
-        (self.merged(range, direction, limit)?.into_iter())
-            .map(|(key, value)| {
-                Ok(Found { key: key[table_length..].to_vec(), row: decode(&value)? })
-            })
-            .collect()
+    ) -> Result<Vec<Found<T>>> {
+        self.scan_from(prefix, None::<()>, Direction::Backward, limit)
     }
 
-    /// The distinct first parts of a table's keys, which must be text, found with one seek each.
-    pub fn first_parts<R: Row>(&mut self) -> Result<Vec<String>> {
-        let mut parts = Vec::new();
-        while let Some(found) = self.scan_from::<R>((), parts.last(), Direction::Forward, 1)?.pop()
-        {
-            parts.push(found.key().text());
+    /// Among the rows under `prefix`, the `limit` nearest to one side of those under `start`,
+    /// nearest first. `start` must begin with `prefix`. Without it, the scan starts at the far end.
+    pub fn scan_from<T: Table>(
+        &mut self,
+        prefix: impl Prefix<T::Key>,
+        start: Option<impl Prefix<T::Key>>,
+        direction: Direction,
+        limit: usize,
+    ) -> Result<Vec<Found<T>>> {
+        const { assert!(matches!(T::INFO.usage, Usage::Aggregates | Usage::History)) };
+        if T::INFO.usage == Usage::Aggregates {
+            self.cache.spill();
         }
-        Ok(parts)
+        if !self.set_key(&T::INFO, prefix.parts(), NewName::Stop)? {
+            return Ok(Vec::new());
+        }
+        let mut range = self.cache.key.clone()..key::after_prefix(&self.cache.key);
+        if let Some(start) = start {
+            self.set_key(&T::INFO, start.parts(), NewName::Stop)?;
+            match direction {
+                Direction::Forward => range.start = key::after_prefix(&self.cache.key),
+                Direction::Backward => range.end = self.cache.key.clone(),
+            }
+        }
+        let entries = self.merged(range, direction, limit)?;
+        let found = |(key, value): (Vec<u8>, Vec<u8>)| {
+            let key = T::Key::values(self.decode_key(&T::INFO, &key)?);
+            Ok(Found { key: key.expect("a part for each column"), row: decode(&T::INFO, &value)? })
+        };
+        entries.into_iter().map(found).collect()
+    }
+
+    /// The distinct texts in the first column of a table, in order. Each takes one seek.
+    pub fn first_parts<T: Table>(&mut self) -> Result<Vec<String>> {
+        self.cache.spill();
+        self.set_key(&T::INFO, std::iter::empty(), NewName::Stop)?;
+        let (mut texts, mut range) =
+            (Vec::new(), self.cache.key.clone()..key::after_prefix(&self.cache.key));
+        while let Some((key, _)) = self.merged(range.clone(), Direction::Forward, 1)?.pop()
+            && let Some(Decoded::Text(text)) = self.decode_key(&T::INFO, &key)?.into_iter().next()
+        {
+            self.set_key(&T::INFO, std::iter::once(key::Part::Text(&text)), NewName::Stop)?;
+            range.start = key::after_prefix(&self.cache.key);
+            texts.push(text);
+        }
+        texts.sort();
+        Ok(texts)
     }
 
     /// The stored entries in `range`, with the uncommitted changes laid over them.
@@ -240,66 +215,72 @@ impl<'a> Projections<'a> {
         Ok(entries)
     }
 
-    fn set_key<R: Row>(&mut self, key: impl Key) {
-        self.key.clear();
-        (self.workspace, R::TABLE, key).write(&mut self.key);
-    }
-
-    fn stored<R: Row>(&self) -> Result<Option<Vec<u8>>> {
-        let Cache { changes, unordered, .. } = &self.cache;
-        match if R::ORDERED { changes.get(&self.key) } else { unordered.get(&self.key) } {
+    /// The encoded row at `cache.key`.
+    fn stored(&self, table: &TableInfo) -> Result<Option<Vec<u8>>> {
+        let Cache { key, changes, digests, absent_digests, .. } = &self.cache;
+        match if table.usage == Usage::Digests { digests.get(key) } else { changes.get(key) } {
             Some(changed) => Ok(changed.clone()),
-            None => self.source.get(&self.key),
+            None if table.usage == Usage::Digests && absent_digests.contains(key) => Ok(None),
+            None => self.source.get(key),
         }
     }
 
-    fn with_slot<R: Row, T>(
-        &mut self,
-        will_change: bool,
-        action: impl FnOnce(&mut Slot) -> T,
-    ) -> Result<T> {
-        let index = self.slot_index::<R>()?;
-        Ok(action(self.cache.slot(index, will_change)))
-    }
-
-    fn slot_index<R: Row>(&mut self) -> Result<usize> {
-        debug_assert!(R::CACHED, "{} is not a cached table", R::TABLE);
-        if let Some(index) = self.cache.index_of(&self.key) {
+    /// Where the cache holds the row at `cache.key`, which is loaded if need be.
+    fn slot_index<T: Table>(&mut self) -> Result<usize> {
+        debug_assert!(T::INFO.usage == Usage::Aggregates, "{} is not cached", T::INFO.name);
+        if let Some(index) = self.cache.index_of_key() {
             return Ok(index);
         }
-        let stored = self.stored::<R>()?;
-        let row = stored.as_deref().map(decode::<R>).transpose()?;
+        let stored = self.stored(&T::INFO)?;
+        let row = stored.as_deref().map(|bytes| decode::<T>(&T::INFO, bytes)).transpose()?;
         let size = stored.map_or(0, |bytes| bytes.len());
-        Ok(self.cache.load(&self.key, row.map(|it| Box::new(it) as _), size))
+        Ok(self.cache.load(row.map(|it| Box::new(it) as _), size))
     }
 }
 
-fn decode<R: Row>(bytes: &[u8]) -> Result<R> {
+fn decode<T: DeserializeOwned>(table: &TableInfo, bytes: &[u8]) -> Result<T> {
     postcard::from_bytes(bytes)
-        .map_err(|error| StoreError(format!("a row of {} cannot be read: {error}", R::TABLE)))
+        .map_err(|error| StoreError(format!("a row of {} cannot be read: {error}", table.name)))
 }
 
-fn downcast<R: Row>(row: &mut Box<dyn AnyRow>) -> &mut R {
+fn downcast<T: Table>(row: &mut Box<dyn AnyRow>) -> &mut T {
     let row: &mut dyn Any = row.as_mut();
     row.downcast_mut().expect("each table has one row type")
 }
 
-/// The keys of all of a workspace's rows.
-pub fn keys_of(workspace: &str) -> Range<Vec<u8>> {
-    let mut prefix = Vec::new();
-    workspace.write(&mut prefix);
-    let end = key::after_prefix(&prefix);
-    prefix..end
+/// A table's committed rows in every workspace, each with its workspace. A table of deadlines is
+/// read only as far as `until`.
+pub fn across_workspaces<T: Table>(
+    source: &dyn Source,
+    until: Option<Timestamp>,
+) -> Result<Vec<(String, T)>> {
+    let last = until.iter().flat_map(|it| (it.0 as u64).to_be_bytes());
+    let end = key::after_prefix(&Vec::from_iter([T::INFO.id].into_iter().chain(last)));
+    let read = |entry: Result<(Vec<u8>, Vec<u8>)>| {
+        let (key, value) = entry?;
+        Ok((workspace_of(&key).unwrap_or_default().0, decode(&T::INFO, &value)?))
+    };
+    source.scan(vec![T::INFO.id]..end, Direction::Forward).map(read).collect()
 }
 
-/// The names of the workspaces that have any rows, found with one seek each.
-pub fn workspaces(source: &dyn Source) -> Result<Vec<String>> {
-    let (mut names, mut start) = (Vec::new(), Vec::new());
-    let past_every_key = || vec![u8::MAX; crate::events::limits::NAME_BYTES + 1];
-    while let Some(entry) = source.scan(start..past_every_key(), Direction::Forward).next() {
-        let name = KeyParts(&entry?.0).text();
-        start = keys_of(&name).end;
-        names.push(name);
+/// Looks up many keys of a table of digests with one call to the store, so that testing for one that
+/// is absent costs nothing later. Each key comes with its workspace.
+pub fn prefetch<'a, T: Table>(
+    cache: &mut Cache,
+    source: &dyn Source,
+    keys: impl Iterator<Item = (&'a str, impl Key<T::Key>)>,
+) -> Result<()> {
+    const { assert!(matches!(T::INFO.usage, Usage::Digests)) };
+    let mut stored = Vec::new();
+    for (workspace, key) in keys {
+        Projections::new(cache, source, workspace).set_key(&T::INFO, key.parts(), NewName::Stop)?;
+        stored.push(cache.key.clone());
     }
-    Ok(names)
+    stored.sort_unstable();
+    let are_present = source.contains_each(&stored)?;
+    cache.absent_digests.clear();
+    cache
+        .absent_digests
+        .extend(stored.into_iter().zip(are_present).filter(|it| !it.1).map(|it| it.0));
+    Ok(())
 }

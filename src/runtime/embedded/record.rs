@@ -66,8 +66,8 @@ impl RecordStore {
         let path = directory.acknowledged_path();
         let acknowledged = Acknowledged::open(&path, &extent).map_err(Error::file(&path))?;
         write_manifest()?;
-        if store.has(Family::Projections) {
-            store.drop_family(Family::Projections)?;
+        if store.has(Family::FormerProjections) {
+            store.drop_family(Family::FormerProjections)?;
         }
         if store.latest().value(Family::Positions, EXTENT_KEY)?.is_none() {
             let mut batch = store.batch();

@@ -8,7 +8,7 @@ use crate::processors::{Effect, Verdict};
 use crate::runtime::config::Storage;
 use crate::runtime::data_dir::{DataDir, Lock};
 use crate::runtime::engine::{Engine, WriteTransaction};
-use crate::runtime::journal::{Journal, Recorded};
+use crate::runtime::journal::{Journal, Recorded, decode_entry};
 use crate::runtime::projection_dir::{self, ProjectionDir};
 use crate::runtime::rebuild::Rebuild;
 use crate::runtime::sequencer::{Sequenced, refused_entry};
@@ -126,7 +126,8 @@ impl Stores {
         let start = batch.extent.processed;
         let end = batch.extent.entries.min(start + BATCH_RECORDS as u64);
         self.record.scan(start..end, &mut |position, bytes| {
-            let (entry, effect) = transaction.apply(position, bytes)?.expect("it is the next");
+            let entry = decode_entry(position, bytes)?;
+            let effect = transaction.apply(position, &entry)?;
             keep_effect(&mut batch, &entry, &Recorded::of(&effect));
             Ok(())
         })?;
@@ -140,6 +141,10 @@ impl Stores {
         self.engine.surviving_panics(|| {
             let (mut transaction, mut batch) = (self.engine.begin(), self.record.batch());
             let mut effects = Vec::with_capacity(items.len());
+            transaction.prefetch(items.iter().filter_map(|item| match item {
+                Sequenced::Entry(encoded) => Some(&encoded.entry.event),
+                Sequenced::Dead(_) => None,
+            }))?;
             for item in items {
                 let encoded = match item {
                     Sequenced::Entry(encoded) => encoded,

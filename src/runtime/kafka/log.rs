@@ -20,6 +20,7 @@ use super::topics::Topics;
 use super::worker::{self, Identity, Stage};
 use super::writer::Writer;
 use crate::adapters;
+use crate::events::Timestamp;
 use crate::events::settings::Settings;
 use crate::events::{DeadLetter, JournalEntry};
 use crate::processors::query::Query;
@@ -324,8 +325,8 @@ impl Log for KafkaLog {
     }
 
     fn deadlines(&self) -> Result<Vec<processors::Deadline>> {
-        let all = processors::deadlines(&self.replica.engine.store.snapshot())?;
-        Ok(all.into_iter().filter(|it| self.is_own(&it.tick.workspace)).collect())
+        let all = processors::due(&self.replica.engine.store.snapshot(), Timestamp::now())?;
+        Ok(all.into_iter().filter(|it| self.is_own(it.workspace())).collect())
     }
 
     fn verify(&self, progress: Progress) -> Result<Verification> {

@@ -109,13 +109,9 @@ impl Processor {
         batch: &[OwnedMessage],
     ) -> Result<(WriteTransaction<'a>, Vec<Noteworthy>)> {
         let (mut changes, mut noteworthy) = (self.begin(replica, batch)?, Vec::new());
-        for message in batch {
-            let cause = position(message);
-            let Some((entry, effect)) =
-                changes.apply(cause, message.payload().unwrap_or_default())?
-            else {
-                continue;
-            };
+        let records = batch.iter().map(|it| (position(it), it.payload().unwrap_or_default()));
+        for (cause, entry) in changes.prepare(records)? {
+            let effect = changes.apply(cause, &entry)?;
             let workspace = entry.event.header().workspace;
             if replica.cluster.partition_of(workspace) != cause.partition {
                 return Err(Error::Halted(format!(

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::cluster::Cluster;
 use crate::events::Timestamp;
-use crate::processors::projections::{self, Direction, Source};
+use crate::processors::projections::{self, Direction, Source, StoreError, Usage};
 use crate::runtime::config::Storage;
 use crate::runtime::store::{Family, Position, Store, View};
 use crate::runtime::{Error, Result, private, projection_dir, projection_version, random_id};
@@ -152,24 +152,31 @@ pub fn replace(
         let Some(view) = view else {
             continue;
         };
-        let own = projections::workspaces(view)?
-            .into_iter()
-            .filter(|it| cluster.partition_of(it) == partition);
-        let rows = own.flat_map(|it| view.scan(projections::keys_of(&it), Direction::Forward));
-        let is_own = |key: &[u8]| Position::from_key(key).partition == partition;
-        let effects = view.entries(Family::Effects, &Position { partition, offset: 0 }.key());
-        let effects = effects.take_while(|it| it.as_ref().map_or(true, |(key, _)| is_own(key)));
-        for (family, entry) in
-            rows.map(|it| (Family::Projections, it)).chain(effects.map(|it| (Family::Effects, it)))
-        {
+        let mut copy = |family, entry: projections::Result<(Vec<u8>, Vec<u8>)>| {
             let (key, value) = entry?;
             if is_new {
                 batch.put(family, &key, &value)
             } else {
                 batch.delete(family, &key)
             }
-            batch.write_if_large()?;
+            batch.write_if_large()
+        };
+        for family in Usage::ALL.map(Family::Rows) {
+            // Each workspace's rows of a table lie together, so those of other partitions are skipped whole.
+            let mut start = Vec::new();
+            while let Some((key, _)) = view.entries(family, &start).next().transpose()? {
+                let unreadable = || StoreError("a row's key names no workspace".to_owned());
+                let (workspace, rows) = projections::workspace_of(&key).ok_or_else(unreadable)?;
+                start.clone_from(&rows.end);
+                if cluster.partition_of(&workspace) == partition {
+                    view.scan(rows, Direction::Forward).try_for_each(|it| copy(family, it))?;
+                }
+            }
         }
+        let is_own = |key: &[u8]| Position::from_key(key).partition == partition;
+        (view.entries(Family::Effects, &Position { partition, offset: 0 }.key()))
+            .take_while(|it| it.as_ref().map_or(true, |(key, _)| is_own(key)))
+            .try_for_each(|it| copy(Family::Effects, it))?;
     }
     batch.set_next_offset(partition, source.map_or(Ok(0), |it| it.next_offset(partition))?);
     batch.set_restoring(partition, false);
