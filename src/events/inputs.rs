@@ -1,5 +1,7 @@
 //! The events that producers and operators send.
 
+use std::any::{Any, TypeId};
+
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::avro::{self, Codec};
@@ -37,6 +39,11 @@ macro_rules! events {
                 match self { $(Self::$variant(_) => EventKind::$variant,)* }
             }
 
+            /// The struct inside it, by whose type it is routed to processors.
+            pub(crate) fn record(&self) -> &dyn Any {
+                match self { $(Self::$variant(record) => record,)* }
+            }
+
             /// The fields that every event has.
             pub fn header(&self) -> Header<'_> {
                 match self {
@@ -61,6 +68,10 @@ macro_rules! events {
         }
 
         impl EventKind {
+            pub(crate) fn record_type(self) -> TypeId {
+                match self { $(Self::$variant => TypeId::of::<$record>(),)* }
+            }
+
             /// The Avro schema of this type.
             pub fn codec(self) -> &'static Codec {
                 match self { $(Self::$variant => avro::codec!($word),)* }

@@ -1,6 +1,8 @@
 //! What Portent says. The processors leave the fields common to all outputs at their defaults, and
 //! the core fills them in.
 
+use std::any::{Any, TypeId};
+
 use serde::{Deserialize, Serialize};
 
 use super::avro::{self, Codec};
@@ -37,6 +39,11 @@ macro_rules! outputs {
                 match self { $(Self::$record(_) => OutputKind::$record,)* }
             }
 
+            /// The struct inside it, by whose type it is routed to processors.
+            pub(crate) fn record(&self) -> &dyn Any {
+                match self { $(Self::$record(record) => record,)* }
+            }
+
             pub(crate) fn set_origin(&mut self, origin: Origin) {
                 match self {
                     $(Self::$record($record { id, cause, workspace, repo, time, calibration_id, .. }))|* => {
@@ -53,6 +60,10 @@ macro_rules! outputs {
         }
 
         impl OutputKind {
+            pub(crate) fn record_type(self) -> TypeId {
+                match self { $(Self::$record => TypeId::of::<$record>(),)* }
+            }
+
             /// The Avro schema of this type.
             pub fn codec(self) -> &'static Codec {
                 match self { $(Self::$record => avro::codec!($word),)* }

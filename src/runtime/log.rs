@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use super::journal::Recorded;
 use super::{Error, Result};
 pub use crate::adapters::{Record, Warning};
+use crate::events::Timestamp;
 use crate::events::settings::Settings;
 use crate::events::{DeadLetter, Event, JournalEntry, OutputKind};
 use crate::processors::query::{Filter, Query, View};
@@ -65,12 +66,12 @@ pub trait Log: Send + Sync {
         Err(Error::Halted("this log has no peers".into()))
     }
 
-    /// When each lease that is held will end. On Kafka, those that this process knows of.
+    /// The deadlines that have passed, the earliest first. On Kafka, those that this process knows of.
     fn deadlines(&self) -> Result<Vec<Deadline>> {
         self.rows(&Query {
             workspace: String::new(),
             view: View::Deadlines,
-            filter: Filter::default(),
+            filter: Filter { now: Some(Timestamp::now()), ..Filter::default() },
         })
     }
 

@@ -9,6 +9,8 @@ vocabulary! {
         Text = "text",
         Mermaid = "mermaid",
         Dot = "dot",
+        /// The processors alone, as `topology/processors.toml` has them.
+        Toml = "toml",
     }
 }
 
@@ -31,6 +33,7 @@ pub fn draw(format: DrawingFormat, prefix: &str) -> String {
     let number = |node: &Node| nodes.iter().position(|&it| it == node).unwrap_or_default();
     let (opening, arrow, closing) = match format {
         DrawingFormat::Text => return text(prefix),
+        DrawingFormat::Toml => return processors_toml(),
         DrawingFormat::Mermaid => ("flowchart LR\n", "-->", ""),
         DrawingFormat::Dot => ("digraph portent {\n  rankdir=LR\n", "->", "}\n"),
     };
@@ -38,6 +41,14 @@ pub fn draw(format: DrawingFormat, prefix: &str) -> String {
     let linked =
         edges.iter().map(|(from, to)| format!("  n{} {arrow} n{}\n", number(from), number(to)));
     format!("{opening}{}{closing}", declared.chain(linked).collect::<String>())
+}
+
+fn processors_toml() -> String {
+    let processors = std::collections::BTreeMap::from([("processor", &TOPOLOGY.processors)]);
+    let tables = toml::to_string(&processors).expect("they are lists of words");
+    format!(
+        "# The processors, in order. Made by `portent topology draw --format toml`; do not edit.\n\n{tables}"
+    )
 }
 
 fn shape(format: DrawingFormat, node: &Node) -> String {
@@ -60,11 +71,15 @@ fn edges(prefix: &str) -> Vec<(Node, Node)> {
     edges.push((sequencer.clone(), topic(TOPOLOGY.topic(Role::DeadLetters))));
     edges.push((sequencer.clone(), topic(TOPOLOGY.topic(Role::Positions))));
     edges.push((sequencer, journal.clone()));
-    for Processor { name, emits, stores, .. } in &TOPOLOGY.processors {
+    for Processor { name, consumes, forwards, emits, stores, .. } in &TOPOLOGY.processors {
         let outputs = emits.iter().map(|&kind| topic(TOPOLOGY.output_topic(kind)));
         let stores = stores.iter().map(|store| Node::Store(store));
-        edges.push((journal.clone(), Node::Processor(name)));
-        edges.extend(outputs.chain(stores).map(|target| (Node::Processor(name), target)));
+        let is_next = |it: &&Processor| it.follows.iter().any(|fact| forwards.contains(fact));
+        let next = TOPOLOGY.processors.iter().filter(is_next).map(|it| Node::Processor(it.name));
+        edges.extend((!consumes.is_empty()).then(|| (journal.clone(), Node::Processor(name))));
+        edges.extend(
+            outputs.chain(stores).chain(next).map(|target| (Node::Processor(name), target)),
+        );
     }
     edges
 }
@@ -92,6 +107,7 @@ fn text(prefix: &str) -> String {
             processor.name,
             processor.stores.join(", ")
         ));
+        lines.extend(processor.forwards.iter().map(|fact| format!("{rail}    ··► {fact}")));
         let topics =
             processor.emits.iter().map(|&kind| TOPOLOGY.output_topic(kind).prefixed(prefix));
         lines.extend(topics.map(|topic| format!("{rail}    ──► {topic}")));

@@ -1,4 +1,4 @@
-//! The topics, processors and stores that `topology/` declares.
+//! The topics that `topology/topics.toml` declares, and the processors as they declare themselves.
 
 mod draw;
 
@@ -9,14 +9,29 @@ use serde::{Deserialize, Serialize};
 pub use draw::{DrawingFormat, draw};
 
 use crate::events::{EventKind, OutputKind, vocabulary};
+use crate::processors::topology::PROCESSORS;
 
 /// The declarations, as built into the program.
 pub static TOPOLOGY: LazyLock<Topology> = LazyLock::new(|| {
-    let text = concat!(
-        include_str!("../../../topology/topics.toml"),
-        include_str!("../../../topology/processors.toml")
-    );
-    toml::from_str(text).expect("the files in topology/ are valid")
+    let topics = toml::from_str(include_str!("../../../topology/topics.toml"));
+    let processors = PROCESSORS.iter().map(|it| {
+        let (consumed, produced) = (it.consumers.iter().map(|it| it.message), it.produces.iter());
+        let event = |id| EventKind::ALL.iter().copied().find(|it| it.record_type() == id);
+        let output = |id| OutputKind::ALL.iter().copied().find(|it| it.record_type() == id);
+        Processor {
+            name: it.name,
+            consumes: consumed.clone().filter_map(|it| event(it.id)).collect(),
+            follows: consumed.filter(|it| event(it.id).is_none()).map(|it| it.name).collect(),
+            forwards: produced
+                .clone()
+                .filter(|it| output(it.id).is_none())
+                .map(|it| it.name)
+                .collect(),
+            emits: produced.filter_map(|it| output(it.id)).collect(),
+            stores: it.tables.iter().map(|it| it.name).collect(),
+        }
+    });
+    Topology { processors: processors.collect(), ..topics.expect("topics.toml is valid") }
 });
 
 /// Everything that is declared.
@@ -27,7 +42,7 @@ pub struct Topology {
     pub max_message_bytes: u32,
     #[serde(rename(deserialize = "topic"))]
     pub topics: Vec<Topic>,
-    #[serde(rename(deserialize = "processor"))]
+    #[serde(skip_deserializing)]
     pub processors: Vec<Processor>,
 }
 
@@ -57,15 +72,17 @@ pub struct Topic {
     pub retention_days: Option<u32>,
 }
 
-/// A processor and the tables that it writes.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+/// A processor, as it declares itself.
+#[derive(Debug, Serialize)]
 pub struct Processor {
-    pub name: String,
+    pub name: &'static str,
     pub consumes: Vec<EventKind>,
-    #[serde(default)]
+    /// The facts and outputs of other processors that it consumes.
+    pub follows: Vec<&'static str>,
+    /// The facts that it produces.
+    pub forwards: Vec<&'static str>,
     pub emits: Vec<OutputKind>,
-    pub stores: Vec<String>,
+    pub stores: Vec<&'static str>,
 }
 
 impl Topology {

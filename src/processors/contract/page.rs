@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::projections::Result;
+use super::Result;
 
 /// Which part of a list is wanted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,7 +36,7 @@ pub struct Page<T> {
 }
 
 impl<T> Page<T> {
-    pub(super) fn empty(window: &Window) -> Self {
+    pub(crate) fn empty(window: &Window) -> Self {
         Self::of(Vec::new(), window)
     }
 
@@ -52,7 +52,7 @@ impl<T> Page<T> {
         }
     }
 
-    pub(super) fn try_map<U>(self, change: impl FnMut(T) -> Result<U>) -> Result<Page<U>> {
+    pub(crate) fn try_map<U>(self, change: impl FnMut(T) -> Result<U>) -> Result<Page<U>> {
         let Self { items, total, limit, offset, next_cursor } = self;
         Ok(Page {
             items: items.into_iter().map(change).collect::<Result<_>>()?,

@@ -1,0 +1,69 @@
+//! An attempt, and the facts by which it starts and stops counting.
+
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::events::{Outcome, Timestamp};
+
+/// What the statistics need of an outcome, which is also enough to take it back.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    pub issue_id: String,
+    pub persona: Option<String>,
+    pub task_type: Option<String>,
+    pub succeeded: bool,
+    /// Each system is listed once.
+    pub systems: Vec<String>,
+    /// In millionths of a dollar, so that sums are exact.
+    pub cost_micros: Option<u128>,
+    /// A digest of why it failed.
+    pub error: Option<u64>,
+    pub time: Timestamp,
+    /// Orders attempts of the same instant. It is a digest, so that the order of arrival does not
+    /// matter, unless `harness.arrival_ties` asks for that order.
+    pub tie_break: u64,
+}
+
+/// Millionths of a dollar, in dollars.
+pub fn usd(micros: u128) -> f64 {
+    micros as f64 / 1e6
+}
+
+/// A number in an outcome that has a baseline.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Measure {
+    Duration,
+    Cost,
+    Retries,
+    Tokens,
+}
+
+/// An attempt no longer counts, because its outcome was replaced or reverted. An [`AttemptAdded`]
+/// with the new version follows.
+pub struct AttemptRemoved {
+    pub attempt: Rc<Attempt>,
+}
+
+/// An attempt counts from now on.
+pub struct AttemptAdded {
+    pub attempt: Rc<Attempt>,
+    pub outcome: Rc<Outcome>,
+    /// The version that it takes the place of, which has been removed already.
+    pub replaces: Option<Rc<Attempt>>,
+    /// Whether it is a success that a revert has turned into a failure.
+    pub is_revert: bool,
+}
+
+/// An outcome arrived, whether or not it changed any count.
+pub struct OutcomeReported {
+    pub outcome: Rc<Outcome>,
+    /// The measurements that no earlier version of the outcome had.
+    pub new_measures: Vec<(Measure, f64)>,
+}
+
+/// An attempt counts as a failure that did not before. Every table has counted it by now.
+pub struct AttemptFailed {
+    pub attempt: Rc<Attempt>,
+    pub outcome: Rc<Outcome>,
+}

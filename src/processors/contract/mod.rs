@@ -1,0 +1,89 @@
+//! What a processor is: the tables that it owns, and a function for each thing that it consumes.
+//!
+//! An event goes to its consumers in the order of the list in `topology.rs`. They may forward facts,
+//! which wait in a queue and then go to their own consumers in the same way. Last, each output goes
+//! to the processors that consume it. Any type can be a fact. It is defined by the earliest processor
+//! that forwards or consumes it, so that imports only point up the list.
+
+mod context;
+mod declaration;
+mod page;
+mod repository;
+mod routes;
+
+use serde::{Deserialize, Serialize};
+
+pub use context::{Context, Outbox, WorkspaceState};
+pub use declaration::{Declaration, Processor};
+pub use page::{Page, Window};
+pub use repository::Repository;
+pub use routes::Routes;
+
+pub use super::projections::{Direction, Projections, Result};
+use crate::events::Refusal;
+
+/// What became of an event.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Verdict {
+    /// It took effect.
+    #[default]
+    Applied,
+    /// An outcome that took effect, for an issue that has no work item yet.
+    Unmatched,
+    /// Its id was seen before, so it changed nothing.
+    Duplicate,
+    /// Settings meant to seed a workspace that already has events, so they changed nothing.
+    SeedIgnored {
+        /// Whether the workspace's own settings are different.
+        differs: bool,
+    },
+    /// It conflicts with the state, so it changed nothing.
+    Refused(Refusal),
+}
+
+impl From<()> for Verdict {
+    fn from((): ()) -> Self {
+        Self::Applied
+    }
+}
+
+/// Refuses the event for what is in one field. Nothing is rolled back, so do it before any write.
+pub fn refuse(field: &str, reason: impl Into<String>) -> Result<Verdict> {
+    Ok(Verdict::Refused(Refusal::field(field, reason.into())))
+}
+
+/// Names a processor and lays out its tables. It defines, in the processor's module, the type that
+/// stands for it, its `Context`, and the function `declaration` to which consumers are added.
+///
+/// Each table has a row type, the columns of its key, a name, and a [`Usage`] with a number that no
+/// other table of that usage has.
+///
+/// [`Usage`]: super::projections::Usage
+macro_rules! processor {
+    ($owner:ident $name:literal {
+        $($row:ty: ($($column:ident),*) $table:literal $usage:ident $number:literal,)*
+    }) => {
+        #[derive(Clone, Copy)]
+        pub struct $owner(());
+
+        #[allow(dead_code, reason = "a processor that consumes nothing has no use for it")]
+        type Context<'a> = $crate::processors::contract::Context<'a, $owner>;
+
+        $(impl $crate::processors::projections::Table for $row {
+            type Owner = $owner;
+            type Key = ($($crate::processors::projections::columns::$column,)*);
+            const INFO: $crate::processors::projections::TableInfo =
+                $crate::processors::projections::TableInfo::new::<Self::Key>(
+                    $table,
+                    $crate::processors::projections::Usage::$usage,
+                    $number,
+                );
+        })*
+
+        fn declaration() -> $crate::processors::contract::Declaration<$owner> {
+            let tables = vec![$(<$row as $crate::processors::projections::Table>::INFO),*];
+            $crate::processors::contract::Declaration::new($owner(()), $name, tables)
+        }
+    };
+}
+pub(super) use processor;

@@ -1,0 +1,101 @@
+//! Takes one event through the processors.
+
+use std::sync::LazyLock;
+
+use super::contract::{Context, Outbox, Processor, Routes, Verdict};
+use super::observations::{self, Observation};
+use super::projections::{Cache, Projections, Result, Source, StoreError};
+use super::topology::PROCESSORS;
+use super::upgrades::{self, Precedent};
+use super::workspace::{self, Admission};
+use crate::events::{Event, JournalEntry, Output, Refusal, Timestamp};
+
+static ROUTES: LazyLock<Routes> = LazyLock::new(|| Routes::new(PROCESSORS.iter()));
+static OBSERVER: LazyLock<Processor> = LazyLock::new(observations::declare);
+static OBSERVED_ROUTES: LazyLock<Routes> =
+    LazyLock::new(|| Routes::new(PROCESSORS.iter().chain([&*OBSERVER])));
+
+/// What an event did, besides its changes to the projections.
+#[derive(Debug, Default)]
+pub struct Effect {
+    pub verdict: Verdict,
+    pub outputs: Vec<Output>,
+    pub(crate) observations: Vec<Observation>,
+    /// Whether an earlier version processed the event, so that its outputs are not to be repeated.
+    pub(crate) is_past: bool,
+}
+
+/// Applies one sequenced event. Its changes stay in `cache` until the caller commits them.
+pub fn process(
+    cache: &mut Cache,
+    source: &dyn Source,
+    event: &Event,
+    arrived_at: Timestamp,
+) -> Result<Effect> {
+    let state = Projections::new(cache, source, event.header().workspace);
+    process_as_decided(state, event, arrived_at, &Precedent::None, false)
+}
+
+/// Applies the workspace's next journal entry, as any upgrade since has bound it.
+pub(crate) fn process_entry(mut state: Projections, entry: &JournalEntry) -> Result<Effect> {
+    let upgrades::NextEntry { precedent, is_past, cleared } = upgrades::begin(&mut state, entry)?;
+    let JournalEntry { event, arrived_at, .. } = entry;
+    let mut effect = process_as_decided(state.reborrow(), event, *arrived_at, &precedent, false)?;
+    if is_past {
+        upgrades::note_holding(&mut state, &effect.outputs)?;
+        return Ok(Effect { verdict: effect.verdict, is_past, ..Effect::default() });
+    }
+    effect.outputs.splice(..0, cleared);
+    Ok(effect)
+}
+
+/// As [`process`], bound by what was decided of the event before. It also gives the event's
+/// observations if it `observes`.
+pub(crate) fn process_as_decided(
+    mut state: Projections,
+    event: &Event,
+    arrived_at: Timestamp,
+    precedent: &Precedent,
+    observes: bool,
+) -> Result<Effect> {
+    let header = event.header();
+    let (Some(id), Some(_)) = (header.id, header.time) else {
+        return Err(StoreError("the journal holds an event without an id or a time".to_owned()));
+    };
+    let only = |verdict| Ok(Effect { verdict, ..Effect::default() });
+    let workspace = match precedent {
+        Precedent::SetAside(reason) => return only(Verdict::Refused(Refusal::record(reason))),
+        _ if event.is_bookkeeping() => Default::default(),
+        _ => match workspace::admit(&mut state, event, id)? {
+            Admission::Admitted(workspace) => workspace,
+            Admission::Ignored(verdict) => return only(verdict),
+        },
+    };
+    let (repo, mut outbox) = (header.repo.to_lowercase(), Outbox::default());
+    outbox.observations = observes.then(Vec::new);
+    let cx = &mut Context::new(&mut state, &mut outbox, &workspace, (header, &repo), arrived_at);
+    cx.was_taken = *precedent == Precedent::Taken;
+    let routes = if observes { &OBSERVED_ROUTES } else { &ROUTES };
+    let verdict = match precedent {
+        Precedent::Refused => Verdict::Refused(Refusal::record("an earlier version refused it")),
+        _ => match routes.deliver_event(cx, event)? {
+            // What it is about is not there by today's rules, so it counts and changes nothing.
+            Verdict::Refused(_) if cx.was_taken => Verdict::Applied,
+            verdict => verdict,
+        },
+    };
+    if !cx.was_taken {
+        upgrades::drop_repeated_signals(&mut cx.state, &mut cx.outbox.outputs)?;
+    }
+    routes.deliver_outputs(cx)?;
+    // A refused event keeps its id unused, so that it can be sent again once it fits. A lost claim
+    // on an issue does not, or its redelivery could take a lease that nobody holds.
+    let is_used =
+        !matches!(verdict, Verdict::Refused(_)) || matches!(event, Event::AttemptStarted(_));
+    if is_used && !event.is_bookkeeping() {
+        workspace::record(cx, event)?;
+    }
+    let observed = outbox.observations.into_iter().flatten();
+    let observations = observed.filter_map(|it| Some(*it.downcast().ok()?)).collect();
+    Ok(Effect { verdict, outputs: outbox.outputs, observations, is_past: false })
+}
