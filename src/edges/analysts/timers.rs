@@ -23,13 +23,11 @@ pub struct TimerService {
     listed_at: Instant,
     /// The ids of the requests that were started, for as long as the log lists them.
     started: HashSet<String>,
-    /// Likewise, of those that were failed at their deadline.
+    /// Likewise, the events that were sent at their deadline, as JSON.
     expired: HashSet<String>,
     waiting: usize,
     calls: usize,
     channel: (Sender<Analysis>, Receiver<Analysis>),
-    /// The ids of the ticks that were sent, for as long as the log lists them.
-    ticked: HashSet<Option<String>>,
     unsent: Vec<Event>,
 }
 
@@ -45,7 +43,6 @@ impl TimerService {
             waiting: 0,
             calls: 0,
             channel: mpsc::channel(),
-            ticked: HashSet::new(),
             unsent: Vec::new(),
         }
     }
@@ -60,7 +57,7 @@ impl TimerService {
     pub fn poll(&mut self, log: &dyn Log) -> Result<Option<Receipt>> {
         if self.queue.is_empty() || self.listed_at.elapsed() > LIST_LIFE {
             self.list(log.waiting()?);
-            self.tick(log.deadlines()?);
+            self.expire(log.deadlines()?);
         }
         while let Some(analyst) = self.analyst.clone().filter(|it| self.calls < it.concurrency())
             && let Some(request) = self.queue.pop_front()
@@ -72,7 +69,7 @@ impl TimerService {
                 let answered = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
                     analyst.answer(&request)
                 }));
-                // This fails only once the desk is gone.
+                // This fails only once the service is gone.
                 let _ = replies
                     .send(answered.unwrap_or_else(|_| request.failed("the provider panicked")));
             });
@@ -99,39 +96,22 @@ impl TimerService {
         Ok(Some(receipt))
     }
 
-    fn tick(&mut self, mut deadlines: Vec<Deadline>) {
-        deadlines.retain(|deadline| deadline.due <= Timestamp::now());
-        let earlier = std::mem::replace(
-            &mut self.ticked,
-            deadlines.iter().map(|it| it.tick.id.clone()).collect(),
-        );
-        self.unsent.extend(
-            deadlines
-                .into_iter()
-                .filter(|it| !earlier.contains(&it.tick.id))
-                .map(|it| it.tick.into()),
-        );
+    fn expire(&mut self, due: Vec<Deadline>) {
+        let earlier = std::mem::take(&mut self.expired);
+        for event in due.into_iter().map(Event::from) {
+            let json = event.to_json();
+            self.unsent.extend((!earlier.contains(&json)).then_some(event));
+            self.expired.insert(json);
+        }
     }
 
     fn list(&mut self, waiting: Vec<Waiting>) {
         let listed: HashSet<_> = waiting.iter().map(|it| &it.request.id).collect();
         self.started.retain(|id| listed.contains(id));
-        self.expired.retain(|id| listed.contains(id));
         (self.listed_at, self.waiting) = (Instant::now(), waiting.len());
-        self.queue.clear();
-        for Waiting { request, deadline } in waiting {
-            if deadline > Timestamp::now() {
-                self.queue.extend(
-                    (self.analyst.is_some() && !self.started.contains(&request.id))
-                        .then_some(request),
-                );
-            } else if self.expired.insert(request.id.clone()) {
-                self.unsent.push(
-                    request
-                        .failed(format!("no answer came within {} s", request.deadline_seconds))
-                        .into(),
-                );
-            }
-        }
+        let in_time = waiting.into_iter().filter(|it| it.deadline > Timestamp::now());
+        let is_new =
+            |it: &AnalysisRequest| self.analyst.is_some() && !self.started.contains(&it.id);
+        self.queue = in_time.map(|it| it.request).filter(is_new).collect();
     }
 }

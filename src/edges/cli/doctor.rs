@@ -11,7 +11,6 @@ use super::target::Context;
 use super::{exit_code, tables};
 use crate::edges::notifications::Notifier;
 use crate::edges::scan;
-use crate::events::Timestamp;
 use crate::processors::query::{Filter, View};
 use crate::runtime::kafka::Cluster;
 use crate::runtime::{Cursor, Log, Rows, dead_letters};
@@ -171,9 +170,7 @@ fn progress(log: &dyn Log) -> Result<Finding> {
     if let Some(stalled) = log.partitions()?.iter().find(|it| it.is_stalled) {
         bail!("{}[{}] is stalled; the server's log says why", stalled.topic, stalled.partition);
     }
-    let now = Timestamp::now();
-    let overdue = log.waiting()?.iter().filter(|it| it.deadline < now).count()
-        + log.deadlines()?.iter().filter(|it| it.due < now).count();
+    let overdue = log.deadlines()?.len();
     Ok(match overdue {
         0 => Fine("nothing is overdue".into()),
         _ => Warning(format!(

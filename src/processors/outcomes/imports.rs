@@ -2,22 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Context;
 use super::StoredOutcome;
 use crate::events::Outcome;
-use crate::processors::context::Context;
-use crate::processors::projections::{Result, Row};
+use crate::processors::contract::Result;
 
 const SAME_RUN_MICROS: i64 = 300_000_000;
 const RUNS_COMPARED: usize = 64;
 
 /// By repository and issue.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct ImportedRuns(Vec<ImportedRun>);
-
-impl Row for ImportedRuns {
-    const TABLE: &str = "imported-runs";
-    const CACHED: bool = false;
-}
+pub(super) struct ImportedRuns(Vec<ImportedRun>);
 
 #[derive(Clone, Serialize, Deserialize)]
 struct ImportedRun {

@@ -2,49 +2,34 @@
 
 mod imports;
 
-pub use imports::reconciled;
+use std::rc::Rc;
 
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use super::context::Context;
-use super::projections::{Result, Row};
-use super::{Repository, systems};
+use super::attempt::*;
+use super::contract::{Processor, Repository, Result, Verdict, processor};
+use super::issues::{self, Issue};
+use super::systems;
 use crate::events::settings::{ReusedId, UnknownSystems};
 use crate::events::{AttemptResult, Outcome, Revert, Timestamp, digest};
-use crate::statistics::Change;
 
-/// What the statistics need of an outcome, which is also enough to take it back.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Attempt {
-    pub issue_id: String,
-    pub persona: Option<String>,
-    pub task_type: Option<String>,
-    pub succeeded: bool,
-    /// Each once.
-    pub systems: Vec<String>,
-    /// In millionths of a dollar, so that sums are exact.
-    pub cost_micros: Option<u128>,
-    /// A digest of why it failed.
-    pub error: Option<u64>,
-    pub time: Timestamp,
-    /// Orders attempts of the same instant: by a digest, which their arrival cannot affect, or
-    /// else by their arrival, with room below for the place of each system.
-    pub tie_break: u64,
-}
+processor!(Outcomes "outcomes" {
+    StoredOutcome: (RepoName, Text) "outcomes" History 15,
+    MadeChange: (RepoName, Text) "changes" History 16,
+    imports::ImportedRuns: (RepoName, IssueId) "imported-runs" History 17,
+});
 
-/// Millionths of a dollar, in dollars.
-pub fn usd(micros: u128) -> f64 {
-    micros as f64 / 1e6
-}
-
-/// A number in an outcome that has a baseline.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Measure {
-    Duration,
-    Cost,
-    Retries,
-    Tokens,
+pub fn declare() -> Processor {
+    declaration()
+        .on(on_outcome)
+        .on(on_revert)
+        .forwards::<AttemptRemoved>()
+        .forwards::<AttemptAdded>()
+        .forwards::<OutcomeReported>()
+        .forwards::<AttemptFailed>()
+        .for_statistics()
+        .build()
 }
 
 /// By repository and `outcomeId`. Outcomes without one cannot be replaced, and are not kept.
@@ -60,11 +45,6 @@ struct StoredOutcome {
     linked_at: Vec<u64>,
 }
 
-impl Row for StoredOutcome {
-    const TABLE: &str = "outcomes";
-    const CACHED: bool = false;
-}
-
 /// By repository and change id.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct MadeChange {
@@ -72,44 +52,65 @@ struct MadeChange {
     reverted_at: Option<Timestamp>,
 }
 
-impl Row for MadeChange {
-    const TABLE: &str = "changes";
-    const CACHED: bool = false;
+fn on_outcome(cx: &mut Context, sent: &Outcome) -> Result<Verdict> {
+    let (issue, statistics_only) =
+        ((cx.repo, &*sent.issue_id), cx.settings.outcomes.statistics_only);
+    let reconciled = if statistics_only { None } else { imports::reconciled(cx, sent)? };
+    let outcome = Rc::new(reconciled.unwrap_or_else(|| sent.clone()));
+    let names_none = outcome.files.is_empty() && outcome.affected_system_node_ids.is_empty();
+    let assumed = match names_none && !statistics_only {
+        true => issues::likely_systems(&mut cx.state, issue)?,
+        false => Vec::new(),
+    };
+    let (revision, new_measures) = revise(cx, &outcome, assumed)?;
+    let failure = revision.and_then(|it| it.forward(cx, &outcome, false));
+    cx.forward(OutcomeReported { outcome, new_measures });
+    failure.into_iter().for_each(|it| cx.forward(it));
+    let is_matched =
+        statistics_only || cx.state.read(issue, |it: &Issue| it.summary.is_some())? == Some(true);
+    Ok(if is_matched { Verdict::Applied } else { Verdict::Unmatched })
 }
 
-/// What an outcome changes. One that is older than the version already counted changes no count.
-pub struct Revision {
-    pub outcome_id: Option<String>,
-    pub removed: Option<Attempt>,
-    pub added: Option<Attempt>,
-    /// The measurements that no earlier version of this outcome had.
-    pub new_measures: Vec<(Measure, f64)>,
+/// One attempt that starts to count, in place of any earlier version of it.
+struct Revision {
+    removed: Option<Attempt>,
+    added: Attempt,
 }
 
 impl Revision {
-    pub fn changes(&self) -> impl Iterator<Item = (Change, &Attempt)> {
-        let removed = self.removed.iter().map(|attempt| (Change::Remove, attempt));
-        removed.chain(self.added.iter().map(|attempt| (Change::Add, attempt)))
-    }
-
-    /// The attempt, if it failed and did not count as failed before.
-    pub fn new_failure(&self) -> Option<&Attempt> {
-        let was_failure = self.removed.as_ref().is_some_and(|it| !it.succeeded);
-        self.added.as_ref().filter(|it| !it.succeeded && !was_failure)
+    /// Gives the fact to forward last, if the attempt did not count as a failure before.
+    fn forward(
+        self,
+        cx: &mut Context,
+        outcome: &Rc<Outcome>,
+        is_revert: bool,
+    ) -> Option<AttemptFailed> {
+        let (attempt, replaces) = (Rc::new(self.added), self.removed.map(Rc::new));
+        let is_new_failure = !attempt.succeeded && replaces.as_ref().is_none_or(|it| it.succeeded);
+        replaces.iter().for_each(|it| cx.forward(AttemptRemoved { attempt: it.clone() }));
+        cx.forward(AttemptAdded {
+            attempt: attempt.clone(),
+            outcome: outcome.clone(),
+            replaces,
+            is_revert,
+        });
+        is_new_failure.then(|| AttemptFailed { attempt, outcome: outcome.clone() })
     }
 }
 
+type NewMeasures = Vec<(Measure, f64)>;
+
+/// An outcome that is older than the version already counted gives no revision.
 /// `assumed` are the systems of an outcome that names none.
-pub fn revise(cx: &mut Context, outcome: &Outcome, assumed: Vec<String>) -> Result<Revision> {
+fn revise(
+    cx: &mut Context,
+    outcome: &Outcome,
+    assumed: Vec<String>,
+) -> Result<(Option<Revision>, NewMeasures)> {
     let mut attempt = attempt(cx, outcome, assumed)?;
     let mut new_measures = measures(outcome);
     let Some(outcome_id) = &outcome.outcome_id else {
-        return Ok(Revision {
-            outcome_id: None,
-            removed: None,
-            added: Some(attempt),
-            new_measures,
-        });
+        return Ok((Some(Revision { removed: None, added: attempt }), new_measures));
     };
     for change_id in &outcome.change_ids {
         let mut made: MadeChange = cx.state.get((cx.repo, change_id))?.unwrap_or_default();
@@ -132,7 +133,7 @@ pub fn revise(cx: &mut Context, outcome: &Outcome, assumed: Vec<String>) -> Resu
             if !merges && outcome.imported_from.is_none() && newer.counted.time > attempt.time =>
         {
             cx.state.put(key, StoredOutcome { measured, ..newer })?;
-            return Ok(Revision { outcome_id: None, removed: None, added: None, new_measures });
+            return Ok((None, new_measures));
         }
         Some(replaced) => (Some(replaced.counted), replaced.sequence, replaced.linked_at),
         None => (None, cx.sequence, Vec::new()),
@@ -154,20 +155,14 @@ pub fn revise(cx: &mut Context, outcome: &Outcome, assumed: Vec<String>) -> Resu
         key,
         StoredOutcome { counted, measured, outcome: outcome.clone(), sequence, linked_at },
     )?;
-    Ok(Revision {
-        outcome_id: Some(outcome_id.clone()),
-        removed,
-        added: Some(attempt),
-        new_measures,
-    })
+    Ok((Some(Revision { removed, added: attempt }), new_measures))
 }
 
 /// Turns each success that made the change into a failure.
-pub fn revert(cx: &mut Context, revert: &Revert) -> Result<Vec<Revision>> {
+fn on_revert(cx: &mut Context, revert: &Revert) -> Result<()> {
     let key = (cx.repo, &revert.change_id);
     let mut made: MadeChange = cx.state.get(key)?.unwrap_or_default();
     made.reverted_at.get_or_insert(cx.time);
-    let mut revisions = Vec::new();
     for outcome_id in &made.outcome_ids {
         let kept = cx.state.get::<StoredOutcome>((cx.repo, outcome_id))?;
         let is_undone = |it: &StoredOutcome| {
@@ -176,16 +171,13 @@ pub fn revert(cx: &mut Context, revert: &Revert) -> Result<Vec<Revision>> {
         if let Some(mut kept) = kept.filter(is_undone) {
             let removed = Some(kept.counted.clone());
             kept.counted.succeeded = false;
-            revisions.push(Revision {
-                outcome_id: Some(outcome_id.clone()),
-                removed,
-                added: Some(kept.counted.clone()),
-                new_measures: Vec::new(),
-            });
+            let revision = Revision { removed, added: kept.counted.clone() };
+            let failure = revision.forward(cx, &Rc::new(kept.outcome.clone()), true);
+            failure.into_iter().for_each(|it| cx.forward(it));
             cx.state.put((cx.repo, outcome_id), kept)?;
         }
     }
-    cx.state.put(key, made).map(|()| revisions)
+    cx.state.put(key, made)
 }
 
 fn attempt(cx: &mut Context, outcome: &Outcome, assumed: Vec<String>) -> Result<Attempt> {
@@ -204,7 +196,7 @@ fn attempt(cx: &mut Context, outcome: &Outcome, assumed: Vec<String>) -> Result<
     Ok(Attempt {
         issue_id: outcome.issue_id.clone(),
         persona: outcome.persona.clone(),
-        task_type: outcome.task_type.as_deref().map(super::track_record::task_type::from_word),
+        task_type: outcome.task_type.as_deref().map(super::task_type::from_word),
         succeeded: outcome.result == AttemptResult::Success,
         systems,
         cost_micros: outcome.cost_usd.map(|cost| (cost * 1e6).round() as u128),
@@ -255,7 +247,7 @@ pub struct KeptOutcome {
 
 /// In the order of their first arrival.
 pub fn kept(repo: &mut Repository) -> Result<Vec<KeptOutcome>> {
-    let mut all = repo.state.scan::<StoredOutcome>(repo.name, usize::MAX)?;
+    let mut all = repo.state.scan::<StoredOutcome>(repo.name)?;
     all.sort_by_key(|found| found.row.sequence);
     let rolls_up = repo.settings.outcomes.roll_up;
     let kept = |StoredOutcome { counted, outcome, linked_at, .. }| {
@@ -289,4 +281,11 @@ fn measures(outcome: &Outcome) -> Vec<(Measure, f64)> {
         (Measure::Retries, outcome.retry_count.map(f64::from)),
     ];
     all.into_iter().filter_map(|(measure, value)| Some((measure, value?))).collect()
+}
+
+impl Repository<'_> {
+    /// Which of an outcome's system ids would count, as the settings and the graph are now.
+    pub fn counted_systems(&mut self, ids: &[String]) -> Result<Vec<String>> {
+        known_systems(self, ids.iter().map(|id| systems::from_id(id)))
+    }
 }

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::Context;
 use crate::events::{
-    Analysis, AnalysisRequest, EnrichedSpec, Layer, Output, PeslAnswer, Score, SelAnswer,
-    Timestamp, WorkItem, derived_id,
+    AnalysisRequest, EnrichedSpec, Layer, PeslAnswer, Score, SelAnswer, WorkItem, derived_id,
 };
-use crate::processors::context::Context;
-use crate::processors::projections::{self, Cache, Projections, Result, Row, Source};
+use crate::processors::analysis_requests::{AnalysisReceived, AnalysisUnwanted, AnalysisWanted};
+use crate::processors::contract::Result;
 use crate::text::shorten;
 
 /// What a model is shown of a long issue, in characters.
@@ -27,24 +27,6 @@ pub struct Analyses {
     pub pesl: Reply<PeslAnswer>,
     pub model: Option<String>,
     is_retry: bool,
-}
-
-impl Row for Analyses {
-    const TABLE: &str = "analyses";
-    const CACHED: bool = false;
-}
-
-/// A request that has no reply yet. By repository and issue.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Waiting {
-    pub request: AnalysisRequest,
-    /// When, by the wall clock, a person is to be asked instead.
-    pub deadline: Timestamp,
-}
-
-impl Row for Waiting {
-    const TABLE: &str = "waiting";
-    const CACHED: bool = false;
 }
 
 impl Analyses {
@@ -73,16 +55,13 @@ impl Analyses {
         Ok(analyses)
     }
 
-    /// The answers with this one among them, or `None` if the issue is not waiting for it.
-    pub fn with_reply(cx: &mut Context, reply: &Analysis) -> Result<Option<Self>> {
-        let key = (cx.repo, &reply.issue_id);
-        if !is_awaited(cx, reply)? {
-            return Ok(None);
-        }
-        let mut analyses: Self = cx.state.get(key)?.unwrap_or_default();
+    /// The answers with this one among them, or `None` if it is not for an assessment.
+    pub fn with_reply(cx: &mut Context, received: &AnalysisReceived) -> Result<Option<Self>> {
+        let AnalysisReceived(reply) = received;
+        let mut analyses: Self = cx.state.get((cx.repo, &reply.issue_id))?.unwrap_or_default();
         match reply.layer {
-            Layer::Sel => analyses.sel = Some(read_reply(reply, SelAnswer::parse)),
-            Layer::Pesl => analyses.pesl = Some(read_reply(reply, PeslAnswer::parse)),
+            Layer::Sel => analyses.sel = Some(received.read(SelAnswer::parse)),
+            Layer::Pesl => analyses.pesl = Some(received.read(PeslAnswer::parse)),
             _ => return Ok(None),
         }
         analyses.model = reply.model.clone().or(analyses.model);
@@ -103,72 +82,20 @@ impl Analyses {
         question: Option<(Layer, String)>,
     ) -> Result<()> {
         let key = (cx.repo, issue_id);
+        let (issue_id, revision, is_retry) =
+            (issue_id.to_owned(), self.revision.clone(), self.is_retry);
         match question {
-            Some(question) => ask(cx, issue_id, question, self.revision.clone(), self.is_retry)?,
-            None => withdraw(cx, issue_id)?,
+            Some((layer, input)) => cx.forward(AnalysisWanted(AnalysisRequest {
+                issue_id,
+                layer,
+                revision,
+                input,
+                is_retry,
+                ..Default::default()
+            })),
+            None => cx.forward(AnalysisUnwanted { issue_id }),
         }
         if self.revision.is_empty() { Ok(()) } else { cx.state.put(key, self) }
-    }
-}
-
-fn asked(cx: &mut Context, issue_id: &str) -> Result<Option<(Layer, String)>> {
-    let waiting = cx.state.get::<Waiting>((cx.repo, issue_id))?;
-    Ok(waiting.map(|it| (it.request.layer, it.request.revision)))
-}
-
-/// Emits a request and waits for its reply, unless that is being waited for already.
-pub fn ask(
-    cx: &mut Context,
-    issue_id: &str,
-    (layer, input): (Layer, String),
-    revision: String,
-    is_retry: bool,
-) -> Result<()> {
-    if asked(cx, issue_id)? == Some((layer, revision.clone())) {
-        return Ok(());
-    }
-    let deadline_seconds = cx.settings.analysis.deadline_seconds;
-    cx.emit(AnalysisRequest {
-        issue_id: issue_id.to_owned(),
-        layer,
-        revision,
-        input,
-        deadline_seconds,
-        is_retry,
-        ..Default::default()
-    });
-    let Some(Output::AnalysisRequest(request)) = cx.last_output().cloned() else { unreachable!() };
-    let deadline = Timestamp(cx.arrived_at.0 + i64::from(deadline_seconds) * 1_000_000);
-    cx.state.put((cx.repo, issue_id), Waiting { request, deadline })
-}
-
-/// Stops waiting for any reading of the issue. A retrospective outlives a late edit.
-pub fn withdraw(cx: &mut Context, issue_id: &str) -> Result<()> {
-    match asked(cx, issue_id)? {
-        None | Some((Layer::Retrospective, _)) => Ok(()),
-        Some(_) => cx.state.delete::<Waiting>((cx.repo, issue_id)),
-    }
-}
-
-fn is_awaited(cx: &mut Context, reply: &Analysis) -> Result<bool> {
-    Ok(asked(cx, &reply.issue_id)? == Some((reply.layer, reply.revision.clone())))
-}
-
-/// Whether the reply was being waited for.
-pub fn stop_waiting(cx: &mut Context, reply: &Analysis) -> Result<bool> {
-    let is_awaited = is_awaited(cx, reply)?;
-    if is_awaited {
-        cx.state.delete::<Waiting>((cx.repo, &reply.issue_id))?;
-    }
-    Ok(is_awaited)
-}
-
-pub fn read_reply<T>(reply: &Analysis, parse: fn(&str) -> Result<T, String>) -> Result<T, String> {
-    match (&reply.answer, &reply.failure) {
-        (Some(answer), _) => {
-            parse(answer).map_err(|fault| format!("the answer is not valid: {fault}"))
-        }
-        (None, failure) => Err(shorten(failure.as_deref().unwrap_or_default(), 300).into_owned()),
     }
 }
 
@@ -200,16 +127,4 @@ pub fn pesl_input(spec: &EnrichedSpec, score: &Score) -> String {
     let overall = (score.overall * 10.0).round() / 10.0;
     let complexity = json!({ "overall": overall, "riskLevel": score.risk_level, "blastRadius": score.blast_radius });
     json!({ "specification": shown, "complexity": complexity }).to_string()
-}
-
-/// The requests with no reply in every workspace, the oldest first.
-pub fn waiting(source: &dyn Source) -> Result<Vec<Waiting>> {
-    let (mut cache, mut all) = (Cache::new(0), Vec::new());
-    for workspace in projections::workspaces(source)? {
-        let found =
-            Projections::new(&mut cache, source, &workspace).scan::<Waiting>((), usize::MAX)?;
-        all.extend(found.into_iter().map(|it| it.row));
-    }
-    all.sort_by_key(|it| it.deadline);
-    Ok(all)
 }

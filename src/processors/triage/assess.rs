@@ -1,23 +1,23 @@
 //! Puts one assessment together: SEL, CML, the signals, PESL and the route.
 
 use super::analyses::{self, Analyses};
-use super::concerns::{self, Concern, RuleInput};
+use super::concerns::{self, RuleInput};
 use super::enrich::SYSTEMS_LISTED;
-use super::issue::{AssessmentSummary, Constraints, Issue};
 use super::plan::Planner;
 use super::reading::Reading;
 use super::routing::{self, Decision};
-use super::ruling::Ruled;
 use super::simulate::{simulate, simulation_tier};
 use super::{explanation, mentions, traits};
 use crate::events::{
-    Action, Assessment, Basis, Layer, PersonaChance, Simulation, SimulationTier, Tier, WorkItem,
+    Action, Assessment, Basis, Choice, Layer, PersonaChance, Simulation, SimulationTier, Tier,
+    WorkItem,
 };
+use crate::processors::contract::{Repository, Result};
 use crate::processors::forecast::Forecast;
-use crate::processors::leases::Lease;
-use crate::processors::projections::Result;
-use crate::processors::track_record::{self, task_type};
-use crate::processors::{Repository, findings, knowledge};
+use crate::processors::issues::{AssessmentSummary, Constraints, Issue};
+use crate::processors::issues::{Concern, Lease, Ruled};
+use crate::processors::{findings, knowledge};
+use crate::processors::{task_type, track_record};
 
 pub const FINDINGS_LISTED: usize = 10;
 const KNOWLEDGE_LISTED: usize = 20;
@@ -29,7 +29,7 @@ pub struct Judgement {
     /// Those that triage itself raises.
     pub concerns: Vec<Concern>,
     pub summary: AssessmentSummary,
-    pub evidence: explanation::ExplanationDraft,
+    pub evidence: String,
     /// What a model has yet to be asked, and its input.
     pub question: Option<(Layer, String)>,
     /// The issue's ruling, if it still stands.
@@ -192,7 +192,7 @@ pub fn assess(
 
     let pending = |reason| Decision { action: Action::Pending, reasons: vec![reason] };
     let free = match (routing::route(tier, &signals, simulation.as_ref(), settings), &ruling) {
-        (decision, Some(ruling)) => ruling.overrule(decision),
+        (decision, Some(ruling)) => overrule(ruling, decision),
         // An answer can only add concern, so only a dispatch has to wait.
         (decision, _) if decision.action == Action::NeedsHuman || question.is_none() => decision,
         _ => pending("An analyst is reading the issue.".to_owned()),
@@ -263,7 +263,7 @@ pub fn assess(
         traits,
         constraints,
     };
-    let evidence = explanation::ExplanationDraft::of(fullest, planner, &issue.attempts, analyses);
+    let evidence = explanation::evidence(fullest, planner, &issue.attempts, analyses);
     Ok(Judgement { assessment, concerns, summary, evidence, question, ruling })
 }
 
@@ -283,5 +283,23 @@ fn constraints(item: &WorkItem, reading: &Reading, repo: &Repository) -> Constra
             .collect(),
         value_usd: item.value_usd,
         budget_usd: item.budget_usd,
+    }
+}
+
+/// What a ruling makes of the decision that the rules reached.
+fn overrule(ruling: &Ruled, Decision { action, .. }: Decision) -> Decision {
+    let (action, verb) = match (ruling.choice, action) {
+        (Choice::Keep, _) => (Action::NeedsHuman, "kept it for a person"),
+        (Choice::Dispatch, Action::DispatchPrimary) => (action, "dispatched it"),
+        (Choice::Dispatch, _) => (Action::DispatchLocal, "dispatched it"),
+    };
+    let why = ruling
+        .reason
+        .as_ref()
+        .map(|it| format!(": {}", it.trim_end_matches('.')))
+        .unwrap_or_default();
+    Decision {
+        action,
+        reasons: vec![format!("{} {verb}{why}.", ruling.by.as_deref().unwrap_or("An operator"))],
     }
 }

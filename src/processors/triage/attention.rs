@@ -5,13 +5,13 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::assess::FINDINGS_LISTED;
-use super::explanation;
-use super::issue::{IssueReport, LatestItem, report};
+use super::explanation::Explanation;
+use super::issue_list::{IssueReport, report};
 use crate::events::{Assessment, Choice, Signal};
-use crate::processors::findings;
-use crate::processors::projections::{Projections, Result};
-use crate::processors::query::{Filter, Page};
+use crate::processors::contract::{Page, Projections, Result};
+use crate::processors::query::Filter;
 use crate::processors::timeline::{self, TimelineEntry};
+use crate::processors::{findings, issues};
 
 const ENTRIES_SHOWN: usize = 500;
 
@@ -44,10 +44,9 @@ fn assessed(
     state: &mut Projections,
     issue: IssueReport,
 ) -> Result<(AssessedIssue, Map<String, Value>)> {
-    let mut evidence =
-        explanation::stored(state, (&issue.repo, &issue.issue_id))?.unwrap_or_default();
-    let assessment =
-        evidence.shift_remove("assessment").and_then(|it| serde_json::from_value(it).ok());
+    let stored = state.get::<Explanation>((&issue.repo, &issue.issue_id))?;
+    let (evidence, assessment) =
+        stored.map(|it| (it.evidence(), Some(it.assessment))).unwrap_or_default();
     let finding_signals = findings::signals(state, &issue.repo, &issue.issue_id, FINDINGS_LISTED)?;
     Ok((AssessedIssue { issue, assessment, finding_signals }, evidence))
 }
@@ -79,7 +78,7 @@ pub fn details(state: &mut Projections, filter: &Filter) -> Result<Vec<IssueDeta
     let issues = report(state, filter)?;
     let detail = |issue: IssueReport| {
         let key = (&*issue.repo, &*issue.issue_id);
-        let item = state.get::<LatestItem>(key)?.map(|it| it.0).unwrap_or_default();
+        let item = issues::latest_item(state, key)?.unwrap_or_default();
         let timeline = timeline::entries(state, key, ENTRIES_SHOWN)?;
         let (assessed, evidence) = assessed(state, issue)?;
         Ok(IssueDetail {

@@ -6,7 +6,9 @@ use indexmap::IndexMap;
 use regex::Regex;
 
 use super::mentions;
-use super::prose::{Prose, pattern};
+use super::prose::Prose;
+use crate::processors::paths;
+use crate::text::pattern;
 
 /// Distinct clues that are looked up for one item.
 const CLUES: usize = 300;
@@ -87,7 +89,7 @@ impl<'a> Clues<'a> {
 
     fn read(&mut self, text: &'a str, weight: f64) {
         let mut start = 0;
-        let paths = mentions::find(text).filter(|it| mentions::is_path(it.as_str()));
+        let paths = paths::find(text).filter(|it| paths::is_path(it.as_str()));
         for path in paths.map(|it| it.range()).chain(std::iter::once(text.len()..text.len())) {
             NAME.find_iter(&text[start..path.start])
                 .for_each(|name| self.name(name.as_str(), weight));

@@ -1,26 +1,12 @@
-//! Which concerns hold for an issue, and how each is raised once and cleared once.
+//! Which concerns hold for an issue.
 
-use super::issue::Attempts;
 use super::plan::{Plan, Planner};
 use super::reading::Reading;
 use super::{harness_wording, rules};
 use crate::events::settings::Settings;
-use crate::events::{ConcernSignal, RiskLevel, Severity, Signal, Simulation, Tier, WorkItem};
-use crate::processors::context::Context;
-use crate::processors::projections::Result;
-use crate::processors::upgrades;
-
-pub struct Concern {
-    name: &'static str,
-    severity: Severity,
-    reason: String,
-}
-
-impl Concern {
-    pub fn to_signal(&self) -> Signal {
-        Signal { name: self.name.to_owned(), reason: self.reason.clone() }
-    }
-}
+use crate::events::{RiskLevel, Severity, Signal, Simulation, Tier, WorkItem};
+use crate::processors::issues::Attempts;
+use crate::processors::issues::Concern;
 
 pub struct RuleInput<'a> {
     pub reading: &'a Reading,
@@ -125,48 +111,4 @@ pub fn score_signals(reading: &Reading, settings: &Settings) -> Vec<Signal> {
         .filter_map(|rule| apply(rule, &evidence, settings))
         .map(|it| it.to_signal())
         .collect()
-}
-
-/// Emits the difference between the concerns `raised` so far and those `holding` now. While a model
-/// has yet to answer, none is cleared, since its answer might only raise it again.
-pub fn announce(
-    cx: &mut Context,
-    issue_id: &str,
-    raised: &mut Vec<(String, Severity)>,
-    holding: Vec<Concern>,
-    why_cleared: &str,
-    is_awaiting: bool,
-) -> Result<()> {
-    // One that came to hold in an upgrade, and was not emitted then, is emitted now.
-    for Concern { name, .. } in &holding {
-        let index = raised.iter().position(|it| it.0 == *name);
-        if let Some(index) = index
-            && upgrades::is_unannounced(cx, issue_id, name)?
-        {
-            raised.remove(index);
-        }
-    }
-    let mut emit = |name: &str, severity, reason, cleared| {
-        let (name, issue_id) = (name.to_owned(), Some(issue_id.to_owned()));
-        cx.emit(ConcernSignal { name, severity, reason, cleared, issue_id, ..Default::default() });
-    };
-    let before = std::mem::take(raised);
-    for (name, severity) in &before {
-        if holding.iter().all(|concern| concern.name != name) {
-            if is_awaiting {
-                raised.push((name.clone(), *severity));
-            } else {
-                emit(name, *severity, format!("The concern {name} {why_cleared}."), true);
-            }
-        }
-    }
-    for Concern { name, severity, reason } in holding {
-        let earlier =
-            before.iter().find(|(raised, _)| raised == name).map(|&(_, severity)| severity);
-        if Some(severity) > earlier {
-            emit(name, severity, reason, false);
-        }
-        raised.push((name.to_owned(), severity.max(earlier.unwrap_or_default())));
-    }
-    Ok(())
 }

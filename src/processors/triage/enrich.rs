@@ -5,9 +5,8 @@ use super::mentions::Mention;
 use super::prose::Prose;
 use super::semantics::Semantics;
 use crate::events::{AffectedSystem, EnrichedSpec, GraphNode, SelAnswer, WorkItem};
-use crate::processors::Repository;
+use crate::processors::contract::{Repository, Result};
 use crate::processors::graph::{self, CascadeOptions, Reach, names};
-use crate::processors::projections::Result;
 use crate::text::shorten;
 
 const DEPENDENCY_DEPTH: u32 = 3;

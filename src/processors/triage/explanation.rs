@@ -5,40 +5,35 @@ use serde_json::{Map, Value, json};
 
 use super::analyses::Analyses;
 use super::enrich::SYSTEMS_LISTED;
-use super::issue::{Attempts, Issue};
 use super::plan::Planner;
 use super::reading::Reading;
 use crate::events::Assessment;
+use crate::processors::contract::{Projections, Result};
 use crate::processors::graph;
-use crate::processors::projections::{Projections, Result, Row};
+use crate::processors::issues::{Attempts, Issue};
 use crate::processors::query::Filter;
 
 const ROWS_KEPT: usize = 20;
 
-/// By repository and issue. It is JSON, so that it stays as it was whatever becomes of the types.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Explanation(String);
-
-impl Row for Explanation {
-    const TABLE: &str = "explanations";
-    const CACHED: bool = false;
+pub struct Explanation {
+    pub assessment: Assessment,
+    /// A JSON object, which is only ever shown.
+    pub evidence: String,
 }
 
-/// An explanation that lacks only its assessment, which gets its id when it is emitted.
-pub struct ExplanationDraft(Value);
-
-impl ExplanationDraft {
-    pub fn of(
-        reading: &Reading,
-        planner: &Planner,
-        attempts: &Attempts,
-        analyses: &Analyses,
-    ) -> Self {
-        let history = reading.history.systems.iter().take(ROWS_KEPT).map(|it| {
+/// What an assessment rests on, as JSON.
+pub fn evidence(
+    reading: &Reading,
+    planner: &Planner,
+    attempts: &Attempts,
+    analyses: &Analyses,
+) -> String {
+    let history = reading.history.systems.iter().take(ROWS_KEPT).map(|it| {
             let (counts, issues) = (it.rate.counts, it.rate.issues);
             json!({ "system": it.system, "successes": counts.successes, "failures": counts.failures, "issues": issues })
         });
-        Self(json!({
+    json!({
             "mentions": reading.mentions[..reading.mentions.len().min(SYSTEMS_LISTED)],
             "blastRadius": graph::report::rows(&reading.reach).take(ROWS_KEPT).collect::<Vec<_>>(),
             "history": history.collect::<Vec<_>>(),
@@ -46,17 +41,14 @@ impl ExplanationDraft {
             "attempts": attempts.by_persona,
             "model": analyses.model,
             "analysisFailure": analyses.failure(),
-        }))
-    }
-
-    pub fn explain(mut self, assessment: &Assessment) -> Explanation {
-        self.0["assessment"] = json!(assessment);
-        Explanation(self.0.to_string())
-    }
+    })
+    .to_string()
 }
 
-pub fn stored(state: &mut Projections, issue: (&str, &str)) -> Result<Option<Map<String, Value>>> {
-    Ok(state.get(issue)?.and_then(|Explanation(text)| serde_json::from_str(&text).ok()))
+impl Explanation {
+    pub fn evidence(&self) -> Map<String, Value> {
+        serde_json::from_str(&self.evidence).unwrap_or_default()
+    }
 }
 
 /// One line for each repository that has the filter's issue.
@@ -69,7 +61,9 @@ pub fn explanations(state: &mut Projections, filter: &Filter) -> Result<Vec<Stri
     let mut lines = Vec::new();
     for repo in repos {
         let is_open = state.read((&repo, issue_id), Issue::is_open)?;
-        if let Some(mut explanation) = stored(state, (&repo, issue_id))? {
+        if let Some(stored) = state.get::<Explanation>((&repo, issue_id))? {
+            let mut explanation = stored.evidence();
+            explanation.insert("assessment".into(), json!(stored.assessment));
             explanation.insert("isOpen".into(), json!(is_open));
             lines.push(crate::events::json::line(&explanation));
         }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::mentions::Mention;
+use crate::processors::contract::{Repository, Result};
 use crate::processors::failure_rates::{self, FailureRate, WHOLE_REPOSITORY};
-use crate::processors::projections::Result;
-use crate::processors::{Repository, systems, track_record};
+use crate::processors::{systems, track_record};
 use crate::text::{count, percent};
 
 /// Ranking reads a row for each persona on each of these.

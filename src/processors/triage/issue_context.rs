@@ -1,12 +1,11 @@
 //! An issue as planning needs it: its text, its latest assessment, and its chances now.
 
-use super::explanation;
-use super::issue::{Issue, LatestItem};
+use super::explanation::Explanation;
 use super::plan::Planner;
 use crate::events::{Assessment, WorkItem};
-use crate::processors::Repository;
+use crate::processors::contract::{Repository, Result};
 use crate::processors::forecast::{Ability, Forecast};
-use crate::processors::projections::Result;
+use crate::processors::issues::{self, Issue};
 
 pub struct IssueContext {
     pub item: WorkItem,
@@ -23,13 +22,15 @@ impl IssueContext {
     /// `None` if the issue has no work item.
     pub fn of(repo: &mut Repository, issue_id: &str) -> Result<Option<Self>> {
         let key = (repo.name, issue_id);
-        let assessment = explanation::stored(&mut repo.state, key)?
-            .and_then(|mut it| serde_json::from_value(it.remove("assessment")?).ok());
         let (
-            Some(assessment),
-            Some(LatestItem(item)),
+            Some(Explanation { assessment, .. }),
+            Some(item),
             Some(Issue { summary: Some(summary), attempts, .. }),
-        ) = (assessment, repo.state.get(key)?, repo.state.get(key)?)
+        ) = (
+            repo.state.get(key)?,
+            issues::latest_item(&mut repo.state, key)?,
+            repo.state.get(key)?,
+        )
         else {
             return Ok(None);
         };

@@ -9,10 +9,11 @@ use super::clues::{Clues, Frame, Shape};
 use super::mentions::{self, Mention, Way};
 use super::prose::Prose;
 use crate::events::GraphNode;
+use crate::processors::contract::{Repository, Result};
 use crate::processors::graph::file_of;
 use crate::processors::graph::names::{self, MOST_NAMESAKES};
-use crate::processors::projections::Result;
-use crate::processors::{Repository, systems};
+use crate::processors::paths;
+use crate::processors::systems;
 
 type Nodes = Vec<Rc<GraphNode>>;
 
@@ -240,8 +241,7 @@ pub fn by_name(repo: &mut Repository, name: &str) -> Result<Option<(Rc<GraphNode
             return Ok(Some((node, 1.0)));
         }
     }
-    if let Some(path) = mentions::find(name).map(|it| it.as_str()).find(|it| mentions::is_path(it))
-    {
+    if let Some(path) = paths::find(name).map(|it| it.as_str()).find(|it| paths::is_path(it)) {
         let found = by_path(repo, path)?;
         return Ok(only(repo, found)?.map(|node| (node, 0.9)));
     }

@@ -1,33 +1,19 @@
 //! Which systems a work item names, in its fields, its labels and its text.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
-use regex::{Match, Regex};
 use serde::Serialize;
 
 use super::locate;
 use super::prose::Prose;
 use crate::events::{AffectedSystem, WorkItem, limits, vocabulary};
+use crate::processors::contract::{Projections, Repository, Result};
 use crate::processors::graph::LIKELY;
-use crate::processors::projections::{Projections, Result};
-use crate::processors::{Repository, failure_rates, systems};
+use crate::processors::paths::*;
+use crate::processors::{failure_rates, systems};
 
 /// Distinct paths and dotted names looked up for one item.
 const MENTIONS_RESOLVED: usize = 200;
-
-const SOURCE_ENDINGS: &[&str] = &[
-    "c", "cc", "cpp", "cs", "css", "dart", "ex", "go", "h", "hpp", "html", "java", "js", "json",
-    "jsx", "kt", "lua", "md", "mjs", "php", "proto", "py", "pyi", "pyx", "rb", "rs", "rst",
-    "scala", "scss", "sh", "sql", "svelte", "swift", "tf", "toml", "ts", "tsx", "vue", "xml",
-    "yaml", "yml",
-];
-
-/// Words joined by slashes or dots, with any URL scheme, drive or leading marks.
-static MENTION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:[A-Za-z]+://|[A-Za-z]:[\\/]|[~.]*[\\/])?[\w@+-]+(?:(?:[\\/]+\.*|\.)[\w@+-]+)+")
-        .expect("a valid pattern")
-});
 
 vocabulary! {
     /// How an item names a system.
@@ -121,24 +107,6 @@ pub fn exact_label_ids(labels: &[String]) -> Vec<String> {
         .filter_map(|rest| rest.split(':').next().filter(|id| !id.is_empty()))
         .map(str::to_owned)
         .collect()
-}
-
-/// Whatever is spelled like a path or a dotted name.
-pub fn find(text: &str) -> impl Iterator<Item = Match<'_>> {
-    MENTION.find_iter(text)
-}
-
-/// Whatever is spelled like a path, whether or not there is such a file.
-pub fn written_paths(text: &str) -> impl Iterator<Item = &str> {
-    find(text).map(|it| it.as_str()).filter(|it| is_path(it))
-}
-
-pub fn is_path(mention: &str) -> bool {
-    mention.contains(['/', '\\']) || is_source_file(mention)
-}
-
-fn is_source_file(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, ending)| SOURCE_ENDINGS.contains(&ending))
 }
 
 /// Whether it has words beyond a label like "Extensions:" and a list of names.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::prose::pattern;
+use crate::text::pattern;
 
 /// Whole words, in any letter case.
 fn words(source: &str) -> Regex {

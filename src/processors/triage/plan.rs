@@ -1,12 +1,11 @@
 //! Each persona's chance on an issue, and the attempts worth making.
 
-use super::issue::{Attempts, Constraints};
 use super::sequence::{Search, Sequence};
 use crate::events::settings;
 use crate::events::{PlanStep, draw};
-use crate::processors::Repository;
+use crate::processors::contract::{Repository, Result};
 use crate::processors::forecast::{Ability, Forecast, Odds};
-use crate::processors::projections::Result;
+use crate::processors::issues::{Attempts, Constraints};
 use crate::processors::track_record::{self, Recommendation, Request};
 use crate::statistics::Belief;
 

@@ -1,12 +1,9 @@
 //! Separates what an issue's author says from the code, logs and template around it.
 
+use crate::text::pattern;
 use std::sync::LazyLock;
 
 use regex::Regex;
-
-pub fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
 
 /// Templates leave their instructions in comments.
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?-->"));

@@ -6,9 +6,8 @@ use super::prose::Prose;
 use super::semantics::Semantics;
 use super::{enrich, score};
 use crate::events::{EnrichedSpec, Score, SelAnswer, WorkItem};
-use crate::processors::Repository;
+use crate::processors::contract::{Repository, Result};
 use crate::processors::graph::Reach;
-use crate::processors::projections::Result;
 
 pub struct Reading {
     pub spec: EnrichedSpec,

@@ -1,31 +1,27 @@
 //! After a failure: the same persona again, another, or a person.
 
-use super::issue::{self, Issue};
+use super::Context;
 use super::plan::Planner;
-use crate::events::{Choice, RetryAction, RetryAdvice, Tier};
-use crate::processors::context::Context;
+use crate::events::{RetryAction, RetryAdvice, Tier};
+use crate::processors::attempt::{Attempt, AttemptFailed};
+use crate::processors::contract::Result;
 use crate::processors::forecast::Forecast;
-use crate::processors::outcomes::{Attempt, Revision};
-use crate::processors::projections::Result;
+use crate::processors::issues::{Issue, RetryAdvised};
 use crate::statistics::Counts;
 use crate::text::{count, percent};
 
-/// Runs once every projection has counted the revision.
-pub fn advise(cx: &mut Context, revision: &Revision) -> Result<()> {
-    let Some(failed) = revision.new_failure() else {
-        return Ok(());
-    };
+pub fn on_failed(
+    cx: &mut Context,
+    AttemptFailed { attempt: failed, .. }: &AttemptFailed,
+) -> Result<()> {
     let standing = |issue: &Issue| {
         Some((issue.summary.as_ref().filter(|_| issue.is_open())?.tier, issue.attempts.counts))
     };
     if let Some(standing) = cx.state.read((cx.repo, &failed.issue_id), standing)?.flatten() {
         let advice =
             RetryAdvice { issue_id: failed.issue_id.clone(), ..decide(cx, failed, standing)? };
-        issue::change(cx, &failed.issue_id, |issue| {
-            issue.escalation =
-                (advice.action == RetryAction::Escalate).then(|| advice.reason.clone());
-            issue.ruling.take_if(|it| it.choice == Choice::Dispatch && issue.escalation.is_some());
-        })?;
+        let escalation = (advice.action == RetryAction::Escalate).then(|| advice.reason.clone());
+        cx.forward(RetryAdvised { issue_id: failed.issue_id.clone(), escalation });
         cx.emit(advice);
     }
     Ok(())

@@ -6,9 +6,8 @@ use super::harness_wording;
 use crate::events::{
     EnrichedSpec, GraphNode, PeslAnswer, Route, Score, Simulation, SimulationTier, Tier,
 };
-use crate::processors::Repository;
+use crate::processors::contract::{Repository, Result};
 use crate::processors::graph::{LIKELY, Reach};
-use crate::processors::projections::Result;
 
 /// A change is expected to break something when more nodes than this are likely to feel it.
 const LIKELY_REACHED: usize = 5;

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::mentions::Way;
-use super::prose::pattern;
 use super::reading::Reading;
 use crate::events::WorkItem;
-use crate::processors::forecast::Traits;
+use crate::processors::issues::Traits;
+use crate::text::pattern;
 
 /// The length of a usual description, in bytes.
 const USUAL_LENGTH: f64 = 700.0;

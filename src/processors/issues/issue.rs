@@ -1,17 +1,14 @@
 //! What is kept about each issue.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Context;
 use super::ruling::Ruled;
-use crate::events::{Action, Choice, ItemChange, ItemField, Severity, Tier, Timestamp, WorkItem};
-use crate::processors::context::Context;
-use crate::processors::forecast::Traits;
-use crate::processors::outcomes::{Attempt, usd};
-use crate::processors::projections::{Projections, Result, Row};
-use crate::processors::query::Filter;
-use crate::processors::{findings, leases, systems};
+use crate::events::{Action, ItemChange, ItemField, Severity, Tier, Timestamp, WorkItem};
+use crate::processors::attempt::{Attempt, usd};
+use crate::processors::contract::Result;
 use crate::statistics::{Change, Counts};
 
 /// By repository and issue.
@@ -29,10 +26,6 @@ pub struct Issue {
     pub escalation: Option<String>,
 }
 
-impl Row for Issue {
-    const TABLE: &str = "issues";
-}
-
 impl Issue {
     pub fn is_open(&self) -> bool {
         self.summary.is_some() && self.closed_at.is_none()
@@ -42,7 +35,7 @@ impl Issue {
         self.summary.as_ref().is_some_and(|it| it.once_free.is_some())
     }
 
-    fn totals(&self) -> IssueTotals {
+    pub fn totals(&self) -> IssueTotals {
         IssueTotals {
             open_issues: self.is_open().into(),
             unmatched_outcomes: if self.summary.is_none() {
@@ -68,6 +61,18 @@ pub struct AssessmentSummary {
     pub likely_systems: Vec<String>,
     pub traits: Traits,
     pub constraints: Constraints,
+}
+
+/// What can be told of an issue before any attempt: each about 1 in size, and 0 when usual or
+/// unknown. What each is worth is learned.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Traits(pub Vec<f64>);
+
+impl Traits {
+    /// After a constant, whose weight is the workspace's own ease.
+    pub fn features(&self) -> Vec<f64> {
+        std::iter::once(1.0).chain(self.0.iter().copied()).collect()
+    }
 }
 
 /// What a plan for the issue is made from.
@@ -110,20 +115,6 @@ impl Attempts {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct LatestItem(pub WorkItem);
 
-impl Row for LatestItem {
-    const TABLE: &str = "work-items";
-    const CACHED: bool = false;
-}
-
-/// The files that the latest assessment expects the work to touch.
-pub fn likely_files(state: &mut Projections, issue: (&str, &str)) -> Result<Vec<String>> {
-    let files = |issue: &Issue| {
-        let likely = issue.summary.iter().flat_map(|it| &it.likely_systems);
-        likely.filter_map(|it| systems::file_path(it)).map(Into::into).collect()
-    };
-    Ok(state.read(issue, files)?.unwrap_or_default())
-}
-
 /// The `newer` version, with whatever its source left out taken from the `older`.
 pub fn completed(mut newer: WorkItem, older: &WorkItem) -> WorkItem {
     for field in &newer.omitted {
@@ -158,11 +149,7 @@ pub fn is_echo(sent: &WorkItem, stored: &WorkItem) -> bool {
 #[serde(rename_all = "camelCase")]
 pub struct IssueTotals {
     open_issues: u64,
-    unmatched_outcomes: u64,
-}
-
-impl Row for IssueTotals {
-    const TABLE: &str = "issue-totals";
+    pub unmatched_outcomes: u64,
 }
 
 /// Changes an issue and keeps the totals in step.
@@ -182,85 +169,4 @@ pub fn change<T>(
         })?;
     }
     Ok(result)
-}
-
-/// An issue, with its latest action, concerns and attempts.
-#[derive(Serialize, schemars::JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct IssueReport {
-    pub repo: String,
-    pub issue_id: String,
-    /// open, closed, deleted, or unmatched if it has outcomes but no work item.
-    pub state: &'static str,
-    is_pull_request: bool,
-    title: Option<String>,
-    pub action: Option<Action>,
-    overall: Option<f64>,
-    concerns: Vec<String>,
-    #[serde(flatten)]
-    counts: Counts,
-    spent_usd: f64,
-    time: Option<Timestamp>,
-    /// A person's word on it, while that stands.
-    pub ruling: Option<Choice>,
-    /// Why the latest retry advice was to hand it to a person, if it was.
-    escalation: Option<String>,
-    pub needs_attention: bool,
-}
-
-/// Newest first.
-pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<IssueReport>> {
-    let mut reports = Vec::new();
-    let prefix = (&filter.repo, filter.repo.as_ref().and(filter.issue.as_ref()));
-    for found in state.scan::<Issue>(prefix, usize::MAX)? {
-        let (mut key, issue) = (found.key(), &found.row);
-        let (repo, issue_id, summary) = (key.text(), key.text(), issue.summary.as_ref());
-        let is_unmatched = issue.totals().unmatched_outcomes > 0;
-        let standing = match issue.closed_at {
-            _ if is_unmatched => "unmatched",
-            Some(_) if issue.is_deleted => "deleted",
-            Some(_) => "closed",
-            None if issue.is_open() => "open",
-            // Its only outcome was replaced by one for another issue.
-            None => continue,
-        };
-        if !Filter::allows(&filter.issue, &issue_id) || (filter.unmatched && !is_unmatched) {
-            continue;
-        }
-        let of_findings = findings::signals(state, &repo, &issue_id, usize::MAX)?;
-        let (action, ruling) =
-            (summary.filter(|_| issue.is_open()).map(|it| it.action), issue.ruling.as_ref());
-        let has_new_finding = (of_findings.iter().take(super::assess::FINDINGS_LISTED))
-            .any(|it| ruling.is_none_or(|ruling| !ruling.knew_of(&it.reason)));
-        let needs_attention = issue.is_open()
-            && ruling.is_none_or(|it| it.choice != Choice::Keep)
-            && (action == Some(Action::NeedsHuman)
-                || issue.escalation.is_some()
-                || has_new_finding);
-        let mut concerns: Vec<_> = issue.raised.iter().map(|(name, _)| name.clone()).collect();
-        concerns.extend(of_findings.into_iter().map(|it| it.name).collect::<BTreeSet<_>>());
-        concerns.extend(
-            issue.escalation.as_ref().filter(|_| issue.is_open()).map(|_| "escalated".to_owned()),
-        );
-        concerns.extend(leases::concern(state, (&repo, &issue_id))?);
-        reports.push(IssueReport {
-            repo,
-            issue_id,
-            state: standing,
-            is_pull_request: summary.is_some_and(|it| it.is_pull_request),
-            title: summary.map(|it| it.title.clone()).filter(|title| !title.is_empty()),
-            action,
-            overall: summary.map(|it| it.overall),
-            concerns,
-            counts: issue.attempts.counts,
-            spent_usd: issue.attempts.spent_usd(),
-            time: summary.map(|it| it.time),
-            ruling: ruling.map(|it| it.choice),
-            escalation: issue.escalation.clone(),
-            needs_attention,
-        });
-    }
-    reports.retain(|it| filter.action.is_none() || filter.action == it.action);
-    reports.sort_by_key(|report| std::cmp::Reverse(report.time));
-    Ok(reports)
 }

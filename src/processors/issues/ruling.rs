@@ -2,14 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::routing::Decision;
-use crate::events::{Action, Choice, Ruling, WorkItem, digest};
+use crate::events::{Choice, Ruling, WorkItem, digest};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Ruled {
     pub choice: Choice,
-    by: Option<String>,
-    reason: Option<String>,
+    pub by: Option<String>,
+    pub reason: Option<String>,
     /// A digest of the title and body that were ruled on.
     text: u128,
     /// The concerns that held then: triage's by name, and findings' by reason. The assessment that
@@ -41,23 +40,5 @@ impl Ruled {
         let is_the_same = self.text == text(item) && concerns.iter().all(|it| self.knew_of(it));
         self.concerns.get_or_insert(concerns);
         (self.choice == Choice::Keep || is_the_same).then_some(self)
-    }
-
-    /// What it makes of the decision that the rules reached.
-    pub fn overrule(&self, Decision { action, .. }: Decision) -> Decision {
-        let (action, verb) = match (self.choice, action) {
-            (Choice::Keep, _) => (Action::NeedsHuman, "kept it for a person"),
-            (Choice::Dispatch, Action::DispatchPrimary) => (action, "dispatched it"),
-            (Choice::Dispatch, _) => (Action::DispatchLocal, "dispatched it"),
-        };
-        let why = self
-            .reason
-            .as_ref()
-            .map(|it| format!(": {}", it.trim_end_matches('.')))
-            .unwrap_or_default();
-        Decision {
-            action,
-            reasons: vec![format!("{} {verb}{why}.", self.by.as_deref().unwrap_or("An operator"))],
-        }
     }
 }

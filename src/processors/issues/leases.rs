@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::context::Context;
-use super::projections::{self, Cache, Projections, Result, Row, Source};
-use super::{Verdict, triage};
-use crate::events::{AttemptStarted, ConcernSignal, Refusal, Tick, Timestamp};
+use super::Context;
+use super::{AssessmentDue, Issue, Trigger, issue};
+use crate::events::{AttemptStarted, ConcernSignal, Tick, Timestamp};
+use crate::processors::attempt::OutcomeReported;
+use crate::processors::contract::{Projections, Result, Verdict, refuse};
+use crate::processors::deadlines::{Deadline, DeadlineCancelled, DeadlineId, DeadlineSet};
 
 const OVERDUE: &str = "attemptOverdue";
 
@@ -18,20 +20,7 @@ pub struct Lease {
     pub ends: Timestamp,
     /// Whether it has been flagged. It then holds nothing, and waits to clear its concern.
     is_overdue: bool,
-    deadline: Deadline,
-}
-
-impl Row for Lease {
-    const TABLE: &str = "leases";
-    const CACHED: bool = false;
-}
-
-/// A tick that is to be journaled, unless an outcome comes first.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Deadline {
-    /// By the wall clock, from the start's arrival, so that a backfill is not flagged as it goes.
-    pub due: Timestamp,
-    pub tick: Tick,
+    deadline: DeadlineId,
 }
 
 pub fn on_started(cx: &mut Context, start: &AttemptStarted) -> Result<Verdict> {
@@ -44,8 +33,9 @@ pub fn on_started(cx: &mut Context, start: &AttemptStarted) -> Result<Verdict> {
                 "{} is working on it until {}; renew a lease with its persona and attemptId",
                 held.persona, held.ends
             );
-            return Ok(Verdict::Refused(Refusal::field("issueId", reason)));
+            return refuse("issueId", reason);
         }
+        cx.forward(DeadlineCancelled(held.deadline.clone()));
         if !held.is_overdue && !is_renewal {
             held.flag(cx, &start.issue_id, None);
         }
@@ -67,7 +57,10 @@ pub fn on_started(cx: &mut Context, start: &AttemptStarted) -> Result<Verdict> {
         time: Some(ends),
         issue_id: start.issue_id.clone(),
     };
-    let deadline = Deadline { due: Timestamp(cx.arrived_at.max(cx.time).0 + length), tick };
+    // It runs from the arrival, so that the starts in a backfill are not flagged as it loads.
+    let due = Timestamp(cx.arrived_at.max(cx.time).0 + length);
+    let deadline = DeadlineId { due, name: cx.event_id.to_owned() };
+    cx.forward(DeadlineSet(deadline.clone(), Deadline::Tick(tick)));
     let (persona, attempt_id) = (start.persona.clone(), start.attempt_id.clone());
     cx.state.put(
         key,
@@ -83,8 +76,19 @@ pub fn on_tick(cx: &mut Context, tick: &Tick) -> Result<()> {
         return Ok(());
     };
     lease.flag(cx, &tick.issue_id, None);
-    cx.state.put(key, Lease { is_overdue: true, ..lease })?;
-    triage::on_abandoned(cx, &tick.issue_id)
+    cx.forward(DeadlineCancelled(lease.deadline.clone()));
+    // An issue that was only waiting for this attempt can now be dispatched.
+    if cx.state.read(key, |it: &Issue| it.is_open() && it.is_held_back())? == Some(true) {
+        cx.forward(AssessmentDue { issue_id: tick.issue_id.clone(), trigger: Trigger::Change });
+    }
+    cx.state.put(key, Lease { is_overdue: true, ..lease })
+}
+
+pub fn on_outcome(
+    cx: &mut Context,
+    OutcomeReported { outcome, .. }: &OutcomeReported,
+) -> Result<()> {
+    release(cx, &outcome.issue_id, outcome.persona.as_deref(), "it has reported")
 }
 
 /// Ends the lease of `persona`, or anyone's if there is none, unless that began after this event.
@@ -98,11 +102,21 @@ pub fn release(cx: &mut Context, issue_id: &str, persona: Option<&str>, why: &st
         lease.flag(cx, issue_id, Some(why));
     }
     cx.state.delete::<Lease>((cx.repo, issue_id))?;
-    triage::on_released(cx, issue_id)
+    cx.forward(DeadlineCancelled(lease.deadline));
+    if cx.state.read((cx.repo, issue_id), Issue::is_held_back)? != Some(true) {
+        return Ok(());
+    }
+    // No assessment is emitted: a second dispatch beside the retry advice could start two agents.
+    issue::change(cx, issue_id, |issue| {
+        issue
+            .summary
+            .iter_mut()
+            .for_each(|it| it.action = it.once_free.take().unwrap_or(it.action));
+    })
 }
 
 /// The name of the concern that the issue's lease raises now, if any.
-pub fn concern(state: &mut Projections, issue: (&str, &str)) -> Result<Option<String>> {
+pub fn lease_concern(state: &mut Projections, issue: (&str, &str)) -> Result<Option<String>> {
     Ok(state.get::<Lease>(issue)?.filter(|it| it.is_overdue).map(|_| OVERDUE.to_owned()))
 }
 
@@ -137,15 +151,4 @@ impl Lease {
             ..ConcernSignal::default()
         });
     }
-}
-
-/// Those of the leases that are still held, in every workspace.
-pub fn deadlines(source: &dyn Source) -> Result<Vec<Deadline>> {
-    let (mut cache, mut all) = (Cache::new(0), Vec::new());
-    for workspace in projections::workspaces(source)? {
-        let found =
-            Projections::new(&mut cache, source, &workspace).scan::<Lease>((), usize::MAX)?;
-        all.extend(found.into_iter().filter(|it| !it.row.is_overdue).map(|it| it.row.deadline));
-    }
-    Ok(all)
 }

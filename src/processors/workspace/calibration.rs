@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Verdict;
-use super::context::Context;
-use super::decisions::seed_pack;
-use super::projections::{Projections, Result, Row};
-use super::workspace::Workspace;
-use crate::events::{Calibration, Family, Pack, Refusal, Rollback, Timestamp, UNFITTED};
+use super::Context;
+use super::Workspace;
+use crate::events::{Calibration, Pack, Rollback, Timestamp, UNFITTED};
+use crate::processors::contract::{Projections, Result, Verdict, refuse};
 
 /// By calibration id.
 #[derive(Clone, Serialize, Deserialize)]
@@ -20,20 +18,15 @@ pub(super) struct StoredCalibration {
     sequence: u64,
 }
 
-impl Row for StoredCalibration {
-    const TABLE: &str = "calibrations";
-}
-
 /// Nothing fitted, if `id` is not stored.
 pub(super) fn stored(state: &mut Projections, id: &str) -> Result<Arc<Calibration>> {
     Ok(state.read(id, |it: &StoredCalibration| it.calibration.clone())?.unwrap_or_default())
 }
 
-/// The pack that answers a family now.
-pub fn pack(state: &mut Projections, family: Family) -> Result<Pack> {
+/// The calibration in force, which has nothing fitted if there is none.
+pub fn active(state: &mut Projections) -> Result<Arc<Calibration>> {
     let id = state.read((), |it: &Workspace| it.calibration_id.clone())?.flatten();
-    let active = id.map(|id| stored(state, &id)).transpose()?.unwrap_or_default();
-    Ok(active.packs.iter().find(|it| it.decision == family).unwrap_or(seed_pack(family)).clone())
+    Ok(id.map(|id| stored(state, &id)).transpose()?.unwrap_or_default())
 }
 
 pub fn on_calibration(cx: &mut Context, sent: &Calibration) -> Result<Verdict> {
@@ -42,10 +35,7 @@ pub fn on_calibration(cx: &mut Context, sent: &Calibration) -> Result<Verdict> {
     if earlier.as_ref().is_some_and(|it| {
         (&it.calibration.settings, &it.calibration.packs) != (&sent.settings, &sent.packs)
     }) {
-        return Ok(Verdict::Refused(Refusal::field(
-            "calibrationId",
-            format!("{id:?} is taken by another calibration"),
-        )));
+        return refuse("calibrationId", format!("{id:?} is taken by another calibration"));
     }
     let verdict = activate(cx, sent)?;
     if verdict == Verdict::Applied && earlier.is_none() {
@@ -62,16 +52,16 @@ pub fn on_calibration(cx: &mut Context, sent: &Calibration) -> Result<Verdict> {
 }
 
 pub fn on_rollback(cx: &mut Context, rollback: &Rollback) -> Result<Verdict> {
-    let refuse = |reason: String| Ok(Verdict::Refused(Refusal::field("calibrationId", reason)));
     let before = cx.state.read(cx.calibration_id, |it: &StoredCalibration| it.follows.clone())?;
     match rollback.calibration_id.clone().or(before) {
-        None => refuse("no calibration is active, so there is none to roll back".to_owned()),
+        None => refuse("calibrationId", "no calibration is active, so there is none to roll back"),
         Some(id) if id == UNFITTED => activate(cx, &Calibration::default()),
         Some(id) => match cx.state.get::<StoredCalibration>(&id)? {
             Some(stored) => activate(cx, &stored.calibration),
-            None => {
-                refuse(format!("there is no calibration {id:?}; `portent calibrations` lists them"))
-            }
+            None => refuse(
+                "calibrationId",
+                format!("there is no calibration {id:?}; `portent calibrations` lists them"),
+            ),
         },
     }
 }
@@ -86,7 +76,7 @@ fn activate(cx: &mut Context, calibration: &Calibration) -> Result<Verdict> {
                 .map(Arc::from);
             Verdict::Applied
         }),
-        Err(reason) => Ok(Verdict::Refused(Refusal::field("settings", reason))),
+        Err(reason) => refuse("settings", reason),
     }
 }
 
@@ -104,7 +94,7 @@ pub struct CalibrationReport {
 
 /// The newest first, and last the unfitted one.
 pub fn report(state: &mut Projections, active: &str) -> Result<Vec<CalibrationReport>> {
-    let mut all = state.scan::<StoredCalibration>((), usize::MAX)?;
+    let mut all = state.scan::<StoredCalibration>(())?;
     all.sort_by_key(|found| std::cmp::Reverse(found.row.sequence));
     let unfitted = Calibration { calibration_id: UNFITTED.to_owned(), ..Calibration::default() };
     let report = |Calibration { calibration_id, time, settings, packs, .. }| CalibrationReport {

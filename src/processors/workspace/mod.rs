@@ -1,15 +1,31 @@
 //! What a workspace knows about itself: its settings, its clock, and the events that it has seen.
 
+pub mod calibration;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Verdict;
-use super::context::Context;
-use super::projections::{Cache, Projections, Result, Row, Source};
+use super::contract;
+use super::contract::{Processor, Projections, Result, Verdict, WorkspaceState, processor, refuse};
+use super::projections::{Cache, Source, prefetch};
 use crate::events::settings::Settings;
-use crate::events::{Event, EventKind, Refusal, SettingsChange, Timestamp};
+use crate::events::{Event, EventKind, SettingsChange, Timestamp, digest};
+
+processor!(Workspaces "workspace" {
+    Workspace: () "workspace" Aggregates 0,
+    calibration::StoredCalibration: (Text) "calibrations" Aggregates 1,
+    Seen: (Number, Number) "seen" Digests 0,
+});
+
+pub fn declare() -> Processor {
+    declaration()
+        .on(on_settings)
+        .on(calibration::on_calibration)
+        .on(calibration::on_rollback)
+        .build()
+}
 
 /// One row, with no key.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -26,57 +42,55 @@ pub struct Workspace {
     pub calibration_id: Option<Arc<str>>,
 }
 
-impl Row for Workspace {
-    const TABLE: &str = "workspace";
-}
-
-/// By event id.
+/// An event id that the workspace has had, keyed by a digest of it.
 #[derive(Clone, Serialize, Deserialize)]
 struct Seen;
 
-impl Row for Seen {
-    const TABLE: &str = "seen";
-    const CACHED: bool = false;
-    const ORDERED: bool = false;
+fn seen_key(event_id: &str) -> (u64, u64) {
+    let digest = digest(&[event_id.as_bytes()]);
+    ((digest >> 64) as u64, digest as u64)
 }
 
-/// The workspace as an event finds it.
-#[derive(Default)]
-pub struct Admitted {
-    pub sequence: u64,
-    pub stream_time: Timestamp,
-    pub settings: Arc<Settings>,
-    pub calibration_id: Option<Arc<str>>,
+/// Checks the ids of a batch of events against the store together, which is quicker than one by one.
+pub fn prefetch_ids<'a>(
+    cache: &mut Cache,
+    source: &dyn Source,
+    events: impl Iterator<Item = &'a Event>,
+) -> Result<()> {
+    let keys = events.map(Event::header).filter_map(|it| Some((it.workspace, seen_key(it.id?))));
+    prefetch::<Seen>(cache, source, keys)
 }
 
 pub enum Admission {
-    Admitted(Admitted),
+    Admitted(WorkspaceState),
     Ignored(Verdict),
 }
 
 pub fn admit(state: &mut Projections, event: &Event, id: &str) -> Result<Admission> {
-    let existing = state.read((), |workspace: &Workspace| Admitted {
+    let existing = state.read((), |workspace: &Workspace| WorkspaceState {
         sequence: workspace.events.values().sum(),
         stream_time: workspace.stream_time,
         settings: workspace.settings.clone(),
         calibration_id: workspace.calibration_id.clone(),
     })?;
     Ok(match (existing, event) {
-        (None, _) => Admission::Admitted(Admitted::default()),
+        (None, _) => Admission::Admitted(WorkspaceState::default()),
         (Some(_), Event::Settings(change)) if change.seed => {
             let configured =
                 state.read((), |it: &Workspace| it.configured.clone())?.unwrap_or_default();
             let differs = Settings::from_journal(&change.toml) != *configured;
             Admission::Ignored(Verdict::SeedIgnored { differs })
         }
-        _ if state.get::<Seen>(id)?.is_some() => Admission::Ignored(Verdict::Duplicate),
+        _ if state.get::<Seen>(seen_key(id))?.is_some() => Admission::Ignored(Verdict::Duplicate),
         (Some(workspace), _) => Admission::Admitted(workspace),
     })
 }
 
-pub fn record(cx: &mut Context, event: &Event) -> Result<()> {
-    cx.state.put(cx.event_id, Seen)?;
-    cx.state.update((), |workspace: &mut Workspace| {
+/// Counts an event, and uses up its id.
+pub fn record(cx: &mut contract::Context<()>, event: &Event) -> Result<()> {
+    let mut tables = cx.state.owned_by(Workspaces(()));
+    tables.put(seen_key(cx.event_id), Seen)?;
+    tables.update((), |workspace: &mut Workspace| {
         *workspace.events.entry(event.kind()).or_default() += 1;
         // Other events are often stamped on arrival, and would age a backfill's whole history.
         if matches!(event, Event::WorkItem(_) | Event::Outcome(_)) {
@@ -85,8 +99,8 @@ pub fn record(cx: &mut Context, event: &Event) -> Result<()> {
     })
 }
 
-pub fn on_settings(cx: &mut Context, change: &SettingsChange) -> Result<Verdict> {
-    let active = super::calibration::stored(&mut cx.state, cx.calibration_id)?;
+fn on_settings(cx: &mut Context, change: &SettingsChange) -> Result<Verdict> {
+    let active = calibration::stored(&mut cx.state, cx.calibration_id)?;
     let has_outcomes =
         cx.state.read((), |it: &Workspace| it.events.contains_key(&EventKind::Outcome))?
             == Some(true);
@@ -98,14 +112,14 @@ pub fn on_settings(cx: &mut Context, change: &SettingsChange) -> Result<Verdict>
                 && settings.outcomes.statistics_only != cx.settings.outcomes.statistics_only =>
         {
             let reason = "outcomes.statistics_only cannot change once a workspace has outcomes";
-            Ok(Verdict::Refused(Refusal::field("toml", reason)))
+            refuse("toml", reason)
         }
         Ok(settings) => cx.state.update((), |workspace: &mut Workspace| {
             workspace.chosen = configured.chosen_toml().into();
             (workspace.settings, workspace.configured) = (Arc::new(settings), Arc::new(configured));
             Verdict::Applied
         }),
-        Err(reason) => Ok(Verdict::Refused(Refusal::field("toml", reason))),
+        Err(reason) => refuse("toml", reason),
     }
 }
 

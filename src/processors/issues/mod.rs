@@ -1,0 +1,184 @@
+//! Each issue: its text, whether it is open, its attempts, its lease, and what was last said of it.
+
+mod concerns;
+mod facts;
+mod issue;
+mod leases;
+mod ruling;
+
+pub use concerns::Concern;
+pub use facts::*;
+pub use issue::{AssessmentSummary, Attempts, Constraints, Issue, IssueTotals, Traits};
+pub use leases::{Lease, holder, lease_concern};
+pub use ruling::Ruled;
+
+use super::attempt::{AttemptAdded, AttemptRemoved};
+use super::contract::{Processor, Projections, Result, Verdict, processor, refuse};
+use super::deadlines::{DeadlineCancelled, DeadlineSet};
+use crate::events::{Choice, ConcernSignal, IssueClosed, ItemField, Reassess, Ruling, WorkItem};
+use crate::statistics::Change;
+use issue::LatestItem;
+
+processor!(Issues "issues" {
+    Issue: (RepoName, IssueId) "issues" Aggregates 4,
+    IssueTotals: () "issue-totals" Aggregates 5,
+    LatestItem: (RepoName, IssueId) "work-items" History 9,
+    Lease: (RepoName, IssueId) "leases" History 10,
+});
+
+pub fn declare() -> Processor {
+    (declaration().on(on_work_item).on(on_closed).on(on_reassess).on(on_ruling))
+        .on(leases::on_started)
+        .on(leases::on_tick)
+        .on(leases::on_outcome)
+        .on(on_assessed)
+        .on(on_advised)
+        .on(on_attempt_removed)
+        .on(on_attempt_added)
+        .forwards::<AssessmentDue>()
+        .forwards::<IssueEnded>()
+        .forwards::<IssueDeleted>()
+        .forwards::<DeadlineSet>()
+        .forwards::<DeadlineCancelled>()
+        .emits::<ConcernSignal>()
+        .build()
+}
+
+fn on_work_item(cx: &mut Context, sent: &WorkItem) -> Result<()> {
+    let was_open = is_open(cx, &sent.issue_id)?;
+    edit(cx, sent)?;
+    forward_ending(cx, &sent.issue_id, was_open)
+}
+
+fn edit(cx: &mut Context, sent: &WorkItem) -> Result<()> {
+    let (key, time) = ((cx.repo, &sent.issue_id), cx.time);
+    if cx.state.read(key, |it: &Issue| it.is_deleted && it.closed_at >= Some(time))? == Some(true) {
+        return Ok(());
+    }
+    let item = match cx.state.get::<LatestItem>(key)? {
+        Some(LatestItem(stored)) if issue::is_echo(sent, &stored) => return Ok(()),
+        // An edit that arrives late must not bring back old text, so the newest version is assessed.
+        Some(LatestItem(newer)) if newer.time > sent.time => issue::completed(newer, sent),
+        Some(LatestItem(older)) => issue::completed(sent.clone(), &older),
+        None => sent.clone(),
+    };
+    issue::change(cx, &sent.issue_id, |issue| {
+        issue.is_deleted = false;
+        issue.closed_at.take_if(|at| *at <= time && !sent.omitted.contains(&ItemField::Closed));
+        if item.closed {
+            issue.closed_at = issue.closed_at.max(item.time);
+        }
+    })?;
+    cx.forward(AssessmentDue { issue_id: sent.issue_id.clone(), trigger: Trigger::Edit });
+    cx.state.put(key, LatestItem(item))
+}
+
+fn on_closed(cx: &mut Context, closed: &IssueClosed) -> Result<()> {
+    let (time, issue_id) = (cx.time, &closed.issue_id);
+    let was_open = is_open(cx, issue_id)?;
+    let takes_effect = issue::change(cx, issue_id, |issue| {
+        let edited_at = issue.summary.as_ref().map(|summary| summary.time);
+        // A tracker may report a deletion with the time of an earlier edit.
+        if edited_at > Some(time) && !closed.deleted {
+            return false;
+        }
+        issue.closed_at = issue.closed_at.max(Some(time)).max(edited_at);
+        issue.is_deleted |= closed.deleted;
+        issue.summary.iter_mut().filter(|_| closed.deleted).for_each(|it| it.title.clear());
+        true
+    })?;
+    if takes_effect {
+        end_concerns_and_lease(cx, issue_id)?;
+    }
+    forward_ending(cx, issue_id, was_open)?;
+    if closed.deleted {
+        cx.state.delete::<LatestItem>((cx.repo, issue_id))?;
+        cx.forward(IssueDeleted { issue_id: issue_id.clone() });
+    }
+    Ok(())
+}
+
+fn end_concerns_and_lease(cx: &mut Context, issue_id: &str) -> Result<()> {
+    concerns::announce(cx, issue_id, &[], "ended when the issue was closed", false)?;
+    leases::release(cx, issue_id, None, "the issue was closed")
+}
+
+fn forward_ending(cx: &mut Context, issue_id: &str, was_open: bool) -> Result<()> {
+    if is_closed(cx, issue_id)? {
+        cx.forward(IssueEnded { issue_id: issue_id.to_owned(), was_open });
+    }
+    Ok(())
+}
+
+fn on_reassess(cx: &mut Context, Reassess { issue_id, .. }: &Reassess) -> Result<Verdict> {
+    if !is_open(cx, issue_id)? {
+        return not_open(cx, issue_id);
+    }
+    cx.forward(AssessmentDue { issue_id: issue_id.clone(), trigger: Trigger::Request });
+    Ok(Verdict::Applied)
+}
+
+fn on_ruling(cx: &mut Context, ruling @ Ruling { issue_id, .. }: &Ruling) -> Result<Verdict> {
+    let item = latest_item(&mut cx.state, (cx.repo, issue_id))?;
+    let (Some(item), true) = (item, is_open(cx, issue_id)?) else {
+        return not_open(cx, issue_id);
+    };
+    cx.forward(AssessmentDue { issue_id: issue_id.clone(), trigger: Trigger::Change });
+    issue::change(cx, issue_id, |issue| {
+        (issue.ruling, issue.escalation) = (Some(Ruled::of(ruling, &item)), None);
+        Verdict::Applied
+    })
+}
+
+fn not_open(cx: &Context, issue_id: &str) -> Result<Verdict> {
+    refuse("issueId", format!("{} has no open issue {issue_id:?}", cx.repo))
+}
+
+fn on_assessed(cx: &mut Context, assessed @ Assessed { issue_id, .. }: &Assessed) -> Result<()> {
+    if is_closed(cx, issue_id)? {
+        end_concerns_and_lease(cx, issue_id)?;
+    } else {
+        let why = "no longer holds on the latest assessment";
+        concerns::announce(cx, issue_id, &assessed.concerns, why, assessed.is_awaiting)?;
+    }
+    issue::change(cx, issue_id, |issue| {
+        (issue.summary, issue.ruling) = (Some(assessed.summary.clone()), assessed.ruling.clone());
+    })
+}
+
+fn on_advised(cx: &mut Context, advised: &RetryAdvised) -> Result<()> {
+    issue::change(cx, &advised.issue_id, |issue| {
+        issue.escalation.clone_from(&advised.escalation);
+        issue.ruling.take_if(|it| it.choice == Choice::Dispatch && issue.escalation.is_some());
+    })
+}
+
+fn on_attempt_removed(cx: &mut Context, AttemptRemoved { attempt }: &AttemptRemoved) -> Result<()> {
+    issue::change(cx, &attempt.issue_id, |issue| issue.attempts.change(Change::Remove, attempt))
+}
+
+fn on_attempt_added(cx: &mut Context, AttemptAdded { attempt, .. }: &AttemptAdded) -> Result<()> {
+    issue::change(cx, &attempt.issue_id, |issue| {
+        issue.attempts.change(Change::Add, attempt);
+        issue.escalation.take_if(|_| attempt.succeeded);
+    })
+}
+
+fn is_open(cx: &mut Context, issue_id: &str) -> Result<bool> {
+    Ok(cx.state.read((cx.repo, issue_id), Issue::is_open)? == Some(true))
+}
+
+fn is_closed(cx: &mut Context, issue_id: &str) -> Result<bool> {
+    Ok(cx.state.read((cx.repo, issue_id), |it: &Issue| it.closed_at.is_some())? == Some(true))
+}
+
+/// The newest version of an issue's work item.
+pub fn latest_item(state: &mut Projections, issue: (&str, &str)) -> Result<Option<WorkItem>> {
+    Ok(state.get::<LatestItem>(issue)?.map(|it| it.0))
+}
+
+/// The systems that the latest assessment expects the work to touch.
+pub fn likely_systems(state: &mut Projections, issue: (&str, &str)) -> Result<Vec<String>> {
+    let systems = |issue: &Issue| issue.summary.as_ref().map(|it| it.likely_systems.clone());
+    Ok(state.read(issue, systems)?.flatten().unwrap_or_default())
+}
