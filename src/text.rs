@@ -2,6 +2,11 @@
 
 use std::borrow::Cow;
 
+/// A regular expression that is written in the source.
+pub fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("a valid pattern")
+}
+
 /// At most `limit` characters, ending in an ellipsis if any were cut.
 pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     let mut starts = text.char_indices().skip(limit.saturating_sub(1));

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::events::{Action, Output, vocabulary};
-use crate::processors::observation::Observation;
+use crate::processors::observations::Observation;
 use crate::runtime::{Log, Rerun, Result};
 use crate::statistics::{Change, Counts};
 

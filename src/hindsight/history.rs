@@ -11,7 +11,7 @@ use crate::events::{
 };
 use crate::processors::Sandbox;
 use crate::processors::decisions::Case;
-use crate::processors::observation::{Attempted, Observation};
+use crate::processors::observations::{Attempted, Observation};
 use crate::processors::query::{Filter, Query, View};
 use crate::runtime::config::Storage;
 use crate::runtime::{Log, Rerun, Result, Rows};

@@ -3,10 +3,17 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::context::Context;
-use super::projections::{Direction, Projections, Result, Row};
+use super::contract::{Processor, Projections, Result, processor};
 use super::query::Filter;
 use crate::events::{Architecture, ArchitectureChange, Timestamp};
+
+processor!(Architectures "architecture" {
+    StoredArchitecture: (RepoName, Number) "architectures" History 7,
+});
+
+pub fn declare() -> Processor {
+    declaration().on(on_change).build()
+}
 
 /// By repository and version.
 #[derive(Clone, Serialize, Deserialize)]
@@ -16,17 +23,9 @@ struct StoredArchitecture {
     architecture: Architecture,
 }
 
-impl Row for StoredArchitecture {
-    const TABLE: &str = "architectures";
-    const CACHED: bool = false;
-}
-
-pub fn on_change(cx: &mut Context, change: &ArchitectureChange) -> Result<()> {
-    let latest = cx
-        .state
-        .scan_from::<StoredArchitecture>(cx.repo, None::<()>, Direction::Backward, 1)?
-        .pop();
-    let version = latest.map_or(0, |it| it.key().skip(1).number()) + 1;
+fn on_change(cx: &mut Context, change: &ArchitectureChange) -> Result<()> {
+    let latest = cx.state.last::<StoredArchitecture>(cx.repo, 1)?.pop();
+    let version = latest.map_or(0, |it| it.key.1) + 1;
     let ArchitectureChange { summary, layers, patterns, conventions, .. } = change.clone();
     let architecture = Architecture { layers, patterns, conventions };
     cx.state.put((cx.repo, version), StoredArchitecture { time: cx.time, summary, architecture })
@@ -46,12 +45,10 @@ pub struct ArchitectureVersion {
 
 /// The newest first.
 pub fn history(state: &mut Projections, filter: &Filter) -> Result<Vec<ArchitectureVersion>> {
-    let all = state.scan::<StoredArchitecture>(&filter.repo, usize::MAX)?.into_iter().rev().map(
-        |found| {
-            let (repo, version) = (found.key().text(), found.key().skip(1).number());
-            let StoredArchitecture { time, summary, architecture } = found.row;
-            ArchitectureVersion { repo, version, time, summary, architecture }
-        },
-    );
+    let all = state.scan::<StoredArchitecture>(&filter.repo)?.into_iter().rev().map(|found| {
+        let (repo, version) = found.key;
+        let StoredArchitecture { time, summary, architecture } = found.row;
+        ArchitectureVersion { repo, version, time, summary, architecture }
+    });
     Ok(all.collect())
 }

@@ -2,8 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::projections::{Projections, Result, Row};
+use super::contract::{Processor, Projections, Result, processor};
 use crate::events::{DeadLetterResolved, Timestamp};
+
+processor!(DeadLetters "dead-letters" {
+    ResolvedLetter: (Text) "resolved-letters" History 2,
+});
+
+pub fn declare() -> Processor {
+    declaration().on(on_resolved).build()
+}
 
 /// By the letter's id.
 #[derive(Clone, Serialize, Deserialize)]
@@ -13,18 +21,13 @@ pub struct ResolvedLetter {
     pub refused_at: Timestamp,
 }
 
-impl Row for ResolvedLetter {
-    const TABLE: &str = "resolved-letters";
-    const CACHED: bool = false;
-}
-
-pub fn on_resolved(state: &mut Projections, resolved: &DeadLetterResolved) -> Result<()> {
+fn on_resolved(cx: &mut Context, resolved: &DeadLetterResolved) -> Result<()> {
     let id = &resolved.letter_id;
-    let earlier = state.get::<ResolvedLetter>(id)?.map(|it| it.refused_at);
+    let earlier = cx.state.get::<ResolvedLetter>(id)?.map(|it| it.refused_at);
     let refused_at = earlier.unwrap_or_default().max(resolved.refused_at);
-    state.put(id, ResolvedLetter { id: id.clone(), refused_at })
+    cx.state.put(id, ResolvedLetter { id: id.clone(), refused_at })
 }
 
 pub fn resolved(state: &mut Projections) -> Result<Vec<ResolvedLetter>> {
-    Ok(state.scan((), usize::MAX)?.into_iter().map(|it| it.row).collect())
+    Ok(state.scan::<ResolvedLetter>(())?.into_iter().map(|it| it.row).collect())
 }

@@ -1,10 +1,8 @@
-use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::projections::{Cache, Direction, Entries, Projections, Result, Source};
+use super::projections::{Cache, MemorySource, Projections, Result};
 use super::query::{self, Filter, Query, View};
 use super::workspace::Workspace;
 use super::{Repository, Verdict, process};
@@ -38,7 +36,7 @@ const IN_MEMORY: &str = "rows in memory cannot fail to be read";
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Sandbox {
-    rows: Rows,
+    rows: MemorySource,
     cache: Cache,
     events: u64,
     latest: Timestamp,
@@ -46,24 +44,10 @@ pub struct Sandbox {
     lent: (String, Arc<Settings>),
 }
 
-#[derive(Default)]
-pub(super) struct Rows(BTreeMap<Vec<u8>, Vec<u8>>);
-
-impl Source for Rows {
-    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        Ok(self.0.get(key).cloned())
-    }
-
-    fn scan(&self, range: Range<Vec<u8>>, direction: Direction) -> Entries<'_> {
-        let entries = self.0.range(range).map(|(key, value)| Ok((key.clone(), value.clone())));
-        if direction == Direction::Forward { Box::new(entries) } else { Box::new(entries.rev()) }
-    }
-}
-
 impl Default for Sandbox {
     fn default() -> Self {
         Self {
-            rows: Rows::default(),
+            rows: MemorySource::default(),
             cache: Cache::new(0),
             events: 0,
             latest: Timestamp(0),
@@ -93,10 +77,7 @@ impl Sandbox {
         // Forgets whatever a reader wrote back.
         self.cache.clear();
         let effect = process(&mut self.cache, &self.rows, &event, self.latest).expect(IN_MEMORY);
-        self.cache.write_changes(|key, value| match value {
-            Some(value) => _ = self.rows.0.insert(key.into(), value.into()),
-            None => _ = self.rows.0.remove(key),
-        });
+        self.rows.commit(&mut self.cache);
         match effect.verdict {
             Verdict::Refused(refusal) => Err(refusal),
             _ => Ok(effect.outputs),

@@ -3,9 +3,18 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::projections::{Direction, Projections, Result, Row};
-use super::query::{Filter, Page};
+use super::contract::{Direction, Page, Processor, Projections, Result, processor};
+use super::query::Filter;
 use crate::events::{ConcernSignal, Output, Severity, json};
+
+processor!(Signals "signals" {
+    Emitted: (Number) "signals" History 3,
+    SignalCount: () "signal-count" Aggregates 2,
+});
+
+pub fn declare() -> Processor {
+    declaration().on(on_signal).build()
+}
 
 const NEWS_AT_ONCE: usize = 500;
 
@@ -13,32 +22,28 @@ const NEWS_AT_ONCE: usize = 500;
 #[derive(Clone, Serialize, Deserialize)]
 struct Emitted(String);
 
-impl Row for Emitted {
-    const TABLE: &str = "signals";
-    const CACHED: bool = false;
-}
-
 /// One row, with no key.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct SignalCount(u64);
 
-impl Row for SignalCount {
-    const TABLE: &str = "signal-count";
-}
-
-/// Numbers the signals of any event, a refused one included.
-pub fn number(state: &mut Projections, outputs: &[Output]) -> Result<()> {
-    for signal in outputs.iter().filter(|it| matches!(it, Output::ConcernSignal(_))) {
-        let SignalCount(count) = state.get(())?.unwrap_or_default();
-        keep(state, count + 1, json::line(signal))?;
+/// The signals of events before an upgrade are kept as they were emitted, from the upgrade's own copy.
+fn on_signal(cx: &mut Context, signal: &ConcernSignal) -> Result<()> {
+    if cx.was_taken {
+        Ok(())
+    } else {
+        keep(&mut cx.state, None, json::line(&Output::from(signal.clone())))
     }
-    Ok(())
 }
 
-/// Keeps a signal, as JSON, under its number.
-pub fn keep(state: &mut Projections, number: u64, line: String) -> Result<()> {
-    state.update((), |SignalCount(count)| *count = number.max(*count))?;
-    state.put(number, Emitted(line))
+/// Keeps a signal, as JSON, under the next number unless it has one already.
+pub fn keep(state: &mut Projections, number: Option<u64>, line: String) -> Result<()> {
+    let mut tables = state.owned_by(Signals(()));
+    let number = tables.update((), |SignalCount(count)| {
+        let number = number.unwrap_or(*count + 1);
+        *count = number.max(*count);
+        number
+    })?;
+    tables.put(number, Emitted(line))
 }
 
 /// A concern signal, with its number in the workspace.
@@ -87,8 +92,8 @@ pub fn signals(state: &mut Projections, filter: &Filter) -> Result<Page<Numbered
     while before > 1 && (is_filtered || page.next_cursor.is_none()) {
         let chunk = if is_filtered { CHUNK } else { window.limit + 1 };
         for found in state.scan_from::<Emitted>((), Some(before), Direction::Backward, chunk)? {
-            let Some(it) = numbered(found.key().number(), &found.row)
-                .filter(|it| is_wanted(filter, &it.signal))
+            let Some(it) =
+                numbered(found.key.0, &found.row).filter(|it| is_wanted(filter, &it.signal))
             else {
                 continue;
             };
@@ -122,7 +127,7 @@ pub fn news(state: &mut Projections, filter: &Filter, events: u64) -> Result<New
     let SignalCount(latest) = state.get(())?.unwrap_or_default();
     let after = filter.signals.after.unwrap_or(latest).min(latest);
     let found = state.scan_from::<Emitted>((), Some(after), Direction::Forward, NEWS_AT_ONCE)?;
-    let all = found.iter().filter_map(|it| numbered(it.key().number(), &it.row));
+    let all = found.iter().filter_map(|it| numbered(it.key.0, &it.row));
     Ok(NewSignals {
         signals: all.filter(|it| is_wanted(filter, &it.signal)).collect(),
         read: after + found.len() as u64,

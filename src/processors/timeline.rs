@@ -3,20 +3,42 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::context::Context;
-use super::outcomes::{Attempt, usd};
-use super::projections::{Direction, Projections, Result, Row};
-use super::{systems, triage};
+use super::attempt::{AttemptAdded, usd};
+use super::contract::{Processor, Projections, Result, processor};
+use super::findings::FindingReported;
+use super::issues::{self, Issue, IssueDeleted, IssueEnded};
+use super::systems;
 use crate::events::{
-    AttemptResult, ConcernSignal, Event, Finding, Outcome, Output, Timestamp, vocabulary,
+    Assessment, AttemptResult, AttemptStarted, ConcernSignal, RetryAdvice, Ruling, StageResult,
+    Timestamp, vocabulary,
 };
 use crate::text::shorten;
+use TimelineEntryKind::*;
+
+processor!(Timelines "timeline" {
+    TimelineEntry: (RepoName, IssueId, Number, Number) "timeline" History 26,
+});
+
+pub fn declare() -> Processor {
+    declaration()
+        .on(on_started)
+        .on(on_stage)
+        .on(on_ruling)
+        .on(on_attempt)
+        .on(on_finding)
+        .on(on_ended)
+        .on(on_deleted)
+        .on(on_assessment)
+        .on(on_advice)
+        .on(on_signal)
+        .build()
+}
 
 const FILES_KEPT: usize = 200;
 const REASONS_KEPT: usize = 10;
 
 vocabulary! {
-    /// What a moment in an issue's life is.
+    /// What kind of thing happened.
     TimelineEntryKind {
         Assessed = "assessed",
         Started = "started",
@@ -47,16 +69,10 @@ pub struct TimelineEntry {
     pub reasons: Vec<String>,
     pub files: Vec<String>,
     pub cost_usd: Option<f64>,
-    /// Moments with the same one are versions of one attempt.
+    /// Entries with the same one are versions of one attempt.
     pub outcome_id: Option<String>,
     /// Whether the reasons name an error, which those of a pull request do not.
     pub has_error: bool,
-}
-
-/// By repository, issue, the event's place and the place within the event.
-impl Row for TimelineEntry {
-    const TABLE: &str = "moments";
-    const CACHED: bool = false;
 }
 
 fn short(text: &str) -> String {
@@ -64,165 +80,113 @@ fn short(text: &str) -> String {
 }
 
 fn note(cx: &mut Context, issue_id: &str, entry: TimelineEntry) -> Result<()> {
-    cx.timeline_entries += 1;
-    cx.state.put(
-        (cx.repo, issue_id, cx.sequence, cx.timeline_entries),
-        TimelineEntry { time: cx.time, ..entry },
-    )
+    let key = (cx.repo, issue_id, cx.sequence, cx.next_ordinal());
+    cx.state.put(key, TimelineEntry { time: cx.time, ..entry })
 }
 
-/// With no `outcome`, the attempt was reverted.
-pub fn on_attempt(
+fn entry(
+    kind: TimelineEntryKind,
+    name: Option<&str>,
+    actor: Option<&String>,
+    reason: Option<&String>,
+) -> TimelineEntry {
+    let (name, reasons) = (name.map(Into::into), Vec::from_iter(reason.map(|it| short(it))));
+    TimelineEntry { kind, name, actor: actor.cloned(), reasons, ..TimelineEntry::default() }
+}
+
+fn file_paths(systems: impl IntoIterator<Item = String>) -> impl Iterator<Item = String> {
+    systems.into_iter().filter_map(|it| systems::file_path(&it).map(Into::into))
+}
+
+fn on_attempt(
     cx: &mut Context,
-    attempt: &Attempt,
-    outcome_id: Option<&str>,
-    outcome: Option<&Outcome>,
+    added @ AttemptAdded { attempt, outcome, .. }: &AttemptAdded,
 ) -> Result<()> {
     let mut entry = TimelineEntry {
-        kind: TimelineEntryKind::Reverted,
-        actor: attempt.persona.clone(),
-        outcome_id: outcome_id.map(Into::into),
+        outcome_id: outcome.outcome_id.clone(),
         cost_usd: attempt.cost_micros.map(usd),
-        ..TimelineEntry::default()
+        ..entry(Reverted, None, attempt.persona.as_ref(), None)
     };
-    if let Some(outcome) = outcome {
+    if !added.is_revert {
         let named = systems::named(&outcome.affected_system_node_ids, &outcome.files);
-        entry.kind = if attempt.succeeded {
-            TimelineEntryKind::Succeeded
-        } else {
-            TimelineEntryKind::Failed
-        };
+        entry.kind = if attempt.succeeded { Succeeded } else { Failed };
         entry.name.clone_from(&outcome.stage);
         entry.reasons =
             outcome.failure_reasons.iter().take(REASONS_KEPT).map(|it| short(it)).collect();
-        entry.files = named
-            .filter_map(|it| systems::file_path(&it).map(Into::into))
-            .take(FILES_KEPT)
-            .collect();
+        entry.files = file_paths(named).take(FILES_KEPT).collect();
         entry.has_error = attempt.error.is_some();
     }
     note(cx, &attempt.issue_id, entry)
 }
 
-/// Runs once the other processors have taken the event.
-pub fn on_event(cx: &mut Context, event: &Event) -> Result<()> {
-    let entry =
-        |kind, name: Option<&str>, actor: Option<&String>, reason: Option<&String>| TimelineEntry {
-            kind,
-            name: name.map(Into::into),
-            actor: actor.cloned(),
-            reasons: Vec::from_iter(reason.map(|it| short(it))),
-            ..TimelineEntry::default()
-        };
-    match event {
-        Event::IssueClosed(closed) if closed.deleted => return forget(cx, &closed.issue_id),
-        Event::AttemptStarted(it) => note(
-            cx,
-            &it.issue_id,
-            entry(TimelineEntryKind::Started, None, Some(&it.persona), None),
-        )?,
-        Event::StageResult(it) => {
-            let (kind, said) = match it.result {
-                AttemptResult::Success => (TimelineEntryKind::StagePassed, &it.fix),
-                AttemptResult::Failure => (TimelineEntryKind::StageFailed, &it.error),
-            };
-            note(cx, &it.issue_id, entry(kind, Some(&it.stage), it.model.as_ref(), said.as_ref()))?
-        }
-        Event::Ruling(it) => note(
-            cx,
-            &it.issue_id,
-            entry(
-                TimelineEntryKind::Ruled,
-                Some(it.choice.as_str()),
-                it.by.as_ref(),
-                it.reason.as_ref(),
-            ),
-        )?,
-        _ => {}
-    }
-    let mut entries = Vec::new();
-    for output in &cx.outputs {
-        let (issue_id, entry) = match output {
-            Output::Assessment(it) => {
-                let likely = triage::likely_files(&mut cx.state, (cx.repo, &it.issue_id))?;
-                (
-                    &it.issue_id,
-                    TimelineEntry {
-                        files: likely,
-                        ..entry(
-                            TimelineEntryKind::Assessed,
-                            Some(it.action.as_str()),
-                            it.suggested_persona.as_ref(),
-                            Some(&it.reason),
-                        )
-                    },
-                )
-            }
-            Output::RetryAdvice(it) => (
-                &it.issue_id,
-                entry(
-                    TimelineEntryKind::Advised,
-                    Some(it.action.as_str()),
-                    it.persona.as_ref(),
-                    Some(&it.reason),
-                ),
-            ),
-            Output::ConcernSignal(ConcernSignal {
-                issue_id: Some(issue_id),
-                name,
-                reason,
-                cleared,
-                ..
-            }) => (
-                issue_id,
-                entry(
-                    if *cleared { TimelineEntryKind::Cleared } else { TimelineEntryKind::Raised },
-                    Some(name),
-                    None,
-                    Some(reason),
-                ),
-            ),
-            _ => continue,
-        };
-        entries.push((issue_id.clone(), entry));
-    }
-    entries.into_iter().try_for_each(|(issue_id, entry)| note(cx, &issue_id, entry))
+fn on_started(cx: &mut Context, it: &AttemptStarted) -> Result<()> {
+    note(cx, &it.issue_id, entry(Started, None, Some(&it.persona), None))
 }
 
-pub fn on_new_finding(cx: &mut Context, finding: &Finding) -> Result<()> {
-    let entry = TimelineEntry {
-        kind: TimelineEntryKind::Found,
-        name: Some(finding.severity.to_string()),
-        actor: finding.agent.clone(),
-        reasons: vec![short(&finding.title)],
-        files: Vec::from_iter(finding.file_path.clone()),
-        ..TimelineEntry::default()
+fn on_stage(cx: &mut Context, it: &StageResult) -> Result<()> {
+    let (kind, said) = match it.result {
+        AttemptResult::Success => (StagePassed, &it.fix),
+        AttemptResult::Failure => (StageFailed, &it.error),
     };
-    finding.issue_id.as_ref().map_or(Ok(()), |issue_id| note(cx, issue_id, entry))
+    note(cx, &it.issue_id, entry(kind, Some(&it.stage), it.model.as_ref(), said.as_ref()))
 }
 
-pub fn on_closed(cx: &mut Context, issue_id: &str) -> Result<()> {
+fn on_ruling(cx: &mut Context, it: &Ruling) -> Result<()> {
     note(
         cx,
-        issue_id,
-        TimelineEntry { kind: TimelineEntryKind::Closed, ..TimelineEntry::default() },
+        &it.issue_id,
+        entry(Ruled, Some(it.choice.as_str()), it.by.as_ref(), it.reason.as_ref()),
     )
 }
 
-fn forget(cx: &mut Context, issue_id: &str) -> Result<()> {
-    for found in cx.state.scan::<TimelineEntry>((cx.repo, issue_id), usize::MAX)? {
-        let mut key = found.key().skip(2);
-        cx.state.delete::<TimelineEntry>((cx.repo, issue_id, key.number(), key.number()))?;
-    }
-    Ok(())
+fn on_finding(cx: &mut Context, FindingReported(it): &FindingReported) -> Result<()> {
+    let found = entry(Found, Some(it.severity.as_str()), it.agent.as_ref(), Some(&it.title));
+    let found = TimelineEntry { files: Vec::from_iter(it.file_path.clone()), ..found };
+    it.issue_id.as_ref().map_or(Ok(()), |issue_id| note(cx, issue_id, found))
 }
 
-/// The latest `limit` moments of an issue, in the order of their arrival.
+fn on_assessment(cx: &mut Context, it: &Assessment) -> Result<()> {
+    let files =
+        file_paths(issues::likely_systems(&mut cx.state, (cx.repo, &it.issue_id))?).collect();
+    let assessed =
+        entry(Assessed, Some(it.action.as_str()), it.suggested_persona.as_ref(), Some(&it.reason));
+    note(cx, &it.issue_id, TimelineEntry { files, ..assessed })
+}
+
+fn on_advice(cx: &mut Context, it: &RetryAdvice) -> Result<()> {
+    note(
+        cx,
+        &it.issue_id,
+        entry(Advised, Some(it.action.as_str()), it.persona.as_ref(), Some(&it.reason)),
+    )
+}
+
+/// The signals that a deletion clears come after it, and must not start a new timeline.
+fn on_signal(cx: &mut Context, it: &ConcernSignal) -> Result<()> {
+    let kind = if it.cleared { Cleared } else { Raised };
+    match &it.issue_id {
+        Some(id) if cx.state.read((cx.repo, id), |it: &Issue| it.is_deleted)? != Some(true) => {
+            note(cx, id, entry(kind, Some(&it.name), None, Some(&it.reason)))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn on_ended(cx: &mut Context, ended: &IssueEnded) -> Result<()> {
+    if ended.was_open { note(cx, &ended.issue_id, entry(Closed, None, None, None)) } else { Ok(()) }
+}
+
+fn on_deleted(cx: &mut Context, IssueDeleted { issue_id }: &IssueDeleted) -> Result<()> {
+    let found = cx.state.scan::<TimelineEntry>((cx.repo, issue_id))?;
+    found.into_iter().try_for_each(|it| cx.state.delete::<TimelineEntry>(it.key))
+}
+
+/// The latest `limit` entries of an issue, in the order of their arrival.
 pub fn entries(
     state: &mut Projections,
     issue: (&str, &str),
     limit: usize,
 ) -> Result<Vec<TimelineEntry>> {
-    let found = state.scan_from::<TimelineEntry>(issue, None::<()>, Direction::Backward, limit)?;
+    let found = state.last::<TimelineEntry>(issue, limit)?;
     Ok(found.into_iter().rev().map(|it| it.row).collect())
 }

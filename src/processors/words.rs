@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rust_stemmers::{Algorithm, Stemmer};
 
-use super::triage::pattern;
+use crate::text::pattern;
 
 /// BM25's usual constants.
 const SATURATION: f64 = 1.2;

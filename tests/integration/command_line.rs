@@ -137,8 +137,10 @@ fn replay_finds_a_changed_row_and_a_lost_output() {
     };
     {
         let db = open(&format!(".portent/projections/version-{PROJECTION_VERSION}"));
-        let rows = db.cf_handle("projections").unwrap();
-        db.put_cf(rows, "default\0personas\0small\0", [1, 1, 0, 0]).unwrap();
+        let rows = db.cf_handle("aggregates").unwrap();
+        let personas = rocksdb::IteratorMode::From(&[11], rocksdb::Direction::Forward);
+        let (first, _) = db.iterator_cf(rows, personas).next().unwrap().unwrap();
+        db.put_cf(rows, first, [1, 1, 0, 0]).unwrap();
         let db = open(".portent/store");
         let effects = db.cf_handle("effects").unwrap();
         let (last, _) =

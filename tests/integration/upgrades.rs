@@ -241,14 +241,13 @@ fn the_rows_and_the_outputs_change_only_with_the_version_of_the_projections() {
     drop(log);
 
     let path = shell.path(&format!(".portent/projections/version-{PROJECTION_VERSION}"));
+    let families = ["aggregates", "history", "digests", "deadlines"];
     let store =
-        rocksdb::DB::open_cf_for_read_only(&Default::default(), path, ["projections"], false)
-            .unwrap();
-    for row in
-        store.iterator_cf(store.cf_handle("projections").unwrap(), rocksdb::IteratorMode::Start)
-    {
-        let (key, value) = row.unwrap();
-        [key, value].iter().for_each(|it| add(it));
+        rocksdb::DB::open_cf_for_read_only(&Default::default(), path, families, false).unwrap();
+    for family in families.map(|it| store.cf_handle(it).unwrap()) {
+        for (key, value) in store.iterator_cf(family, rocksdb::IteratorMode::Start).flatten() {
+            [key, value].iter().for_each(|it| add(it));
+        }
     }
     let released: Value =
         serde_json::from_str(include_str!("../vectors/projections.json")).unwrap();

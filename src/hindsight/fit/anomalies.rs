@@ -8,7 +8,7 @@ use crate::events::settings::{AnomalyRule, Settings};
 use crate::hindsight::History;
 use crate::hindsight::comparison::Comparison;
 use crate::hindsight::history::Measurements;
-use crate::processors::observation::{Series, Turn};
+use crate::processors::observations::{Series, Turn};
 
 /// Alarms within this many values of each other are about the same thing.
 const NEAR: usize = 20;

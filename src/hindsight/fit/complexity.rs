@@ -7,7 +7,7 @@ use crate::events::Dimensions;
 use crate::events::settings::Settings;
 use crate::hindsight::History;
 use crate::hindsight::comparison::{Comparison, log_loss};
-use crate::processors::observation::overall;
+use crate::processors::observations::overall;
 use crate::statistics::{Change, Counts};
 
 /// The precision of the prior on the curve's slope and intercept, which keeps them finite.

@@ -6,7 +6,7 @@ use super::{Grid, Tunable, earlier_and_later, require};
 use crate::events::settings::Settings;
 use crate::hindsight::History;
 use crate::hindsight::comparison::{Comparison, log_loss};
-use crate::processors::observation::Attempted;
+use crate::processors::observations::Attempted;
 use crate::processors::temporal_success_rate;
 use crate::statistics::{Change, DecayedCounts};
 

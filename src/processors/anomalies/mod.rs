@@ -5,20 +5,42 @@ mod series;
 
 use serde::Serialize;
 
-use super::Verdict;
-use super::context::Context;
-use super::observation::Observation;
-use super::outcomes::Measure;
-use super::projections::{Projections, Result};
+use super::attempt::Measure;
+use super::attempt::OutcomeReported;
+use super::contract::{Processor, Projections, Result, Verdict, processor, refuse};
 use super::query::Filter;
 use crate::events::settings::Anomalies;
-use crate::events::{
-    AttemptResult, ConcernSignal, FalseAlarm, Metric, Outcome, Refusal, StageResult, Timestamp,
-};
+use crate::events::{AttemptResult, ConcernSignal, FalseAlarm, Metric, StageResult, Timestamp};
 use crate::statistics::Scale;
 use crate::text::{count, number};
 use series::{Bands, Episode};
 pub use series::{Series, Turn};
+
+processor!(Baselines "anomalies" {
+    Series: (RepoName, Name, Name) "baselines" Aggregates 19,
+    points::Point: (RepoName, Name, Name, Number) "series-points" History 25,
+});
+
+pub fn declare() -> Processor {
+    declaration()
+        .on(on_metric)
+        .on(on_stage)
+        .on(on_outcome)
+        .on(on_false_alarm)
+        .forwards::<ValueMeasured>()
+        .emits::<ConcernSignal>()
+        .for_statistics()
+        .build()
+}
+
+/// A value was judged. It is forwarded only in a replay that learns, since nothing else consumes it.
+pub struct ValueMeasured {
+    pub stage: String,
+    pub metric: String,
+    pub value: f64,
+    pub scale: Scale,
+    pub raised: bool,
+}
 
 struct Measurement<'a> {
     stage: &'a str,
@@ -32,7 +54,7 @@ struct Measurement<'a> {
 const DURATION: (&str, Scale) = ("duration_ms", Scale::Ratio { negligible: 100.0 });
 
 /// A stage that fails stops early, so only the durations of those that pass are compared.
-pub fn on_stage(cx: &mut Context, ended: &StageResult) -> Result<()> {
+fn on_stage(cx: &mut Context, ended: &StageResult) -> Result<()> {
     let (Some(value), AttemptResult::Success) = (ended.duration_ms, ended.result) else {
         return Ok(());
     };
@@ -40,13 +62,16 @@ pub fn on_stage(cx: &mut Context, ended: &StageResult) -> Result<()> {
     observe(cx, Measurement { stage: &ended.stage.to_lowercase(), metric, value, scale, issue_id })
 }
 
-pub fn on_metric(cx: &mut Context, event: &Metric) -> Result<()> {
+fn on_metric(cx: &mut Context, event: &Metric) -> Result<()> {
     let Metric { stage, metric, value, .. } = event;
     observe(cx, Measurement { stage, metric, value: *value, scale: Scale::Linear, issue_id: None })
 }
 
-pub fn on_outcome(cx: &mut Context, outcome: &Outcome, measures: &[(Measure, f64)]) -> Result<()> {
-    for &(measure, value) in measures {
+fn on_outcome(
+    cx: &mut Context,
+    OutcomeReported { outcome, new_measures }: &OutcomeReported,
+) -> Result<()> {
+    for &(measure, value) in new_measures {
         // Personas differ in cost and speed by design, so each is compared with itself.
         let stage = &match (&outcome.stage, &outcome.persona) {
             (Some(stage), _) => stage.clone(),
@@ -83,12 +108,16 @@ fn observe(cx: &mut Context, measurement: Measurement) -> Result<()> {
             )
         })?;
     points::keep(cx, (stage, metric), earlier, value, bands)?;
-    cx.observe(|repo| Observation::Measured {
-        series: [repo, stage, metric].map(str::to_owned),
-        value,
-        scale,
-        raised: matches!(turn, Some(Turn::Raised(..))),
-    });
+    if cx.outbox.observations.is_some() {
+        let raised = matches!(turn, Some(Turn::Raised(..)));
+        cx.forward(ValueMeasured {
+            stage: stage.into(),
+            metric: metric.into(),
+            value,
+            scale,
+            raised,
+        });
+    }
     let (severity, reason, cleared) = match turn {
         None => return Ok(()),
         Some(Turn::Ended(episode)) => (episode.severity, ending(&measurement, &episode), true),
@@ -116,19 +145,15 @@ fn observe(cx: &mut Context, measurement: Measurement) -> Result<()> {
     Ok(())
 }
 
-pub fn on_false_alarm(
+fn on_false_alarm(
     cx: &mut Context,
     FalseAlarm { stage, metric, .. }: &FalseAlarm,
 ) -> Result<Verdict> {
     let mut series: Series = cx.state.get((cx.repo, stage, metric))?.unwrap_or_default();
     let open = series.episode;
     if !series.excuse() {
-        return Ok(Verdict::Refused(Refusal::field(
-            "metric",
-            format!("{metric} in {stage} has no alarm left to call false"),
-        )));
+        return refuse("metric", format!("{metric} in {stage} has no alarm left to call false"));
     }
-    cx.observe(|repo| Observation::FalseAlarm { series: [repo, stage, metric].map(str::to_owned) });
     if let Some(Episode { severity, .. }) = open {
         let reason = format!("The alarm on {metric} in {stage} was called false.");
         cx.emit(ConcernSignal { severity, reason, cleared: true, ..signal(stage, metric) });
@@ -209,10 +234,10 @@ pub fn report(
     filter: &Filter,
     rules: &Anomalies,
 ) -> Result<Vec<BaselineReport>> {
-    let mut all = state.scan::<Series>(&filter.repo, usize::MAX)?;
+    let mut all = state.scan::<Series>(&filter.repo)?;
     all.sort_by_key(|found| std::cmp::Reverse(found.row.episode.map(|episode| episode.severity)));
-    let reports = all.iter().map(|found| {
-        let (mut key, series) = (found.key(), &found.row);
+    let reports = all.into_iter().map(|found| {
+        let ((repo, stage, metric), series) = (found.key, &found.row);
         let (bands, usual) = (series.bands(rules), series.usual(rules));
         let check = |value| Check {
             value,
@@ -222,9 +247,9 @@ pub fn report(
             }),
         };
         BaselineReport {
-            repo: key.text(),
-            stage: key.text(),
-            metric: key.text(),
+            repo,
+            stage,
+            metric,
             state: match series.episode {
                 Some(episode) => episode.severity.as_str(),
                 None if bands.is_some() => "normal",

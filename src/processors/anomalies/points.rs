@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Context;
 use super::series::Bands;
 use crate::events::{Severity, Timestamp};
-use crate::processors::context::Context;
-use crate::processors::projections::{Projections, Result, Row};
+use crate::processors::contract::{Projections, Result};
 use crate::processors::query::Filter;
 
 const KEPT: u64 = 200;
@@ -25,15 +25,9 @@ pub struct Point {
     severity: Option<Severity>,
 }
 
-/// By repository, stage, metric and place in a ring.
-impl Row for Point {
-    const TABLE: &str = "series-points";
-    const CACHED: bool = false;
-}
-
 pub(super) fn keep(
     cx: &mut Context,
-    series: (&str, &str),
+    (stage, metric): (&str, &str),
     number: u64,
     value: f64,
     bands: Option<Bands>,
@@ -47,16 +41,15 @@ pub(super) fn keep(
         high,
         severity: bands.and_then(|it| it.severity(value)),
     };
-    cx.state.put((cx.repo, series, number % KEPT), point)
+    cx.state.put((cx.repo, stage, metric, number % KEPT), point)
 }
 
 /// Those of the filter's repository, stage and metric, in the journal's order.
 pub fn points(state: &mut Projections, filter: &Filter) -> Result<Vec<Point>> {
     let [repo, stage, metric] =
         [&filter.repo, &filter.stage, &filter.metric].map(|it| it.as_deref().unwrap_or_default());
-    let mut points = Vec::from_iter(
-        state.scan::<Point>((repo, stage, metric), usize::MAX)?.into_iter().map(|it| it.row),
-    );
+    let mut points =
+        Vec::from_iter(state.scan::<Point>((repo, stage, metric))?.into_iter().map(|it| it.row));
     points.sort_by_key(|it| it.number);
     Ok(points)
 }

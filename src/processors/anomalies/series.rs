@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::events::settings::{Anomalies, AnomalyRule};
 use crate::events::{Severity, Timestamp};
-use crate::processors::projections::Row;
 use crate::statistics::{Baseline, Range, Scale};
 
 /// The normal values in a row that end an episode.
@@ -34,10 +33,6 @@ pub struct Series {
     /// The abnormal values since it was last calm, and the normal ones since the last of them.
     abnormal: u32,
     calm: Option<u32>,
-}
-
-impl Row for Series {
-    const TABLE: &str = "baselines";
 }
 
 /// From the first abnormal value until the series is calm again.

@@ -2,11 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Context;
 use super::precedents::Subject;
-use crate::events::{Band, Decision, DecisionLabel, DecisionRequest, Refusal, Timestamp};
-use crate::processors::Verdict;
-use crate::processors::context::Context;
-use crate::processors::projections::{Projections, Result, Row};
+use crate::events::{Band, Decision, DecisionLabel, DecisionRequest, Timestamp};
+use crate::processors::contract::{Projections, Result, Verdict, refuse};
 use crate::processors::query::Filter;
 use crate::statistics::Change;
 
@@ -25,17 +24,12 @@ pub struct Case {
 
 /// By request id.
 #[derive(Clone, Serialize, Deserialize)]
-struct StoredCase {
+pub(super) struct StoredCase {
     case: Case,
     sequence: u64,
     subjects: Vec<Subject>,
     /// An operator's label stands, whatever an outcome or a status implies later.
     is_stated: bool,
-}
-
-impl Row for StoredCase {
-    const TABLE: &str = "decisions";
-    const CACHED: bool = false;
 }
 
 pub fn keep(
@@ -61,7 +55,6 @@ pub fn keep(
 }
 
 pub fn on_label(cx: &mut Context, label: &DecisionLabel) -> Result<Verdict> {
-    let refuse = |field, reason| Ok(Verdict::Refused(Refusal::field(field, reason)));
     let Some(kept) = cx.state.get::<StoredCase>(&label.request_id)? else {
         return refuse(
             "requestId",
@@ -120,7 +113,7 @@ pub struct DecisionReport {
 /// The newest first.
 pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<DecisionReport>> {
     let mut all: Vec<_> =
-        state.scan::<StoredCase>((), usize::MAX)?.into_iter().map(|found| found.row).collect();
+        state.scan::<StoredCase>(())?.into_iter().map(|found| found.row).collect();
     all.retain(|StoredCase { case, .. }| {
         Filter::allows(&filter.repo, &case.repo)
             && Filter::allows(&filter.decision, &case.request.decision)

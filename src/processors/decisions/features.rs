@@ -8,12 +8,13 @@ use regex::Regex;
 use super::precedents::{Sighting, Subject};
 use super::safety::PROTECTED_FINDINGS;
 use crate::events::{AffectedSystem, DecisionContext, Evidence, Family, Finding, FindingSeverity};
+use crate::processors::contract::{Repository, Result};
 use crate::processors::forecast::Forecast;
 use crate::processors::graph::{self, Reach, Side};
-use crate::processors::projections::Result;
-use crate::processors::triage::{FULL_REACH, Issue, pattern};
-use crate::processors::{Repository, findings, systems};
-use crate::text::has_word;
+use crate::processors::issues::Issue;
+use crate::processors::triage::FULL_REACH;
+use crate::processors::{findings, systems};
+use crate::text::{has_word, pattern};
 
 /// The changed files that are looked up in the graph.
 const FILES_LOOKED_UP: usize = 50;

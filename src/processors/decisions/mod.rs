@@ -22,27 +22,47 @@
 mod cases;
 mod engine;
 mod features;
+pub(super) mod finding_queue;
 mod precedents;
 mod safety;
 
 use serde::{Deserialize, Serialize};
 
 pub use cases::Case;
-pub(super) use cases::{on_label, report};
+pub(super) use cases::report;
 pub(crate) use engine::{band, values};
 pub use engine::{decide, seed_pack};
 
-use super::context::Context;
-use super::outcomes::Attempt;
-use super::projections::{Result, Row};
-use super::triage::Issue;
-use super::{Repository, calibration};
+use super::attempt::Attempt;
+use super::attempt::AttemptAdded;
+use super::contract::{Processor, Projections, Repository, Result, processor};
+use super::findings::{FindingReported, FindingStatusSet};
+use super::issues::Issue;
+use super::workspace::calibration;
 use crate::events::{
     Decision, DecisionContext, DecisionRequest, DecisionResult, Failure, Family, Finding,
     FindingStatus, Pack, Timestamp,
 };
 use features::Features;
 use precedents::{Sighting, Subject};
+
+processor!(Decisions "decisions" {
+    cases::StoredCase: (Text) "decisions" History 35,
+    precedents::Precedent: (Number) "precedents" Aggregates 29,
+    Claim: (RepoName, IssueId) "completion-claims" Aggregates 30,
+});
+
+pub fn declare() -> Processor {
+    declaration()
+        .on(on_request)
+        .on(cases::on_label)
+        .on(on_failure)
+        .on(on_attempt)
+        .on(on_new_finding)
+        .on(on_finding_status)
+        .emits::<DecisionResult>()
+        .build()
+}
 
 /// By repository and issue: the latest request for `completion_confidence`, which outcomes label.
 #[derive(Clone, Serialize, Deserialize)]
@@ -52,15 +72,17 @@ struct Claim {
     attempt: Option<(Option<String>, Timestamp)>,
 }
 
-impl Row for Claim {
-    const TABLE: &str = "completion-claims";
+/// The pack that answers a family now.
+pub(super) fn pack(state: &mut Projections, family: Family) -> Result<Pack> {
+    let active = calibration::active(state)?;
+    Ok(active.packs.iter().find(|it| it.decision == family).unwrap_or(seed_pack(family)).clone())
 }
 
 impl Repository<'_> {
     /// Answers with the active pack, from the request's evidence and the workspace's own.
     pub fn decide(&mut self, request: &DecisionRequest) -> Result<DecisionResult> {
         let (request, _) = self.completed(request)?;
-        Ok(decide(&calibration::pack(&mut self.state, request.decision)?, &request))
+        Ok(decide(&pack(&mut self.state, request.decision)?, &request))
     }
 
     /// The request with the evidence that is held here, and what its label would be a precedent of.
@@ -92,9 +114,9 @@ impl Repository<'_> {
     }
 }
 
-pub(super) fn on_request(cx: &mut Context, sent: &DecisionRequest) -> Result<()> {
+fn on_request(cx: &mut Context, sent: &DecisionRequest) -> Result<()> {
     let (request, subjects) = cx.repository().completed(sent)?;
-    let answer = decide(&calibration::pack(&mut cx.state, request.decision)?, &request);
+    let answer = decide(&pack(&mut cx.state, request.decision)?, &request);
     match (request.decision, &request.context) {
         (Family::FailureRelated, Some(DecisionContext { commit, branch, .. }))
             if commit.is_some() || branch.is_some() =>
@@ -115,7 +137,7 @@ pub(super) fn on_request(cx: &mut Context, sent: &DecisionRequest) -> Result<()>
     Ok(())
 }
 
-pub(super) fn on_failure(cx: &mut Context, failure: &Failure) -> Result<()> {
+fn on_failure(cx: &mut Context, failure: &Failure) -> Result<()> {
     let here = Sighting::on(failure.commit.as_deref(), failure.branch.as_deref());
     let errors = Subject::errors(cx.repo, failure.message.as_deref().unwrap_or_default());
     errors
@@ -124,14 +146,12 @@ pub(super) fn on_failure(cx: &mut Context, failure: &Failure) -> Result<()> {
         .try_for_each(|subject| subject.sight(&mut cx.state, here))
 }
 
-/// `replaced` is the attempt that this one takes the place of.
-pub(super) fn on_attempt(
+fn on_attempt(
     cx: &mut Context,
-    attempt: &Attempt,
-    replaced: Option<&Attempt>,
+    AttemptAdded { attempt, replaces, .. }: &AttemptAdded,
 ) -> Result<()> {
     let (key, mark) = ((cx.repo, &attempt.issue_id), |it: &Attempt| (it.persona.clone(), it.time));
-    let is_its = |claim: &Claim| claim.attempt == replaced.map(mark);
+    let is_its = |claim: &Claim| claim.attempt == replaces.as_deref().map(mark);
     let Some(claim) = cx.state.get::<Claim>(key)?.filter(is_its) else {
         return Ok(());
     };
@@ -159,20 +179,19 @@ pub(super) fn attention(repo: &mut Repository, pack: &Pack, finding: &Finding) -
 }
 
 /// Asks `finding_attention` of a new finding, so that what becomes of it is a lesson.
-pub(super) fn on_new_finding(cx: &mut Context, finding_id: &str, finding: &Finding) -> Result<()> {
+fn on_new_finding(cx: &mut Context, FindingReported(finding): &FindingReported) -> Result<()> {
+    let finding_id = finding.finding_id.as_deref().unwrap_or_default();
     let (request, subjects) = request_about(&mut cx.repository(), finding)?;
-    let answer = decide(&calibration::pack(&mut cx.state, request.decision)?, &request);
+    let answer = decide(&pack(&mut cx.state, request.decision)?, &request);
     cases::keep(cx, &case_of_finding(cx, finding_id), request, answer.result, subjects)
 }
 
-pub(super) fn on_finding_status(
+fn on_finding_status(
     cx: &mut Context,
-    finding_id: &str,
-    status: FindingStatus,
-    reported: Timestamp,
+    FindingStatusSet { finding_id, status, reported_at }: &FindingStatusSet,
 ) -> Result<()> {
     let label = match status {
-        FindingStatus::Resolved if cx.time.0 - reported.0 <= Timestamp::DAY => "immediate",
+        FindingStatus::Resolved if cx.time.0 - reported_at.0 <= Timestamp::DAY => "immediate",
         FindingStatus::Resolved => "review",
         FindingStatus::Accepted => "normal",
         FindingStatus::Dismissed => "defer",

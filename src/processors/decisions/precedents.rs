@@ -6,9 +6,10 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::events::digest;
-use crate::processors::projections::{Projections, Result, Row};
-use crate::processors::triage::pattern;
+use crate::processors::contract::{Projections, Result};
+use crate::processors::projections::Tables;
 use crate::statistics::Change;
+use crate::text::pattern;
 
 const CHANGES_KEPT: usize = 8;
 const ERROR_LINES: usize = 12;
@@ -61,7 +62,7 @@ impl Subject {
         Ok(state.get(self.0)?.unwrap_or_default())
     }
 
-    pub fn sight(self, state: &mut Projections, on: Sighting) -> Result<()> {
+    pub fn sight(self, state: &mut Tables<super::Decisions>, on: Sighting) -> Result<()> {
         state.update(self.0, |Precedent { changes, .. }| {
             changes.retain(|earlier| !earlier.is_the_change_of(on));
             changes.insert(0, on);
@@ -70,7 +71,12 @@ impl Subject {
     }
 
     /// Counts a label that called it noise or real, or takes that back.
-    pub fn judge(self, state: &mut Projections, change: Change, is_noise: bool) -> Result<()> {
+    pub fn judge(
+        self,
+        state: &mut Tables<super::Decisions>,
+        change: Change,
+        is_noise: bool,
+    ) -> Result<()> {
         state.update(self.0, |it: &mut Precedent| {
             change.apply(if is_noise { &mut it.noise } else { &mut it.real }, 1)
         })
@@ -98,10 +104,6 @@ pub struct Precedent {
     changes: Vec<Sighting>,
     real: u32,
     noise: u32,
-}
-
-impl Row for Precedent {
-    const TABLE: &str = "precedents";
 }
 
 impl Precedent {

@@ -7,11 +7,19 @@ pub use signature::signature;
 
 use serde::{Deserialize, Serialize};
 
-use super::context::Context;
-use super::projections::{Projections, Result, Row};
+use super::contract::{Processor, Projections, Result, processor};
 use super::query::Filter;
 use crate::events::{Failure, Timestamp};
 use crate::text::shorten;
+
+processor!(Failures "failures" {
+    FailureRecord: (RepoName, Text, Text) "failures" Aggregates 20,
+    patterns::Remembered: (RepoName) "failure-patterns" Aggregates 21,
+});
+
+pub fn declare() -> Processor {
+    declaration().on(on_failure).on(patterns::on_stage).on(patterns::on_failed).build()
+}
 
 /// By repository, stage and name.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -27,11 +35,7 @@ struct FailureRecord {
     url: Option<String>,
 }
 
-impl Row for FailureRecord {
-    const TABLE: &str = "failures";
-}
-
-pub fn on_failure(cx: &mut Context, failure: &Failure) -> Result<()> {
+fn on_failure(cx: &mut Context, failure: &Failure) -> Result<()> {
     let (time, short) = (cx.time, |text: &String| shorten(text.trim(), 1000).into_owned());
     patterns::on_failure(cx, failure)?;
     cx.state.update((cx.repo, &failure.stage, &failure.name), |record: &mut FailureRecord| {
@@ -63,15 +67,10 @@ pub struct FailureReport {
 
 /// The most frequent first, and then the most recent.
 pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<FailureReport>> {
-    let mut reports: Vec<_> = (state.scan::<FailureRecord>(&filter.repo, usize::MAX)?.into_iter())
+    let mut reports: Vec<_> = (state.scan::<FailureRecord>(&filter.repo)?.into_iter())
         .map(|found| {
-            let mut key = found.key();
-            FailureReport {
-                repo: key.text(),
-                stage: key.text(),
-                name: key.text(),
-                record: found.row,
-            }
+            let (repo, stage, name) = found.key;
+            FailureReport { repo, stage, name, record: found.row }
         })
         .filter(|report| Filter::allows(&filter.stage, &report.stage))
         .collect();

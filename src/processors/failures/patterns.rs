@@ -8,13 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Context;
 use super::signature;
-use crate::events::{AttemptResult, Failure, Outcome, StageResult, Timestamp};
-use crate::processors::Repository;
-use crate::processors::context::Context;
-use crate::processors::projections::{Result, Row};
+use crate::events::{AttemptResult, Failure, StageResult, Timestamp};
+use crate::processors::attempt::AttemptFailed;
+use crate::processors::contract::{Repository, Result};
+use crate::processors::issues::Issue;
 use crate::processors::query::Filter;
-use crate::processors::triage::Issue;
 use crate::processors::words::bm25;
 use crate::text::shorten;
 
@@ -27,11 +27,7 @@ const STRENGTHENED: f64 = 1.5;
 
 /// By repository, the most recently seen last.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Remembered(Vec<Pattern>);
-
-impl Row for Remembered {
-    const TABLE: &str = "failure-patterns";
-}
+pub(super) struct Remembered(Vec<Pattern>);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Pattern {
@@ -104,8 +100,13 @@ pub(super) fn on_failure(cx: &mut Context, failure: &Failure) -> Result<()> {
     )
 }
 
-/// For an outcome that has newly failed with an error.
-pub fn on_outcome(cx: &mut Context, outcome: &Outcome) -> Result<()> {
+pub fn on_failed(
+    cx: &mut Context,
+    AttemptFailed { attempt, outcome }: &AttemptFailed,
+) -> Result<()> {
+    if attempt.error.is_none() {
+        return Ok(());
+    }
     let origin = (outcome.stage.as_deref(), subject(cx, &outcome.issue_id)?);
     sight(cx, &outcome.failure_reasons.join("\n"), origin, |it| {
         !take(&mut it.unreported, &outcome.issue_id)
@@ -182,7 +183,7 @@ pub fn report(repo: &mut Repository, filter: &Filter) -> Result<Vec<PatternRepor
 }
 
 fn remembered(repo: &mut Repository) -> Result<Vec<PatternReport>> {
-    let (rules, rows) = (&repo.settings.memory, repo.state.scan::<Remembered>((), usize::MAX)?);
+    let (rules, rows) = (&repo.settings.memory, repo.state.scan::<Remembered>(())?);
     let sightings = || rows.iter().flat_map(|found| found.row.0.iter().map(move |it| (found, it)));
     // Failures alone do not move the workspace's clock.
     let now = sightings().map(|(_, it)| it.last_seen).fold(repo.now, Timestamp::max);
@@ -194,7 +195,7 @@ fn remembered(repo: &mut Repository) -> Result<Vec<PatternReport>> {
         let is_strong =
             it.seen >= rules.strengthen_count.into() && is_within(it, rules.strengthen_days);
         PatternReport {
-            repo: found.key().text(),
+            repo: found.key.0.clone(),
             pattern: it.text.clone(),
             stages: it.stages.clone(),
             seen_count: it.seen,

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::processors::triage::pattern;
+use crate::text::pattern;
 use crate::text::shorten;
 
 const LENGTH: usize = 200;

@@ -2,26 +2,51 @@
 
 mod concern;
 pub(super) mod pages;
-pub(super) mod queue;
 mod report;
 
 use serde::{Deserialize, Serialize};
 
 pub use report::{FindingReport, report};
 
-use super::context::Context;
-use super::projections::{Projections, Result, Row};
-use super::{Repository, Verdict, decisions, systems, timeline};
+use super::contract::{Processor, Projections, Repository, Result, Verdict, processor, refuse};
+use super::systems;
 use crate::events::{
-    ConcernSignal, Finding, FindingStatus, FindingStatusChange, NO_REPO, Refusal, ScanCompleted,
-    Signal, Timestamp,
+    ConcernSignal, Finding, FindingStatus, FindingStatusChange, NO_REPO, ScanCompleted, Signal,
+    Timestamp,
 };
 
-/// By repository and finding id.
+processor!(Findings "findings" {
+    StoredFinding: (RepoName, Text) "findings" History 18,
+    FindingIndexEntry: (RepoName, Number, Text, Text) "finding-index" History 19,
+    FlaggedIssue: (RepoName, IssueId) "flagged-issues" History 20,
+    pages::PageEntry: (RepoName, Text, Text, Text, Number, Text) "finding-pages" History 21,
+    pages::ListLength: (RepoName, Text, Text, Text) "finding-counts" Aggregates 7,
+});
+
+pub fn declare() -> Processor {
+    declaration()
+        .on(on_finding)
+        .on(on_status_change)
+        .on(on_scan_completed)
+        .forwards::<FindingReported>()
+        .forwards::<FindingStatusSet>()
+        .emits::<ConcernSignal>()
+        .build()
+}
+
+/// A finding came for the first time. Its `findingId` is filled in.
+pub struct FindingReported(pub Finding);
+
+pub struct FindingStatusSet {
+    pub finding_id: String,
+    pub status: FindingStatus,
+    pub reported_at: Timestamp,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
-struct StoredFinding {
+pub struct StoredFinding {
     /// The latest version that was sent, with `findingId` filled in and its path cleaned.
-    finding: Finding,
+    pub finding: Finding,
     status: FindingStatus,
     /// What the status needs: the fixing issue, the reason for dismissing, or the newer finding.
     detail: Option<String>,
@@ -31,29 +56,14 @@ struct StoredFinding {
     updated_at: Timestamp,
 }
 
-impl Row for StoredFinding {
-    const TABLE: &str = "findings";
-    const CACHED: bool = false;
-}
-
 /// By repository, [`Index`], the indexed value and finding id.
 #[derive(Clone, Serialize, Deserialize)]
 struct FindingIndexEntry;
-
-impl Row for FindingIndexEntry {
-    const TABLE: &str = "finding-index";
-    const CACHED: bool = false;
-}
 
 /// By repository and issue, once any of its findings has been a concern. Most issues have none, and
 /// a missing row is far cheaper to find than an empty range.
 #[derive(Clone, Serialize, Deserialize)]
 struct FlaggedIssue;
-
-impl Row for FlaggedIssue {
-    const TABLE: &str = "flagged-issues";
-    const CACHED: bool = false;
-}
 
 #[derive(Clone, Copy)]
 enum Index {
@@ -65,7 +75,7 @@ enum Index {
     Scanner,
 }
 
-pub fn on_finding(cx: &mut Context, sent: &Finding) -> Result<()> {
+fn on_finding(cx: &mut Context, sent: &Finding) -> Result<()> {
     let id = sent.finding_id.as_deref().unwrap_or(cx.event_id);
     let finding = Finding {
         finding_id: Some(id.to_owned()),
@@ -95,8 +105,7 @@ pub fn on_finding(cx: &mut Context, sent: &Finding) -> Result<()> {
             StoredFinding { finding, updated_at, ..edited }
         }
         None => {
-            decisions::on_new_finding(cx, id, &finding)?;
-            timeline::on_new_finding(cx, &finding)?;
+            cx.forward(FindingReported(finding.clone()));
             let (created_at, updated_at) = (cx.time, cx.time);
             StoredFinding {
                 finding,
@@ -111,29 +120,28 @@ pub fn on_finding(cx: &mut Context, sent: &Finding) -> Result<()> {
     let new = match &sent.suppression {
         _ if !is_by_its_scanner => new,
         Some(reason) if new.status == FindingStatus::Open || new.is_by_scan => {
-            new.by_scan(cx, FindingStatus::Dismissed, Some(reason))?
+            new.by_scan(cx, FindingStatus::Dismissed, Some(reason))
         }
         None if new.is_by_scan || has_outlived_its_fix => {
-            new.by_scan(cx, FindingStatus::Open, None)?
+            new.by_scan(cx, FindingStatus::Open, None)
         }
         _ => new,
     };
     replace(cx, old, new)
 }
 
-pub fn on_scan_completed(cx: &mut Context, scan: &ScanCompleted) -> Result<()> {
+fn on_scan_completed(cx: &mut Context, scan: &ScanCompleted) -> Result<()> {
     for old in listed(&mut cx.state, cx.repo, Index::Scanner, &scan.scanner, usize::MAX)? {
         if old.finding.scan_id.as_ref() != Some(&scan.scan_id) && old.finding.time <= scan.time {
-            let new = old.clone().by_scan(cx, FindingStatus::Resolved, None)?;
+            let new = old.clone().by_scan(cx, FindingStatus::Resolved, None);
             replace(cx, Some(old), new)?;
         }
     }
     Ok(())
 }
 
-pub fn on_status_change(cx: &mut Context, change: &FindingStatusChange) -> Result<Verdict> {
+fn on_status_change(cx: &mut Context, change: &FindingStatusChange) -> Result<Verdict> {
     use FindingStatus::*;
-    let refuse = |field, reason: String| Ok(Verdict::Refused(Refusal::field(field, reason)));
     let (id, repo, status) = (&change.finding_id, cx.repo, change.status);
     let Some(old) = cx.state.get::<StoredFinding>((repo, id))? else {
         return refuse("findingId", format!("{repo} has no finding {id:?}"));
@@ -164,7 +172,7 @@ pub fn on_status_change(cx: &mut Context, change: &FindingStatusChange) -> Resul
             return refuse("supersededBy", fault);
         }
     }
-    decisions::on_finding_status(cx, id, status, old.created_at)?;
+    cx.forward(FindingStatusSet { finding_id: id.clone(), status, reported_at: old.created_at });
     let new =
         StoredFinding { status, detail, updated_at: old.updated_at.max(cx.time), ..old.clone() };
     replace(cx, Some(old), new).map(|()| Verdict::Applied)
@@ -203,19 +211,18 @@ impl StoredFinding {
         self.finding.finding_id.as_deref().unwrap_or_default()
     }
 
-    fn by_scan(
-        self,
-        cx: &mut Context,
-        status: FindingStatus,
-        detail: Option<&String>,
-    ) -> Result<Self> {
+    fn by_scan(self, cx: &mut Context, status: FindingStatus, detail: Option<&String>) -> Self {
         if (status, detail) == (self.status, self.detail.as_ref()) {
-            return Ok(self);
+            return self;
         }
-        decisions::on_finding_status(cx, self.id(), status, self.created_at)?;
+        cx.forward(FindingStatusSet {
+            finding_id: self.id().to_owned(),
+            status,
+            reported_at: self.created_at,
+        });
         let (is_by_scan, updated_at) =
             (status != FindingStatus::Open, self.updated_at.max(cx.time));
-        Ok(Self { status, detail: detail.cloned(), is_by_scan, updated_at, ..self })
+        Self { status, detail: detail.cloned(), is_by_scan, updated_at, ..self }
     }
 
     fn is_live(&self) -> bool {
@@ -242,10 +249,8 @@ fn listed(
     limit: usize,
 ) -> Result<Vec<StoredFinding>> {
     let mut records = Vec::new();
-    for found in state.scan::<FindingIndexEntry>((repo, index as u64, value), limit)? {
-        let mut key = found.key();
-        let (_repo, _index, _value, id) = (key.text(), key.number(), key.text(), key.text());
-        records.extend(state.get((repo, id))?);
+    for found in state.first::<FindingIndexEntry>((repo, index as u64, value), limit)? {
+        records.extend(state.get((repo, found.key.3))?);
     }
     Ok(records)
 }

@@ -6,42 +6,39 @@ use serde::{Deserialize, Serialize};
 use super::report::wanted;
 use super::{FindingReport, StoredFinding};
 use crate::events::{FindingSeverity, FindingStatus, Timestamp};
-use crate::processors::projections::{Direction, Key, Projections, Result, Row};
-use crate::processors::query::{Filter, Page, Window};
+use crate::processors::contract::{Direction, Page, Projections, Result, Window};
+use crate::processors::projections::Tables;
+use crate::processors::query::Filter;
 
 /// So that a far offset takes little memory.
 const SKIPPED_AT_ONCE: usize = 10_000;
 
 /// By [`List`] and [`SortKey`].
 #[derive(Clone, Serialize, Deserialize)]
-struct PageEntry;
-
-impl Row for PageEntry {
-    const TABLE: &str = "finding-pages";
-    const CACHED: bool = false;
-}
+pub(super) struct PageEntry;
 
 /// By [`List`].
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct ListLength(u64);
-
-impl Row for ListLength {
-    const TABLE: &str = "finding-counts";
-}
+pub(super) struct ListLength(u64);
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct List<'a> {
+pub struct List<'a> {
     pub repo: &'a str,
     pub status: Option<FindingStatus>,
     pub severity: Option<FindingSeverity>,
     pub category: Option<&'a str>,
 }
 
-impl Key for List<'_> {
-    fn write(&self, bytes: &mut Vec<u8>) {
+impl<'a> List<'a> {
+    fn key(self) -> (&'a str, &'a str, &'a str, &'a str) {
         let (status, severity) =
             (self.status.map_or("", |it| it.as_str()), self.severity.map_or("", |it| it.as_str()));
-        (self.repo, status, severity, self.category.unwrap_or_default()).write(bytes);
+        (self.repo, status, severity, self.category.unwrap_or_default())
+    }
+
+    fn key_of(self, (age, id): &'a SortKey) -> (&'a str, &'a str, &'a str, &'a str, u64, &'a str) {
+        let (repo, status, severity, category) = self.key();
+        (repo, status, severity, category, *age, id)
     }
 }
 
@@ -66,7 +63,7 @@ fn listings<'a>(repo: &'a str, record: &'a StoredFinding) -> Vec<(List<'a>, Sort
 }
 
 pub(super) fn relist(
-    state: &mut Projections,
+    state: &mut Tables<super::Findings>,
     repo: &str,
     old: Option<&StoredFinding>,
     new: &StoredFinding,
@@ -74,9 +71,9 @@ pub(super) fn relist(
     let (before, after) =
         (old.map(|it| listings(repo, it)).unwrap_or_default(), listings(repo, new));
     for (own, other, is_added) in [(&before, &after, false), (&after, &before, true)] {
-        for key @ (list, _) in own.iter().filter(|it| !other.contains(it)) {
-            state.set(key, is_added.then_some(PageEntry))?;
-            state.update(list, |ListLength(length)| {
+        for (list, sort_key) in own.iter().filter(|it| !other.contains(it)) {
+            state.set(list.key_of(sort_key), is_added.then_some(PageEntry))?;
+            state.update(list.key(), |ListLength(length)| {
                 *length = if is_added { *length + 1 } else { *length - 1 }
             })?;
         }
@@ -91,12 +88,16 @@ impl List<'_> {
         after: Option<&SortKey>,
         limit: usize,
     ) -> Result<Vec<SortKey>> {
-        let found = state.scan_from::<PageEntry>(self, after, Direction::Forward, limit)?;
-        let keys = found.iter().map(|it| it.key().skip(4));
-        Ok(keys.map(|mut key| (key.number(), key.text())).collect())
+        let found = state.scan_from::<PageEntry>(
+            self.key(),
+            after.map(|it| self.key_of(it)),
+            Direction::Forward,
+            limit,
+        )?;
+        Ok(found.into_iter().map(|it| (it.key.4, it.key.5)).collect())
     }
 
-    pub(super) fn records(
+    pub fn records(
         self,
         state: &mut Projections,
         after: Option<&SortKey>,
@@ -122,7 +123,7 @@ pub fn page(state: &mut Projections, filter: &Filter) -> Result<Page<FindingRepo
                 severity: filter.severity,
                 category: filter.category.as_deref(),
             };
-            let ListLength(total) = state.get(list)?.unwrap_or_default();
+            let ListLength(total) = state.get(list.key())?.unwrap_or_default();
             for skipped in (0..*offset.min(&(total as usize))).step_by(SKIPPED_AT_ONCE) {
                 after = list
                     .sort_keys(state, after.as_ref(), SKIPPED_AT_ONCE.min(offset - skipped))?

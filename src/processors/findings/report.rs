@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Index, StoredFinding, listed};
 use crate::events::{Finding, FindingStatus, Timestamp};
-use crate::processors::projections::{Projections, Result};
+use crate::processors::contract::{Projections, Result};
 use crate::processors::query::Filter;
 use crate::processors::systems;
 
@@ -46,9 +46,7 @@ pub(super) fn wanted(state: &mut Projections, filter: &Filter) -> Result<Vec<Sto
         }
         (Some(repo), Some(issue), _) => listed(state, repo, Index::Issue, issue, usize::MAX)?,
         (Some(repo), _, Some(file)) => listed(state, repo, Index::File, file, usize::MAX)?,
-        (repo, ..) => {
-            state.scan::<StoredFinding>(repo, usize::MAX)?.into_iter().map(|it| it.row).collect()
-        }
+        (repo, ..) => state.scan::<StoredFinding>(repo)?.into_iter().map(|it| it.row).collect(),
     };
     records.retain(|StoredFinding { finding, status, .. }| {
         (filter.issue.is_none() || filter.issue == finding.issue_id)

@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::events::settings::Forecast;
 use crate::events::{ConcernSignal, PERSONA_DECLINE, Severity};
-use crate::processors::outcomes::{Attempt, usd};
-use crate::processors::projections::Row;
+use crate::processors::attempt::{Attempt, usd};
 use crate::statistics::{Belief, Change, LOG_ODDS_A_PROBIT, Likelihood};
 use crate::text::percent;
 
@@ -35,10 +34,6 @@ pub struct Ability {
     decline: Option<(f64, u32)>,
     /// For failures and for successes: millionths of a dollar, and the attempts that reported any.
     costs: [(u128, u64); 2],
-}
-
-impl Row for Ability {
-    const TABLE: &str = "abilities";
 }
 
 /// What one attempt added, and when.

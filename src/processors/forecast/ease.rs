@@ -2,42 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Context;
 use crate::events::settings::Forecast;
-use crate::processors::Repository;
-use crate::processors::context::Context;
-use crate::processors::projections::{Result, Row};
+use crate::processors::contract::{Repository, Result};
+use crate::processors::issues::Traits;
 use crate::statistics::{Belief, Likelihood, Regression};
 
 /// How far a whole workspace's issues may be from even odds, before any is seen.
 const WORKSPACE_VARIANCE: f64 = 0.07;
 
-/// What can be told of an issue before any attempt: each about 1 in size, and 0 when usual or
-/// unknown. What each is worth is learned.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Traits(pub Vec<f64>);
-
-impl Traits {
-    /// After a constant, whose weight is the workspace's own ease.
-    fn features(&self) -> Vec<f64> {
-        std::iter::once(1.0).chain(self.0.iter().copied()).collect()
-    }
-}
-
 /// One row, with no key.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct TraitWeights(Regression);
-
-impl Row for TraitWeights {
-    const TABLE: &str = "trait-weights";
-}
+pub(super) struct TraitWeights(Regression);
 
 /// By repository.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct RepositoryEase(Likelihood);
-
-impl Row for RepositoryEase {
-    const TABLE: &str = "repository-ease";
-}
+pub(super) struct RepositoryEase(Likelihood);
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Prior {

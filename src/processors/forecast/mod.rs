@@ -7,19 +7,32 @@
 
 mod ability;
 mod ease;
+mod rerun;
 
 use serde::{Deserialize, Serialize};
 
 pub use ability::Ability;
-pub use ease::Traits;
+pub use rerun::{Attempted, foresee, rerun};
 
-use super::Repository;
-use super::context::Context;
-use super::outcomes::Attempt;
-use super::projections::{Result, Row};
+use super::attempt::Attempt;
+use super::attempt::{AttemptAdded, AttemptRemoved};
+use super::contract::{Processor, Repository, Result, processor};
+use super::issues::{Assessed, Traits};
+use crate::events::ConcernSignal;
 use crate::statistics::{Belief, Change, Likelihood, normal_cdf};
 use ability::SiteParameters;
 use ease::{PooledUpdate, Prior};
+
+processor!(Forecasts "forecast" {
+    Ability: (PersonaName) "abilities" Aggregates 15,
+    IssueEase: (RepoName, IssueId) "issue-ease" Aggregates 16,
+    ease::RepositoryEase: (RepoName) "repository-ease" Aggregates 17,
+    ease::TraitWeights: () "trait-weights" Aggregates 18,
+});
+
+pub fn declare() -> Processor {
+    declaration().on(on_assessed).on(on_removed).on(on_added).emits::<ConcernSignal>().build()
+}
 
 /// More attempts than this at one issue are counted elsewhere, and teach the forecast nothing.
 const TRIALS_KEPT: usize = 256;
@@ -40,10 +53,6 @@ struct IssueEase {
     pooled_update: Option<PooledUpdate>,
 }
 
-impl Row for IssueEase {
-    const TABLE: &str = "issue-ease";
-}
-
 /// One attempt, with all that is needed to take it back.
 #[derive(Clone, Serialize, Deserialize)]
 struct Trial {
@@ -57,7 +66,11 @@ struct Trial {
 }
 
 /// Keeps an issue's traits, for learning what they say once it has been attempted.
-pub fn on_assessed(cx: &mut Context, issue_id: &str, traits: &Traits) -> Result<()> {
+fn on_assessed(cx: &mut Context, assessed: &Assessed) -> Result<()> {
+    set_traits(cx, &assessed.issue_id, &assessed.summary.traits)
+}
+
+fn set_traits(cx: &mut Context, issue_id: &str, traits: &Traits) -> Result<()> {
     let mut ease: IssueEase = cx.state.take((cx.repo, issue_id))?.unwrap_or_default();
     if ease.traits != *traits {
         ease.traits = traits.clone();
@@ -66,7 +79,15 @@ pub fn on_assessed(cx: &mut Context, issue_id: &str, traits: &Traits) -> Result<
     cx.state.put((cx.repo, issue_id), ease)
 }
 
-pub fn on_attempt(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
+fn on_removed(cx: &mut Context, removed: &AttemptRemoved) -> Result<()> {
+    count(cx, Change::Remove, &removed.attempt)
+}
+
+fn on_added(cx: &mut Context, added: &AttemptAdded) -> Result<()> {
+    count(cx, Change::Add, &added.attempt)
+}
+
+fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
     let key = (cx.repo, &attempt.issue_id);
     let persona = attempt.persona.as_deref().unwrap_or_default();
     cx.state.update(persona, |ability: &mut Ability| ability.count_cost(change, attempt))?;

@@ -9,8 +9,7 @@ use serde::Serialize;
 use super::{Link, Side};
 use crate::events::settings::{self, CascadeDirection};
 use crate::events::{GraphEdge, GraphNode};
-use crate::processors::Repository;
-use crate::processors::projections::Result;
+use crate::processors::contract::{Repository, Result};
 
 /// A node that passes a change on to more than this many others amplifies it.
 const AMPLIFYING_FAN_OUT: usize = 3;
@@ -289,5 +288,12 @@ impl Walk<'_> {
             + frequency * rules.change_weight
             + coupling * rules.coupling_weight)
             .min(1.0)
+    }
+}
+
+impl Repository<'_> {
+    /// What a change to one node could reach, or `None` if the graph has no such node.
+    pub fn cascade(&mut self, source: &str, options: &CascadeOptions) -> Result<Option<Cascade>> {
+        cascade(self, source, options)
     }
 }

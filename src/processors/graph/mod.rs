@@ -17,9 +17,21 @@ pub(super) use cascade::cascade;
 pub use cascade::{Cascade, CascadeLayer, CascadeOptions, CascadeSummary, Categories, Reached};
 pub(super) use reach::{LIKELY, Reach, file_of};
 
-use super::context::Context;
-use super::projections::{Projections, Result, Row};
+use super::contract::{Processor, Projections, Repository, Result, processor};
+use super::projections::{Found, Tables};
 use crate::events::{GraphChange, GraphEdge, GraphNode, Timestamp};
+
+processor!(Graph "graph" {
+    GraphTotals: (RepoName) "graph-totals" Aggregates 6,
+    StoredNode: (RepoName, Text) "graph-nodes" History 11,
+    StoredEdge: (RepoName, Text, Text, Text, Text) "graph-edges" History 12,
+    names::NameEntry: (RepoName, Segments) "graph-names" History 13,
+    Departed: (RepoName, Text) "graph-departures" History 14,
+});
+
+pub fn declare() -> Processor {
+    declaration().on(on_change).build()
+}
 
 /// By repository and id.
 #[derive(Clone, Serialize, Deserialize)]
@@ -29,21 +41,11 @@ struct StoredNode {
     sequence: u64,
 }
 
-impl Row for StoredNode {
-    const TABLE: &str = "graph-nodes";
-    const CACHED: bool = false;
-}
-
 /// By repository, one end, [`Side`], kind and the other end.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct StoredEdge {
     strength: Option<f64>,
     sequence: u64,
-}
-
-impl Row for StoredEdge {
-    const TABLE: &str = "graph-edges";
-    const CACHED: bool = false;
 }
 
 /// By repository.
@@ -57,18 +59,9 @@ pub(super) struct GraphTotals {
     next_sequence: u64,
 }
 
-impl Row for GraphTotals {
-    const TABLE: &str = "graph-totals";
-}
-
 /// By repository and id: a file or a module that was in the graph and no longer is.
 #[derive(Clone, Serialize, Deserialize)]
 struct Departed;
-
-impl Row for Departed {
-    const TABLE: &str = "graph-departures";
-    const CACHED: bool = false;
-}
 
 pub(super) fn has_departed(state: &mut Projections, repo: &str, id: &str) -> Result<bool> {
     Ok(state.get::<Departed>((repo, id))?.is_some())
@@ -98,9 +91,9 @@ pub(super) struct Link {
     sequence: u64,
 }
 
-pub(super) fn on_change(cx: &mut Context, change: &GraphChange) -> Result<()> {
+fn on_change(cx: &mut Context, change: &GraphChange) -> Result<()> {
     let mut totals: GraphTotals = cx.state.get(cx.repo)?.unwrap_or_default();
-    let mut editor = Editor { state: cx.state.reborrow(), repo: cx.repo, totals: &mut totals };
+    let mut editor = Editor { state: cx.state.lend(), repo: cx.repo, totals: &mut totals };
     change.removed_nodes.iter().try_for_each(|id| editor.remove_node(id))?;
     change.nodes.iter().try_for_each(|node| editor.set_node(&node.id, Some(node)))?;
     change.edges.iter().try_for_each(|edge| editor.set_edge(edge))?;
@@ -109,7 +102,7 @@ pub(super) fn on_change(cx: &mut Context, change: &GraphChange) -> Result<()> {
 }
 
 struct Editor<'a> {
-    state: Projections<'a>,
+    state: Tables<'a, Graph>,
     repo: &'a str,
     totals: &'a mut GraphTotals,
 }
@@ -154,7 +147,7 @@ impl Editor<'_> {
     }
 
     fn set_edge(&mut self, edge: &GraphEdge) -> Result<()> {
-        let key = |end, side: Side, other| ((self.repo, end, side.key()), &edge.kind, other);
+        let key = |end, side: Side, other| (self.repo, end, side.key(), &edge.kind, other);
         let keys =
             [key(&edge.from, Side::Outgoing, &edge.to), key(&edge.to, Side::Incoming, &edge.from)];
         let old = self.state.get::<StoredEdge>(keys[0])?;
@@ -177,12 +170,12 @@ pub(super) fn links(
     kind: Option<&str>,
     limit: usize,
 ) -> Result<Vec<Link>> {
-    let found = state.scan::<StoredEdge>(((repo, id, side.key()), kind), limit)?;
-    let link = |found: &super::projections::Found<StoredEdge>| {
-        let (mut key, StoredEdge { strength, sequence }) = (found.key().skip(3), found.row);
-        Link { kind: key.text(), other: key.text(), strength, sequence }
+    let found = state.first::<StoredEdge>((repo, id, side.key(), kind), limit)?;
+    let link = |found: Found<StoredEdge>| {
+        let ((.., kind, other), StoredEdge { strength, sequence }) = (found.key, found.row);
+        Link { kind, other, strength, sequence }
     };
-    Ok(found.iter().map(link).collect())
+    Ok(found.into_iter().map(link).collect())
 }
 
 /// What one assessment has read of a graph, so that its several walks read nothing twice.
@@ -192,29 +185,29 @@ pub(super) struct Memo {
     links: HashMap<(String, Side, usize), Rc<[Link]>, foldhash::fast::RandomState>,
 }
 
-impl super::Repository<'_> {
+impl Repository<'_> {
     /// The node with this id in the code graph.
     pub fn node(&mut self, id: &str) -> Result<Option<Rc<GraphNode>>> {
-        if let Some(known) = self.memo.nodes.get(id) {
+        if let Some(known) = self.memo::<Memo>().nodes.get(id) {
             return Ok(known.clone());
         }
         // The Harness package counts a test file as it does any other.
         let knows_tests = !self.settings.harness.count_repeats;
         let stored = self.state.get::<StoredNode>((self.name, id))?.map(|it| it.node);
         let node = stored.map(|it| Rc::new(GraphNode { is_test: it.is_test && knows_tests, ..it }));
-        self.memo.nodes.insert(id.to_owned(), node.clone());
+        self.memo::<Memo>().nodes.insert(id.to_owned(), node.clone());
         Ok(node)
     }
 
     /// In the order of their arrival.
     fn neighbours(&mut self, id: &str, side: Side, limit: usize) -> Result<Rc<[Link]>> {
         let key = (id.to_owned(), side, limit);
-        if let Some(known) = self.memo.links.get(&key) {
+        if let Some(known) = self.memo::<Memo>().links.get(&key) {
             return Ok(known.clone());
         }
         let mut found = links(&mut self.state, (self.name, id, side), None, limit)?;
         found.sort_by_key(|link| link.sequence);
-        Ok(self.memo.links.entry(key).or_insert(found.into()).clone())
+        Ok(self.memo::<Memo>().links.entry(key).or_insert(found.into()).clone())
     }
 
     pub(super) fn graph_totals(&mut self) -> Result<GraphTotals> {

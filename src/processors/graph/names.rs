@@ -6,20 +6,15 @@ use serde::{Deserialize, Serialize};
 
 use super::StoredNode;
 use crate::events::GraphNode;
-use crate::processors::Repository;
-use crate::processors::projections::{Key, Projections, Result, Row};
+use crate::processors::contract::{Repository, Result};
+use crate::processors::projections::Tables;
 
 /// A name that fits more nodes than this says nothing about which is meant.
 pub const MOST_NAMESAKES: usize = 12;
 
 /// A node's id, by repository and [`Name`].
 #[derive(Clone, Serialize, Deserialize)]
-struct NameEntry(String);
-
-impl Row for NameEntry {
-    const TABLE: &str = "graph-names";
-    const CACHED: bool = false;
-}
+pub(super) struct NameEntry(String);
 
 enum Name<'a> {
     /// Written last step first, so that the paths with one ending share a prefix.
@@ -30,16 +25,16 @@ enum Name<'a> {
     Spelled { word: &'a str, is_test: bool },
 }
 
-impl Key for Name<'_> {
-    fn write(&self, bytes: &mut Vec<u8>) {
+impl Name<'_> {
+    fn segments(&self) -> Vec<String> {
         match *self {
-            Self::Path(path) => {
-                ["p"].into_iter().chain(path.rsplit('/')).for_each(|step| step.write(bytes))
-            }
+            Self::Path(path) => ["p"].into_iter().chain(path.rsplit('/')).map(Into::into).collect(),
             Self::Word { word, is_test } => {
-                (if is_test { "t" } else { "w" }, folded(word)).write(bytes)
+                vec![if is_test { "t" } else { "w" }.into(), folded(word)]
             }
-            Self::Spelled { word, is_test } => (Self::Word { word, is_test }, word).write(bytes),
+            Self::Spelled { word, is_test } => {
+                [Self::Word { word, is_test }.segments(), vec![word.into()]].concat()
+            }
         }
     }
 }
@@ -58,7 +53,7 @@ fn word(node: &GraphNode) -> &str {
 }
 
 pub(super) fn index(
-    state: &mut Projections,
+    state: &mut Tables<super::Graph>,
     repo: &str,
     node: &GraphNode,
     is_present: bool,
@@ -66,7 +61,8 @@ pub(super) fn index(
     let path = node.path.as_deref().filter(|_| !node.is_symbol()).map(Name::Path);
     let word = Name::Spelled { word: word(node), is_test: node.is_test };
     path.into_iter().chain([word]).filter(|_| node.is_code()).try_for_each(|name| {
-        state.set((repo, name, "", &node.id), is_present.then(|| NameEntry(node.id.clone())))
+        let segments = [name.segments(), vec![String::new(), node.id.clone()]].concat();
+        state.set((repo, segments), is_present.then(|| NameEntry(node.id.clone())))
     })
 }
 
@@ -89,7 +85,7 @@ pub fn spelled(repo: &mut Repository, word: &str, is_test: bool) -> Result<Vec<R
 }
 
 fn listed(repo: &mut Repository, name: Name) -> Result<Vec<Rc<GraphNode>>> {
-    let found = repo.state.scan::<NameEntry>((repo.name, name), MOST_NAMESAKES + 1)?;
+    let found = repo.state.first::<NameEntry>((repo.name, name.segments()), MOST_NAMESAKES + 1)?;
     found.iter().filter_map(|it| repo.node(&it.row.0).transpose()).collect()
 }
 
@@ -99,11 +95,10 @@ pub fn most_similar(repo: &mut Repository, name: &str) -> Result<Option<(GraphNo
     let ascii = |name: &str| {
         name.to_lowercase().bytes().filter(u8::is_ascii_alphanumeric).collect::<Vec<_>>()
     };
-    let mut candidates: Vec<_> =
-        (repo.state.scan::<StoredNode>(repo.name, usize::MAX)?.into_iter())
-            .map(|found| found.row)
-            .filter(|it| [GraphNode::MODULE, GraphNode::FILE].contains(&it.node.kind.as_str()))
-            .collect();
+    let mut candidates: Vec<_> = (repo.state.scan::<StoredNode>(repo.name)?.into_iter())
+        .map(|found| found.row)
+        .filter(|it| [GraphNode::MODULE, GraphNode::FILE].contains(&it.node.kind.as_str()))
+        .collect();
     candidates.sort_by_key(|it| (it.node.kind == GraphNode::FILE, it.sequence));
     let wanted = ascii(name);
     let scored =

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use super::{Cascade, CascadeOptions, Categories, Reached, cascade};
 use crate::events::{AffectedSystem, BlastRadius, GraphNode};
-use crate::processors::projections::Result;
-use crate::processors::{Repository, systems};
+use crate::processors::contract::{Repository, Result};
+use crate::processors::systems;
 
 /// A probability or a confidence from which something is more likely than not.
 pub const LIKELY: f64 = 0.5;

@@ -5,10 +5,10 @@ use serde::Serialize;
 
 use super::{Topic, relevant};
 use crate::events::{FindingStatus, KnownItem};
+use crate::processors::contract::{Repository, Result};
 use crate::processors::findings::{self, FindingReport};
-use crate::processors::projections::Result;
 use crate::processors::query::Filter;
-use crate::processors::{Repository, failure_rates, systems};
+use crate::processors::{failure_rates, systems};
 use crate::statistics::Counts;
 
 const ITEMS: usize = 50;

@@ -10,8 +10,8 @@ use crate::events::{
     Citation, Draft, EvidenceType, ItemKind, ItemSource, ItemStatus, Scope, ScopeKind, Timestamp,
     limits,
 };
-use crate::processors::projections::{Result, Row};
-use crate::processors::{Repository, systems};
+use crate::processors::contract::{Repository, Result};
+use crate::processors::systems;
 
 const ASSUMED_CONFIDENCE: f64 = 0.5;
 /// The share of its confidence that an item loses once all its scopes have left the graph.
@@ -41,11 +41,6 @@ pub struct Item {
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
     pub last_observed_at: Timestamp,
-}
-
-impl Row for Item {
-    const TABLE: &str = "items";
-    const CACHED: bool = false;
 }
 
 /// Something that supports an item.

@@ -11,26 +11,32 @@ use serde::{Deserialize, Serialize};
 pub use relevance::{Topic, relevant};
 pub use search::Vector;
 
-use super::context::Context;
-use super::projections::{Projections, Result, Row};
-use super::{Verdict, findings};
+use super::contract::{Processor, Projections, Result, Verdict, processor, refuse};
+use super::findings;
 use crate::events::{
     Citation, Draft, Embedding, EvidenceType, IntelligenceItem, ItemSource, ItemStatus,
-    ItemStatusChange, Refusal, Scope, item_id, limits,
+    ItemStatusChange, Scope, item_id, limits,
 };
 use crate::text::shorten;
 use item::Item;
+
+processor!(Knowledge "knowledge" {
+    Item: (Text) "items" History 27,
+    ItemIndexEntry: (RepoName, Text) "item-index" History 28,
+    relevance::Served: (RepoName, Text, Text, Text) "served-items" History 29,
+    relevance::Serving: (RepoName) "serving" Aggregates 22,
+    Vector: (Text) "embeddings" History 30,
+});
+
+pub fn declare() -> Processor {
+    declaration().on(on_item).on(on_observed).on(on_status_change).on(on_embedding).build()
+}
 
 const AUTOMATIC: &str = "auto:retrospector";
 
 /// By repository and item id.
 #[derive(Clone, Serialize, Deserialize)]
 struct ItemIndexEntry;
-
-impl Row for ItemIndexEntry {
-    const TABLE: &str = "item-index";
-    const CACHED: bool = false;
-}
 
 /// Who saw an item, and what they cite.
 #[derive(Clone)]
@@ -42,7 +48,14 @@ pub struct Witness {
     pub citations: Vec<Citation>,
 }
 
-pub fn on_item(cx: &mut Context, sent: &IntelligenceItem) -> Result<Verdict> {
+/// A retrospective has something to teach.
+pub struct ItemObserved(pub Draft, pub Witness);
+
+fn on_observed(cx: &mut Context, ItemObserved(draft, witness): &ItemObserved) -> Result<()> {
+    observe(cx, draft, witness.clone())
+}
+
+fn on_item(cx: &mut Context, sent: &IntelligenceItem) -> Result<Verdict> {
     let IntelligenceItem {
         kind,
         title,
@@ -69,10 +82,7 @@ pub fn on_item(cx: &mut Context, sent: &IntelligenceItem) -> Result<Verdict> {
     let mut witness = Witness { issue_id, source, source_id: finding_id, citations: evidence };
     if let Some(id) = &witness.source_id {
         let Some(finding) = findings::finding(&mut cx.repository(), id)? else {
-            return Ok(Verdict::Refused(Refusal::field(
-                "findingId",
-                format!("{} has no finding {id:?}", cx.repo),
-            )));
+            return refuse("findingId", format!("{} has no finding {id:?}", cx.repo));
         };
         if draft.title.is_empty() {
             draft.title = item_title(&finding.title);
@@ -98,7 +108,7 @@ pub fn item_title(text: &str) -> String {
 }
 
 /// Creates the item or corroborates it, and approves it if the four conditions hold.
-pub fn observe(cx: &mut Context, draft: &Draft, mut witness: Witness) -> Result<()> {
+fn observe(cx: &mut Context, draft: &Draft, mut witness: Witness) -> Result<()> {
     let id = item_id(cx.repo, draft.kind, &draft.title);
     let old = surviving(&mut cx.state, &id)?;
     let mut item = old.clone().unwrap_or_else(|| Item::new(id, cx.repo, draft, &witness, cx.time));
@@ -149,9 +159,8 @@ fn surviving(state: &mut Projections, id: &str) -> Result<Option<Item>> {
     Ok(item)
 }
 
-pub fn on_status_change(cx: &mut Context, change: &ItemStatusChange) -> Result<Verdict> {
+fn on_status_change(cx: &mut Context, change: &ItemStatusChange) -> Result<Verdict> {
     use ItemStatus::*;
-    let refuse = |field, reason: String| Ok(Verdict::Refused(Refusal::field(field, reason)));
     let (id, status) = (&change.item_id, change.status);
     let Some(old) = cx.state.get::<Item>(id)? else {
         return refuse(
@@ -185,7 +194,7 @@ pub fn on_status_change(cx: &mut Context, change: &ItemStatusChange) -> Result<V
     if let Some(other) = &new.superseded_by {
         let target = match cx.state.get::<Item>(other)?.filter(|it| it.repo == old.repo) {
             _ if other == id => {
-                return refuse("supersededBy", "an item cannot replace itself".into());
+                return refuse("supersededBy", "an item cannot replace itself");
             }
             None => return refuse("supersededBy", format!("{} has no item {other:?}", old.repo)),
             Some(it) if !it.status.is_live() => {
@@ -200,10 +209,10 @@ pub fn on_status_change(cx: &mut Context, change: &ItemStatusChange) -> Result<V
     replace(cx, Some(&old), new).map(|()| Verdict::Applied)
 }
 
-pub fn on_embedding(cx: &mut Context, embedding: &Embedding) -> Result<Verdict> {
+fn on_embedding(cx: &mut Context, embedding: &Embedding) -> Result<Verdict> {
     let id = &embedding.item_id;
     if cx.state.get::<Item>(id)?.is_none() {
-        return Ok(Verdict::Refused(Refusal::field("itemId", format!("there is no item {id:?}"))));
+        return refuse("itemId", format!("there is no item {id:?}"));
     }
     let vector =
         Vector { model: embedding.model.clone(), numbers: embedding.numbers().unwrap_or_default() };
@@ -223,8 +232,8 @@ fn replace(cx: &mut Context, old: Option<&Item>, mut new: Item) -> Result<()> {
 /// Every item of one repository, or of all.
 fn items(state: &mut Projections, repo: Option<&String>) -> Result<Vec<Item>> {
     let mut items = Vec::new();
-    for found in state.scan::<ItemIndexEntry>(repo, usize::MAX)? {
-        items.extend(state.get(found.key().skip(1).text())?);
+    for found in state.scan::<ItemIndexEntry>(repo)? {
+        items.extend(state.get::<Item>(found.key.1)?);
     }
     Ok(items)
 }

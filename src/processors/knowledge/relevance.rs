@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::item::{Item, paths_of};
 use crate::events::{ItemKind, ItemStatus, KnownItem, ScopeKind};
-use crate::processors::projections::{Projections, Result, Row};
-use crate::processors::{Repository, systems, triage};
+use crate::processors::contract::{Repository, Result};
+use crate::processors::projections::Tables;
+use crate::processors::{paths, systems};
 use crate::text::{has_word, shorten};
 
 /// Where the scopes that are not paths are listed. No system's id is either.
@@ -19,22 +20,17 @@ const BODY_SHOWN: usize = 2000;
 
 /// By repository, system, scope and item id. Only items that may be served are listed.
 #[derive(Clone, Serialize, Deserialize)]
-struct Served;
-
-impl Row for Served {
-    const TABLE: &str = "served-items";
-    const CACHED: bool = false;
-}
+pub(super) struct Served;
 
 /// By repository, once it has served any item, which spares the others every search.
 #[derive(Clone, Serialize, Deserialize)]
-struct Serving;
+pub(super) struct Serving;
 
-impl Row for Serving {
-    const TABLE: &str = "serving";
-}
-
-pub(super) fn index(state: &mut Projections, item: &Item, is_listed: bool) -> Result<()> {
+pub(super) fn index(
+    state: &mut Tables<super::Knowledge>,
+    item: &Item,
+    is_listed: bool,
+) -> Result<()> {
     let is_approved = item.status == ItemStatus::Approved;
     let is_a_warning = item.kind == ItemKind::FailurePattern && item.status.is_live();
     for scope in item.scopes.iter().filter(|_| is_approved || is_a_warning) {
@@ -74,7 +70,7 @@ pub fn relevant(repo: &mut Repository, topic: &Topic, limit: usize) -> Result<Ve
     let written = topic
         .texts
         .iter()
-        .flat_map(|text| triage::written_paths(text))
+        .flat_map(|text| paths::written(text))
         .take(PATHS_READ)
         .map(systems::from_path);
     let own: IndexSet<_> = topic.systems.iter().cloned().chain(written).collect();
@@ -91,9 +87,8 @@ pub fn relevant(repo: &mut Repository, topic: &Topic, limit: usize) -> Result<Ve
 
     let mut scopes = BTreeMap::new();
     for place in paths.chain([NAMED, WHOLE]) {
-        for found in repo.state.scan::<Served>((repo.name, place), usize::MAX)? {
-            let mut key = found.key().skip(2);
-            let (scope_ref, id) = (key.text(), key.text());
+        for found in repo.state.scan::<Served>((repo.name, place))? {
+            let (.., scope_ref, id) = found.key;
             if place != NAMED || is_named(&scope_ref) {
                 scopes.entry(id).or_insert((place == WHOLE, scope_ref));
             }

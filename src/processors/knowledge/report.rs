@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::item::{Cited, Item, spelled};
 use super::{Vector, items, surviving};
 use crate::events::{ItemKind, ItemSource, ItemStatus, Scope, ScopeKind, Timestamp};
-use crate::processors::Repository;
-use crate::processors::projections::Result;
+use crate::processors::contract::{Repository, Result};
 use crate::processors::query::Filter;
 
 /// What a list of intelligence items is narrowed by, besides the repository.

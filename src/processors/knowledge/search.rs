@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::item::Item;
 use super::report::{ItemReport, wanted};
-use crate::processors::Repository;
-use crate::processors::projections::{Result, Row};
+use crate::processors::contract::{Repository, Result};
 use crate::processors::query::Filter;
 use crate::processors::words::bm25;
 
@@ -25,11 +24,6 @@ pub struct Vector {
     /// Vectors of different models, or lengths, cannot be compared.
     pub model: String,
     pub numbers: Vec<f32>,
-}
-
-impl Row for Vector {
-    const TABLE: &str = "embeddings";
-    const CACHED: bool = false;
 }
 
 impl Vector {

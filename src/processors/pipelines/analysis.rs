@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::weights::{self, ANY};
 use super::{PipelineFilter, selection, templates};
 use crate::events::{Basis, Pipeline, RiskLevel, Signal, Tier};
-use crate::processors::projections::Result;
+use crate::processors::contract::{Repository, Result};
+use crate::processors::findings;
 use crate::processors::triage::IssueContext;
-use crate::processors::{Repository, findings};
 use crate::text::percent;
 
 pub const SECURITY: &[&str] = &["security", "vulnerability", "vulnerabilities", "cve"];

@@ -9,8 +9,7 @@ use super::runs::RunTotals;
 use super::weights::LEAST_RUNS;
 use super::{PipelineFilter, prediction, risk, trial};
 use crate::events::{Arm, ModelTier, Pipeline, RiskLevel, STAGES, Stage};
-use crate::processors::Repository;
-use crate::processors::projections::Result;
+use crate::processors::contract::{Repository, Result};
 use crate::processors::triage::IssueContext;
 
 const DIRE_RISK: u32 = 80;

@@ -24,6 +24,28 @@ use serde::{Deserialize, Serialize};
 
 pub use spending::Estimate;
 
+use super::contract::{Processor, processor};
+
+processor!(Pipelines "pipelines" {
+    runs::Run: (RepoName, Number, Time, Number) "runs" History 33,
+    runs::RunTotals: () "run-totals" Aggregates 23,
+    weights::TemplateRecord: (Text, Text) "template-records" Aggregates 24,
+    stages::StageRecord: (RepoName, Name) "stage-records" Aggregates 25,
+    stages::StageModels: (Name) "stage-models" Aggregates 26,
+    spending::Spender: (Number, Number, PersonaName) "spenders" Aggregates 27,
+    spending::SpendingEffect: (Number, RepoName, Number, Text) "spending-effects" Aggregates 28,
+    templates::OwnTemplate: (Text) "templates" History 34,
+});
+
+pub fn declare() -> Processor {
+    declaration()
+        .on(runs::on_attempt)
+        .on(spending::on_outcome)
+        .on(stages::on_stage)
+        .on(templates::on_change)
+        .build()
+}
+
 /// What a question about a pipeline may state, in place of what Portent would assume.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PipelineFilter {

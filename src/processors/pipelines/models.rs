@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::stages::StageModels;
 use crate::events::{ModelTier, vocabulary};
-use crate::processors::projections::{Projections, Result};
+use crate::processors::contract::{Projections, Result};
 use crate::statistics::Counts;
 
 const THINKING: [&str; 5] = ["plan", "design", "review", "security_audit", "compound_quality"];

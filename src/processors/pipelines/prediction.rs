@@ -7,9 +7,8 @@ use super::analysis::IssueAnalysis;
 use super::runs::RunTotals;
 use super::spending::{self, Work};
 use super::{Estimate, risk};
-use crate::processors::Repository;
-use crate::processors::outcomes::Measure;
-use crate::processors::projections::Result;
+use crate::processors::attempt::Measure;
+use crate::processors::contract::{Repository, Result};
 use crate::processors::triage::IssueContext;
 
 /// What the next run will take.

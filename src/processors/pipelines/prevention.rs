@@ -4,10 +4,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::events::{ItemKind, KnownItem};
-use crate::processors::Repository;
+use crate::processors::contract::{Repository, Result};
 use crate::processors::failures::patterns::{self, PatternReport};
 use crate::processors::knowledge::{self, Topic};
-use crate::processors::projections::Result;
 use crate::processors::query::Filter;
 use crate::processors::triage::IssueContext;
 use crate::text::count;

@@ -11,10 +11,9 @@ use super::runs::{self, Run, RunTotals};
 use super::trial::TrialReport;
 use super::weights::{self, TemplateWeight};
 use crate::events::Timestamp;
-use crate::processors::Repository;
+use crate::processors::attempt::usd;
+use crate::processors::contract::{Repository, Result};
 use crate::processors::failures::patterns;
-use crate::processors::outcomes::usd;
-use crate::processors::projections::Result;
 use crate::processors::query::Filter;
 
 pub const WEEK: i64 = 7 * Timestamp::DAY;

@@ -9,8 +9,7 @@ use super::analysis::{IssueAnalysis, first_few};
 use super::prevention;
 use super::stages::{self, WHOLE_RUN};
 use crate::events::RiskLevel;
-use crate::processors::Repository;
-use crate::processors::projections::Result;
+use crate::processors::contract::{Repository, Result};
 use crate::processors::triage::IssueContext;
 use crate::text::{count, shorten};
 

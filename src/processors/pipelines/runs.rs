@@ -2,14 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Context;
 use super::iterations::Iterations;
 use super::trial::Trial;
 use super::{analysis, stages, weights};
 use crate::events::{Arm, Outcome, Timestamp};
-use crate::processors::context::Context;
-use crate::processors::outcomes::Attempt;
-use crate::processors::projections::{Direction, Projections, Result, Row};
-use crate::processors::triage::{self, Issue, IssueContext};
+use crate::processors::attempt::Attempt;
+use crate::processors::attempt::AttemptAdded;
+use crate::processors::contract::{Direction, Projections, Result};
+use crate::processors::issues::{self, Issue};
+use crate::processors::triage::IssueContext;
 use crate::statistics::Change;
 
 /// By repository, whether it has a template, time and tie-break.
@@ -29,11 +31,6 @@ pub struct Run {
     pub last_stage: Option<String>,
 }
 
-impl Row for Run {
-    const TABLE: &str = "runs";
-    const CACHED: bool = false;
-}
-
 /// One row, with no key.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct RunTotals {
@@ -41,22 +38,15 @@ pub struct RunTotals {
     pub trial: Trial,
 }
 
-impl Row for RunTotals {
-    const TABLE: &str = "run-totals";
-}
-
-/// Runs before the issue counts the attempt. With no `outcome`, the attempt was reverted.
+/// It takes back the replaced version itself, since the new run keeps some of what that one said.
 pub fn on_attempt(
     cx: &mut Context,
-    added: &Attempt,
-    removed: Option<&Attempt>,
-    outcome: Option<&Outcome>,
+    fact @ AttemptAdded { attempt: added, .. }: &AttemptAdded,
 ) -> Result<()> {
-    let old = removed.map(|it| take_back(cx, it)).transpose()?.flatten();
-    let run = match (outcome, old) {
-        (Some(outcome), old) => described(cx, outcome, added, old)?,
-        (None, Some(old)) => Run { succeeded: false, last_stage: None, ..old },
-        (None, None) => return Ok(()),
+    let old = fact.replaces.as_ref().map(|it| take_back(cx, it)).transpose()?.flatten();
+    let run = match old {
+        Some(old) if fact.is_revert => Run { succeeded: false, last_stage: None, ..old },
+        old => described(cx, &fact.outcome, added, old)?,
     };
     count(cx, Change::Add, &run)?;
     cx.state.put((cx.repo, u64::from(run.template.is_some()), added.time, added.tie_break), run)
@@ -82,7 +72,8 @@ fn described(
     let issue_id = &outcome.issue_id;
     let mut labels = outcome.labels.clone();
     if labels.is_empty() && outcome.template.is_some() {
-        labels = triage::latest_item(cx, issue_id)?.unwrap_or_default().labels;
+        labels =
+            issues::latest_item(&mut cx.state, (cx.repo, issue_id))?.unwrap_or_default().labels;
     }
     // No runner loops zero times, so a zero stands for a count that is missing.
     let iterations = outcome.iterations.filter(|&it| it > 0);
@@ -92,7 +83,7 @@ fn described(
             IssueContext::of(&mut cx.repository(), issue_id)?.as_ref().map(analysis::complexity);
     }
     let was_attempted =
-        cx.state.read((cx.repo, issue_id), |it: &Issue| it.attempts.counts.total() > 0)?;
+        cx.state.read((cx.repo, issue_id), |it: &Issue| it.attempts.counts.total() > 1)?;
     Ok(Run {
         issue_id: issue_id.clone(),
         time: attempt.time,
@@ -123,7 +114,7 @@ fn count(cx: &mut Context, change: Change, run: &Run) -> Result<()> {
 
 /// The latest `limit` runs of a repository that had a template, the newest first.
 pub fn latest(state: &mut Projections, repo: &str, limit: usize) -> Result<Vec<Run>> {
-    let found = state.scan_from::<Run>((repo, 1), None::<()>, Direction::Backward, limit)?;
+    let found = state.last::<Run>((repo, 1), limit)?;
     Ok(found.into_iter().map(|it| it.row).collect())
 }
 
@@ -136,14 +127,12 @@ pub fn between(
     const BATCH: usize = 1000;
     let mut runs = Vec::new();
     for has_template in [0, 1] {
-        let mut before = Some((Timestamp(until.0.max(0) + 1), 0));
+        let mut before = Some((repo, has_template, Timestamp(until.0.max(0) + 1), 0));
         while before.is_some() {
             let found =
                 state.scan_from::<Run>((repo, has_template), before, Direction::Backward, BATCH)?;
-            before = found.last().filter(|it| it.row.time > after).map(|it| {
-                let mut key = it.key().skip(1);
-                (it.row.time, [key.number(), key.number(), key.number()][2])
-            });
+            let last = found.last().filter(|it| it.row.time > after);
+            before = last.map(|it| (repo, has_template, it.key.2, it.key.3));
             runs.extend(found.into_iter().map(|it| it.row).filter(|it| it.time > after));
         }
     }

@@ -7,10 +7,10 @@ use super::runs;
 use super::templates::Templates;
 use super::weights::{self, ANY, LEAST_RUNS};
 use crate::events::{RiskLevel, Timestamp};
-use crate::processors::projections::Result;
+use crate::processors::anomalies;
+use crate::processors::contract::{Repository, Result};
 use crate::processors::query::Filter;
 use crate::processors::triage::IssueContext;
-use crate::processors::{Repository, anomalies};
 use crate::text::percent;
 
 const RECENT: usize = 5;

@@ -8,12 +8,11 @@ use std::collections::VecDeque;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Context;
 use super::{quantile, rounded, sorted};
-use crate::events::Outcome;
-use crate::processors::Repository;
-use crate::processors::context::Context;
-use crate::processors::outcomes::Measure;
-use crate::processors::projections::{Result, Row};
+use crate::processors::attempt::Measure;
+use crate::processors::attempt::OutcomeReported;
+use crate::processors::contract::{Repository, Result};
 
 /// Keeps the logarithm of a free run finite.
 const NEGLIGIBLE: f64 = 0.001;
@@ -26,31 +25,24 @@ const ASSUMED_ERROR: f64 = 1.1;
 /// For the repository, the template and the issue: with this many witnesses an effect counts half.
 const DOUBT: [f64; 3] = [10.0, 3.0, 3.0];
 const ISSUE: usize = 2;
+const POOLED: u64 = 1;
 
 /// By measure and persona, or by measure alone for all together.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Spender {
+pub(super) struct Spender {
     runs: u64,
     mean: f64,
     /// Of first runs at an issue, and of later ones, which are known better.
     errors: [VecDeque<f32>; 2],
 }
 
-impl Row for Spender {
-    const TABLE: &str = "spenders";
-}
-
 /// By measure, repository, kind and name.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct SpendingEffect {
+pub(super) struct SpendingEffect {
     sum: f64,
     runs: u64,
     /// Issues, since runs of one issue are alike. For the issue's own effect, runs.
     witnesses: u64,
-}
-
-impl Row for SpendingEffect {
-    const TABLE: &str = "spending-effects";
 }
 
 /// A prediction with its 80% interval.
@@ -84,15 +76,15 @@ impl Work<'_> {
         [Some(""), self.template, Some(self.issue_id)]
     }
 
-    fn spenders(&self) -> [Option<&str>; 2] {
-        [Some(self.persona.unwrap_or_default()), None]
+    /// The keys of its persona's row, and of the row for all personas together.
+    fn spenders(&self, measure: u64) -> [(u64, u64, &str); 2] {
+        [(measure, 0, self.persona.unwrap_or_default()), (measure, POOLED, "")]
     }
 
     /// `None` until any run has reported the measure.
     fn guess(&self, repo: &mut Repository, measure: u64) -> Result<Option<Guess>> {
-        let [own, all] = self
-            .spenders()
-            .map(|persona| repo.state.read((measure, persona), |it: &Spender| it.mean));
+        let [own, all] =
+            self.spenders(measure).map(|key| repo.state.read(key, |it: &Spender| it.mean));
         let (own, mut effects, mut is_later) = (own?, [0.0; 3], false);
         for (kind, name) in self.names().into_iter().enumerate().filter(|it| it.1.is_some()) {
             if let Some(SpendingEffect { sum, runs, witnesses }) =
@@ -108,7 +100,10 @@ impl Work<'_> {
 }
 
 /// An amount cannot be taken back, so an outcome teaches with the first version that has it.
-pub fn on_outcome(cx: &mut Context, outcome: &Outcome, measures: &[(Measure, f64)]) -> Result<()> {
+pub fn on_outcome(
+    cx: &mut Context,
+    OutcomeReported { outcome, new_measures: measures }: &OutcomeReported,
+) -> Result<()> {
     let template = outcome.template.as_deref().map(str::to_lowercase);
     let work = Work {
         issue_id: &outcome.issue_id,
@@ -118,38 +113,34 @@ pub fn on_outcome(cx: &mut Context, outcome: &Outcome, measures: &[(Measure, f64
     let mut spent =
         measures.iter().filter(|(measure, _)| matches!(measure, Measure::Cost | Measure::Tokens));
     spent.try_for_each(|&(measure, amount)| {
-        learn(&mut cx.repository(), measure as u64, work, libm::log(amount + NEGLIGIBLE))
+        learn(cx, measure as u64, work, libm::log(amount + NEGLIGIBLE))
     })
 }
 
-fn learn(repo: &mut Repository, measure: u64, work: Work, seen: f64) -> Result<()> {
-    let guess = work.guess(repo, measure)?;
-    for persona in work.spenders() {
-        repo.state.update((measure, persona), |spender: &mut Spender| {
+fn learn(cx: &mut Context, measure: u64, work: Work, seen: f64) -> Result<()> {
+    let guess = work.guess(&mut cx.repository(), measure)?;
+    for key in work.spenders(measure) {
+        cx.state.update(key, |spender: &mut Spender| {
             spender.runs += 1;
             spender.mean += (seen - spender.mean) / spender.runs.min(MEMORY) as f64;
-            if let Some(guess) = guess.as_ref().filter(|it| persona.is_none() || !it.is_a_stranger)
-            {
+            if let Some(guess) = guess.as_ref().filter(|it| key.1 == POOLED || !it.is_a_stranger) {
                 let errors = &mut spender.errors[usize::from(guess.is_later)];
                 errors.push_front((seen - guess.base - guess.effects.iter().sum::<f64>()) as f32);
                 errors.truncate(ERRORS_KEPT);
             }
         })?;
     }
-    // A stranger's first amount tells of the persona, and of nothing else.
+    // A new persona's first amount updates only its own mean, since there is nothing to compare it with.
     let Some(guess) = guess.filter(|it| !it.is_a_stranger) else {
         return Ok(());
     };
     let mut unexplained = seen - guess.base;
     for (kind, name) in work.names().into_iter().enumerate().filter(|it| it.1.is_some()) {
-        repo.state.update(
-            (measure, repo.name, kind as u64, name),
-            |effect: &mut SpendingEffect| {
-                (effect.sum, effect.runs) = (effect.sum + unexplained, effect.runs + 1);
-                effect.witnesses +=
-                    u64::from(kind == ISSUE || !guess.is_later || effect.witnesses == 0);
-            },
-        )?;
+        cx.state.update((measure, cx.repo, kind as u64, name), |effect: &mut SpendingEffect| {
+            (effect.sum, effect.runs) = (effect.sum + unexplained, effect.runs + 1);
+            effect.witnesses +=
+                u64::from(kind == ISSUE || !guess.is_later || effect.witnesses == 0);
+        })?;
         unexplained -= guess.effects[kind];
     }
     Ok(())
@@ -160,8 +151,7 @@ pub fn estimate(repo: &mut Repository, measure: Measure, work: Work) -> Result<O
     let Some(guess) = work.guess(repo, measure as u64)? else {
         return Ok(None);
     };
-    let [own, all] =
-        work.spenders().map(|persona| repo.state.get::<Spender>((measure as u64, persona)));
+    let [own, all] = work.spenders(measure as u64).map(|key| repo.state.get::<Spender>(key));
     let (own, all) = (own?, all?.unwrap_or_default());
     let alike = |spender: &Spender| {
         sorted(spender.errors[usize::from(guess.is_later)].iter().map(|&it| it.into()))
@@ -184,4 +174,11 @@ pub fn estimate(repo: &mut Repository, measure: Measure, work: Work) -> Result<O
         high: amount(0.9, ASSUMED_ERROR),
         samples,
     }))
+}
+
+impl Repository<'_> {
+    /// What a persona's next attempt at an issue will cost, once any attempt has reported a cost.
+    pub fn cost(&mut self, issue_id: &str, persona: &str) -> Result<Option<Estimate>> {
+        estimate(self, Measure::Cost, Work { issue_id, persona: Some(persona), template: None })
+    }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Context;
 use super::runs::Run;
 use crate::events::{AttemptResult, ModelTier, StageResult};
-use crate::processors::context::Context;
-use crate::processors::projections::{Projections, Result, Row};
+use crate::processors::contract::{Projections, Result};
 use crate::statistics::{Change, Counts};
 
 /// In place of a stage: the runs as a whole.
@@ -21,17 +21,9 @@ pub struct StageRecord {
     pub endings: u64,
 }
 
-impl Row for StageRecord {
-    const TABLE: &str = "stage-records";
-}
-
 /// By stage: the record of each tier, or of each model that is in none.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct StageModels(pub BTreeMap<String, Counts>);
-
-impl Row for StageModels {
-    const TABLE: &str = "stage-models";
-}
 
 pub fn on_stage(cx: &mut Context, ended: &StageResult) -> Result<()> {
     let (stage, passed) = (ended.stage.to_lowercase(), ended.result == AttemptResult::Success);
@@ -60,6 +52,6 @@ pub fn on_run(cx: &mut Context, change: Change, run: &Run) -> Result<()> {
 }
 
 pub fn of(state: &mut Projections, repo: &str) -> Result<BTreeMap<String, StageRecord>> {
-    let all = state.scan::<StageRecord>(repo, usize::MAX)?;
-    Ok(all.into_iter().map(|found| (found.key().skip(1).text(), found.row)).collect())
+    let all = state.scan::<StageRecord>(repo)?;
+    Ok(all.into_iter().map(|found| (found.key.1, found.row)).collect())
 }

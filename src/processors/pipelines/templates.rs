@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::{Pipeline, Refusal, TemplateChange};
-use crate::processors::Verdict;
-use crate::processors::context::Context;
-use crate::processors::projections::{Projections, Result, Row, StoreError};
+use super::Context;
+use crate::events::{Pipeline, TemplateChange};
+use crate::processors::contract::{Projections, Result, Verdict, refuse};
+use crate::processors::projections::StoreError;
 
 macro_rules! files {
     ($($name:literal),*) => { [$(include_str!(concat!("../../../templates/", $name, ".json"))),*] };
@@ -36,12 +36,7 @@ pub type Templates = BTreeMap<String, Pipeline>;
 
 /// By name, as JSON.
 #[derive(Clone, Serialize, Deserialize)]
-struct OwnTemplate(String);
-
-impl Row for OwnTemplate {
-    const TABLE: &str = "templates";
-    const CACHED: bool = false;
-}
+pub(super) struct OwnTemplate(String);
 
 pub fn on_change(cx: &mut Context, change: &TemplateChange) -> Result<Verdict> {
     if change.pipeline.is_none() && cx.state.get::<OwnTemplate>(&change.name)?.is_none() {
@@ -49,16 +44,15 @@ pub fn on_change(cx: &mut Context, change: &TemplateChange) -> Result<Verdict> {
             "the workspace has added no template {:?}, and a built-in one cannot be removed",
             change.name
         );
-        return Ok(Verdict::Refused(Refusal::field("name", reason)));
+        return refuse("name", reason);
     }
     cx.state.set(&change.name, change.pipeline.clone().map(OwnTemplate)).map(|()| Verdict::Applied)
 }
 
 pub fn all(state: &mut Projections) -> Result<Templates> {
     let mut templates = BUILT_IN.clone();
-    for found in state.scan::<OwnTemplate>((), usize::MAX)? {
-        let (name, pipeline) =
-            (found.key().text(), Pipeline::parse(&found.row.0).map_err(StoreError)?);
+    for found in state.scan::<OwnTemplate>(())? {
+        let (name, pipeline) = (found.key.0, Pipeline::parse(&found.row.0).map_err(StoreError)?);
         templates.insert(name.clone(), Pipeline { name, ..pipeline });
     }
     Ok(templates)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::rounded;
 use super::runs::Run;
 use crate::events::{Arm, draw, vocabulary};
-use crate::processors::outcomes::usd;
+use crate::processors::attempt::usd;
 use crate::statistics::{Change, Counts};
 
 /// A Bayes factor stays honest however often it is looked at, which a p-value does not.

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Context;
 use super::rounded;
 use super::runs::Run;
 use crate::events::limits;
-use crate::processors::context::Context;
-use crate::processors::projections::{Projections, Result, Row};
+use crate::processors::contract::{Projections, Result};
 use crate::statistics::{Change, Counts};
 
 pub const LEAST_RUNS: u64 = 5;
@@ -18,11 +18,7 @@ pub const ANY: &str = "";
 
 /// By label and template.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct TemplateRecord(Counts);
-
-impl Row for TemplateRecord {
-    const TABLE: &str = "template-records";
-}
+pub(super) struct TemplateRecord(Counts);
 
 /// What some labels are counted under.
 pub fn keys(labels: &[String]) -> Vec<String> {
@@ -72,16 +68,10 @@ pub struct TemplateWeight {
 /// The most tried first.
 pub fn report(state: &mut Projections) -> Result<Vec<TemplateWeight>> {
     let all = record(state, ANY, ANY)?;
-    let mut weights =
-        Vec::from_iter(state.scan::<TemplateRecord>((), usize::MAX)?.into_iter().map(|found| {
-            let (mut key, counts) = (found.key(), found.row.0);
-            TemplateWeight {
-                label: key.text(),
-                template: key.text(),
-                counts,
-                weight: weight(counts, all).unwrap_or(1.0),
-            }
-        }));
+    let mut weights = Vec::from_iter(state.scan::<TemplateRecord>(())?.into_iter().map(|found| {
+        let ((label, template), counts) = (found.key, found.row.0);
+        TemplateWeight { label, template, counts, weight: weight(counts, all).unwrap_or(1.0) }
+    }));
     weights.retain(|it| it.label != ANY && it.template != ANY && it.counts.total() > 0);
     weights.sort_by_key(|it| std::cmp::Reverse(it.counts.total()));
     Ok(weights)

@@ -9,13 +9,13 @@ use crate::events::{
     AffectedSystem, DecisionRequest, DecisionResult, EventKind, Family, Timestamp, UNFITTED, json,
 };
 use crate::processors::projections::{self, Cache, Projections, Result, Source};
-use crate::processors::track_record::{self, Recommendation, Request, report, task_type};
+use crate::processors::track_record::{self, Recommendation, Request, report};
 use crate::processors::triage::{self, attention};
 use crate::processors::workspace::Workspace;
 use crate::processors::{
-    Repository, anomalies, architecture, calibration, dead_letters, decisions, failure_rates,
-    failures, findings, graph, knowledge, leases, outcomes, pipelines, retrospectives, signals,
-    systems,
+    Repository, analysis_requests, anomalies, architecture, dead_letters, deadlines, decisions,
+    failure_rates, failures, findings, graph, issues, knowledge, outcomes, pipelines,
+    retrospectives, signals, systems, task_type, workspace::calibration,
 };
 
 /// The systems that a person may mean by what they typed.
@@ -56,8 +56,9 @@ pub fn answer(source: &dyn Source, query: &Query) -> Result<Vec<String>> {
             };
             filter.lines(filter.requests.iter().map(answer).collect())
         }
-        View::Packs => filter
-            .lines(Family::ALL.iter().map(|&family| calibration::pack(state, family)).collect()),
+        View::Packs => {
+            filter.lines(Family::ALL.iter().map(|&family| decisions::pack(state, family)).collect())
+        }
         View::Calibrations => filter.lines(calibration::report(state, calibration_id)),
         View::Issues => filter.lines(triage::report(state, filter)),
         View::FailureRates => filter.lines(failure_rates::report(state, filter)),
@@ -82,8 +83,8 @@ pub fn answer(source: &dyn Source, query: &Query) -> Result<Vec<String>> {
                 found.into_iter().map(|it| AffectedSystem { confidence: 1.0, ..it }).collect();
             filter.lines(graph::report::blast_radius(repo, &certain))
         }
-        View::Deadlines => filter.lines(leases::deadlines(source)),
-        View::Waiting => filter.lines(triage::waiting(source)),
+        View::Deadlines => filter.lines(deadlines::due(source, now)),
+        View::Waiting => filter.lines(analysis_requests::waiting(source)),
         View::Assessments => filter.paged(attention::assessments(state, filter)),
         View::Attention => filter.paged(attention::attention(state, filter)),
         View::IssueDetails => filter.lines(attention::details(state, filter)),
@@ -92,7 +93,7 @@ pub fn answer(source: &dyn Source, query: &Query) -> Result<Vec<String>> {
             filter.lines(retrospectives::of(state, issue).map(Vec::from_iter))
         }
         View::NewestFindings => filter.paged(findings::pages::page(state, filter)),
-        View::FindingQueue => filter.lines(findings::queue::queue(repo, filter)),
+        View::FindingQueue => filter.lines(decisions::finding_queue::queue(repo, filter)),
         View::Items => filter.lines(knowledge::report::list(repo, filter)),
         View::Item => filter.lines(knowledge::report::detail(repo, filter)),
         View::ItemSearch => filter.lines(knowledge::search::search(repo, filter)),
@@ -115,9 +116,10 @@ pub fn answer(source: &dyn Source, query: &Query) -> Result<Vec<String>> {
         View::Memory => filter.lines(failures::patterns::report(repo, filter)),
         View::Week => one(pipelines::report::report(repo, filter)),
         View::Architectures => filter.lines(architecture::history(state, filter)),
-        View::Hotspots => {
-            filter.lines(graph::report::hotspots(repo, filter.text.as_deref().unwrap_or_default()))
-        }
+        View::Hotspots => filter.lines(failure_rates::hotspots::hotspots(
+            repo,
+            filter.text.as_deref().unwrap_or_default(),
+        )),
     }
 }
 
@@ -183,19 +185,17 @@ pub(super) struct WorkspaceReport {
     events: u64,
     events_by_type: BTreeMap<EventKind, u64>,
     #[serde(flatten)]
-    issues: triage::IssueTotals,
+    issues: issues::IssueTotals,
     clock: Option<Timestamp>,
 }
 
 fn workspaces(source: &dyn Source) -> Result<Vec<WorkspaceReport>> {
     let mut cache = Cache::new(0);
     let mut reports = Vec::new();
-    for name in projections::workspaces(source)? {
+    for (name, Workspace { events, stream_time: clock, .. }) in
+        projections::across_workspaces(source, None)?
+    {
         let mut state = Projections::new(&mut cache, source, &name);
-        // A workspace whose events were all refused has only the count of its journal entries.
-        let Some(Workspace { events, stream_time: clock, .. }) = state.get(())? else {
-            continue;
-        };
         reports.push(WorkspaceReport {
             issues: state.get(())?.unwrap_or_default(),
             workspace: name,
@@ -215,7 +215,7 @@ pub(super) struct RepositoryReport {
 
 fn repositories(state: &mut Projections) -> Result<Vec<RepositoryReport>> {
     let names = [
-        state.first_parts::<triage::Issue>()?,
+        state.first_parts::<issues::Issue>()?,
         state.first_parts::<anomalies::Series>()?,
         findings::repositories(state)?,
         knowledge::repositories(state)?,

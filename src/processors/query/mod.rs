@@ -6,8 +6,8 @@ mod shape;
 
 use serde::{Deserialize, Serialize};
 
+pub use super::contract::{Page, Window};
 pub use super::knowledge::report::ItemFilter;
-pub use super::page::{Page, Window};
 pub use super::pipelines::PipelineFilter;
 pub use super::signals::SignalFilter;
 use crate::events::{Action, DecisionRequest, Family, FindingSeverity, FindingStatus, Timestamp};

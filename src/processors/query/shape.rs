@@ -8,8 +8,8 @@ use crate::events::{Pack, Pipeline};
 use crate::processors::track_record::{heat_map, report};
 use crate::processors::triage::attention;
 use crate::processors::{
-    ArchitectureVersion, Hotspot, anomalies, calibration, failure_rates, failures, findings,
-    knowledge, pipelines, retrospectives, signals, triage,
+    ArchitectureVersion, Hotspot, anomalies, decisions, failure_rates, failures, findings,
+    knowledge, pipelines, retrospectives, signals, triage, workspace::calibration,
 };
 
 fn of<T: JsonSchema>(is_paged: bool, generator: &mut SchemaGenerator) -> Schema {
@@ -27,7 +27,7 @@ impl View {
             Self::IssueDetails => of::<attention::IssueDetail>,
             Self::Retrospective => of::<retrospectives::Review>,
             Self::Findings | Self::NewestFindings => of::<findings::FindingReport>,
-            Self::FindingQueue => of::<findings::queue::QueuedFinding>,
+            Self::FindingQueue => of::<decisions::finding_queue::QueuedFinding>,
             Self::Items | Self::Item => of::<knowledge::report::ItemReport>,
             Self::ItemSearch => of::<knowledge::search::Hit>,
             Self::Briefing => of::<knowledge::briefing::Briefing>,

@@ -9,16 +9,32 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::context::Context;
-use super::knowledge::{self, Witness};
-use super::projections::{Projections, Result, Row};
-use super::triage::{self, Issue};
-use super::{Verdict, systems, timeline};
+use super::analysis_requests::{AnalysisReceived, AnalysisWanted};
+use super::attempt::AttemptAdded;
+use super::contract::{Processor, Projections, Result, Verdict, processor, refuse};
+use super::issues::{self, Issue, IssueEnded};
+use super::knowledge::{self, ItemObserved, Witness};
+use super::{systems, timeline};
 use crate::events::{
-    Analysis, Draft, FileAction, ItemSource, Layer, Refusal, Retrospective, RetrospectiveAnswer,
+    AnalysisRequest, Draft, FileAction, ItemSource, Layer, Retrospective, RetrospectiveAnswer,
     Setback, Timestamp, derived_id, vocabulary,
 };
 use crate::text::shorten;
+
+processor!(Retrospectives "retrospectives" {
+    Review: (RepoName, IssueId) "retrospectives" History 36,
+});
+
+pub fn declare() -> Processor {
+    declaration()
+        .on(on_retrospective)
+        .on(on_ended)
+        .on(on_attempt)
+        .on(on_reply)
+        .forwards::<ItemObserved>()
+        .forwards::<AnalysisWanted>()
+        .build()
+}
 
 const ENTRIES_READ: usize = 1000;
 /// What an analyst is shown, in characters and in entries.
@@ -56,12 +72,6 @@ pub struct Review {
     /// Why the analyst that was asked did not write it.
     analysis_failure: Option<String>,
     created_at: Timestamp,
-}
-
-/// By repository and issue.
-impl Row for Review {
-    const TABLE: &str = "retrospectives";
-    const CACHED: bool = false;
 }
 
 /// How the files that were changed differ from those that were planned.
@@ -108,8 +118,16 @@ fn from_history(cx: &mut Context, issue_id: &str) -> Result<Review> {
     Ok(Review { issue_id: issue_id.to_owned(), ..story::review(&entries) })
 }
 
-/// Runs after each event that closes an issue or changes its attempts.
-pub fn on_progress(cx: &mut Context, issue_id: &str, has_just_closed: bool) -> Result<()> {
+fn on_ended(cx: &mut Context, ended: &IssueEnded) -> Result<()> {
+    refresh(cx, &ended.issue_id, ended.was_open)
+}
+
+fn on_attempt(cx: &mut Context, added: &AttemptAdded) -> Result<()> {
+    refresh(cx, &added.attempt.issue_id, false)
+}
+
+/// Writes a closed issue's review from its history, unless a better author has written one.
+fn refresh(cx: &mut Context, issue_id: &str, has_just_closed: bool) -> Result<()> {
     let key = (cx.repo, issue_id);
     let standing =
         |it: &Issue| it.closed_at.map(|_| (it.is_deleted, it.attempts.counts.total() > 0));
@@ -133,13 +151,20 @@ pub fn on_progress(cx: &mut Context, issue_id: &str, has_just_closed: bool) -> R
     {
         let input = question(cx, &review)?;
         let revision = derived_id(&[input.as_bytes()]);
-        triage::ask(cx, issue_id, (Layer::Retrospective, input), revision, false)?;
+        let (issue_id, layer) = (issue_id.to_owned(), Layer::Retrospective);
+        cx.forward(AnalysisWanted(AnalysisRequest {
+            issue_id,
+            layer,
+            revision,
+            input,
+            ..Default::default()
+        }));
     }
     write(cx, review)
 }
 
 fn question(cx: &mut Context, review: &Review) -> Result<String> {
-    let item = triage::latest_item(cx, &review.issue_id)?.unwrap_or_default();
+    let item = issues::latest_item(&mut cx.state, (cx.repo, &review.issue_id))?.unwrap_or_default();
     let entries = timeline::entries(&mut cx.state, (cx.repo, &review.issue_id), ENTRIES_SHOWN)?;
     let few = |list: &[String]| list[..list.len().min(ENTRIES_SHOWN)].to_vec();
     let history = entries.iter().map(
@@ -157,15 +182,14 @@ fn question(cx: &mut Context, review: &Review) -> Result<String> {
     Ok(input.to_string())
 }
 
-pub fn on_analysis(cx: &mut Context, reply: &Analysis) -> Result<()> {
+fn on_reply(cx: &mut Context, received @ AnalysisReceived(reply): &AnalysisReceived) -> Result<()> {
     let stored = cx.state.get::<Review>((cx.repo, &reply.issue_id))?;
-    let Some(review) = stored.filter(|it| it.author == Author::History) else {
-        return triage::stop_waiting(cx, reply).map(drop);
-    };
-    if !triage::stop_waiting(cx, reply)? {
+    let Some(review) =
+        stored.filter(|it| it.author == Author::History && reply.layer == Layer::Retrospective)
+    else {
         return Ok(());
-    }
-    match triage::read_reply(reply, RetrospectiveAnswer::parse) {
+    };
+    match received.read(RetrospectiveAnswer::parse) {
         Err(failure) => cx
             .state
             .put((cx.repo, &reply.issue_id), Review { analysis_failure: Some(failure), ..review }),
@@ -187,7 +211,7 @@ pub fn on_analysis(cx: &mut Context, reply: &Analysis) -> Result<()> {
 }
 
 /// What the agent leaves out is taken from the issue's history.
-pub fn on_retrospective(cx: &mut Context, sent: &Retrospective) -> Result<Verdict> {
+fn on_retrospective(cx: &mut Context, sent: &Retrospective) -> Result<Verdict> {
     let is_done =
         |it: &Issue| !it.is_deleted && (it.closed_at.is_some() || it.attempts.counts.successes > 0);
     if cx.state.read((cx.repo, &sent.issue_id), is_done)? != Some(true) && !cx.was_taken {
@@ -195,7 +219,7 @@ pub fn on_retrospective(cx: &mut Context, sent: &Retrospective) -> Result<Verdic
             "{}#{} is not done; close it or report a successful outcome first",
             cx.repo, sent.issue_id
         );
-        return Ok(Verdict::Refused(Refusal::field("issueId", reason)));
+        return refuse("issueId", reason);
     }
     let (known, sent) = (from_history(cx, &sent.issue_id)?, sent.clone());
     let or_known = |given: Files, known| if given.is_empty() { known } else { given };
@@ -234,7 +258,7 @@ fn write(cx: &mut Context, mut review: Review) -> Result<()> {
     for draft in
         review.candidate_intelligence.iter().cloned().chain(review.lessons.iter().map(note))
     {
-        knowledge::observe(cx, &draft, witness.clone())?;
+        cx.forward(ItemObserved(draft, witness.clone()));
     }
     cx.state.put((cx.repo, review.issue_id.clone()), review)
 }

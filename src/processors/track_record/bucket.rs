@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::StatisticsKey;
 use super::timeline::{TimedResult, Timeline};
+use super::{StatisticsKey, Tables};
 use crate::events::Timestamp;
 use crate::events::settings::{Smoothing, TrackRecord};
-use crate::processors::projections::{Projections, Result};
+use crate::processors::contract::{Projections, Result};
 use crate::statistics::{Change, Counts, DecayedCounts, Runs, weights_at};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ impl Bucket {
     /// Counts an attempt or takes it back, with at most two short scans.
     pub fn change(
         &mut self,
-        state: &mut Projections,
+        state: &mut Tables,
         statistics_key: StatisticsKey,
         change: Change,
         result: TimedResult,

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::packed;
+use crate::processors::contract::{Projections, Result};
 use crate::processors::failure_rates::FailureRate;
-use crate::processors::projections::{Projections, Result};
 use crate::processors::query::Filter;
 use crate::processors::systems;
 use crate::statistics::Counts;
@@ -40,9 +40,9 @@ struct HeatMapRow {
 
 pub fn heat_map(state: &mut Projections, filter: &Filter) -> Result<HeatMap> {
     let mut all = Vec::new();
-    for found in state.scan::<FailureRate>(&filter.repo, usize::MAX)? {
-        let mut key = found.key();
-        all.push(HeatMapColumn { repo: key.text(), system: key.text(), counts: found.row.counts });
+    for found in state.scan::<FailureRate>(&filter.repo)? {
+        let (repo, system) = found.key;
+        all.push(HeatMapColumn { repo, system, counts: found.row.counts });
     }
     all.retain(|it| !it.system.is_empty() && systems::file_path(&it.system).is_none());
     // Of a module and a parent with the very same record, the deeper says more.
@@ -61,7 +61,7 @@ pub fn heat_map(state: &mut Projections, filter: &Filter) -> Result<HeatMap> {
 
     let mut rows = BTreeMap::new();
     for (place, column) in columns.iter().enumerate() {
-        for (subject, buckets) in packed::scan(state, (&column.repo, &column.system))? {
+        for (subject, buckets) in packed::scan(state, (Some(&column.repo), Some(&column.system)))? {
             let cells = rows
                 .entry(subject.persona)
                 .or_insert_with(|| vec![Counts::default(); columns.len()]);

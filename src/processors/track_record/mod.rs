@@ -7,25 +7,45 @@ mod profile;
 mod recommend;
 pub mod report;
 mod specialization;
-pub mod task_type;
 mod timeline;
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-pub use profile::{Profile, is_imported, on_profile, profiles};
+pub use profile::{Profile, is_imported, profiles};
 pub use recommend::{Recommendation, Request, rank};
 pub use report::SpecializationReport;
 pub use specialization::{Specialization, level, temporal_success_rate};
 
-use super::context::Context;
-use super::outcomes::{Attempt, usd};
-use super::projections::{Projections, Result, Row};
+use super::attempt::{Attempt, usd};
+use super::attempt::{AttemptAdded, AttemptRemoved};
+use super::contract::{Processor, Projections, Result, processor};
+use super::task_type;
 use crate::events::settings::Settings;
 use crate::events::{RosterEntry, limits};
 use crate::statistics::{Change, Counts};
 use timeline::TimedResult;
+
+processor!(TrackRecords "track-record" {
+    Persona: (PersonaName) "personas" Aggregates 11,
+    PersonaNames: () "persona-names" Aggregates 12,
+    NumbersGiven: () "persona-numbers" Aggregates 13,
+    packed::PackedBuckets: (RepoName, SystemId, Number) "experience" Aggregates 14,
+    timeline::ResultPage: (RepoName, SystemId, PersonaName, Name, Time, Number) "result-pages" History 22,
+    Arrival: (PersonaName, Number) "arrivals" History 23,
+    profile::ImportedScores: (RepoName, PersonaName, SystemId) "imported-scores" History 24,
+});
+
+pub fn declare() -> Processor {
+    declaration()
+        .on(on_removed)
+        .on(on_added)
+        .on(on_roster)
+        .on(profile::on_profile)
+        .for_statistics()
+        .build()
+}
 
 /// By persona, over all repositories.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -43,10 +63,6 @@ pub struct Persona {
     stated_cost_usd: Option<f64>,
 }
 
-impl Row for Persona {
-    const TABLE: &str = "personas";
-}
-
 impl Persona {
     /// The mean over the attempts that reported a cost, or else what the roster says.
     pub fn mean_cost_usd(&self) -> Option<f64> {
@@ -60,31 +76,28 @@ impl Persona {
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct PersonaNames(BTreeSet<String>);
 
-impl Row for PersonaNames {
-    const TABLE: &str = "persona-names";
-}
-
 /// One row, with no key: how many numbers personas have been given.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct NumbersGiven(u64);
-
-impl Row for NumbersGiven {
-    const TABLE: &str = "persona-numbers";
-}
 
 /// By persona and tie break: each attempt that has a system. Kept for `harness.arrival_ties` alone.
 #[derive(Clone, Serialize, Deserialize)]
 struct Arrival(u64);
 
-impl Row for Arrival {
-    const TABLE: &str = "arrivals";
-    const CACHED: bool = false;
-}
+type Tables<'a> = super::projections::Tables<'a, TrackRecords>;
 
 /// A repository, a system and a persona.
 type StatisticsKey<'a> = (&'a str, &'a str, &'a str);
 
-pub fn on_attempt(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
+fn on_removed(cx: &mut Context, removed: &AttemptRemoved) -> Result<()> {
+    count(cx, Change::Remove, &removed.attempt)
+}
+
+fn on_added(cx: &mut Context, added: &AttemptAdded) -> Result<()> {
+    count(cx, Change::Add, &added.attempt)
+}
+
+fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
     let Some(persona) = attempt.persona.as_deref() else {
         return Ok(());
     };
@@ -105,7 +118,7 @@ pub fn on_attempt(cx: &mut Context, change: Change, attempt: &Attempt) -> Result
 
 /// Gives the persona's number.
 fn count_for_persona(
-    state: &mut Projections,
+    state: &mut Tables,
     name: &str,
     change: Change,
     attempt: &Attempt,
@@ -128,7 +141,7 @@ fn count_for_persona(
     Ok(number)
 }
 
-fn enrol(state: &mut Projections, name: &str) -> Result<u64> {
+fn enrol(state: &mut Tables, name: &str) -> Result<u64> {
     list_persona(state, name)?;
     state.update((), |NumbersGiven(given)| std::mem::replace(given, *given + 1))
 }
@@ -138,7 +151,7 @@ pub fn persona(state: &mut Projections, name: &str) -> Result<Persona> {
     Ok(state.get(name)?.unwrap_or_default())
 }
 
-pub fn on_roster(cx: &mut Context, entry: &RosterEntry) -> Result<()> {
+fn on_roster(cx: &mut Context, entry: &RosterEntry) -> Result<()> {
     cx.state.update(&entry.persona, |persona: &mut Persona| {
         (persona.is_listed, persona.is_retired) = (true, entry.retired);
         persona.stated_cost_usd = entry.cost_usd.or(persona.stated_cost_usd);
@@ -146,7 +159,7 @@ pub fn on_roster(cx: &mut Context, entry: &RosterEntry) -> Result<()> {
     list_persona(&mut cx.state, &entry.persona)
 }
 
-fn list_persona(state: &mut Projections, name: &str) -> Result<()> {
+fn list_persona(state: &mut Tables, name: &str) -> Result<()> {
     state.update((), |PersonaNames(names)| {
         if names.len() < limits::PERSONAS {
             names.insert(name.to_owned());
@@ -181,5 +194,5 @@ fn persona_names(
 }
 
 fn first_arrival(state: &mut Projections, persona: &str) -> Result<Option<u64>> {
-    Ok(state.scan::<Arrival>(persona, 1)?.first().map(|found| found.row.0))
+    Ok(state.first::<Arrival>(persona, 1)?.first().map(|found| found.row.0))
 }

@@ -9,23 +9,20 @@ use super::bucket::Bucket;
 use super::specialization::Specialization;
 use super::timeline::TimedResult;
 use super::{Persona, StatisticsKey};
+use super::{Tables, TrackRecords};
 use crate::events::Timestamp;
 use crate::events::settings::TrackRecord;
-use crate::processors::projections::{Key, Projections, Result, Row};
+use crate::processors::contract::{Projections, Result};
 use crate::statistics::{Change, Counts};
 
-/// A full shelf is about one block of the store, which a read would unpack for a single persona too.
+/// A full row is about one block of the store, which a read would unpack for a single persona too.
 const PERSONAS_A_ROW: u64 = 16;
 
-/// By repository, system and shelf number: a bucket per persona and task type, in order and none empty.
+/// By repository, system and row number: a bucket per persona and task type, in order and none empty.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct PackedBuckets(Vec<Bucket>);
+pub(super) struct PackedBuckets(Vec<Bucket>);
 
-impl Row for PackedBuckets {
-    const TABLE: &str = "experience";
-}
-
-fn key((repo, system, _): StatisticsKey, persona: u64) -> impl Key {
+fn key((repo, system, _): StatisticsKey<'_>, persona: u64) -> (&str, &str, u64) {
     (repo, system, persona / PERSONAS_A_ROW)
 }
 
@@ -42,7 +39,7 @@ pub fn counts(buckets: &[Bucket]) -> Counts {
 
 /// Counts an attempt of the persona with this number, or takes it back.
 pub fn change(
-    state: &mut Projections,
+    state: &mut Tables,
     (statistics_key, persona, task_type): (StatisticsKey, u64, &Option<String>),
     (change, result): (Change, TimedResult),
     half_life_days: f64,
@@ -85,16 +82,20 @@ pub fn scores(
     {
         return Ok(found);
     }
+    // Sums that had to be made anew are written back, so that the next reader is spared the work.
     let mut found = (Counts::default(), Vec::new());
-    state.revise(key(statistics_key, persona), |state, packed: &mut PackedBuckets| {
-        let own = packed.of(persona);
-        found.0 = counts(&packed.0[own.clone()]);
-        for bucket in packed.0[own].iter_mut().filter(|it| wanted(it)) {
-            let weights = bucket.read_weights(state, statistics_key, now, rules)?;
-            found.1.push(Specialization::of(bucket, weights, rules));
-        }
-        Ok(true)
-    })?;
+    state.owned_by(TrackRecords(())).revise(
+        key(statistics_key, persona),
+        |state, packed: &mut PackedBuckets| {
+            let own = packed.of(persona);
+            found.0 = counts(&packed.0[own.clone()]);
+            for bucket in packed.0[own].iter_mut().filter(|it| wanted(it)) {
+                let weights = bucket.read_weights(state, statistics_key, now, rules)?;
+                found.1.push(Specialization::of(bucket, weights, rules));
+            }
+            Ok(true)
+        },
+    )?;
     Ok(found)
 }
 
@@ -122,13 +123,15 @@ impl Subject {
 }
 
 /// Every record under a repository and system, or fewer parts of that key, in order of their names.
-pub fn scan(state: &mut Projections, prefix: impl Key) -> Result<Vec<(Subject, Vec<Bucket>)>> {
-    let personas = state.scan::<Persona>((), usize::MAX)?;
-    let numbered = personas.iter().filter_map(|it| Some((it.row.number?, it.key().text())));
+pub fn scan(
+    state: &mut Projections,
+    prefix: (Option<&String>, Option<&String>),
+) -> Result<Vec<(Subject, Vec<Bucket>)>> {
+    let personas = state.scan::<Persona>(())?;
+    let numbered = personas.iter().filter_map(|it| Some((it.row.number?, it.key.0.clone())));
     let (names, mut all) = (std::collections::BTreeMap::from_iter(numbered), Vec::new());
-    for found in state.scan::<PackedBuckets>(prefix, usize::MAX)? {
-        let mut key = found.key();
-        let (repo, system) = (key.text(), key.text());
+    for found in state.scan::<PackedBuckets>(prefix)? {
+        let (repo, system, _) = found.key;
         for buckets in found.row.0.chunk_by(|a, b| a.persona == b.persona) {
             let persona = names.get(&buckets[0].persona).cloned().unwrap_or_default();
             let subject = Subject { persona, repo: repo.clone(), system: system.clone() };

@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Context;
 use super::report::{self, SpecializationReport};
 use super::specialization::Specialization;
 use super::{Persona, StatisticsKey, task_type};
 use crate::events::settings::{LevelRules, Settings};
 use crate::events::{ImportedEntry, ImportedProfile, Level, Timestamp};
-use crate::processors::context::Context;
-use crate::processors::projections::{Projections, Result, Row};
+use crate::processors::contract::{Projections, Repository, Result};
 use crate::processors::query::Filter;
 use crate::processors::systems;
 use crate::statistics::Counts;
@@ -39,9 +39,9 @@ pub fn profiles(
     settings: &Settings,
 ) -> Result<Vec<Profile>> {
     let all = report::specialization(state, filter, now, settings)?;
-    let personas = state.scan::<Persona>((), usize::MAX)?;
+    let personas = state.scan::<Persona>(())?;
     let names =
-        personas.iter().map(|found| found.key().text()).filter(|name| filter.wants_persona(name));
+        personas.into_iter().map(|found| found.key.0).filter(|name| filter.wants_persona(name));
     let profile = |persona: String| {
         let entries: Vec<_> = all.iter().filter(|it| it.persona == persona).cloned().collect();
         let rate = |&index: &usize| entries[index].score.temporal_success_rate;
@@ -72,11 +72,6 @@ pub fn profiles(
 /// By repository, persona and system: the imported entries, each with its place in its profile.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct ImportedScores(pub Vec<(u64, ImportedEntry)>);
-
-impl Row for ImportedScores {
-    const TABLE: &str = "imported-scores";
-    const CACHED: bool = false;
-}
 
 impl ImportedScores {
     pub fn of(state: &mut Projections, (repo, system, persona): StatisticsKey) -> Result<Self> {
@@ -116,18 +111,31 @@ pub fn is_imported(state: &mut Projections, repo: &str, system: &str) -> Result<
 
 pub fn on_profile(cx: &mut Context, profile: &ImportedProfile) -> Result<()> {
     let owner = (cx.repo, &profile.persona);
-    for found in cx.state.scan::<ImportedScores>(owner, usize::MAX)? {
-        cx.state.delete::<ImportedScores>((owner, found.key().skip(2).text()))?;
+    for found in cx.state.scan::<ImportedScores>(owner)? {
+        cx.state.delete::<ImportedScores>(found.key)?;
     }
     for (index, entry) in (0..).zip(&profile.entries) {
         let system = systems::from_id(&entry.system_node_id);
-        let ImportedScores(mut entries) = cx.state.get((owner, &system))?.unwrap_or_default();
+        let ImportedScores(mut entries) =
+            cx.state.get((cx.repo, &profile.persona, &system))?.unwrap_or_default();
         let task_type = entry.task_type.as_deref().map(task_type::from_word);
         entries.retain(|(_, known)| known.task_type != task_type);
         entries.push((index, ImportedEntry { task_type, ..entry.clone() }));
-        cx.state.put((owner, &system), ImportedScores(entries))?;
+        cx.state.put((cx.repo, &profile.persona, &system), ImportedScores(entries))?;
         cx.state.put((cx.repo, ANYONE, &system), ImportedScores::default())?;
     }
     cx.state.update(&profile.persona, |persona: &mut Persona| persona.is_imported = true)?;
     super::list_persona(&mut cx.state, &profile.persona)
+}
+
+impl Repository<'_> {
+    /// Each persona's strengths, weaknesses and level, from records of at least `min_samples`.
+    pub fn profiles(&mut self, min_samples: u64) -> Result<Vec<Profile>> {
+        let filter = crate::processors::query::Filter {
+            repo: Some(self.name.to_owned()),
+            min_samples,
+            ..Default::default()
+        };
+        profiles(&mut self.state, &filter, self.now, self.settings)
+    }
 }

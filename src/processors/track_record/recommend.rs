@@ -8,8 +8,7 @@ use super::profile::ImportedScores;
 use super::specialization::Specialization;
 use super::{Persona, packed, persona, persona_names};
 use crate::events::Level;
-use crate::processors::Repository;
-use crate::processors::projections::Result;
+use crate::processors::contract::{Repository, Result};
 use crate::statistics::{Counts, LOG_ODDS_A_PROBIT};
 
 /// How many results on a system weigh as much as the persona's record in the whole workspace.
@@ -152,4 +151,14 @@ fn record(
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> Option<f64> {
     let count = values.len();
     (count > 0).then(|| values.sum::<f64>() / count as f64)
+}
+
+impl Repository<'_> {
+    /// Personas ranked for some systems, the best first. With no systems there is no ranking.
+    pub fn recommend(&mut self, request: &Request) -> Result<Vec<Recommendation>> {
+        if request.systems.is_empty() {
+            return Ok(Vec::new());
+        }
+        rank(self, request)
+    }
 }

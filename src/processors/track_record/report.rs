@@ -9,7 +9,7 @@ use super::specialization::Specialization;
 use super::{Persona, first_arrival, task_type};
 use crate::events::Timestamp;
 use crate::events::settings::Settings;
-use crate::processors::projections::{Projections, Result};
+use crate::processors::contract::{Projections, Result};
 use crate::processors::query::Filter;
 use crate::statistics::Counts;
 
@@ -26,10 +26,10 @@ pub struct PersonaReport {
 }
 
 pub fn personas(state: &mut Projections) -> Result<Vec<PersonaReport>> {
-    let all = state.scan::<Persona>((), usize::MAX)?;
+    let all = state.scan::<Persona>(())?;
     let mut reports: Vec<_> = (all.iter())
         .map(|found| PersonaReport {
-            persona: found.key().text(),
+            persona: found.key.0.clone(),
             counts: found.row.counts,
             success_rate: found.row.counts.success_rate(),
             mean_cost_usd: found.row.mean_cost_usd(),
@@ -61,7 +61,7 @@ impl Subject {
 }
 
 fn experience(state: &mut Projections, filter: &Filter) -> Result<Vec<(Subject, Vec<Bucket>)>> {
-    let prefix = filter.repo.as_ref().map(|repo| (repo, filter.single_system()));
+    let prefix = (filter.repo.as_ref(), filter.single_system());
     let all = packed::scan(state, prefix)?.into_iter();
     Ok(all.filter(|(subject, _)| subject.is_wanted(filter)).collect())
 }
@@ -186,9 +186,9 @@ pub fn specialization(
                 .push((arrival, report(subject.clone(), bucket.task_type, score, extent, false)));
         }
     }
-    for found in state.scan::<ImportedScores>(&filter.repo, usize::MAX)? {
-        let mut key = found.key();
-        let subject = Subject { repo: key.text(), persona: key.text(), system: key.text() };
+    for found in state.scan::<ImportedScores>(&filter.repo)? {
+        let (repo, persona, system) = found.key;
+        let subject = Subject { repo, persona, system };
         let has_own = packed::has_results(state, subject.statistics_key())?;
         for (index, entry) in found.row.0.iter().filter(|_| !has_own && subject.is_wanted(filter)) {
             let extent = (entry.sample_size.into(), entry.last_outcome);

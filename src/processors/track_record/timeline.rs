@@ -5,9 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::StatisticsKey;
+use super::{StatisticsKey, Tables};
 use crate::events::Timestamp;
-use crate::processors::projections::{Direction, Key, Projections, Result, Row};
+use crate::processors::contract::{Direction, Projections, Result};
 use crate::statistics::{Change, Runs};
 
 /// A page holds from this many results to twice as many, unless it is the only one. It is more than
@@ -29,22 +29,31 @@ pub struct TimedResult {
 
 /// By [`TimelineKey`] and the page's first observation.
 #[derive(Clone, Serialize, Deserialize)]
-struct ResultPage(Vec<TimedResult>);
-
-impl Row for ResultPage {
-    const TABLE: &str = "result-pages";
-    const CACHED: bool = false;
-}
+pub(super) struct ResultPage(Vec<TimedResult>);
 
 impl TimedResult {
-    fn page_key(self) -> impl Key {
-        (self.time, self.tie_break, 0)
+    /// The key of a page that starts with it.
+    fn page_key(self, ((repo, system, persona), task_type): TimelineKey<'_>) -> PageKey<'_> {
+        (repo, system, persona, task_type, self.time, self.tie_break)
     }
+}
 
-    /// Just after the key of a page that starts with it.
-    fn search_key(self) -> impl Key {
-        (self.time, self.tie_break, 1)
-    }
+type PageKey<'a> = (&'a str, &'a str, &'a str, &'a str, Timestamp, u64);
+
+/// Up to `limit` pages of a timeline, to one side of the page that would start at `start`.
+fn pages(
+    state: &mut Projections,
+    ((repo, system, persona), task_type): TimelineKey,
+    start: Option<PageKey>,
+    (direction, limit): (Direction, usize),
+) -> Result<Vec<ResultPage>> {
+    let found = state.scan_from::<ResultPage>(
+        (repo, system, persona, task_type),
+        start,
+        direction,
+        limit,
+    )?;
+    Ok(found.into_iter().map(|it| it.row).collect())
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -66,7 +75,7 @@ impl Timeline {
     /// Inserts or removes an observation, and tells `runs` between which neighbours.
     pub fn change(
         &mut self,
-        state: &mut Projections,
+        state: &mut Tables,
         key: TimelineKey,
         (change, result): (Change, TimedResult),
         runs: &mut Runs,
@@ -84,8 +93,8 @@ impl Timeline {
             stretch.insert(index, result);
         }
 
-        let put = |state: &mut Projections, page: Vec<TimedResult>| {
-            state.put((key, page[0].page_key()), ResultPage(page))
+        let put = |state: &mut Tables, page: Vec<TimedResult>| {
+            state.put(page[0].page_key(key), ResultPage(page))
         };
         while stretch.len() >= 2 * PAGE {
             put(state, stretch.drain(..PAGE).collect())?;
@@ -101,7 +110,7 @@ impl Timeline {
     /// Removes and joins the pages around an observation. True if the newest is among them.
     fn take_stretch(
         &mut self,
-        state: &mut Projections,
+        state: &mut Tables,
         key: TimelineKey,
         change: Change,
         result: TimedResult,
@@ -111,14 +120,14 @@ impl Timeline {
         if !self.has_pages || (has_neighbours && stays_full) {
             return Ok((std::mem::take(&mut self.newest), true));
         }
-        let mut scan = |direction, pages| {
-            state.scan_from::<ResultPage>(key, Some(result.search_key()), direction, pages)
-        };
-        let (earlier, later) = (scan(Direction::Backward, 2)?, scan(Direction::Forward, 1)?);
+        // A page that starts with this very result counts as an earlier one.
+        let next = TimedResult { tie_break: result.tie_break.saturating_add(1), ..result };
+        let earlier = pages(state, key, Some(next.page_key(key)), (Direction::Backward, 2))?;
+        let later = pages(state, key, Some(result.page_key(key)), (Direction::Forward, 1))?;
         let reaches_the_end = later.is_empty();
         let mut stretch = Vec::new();
-        for ResultPage(page) in earlier.into_iter().rev().chain(later).map(|found| found.row) {
-            state.delete::<ResultPage>((key, page[0].page_key()))?;
+        for ResultPage(page) in earlier.into_iter().rev().chain(later) {
+            state.delete::<ResultPage>(page[0].page_key(key))?;
             stretch.extend(page);
         }
         if reaches_the_end {
@@ -136,18 +145,14 @@ impl Timeline {
     ) -> Result<()> {
         let mut last: Option<TimedResult> = None;
         loop {
-            let pages = state.scan_from::<ResultPage>(
-                key,
-                last.map(TimedResult::search_key),
-                Direction::Forward,
-                PAGES_A_SCAN,
-            )?;
-            pages.iter().flat_map(|found| &found.row.0).for_each(&mut visit);
+            let start = last.map(|it| it.page_key(key));
+            let pages = pages(state, key, start, (Direction::Forward, PAGES_A_SCAN))?;
+            pages.iter().flat_map(|page| &page.0).for_each(&mut visit);
             if pages.len() < PAGES_A_SCAN {
                 self.newest.iter().for_each(visit);
                 return Ok(());
             }
-            last = pages.last().map(|found| found.row.0[0]);
+            last = pages.last().map(|page| page.0[0]);
         }
     }
 }

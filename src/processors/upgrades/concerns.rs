@@ -2,22 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Upgrades;
 use crate::events::{ConcernSignal, JournalEntry, Output, Severity, derived_id};
-use crate::processors::context::Context;
-use crate::processors::projections::{Projections, Result, Row};
+use crate::processors::contract::{Projections, Result};
 
 /// By [`ConcernSignal::concern`]. After the upgrade, only those remain on which the two views differ.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Inherited {
+pub(super) struct Inherited {
     /// The signal that raised it, as JSON, unless a later one cleared it.
     said: Option<String>,
     /// How grave it is by today's rules, if it holds.
     holding: Option<Severity>,
-}
-
-impl Row for Inherited {
-    const TABLE: &str = "inherited-concerns";
-    const CACHED: bool = false;
 }
 
 impl Inherited {
@@ -38,7 +33,7 @@ fn change(
     let mut concern: Inherited = state.get(signal.concern())?.unwrap_or_default();
     change(&mut concern);
     let is_open = concern.said.is_some() || concern.holding.is_some();
-    state.set(signal.concern(), is_open.then_some(concern))
+    state.owned_by(Upgrades(())).set(signal.concern(), is_open.then_some(concern))
 }
 
 /// Takes in a signal that an earlier version emitted.
@@ -65,10 +60,10 @@ pub fn clear_those_that_ended(
     entry: &JournalEntry,
 ) -> Result<Vec<Output>> {
     let mut outputs = Vec::new();
-    for found in state.scan::<Inherited>((), usize::MAX)? {
-        let (key, concern) = (found.key().text(), &found.row);
+    for found in state.scan::<Inherited>(())? {
+        let (key, concern) = (found.key.0, &found.row);
         if concern.holding.is_none() || concern.holding == concern.said_severity() {
-            state.delete::<Inherited>(&key)?;
+            state.owned_by(Upgrades(())).delete::<Inherited>(&key)?;
         }
         if let (Some(raised), None) = (concern.said(), concern.holding) {
             let name = &raised.name;
@@ -89,36 +84,40 @@ pub fn clear_those_that_ended(
 }
 
 /// Drops a signal that raises what consumers know of, or clears what they were never told of.
-pub fn drop_repeated_signals(cx: &mut Context) -> Result<()> {
+pub fn drop_repeated_signals(state: &mut Projections, outputs: &mut Vec<Output>) -> Result<()> {
     let mut index = 0;
-    while let Some(output) = cx.outputs.get(index) {
+    while let Some(output) = outputs.get(index) {
         let mut is_news = true;
         if let Output::ConcernSignal(signal) = output
-            && let Some(concern) = cx.state.get::<Inherited>(signal.concern())?
+            && let Some(concern) = state.get::<Inherited>(signal.concern())?
         {
             let said = concern.said_severity();
             is_news = if signal.cleared { said.is_some() } else { Some(signal.severity) > said };
             if is_news || signal.cleared {
-                cx.state.delete::<Inherited>(signal.concern())?;
+                state.owned_by(Upgrades(())).delete::<Inherited>(signal.concern())?;
             }
         }
         if is_news {
             index += 1;
         } else {
-            cx.outputs.remove(index);
+            outputs.remove(index);
         }
     }
     Ok(())
 }
 
 /// Whether a concern of an issue came to hold in an upgrade, so that nobody has been told of it.
-pub fn is_unannounced(cx: &mut Context, issue_id: &str, name: &str) -> Result<bool> {
+pub fn is_unannounced(
+    state: &mut Projections,
+    (repo, issue_id): (&str, &str),
+    name: &str,
+) -> Result<bool> {
     let signal = ConcernSignal {
         name: name.to_owned(),
-        repo: cx.repo.to_owned(),
+        repo: repo.to_owned(),
         issue_id: Some(issue_id.to_owned()),
         ..ConcernSignal::default()
     };
-    let concern = cx.state.get::<Inherited>(signal.concern())?;
-    Ok(!cx.was_taken && concern.is_some_and(|it| it.holding > it.said_severity()))
+    let concern = state.get::<Inherited>(signal.concern())?;
+    Ok(concern.is_some_and(|it| it.holding > it.said_severity()))
 }

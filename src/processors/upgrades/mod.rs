@@ -9,10 +9,21 @@ mod concerns;
 
 use serde::{Deserialize, Serialize};
 
-use super::projections::{Projections, Result, Row};
-use super::{Effect, decide, signals};
-use crate::events::{Event, JournalEntry};
-pub use concerns::{drop_repeated_signals, is_unannounced};
+use super::contract::{Processor, Projections, Result, processor};
+use super::signals;
+use crate::events::{ConcernSignal, Event, JournalEntry, Output, json};
+pub use concerns::{drop_repeated_signals, is_unannounced, note_holding};
+
+processor!(Upgrades "upgrades" {
+    EntryCounts: () "entry-counts" Aggregates 3,
+    Precedent: (Number) "precedents-of-entries" History 4,
+    Learned: (Text) "learned-directives" History 5,
+    concerns::Inherited: (Text) "inherited-concerns" History 6,
+});
+
+pub fn declare() -> Processor {
+    declaration().emits::<ConcernSignal>().build()
+}
 
 /// Raise it with any change to the rows or the outputs that a journal gives. Stored projections of
 /// another version are rebuilt.
@@ -28,11 +39,6 @@ pub enum Precedent {
     SetAside(String),
 }
 
-impl Row for Precedent {
-    const TABLE: &str = "precedents-of-entries";
-    const CACHED: bool = false;
-}
-
 /// One row, with no key.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct EntryCounts {
@@ -46,18 +52,9 @@ struct EntryCounts {
     upgrade_id: Option<std::sync::Arc<str>>,
 }
 
-impl Row for EntryCounts {
-    const TABLE: &str = "entry-counts";
-}
-
 /// By the directive's id.
 #[derive(Clone, Serialize, Deserialize)]
 struct Learned;
-
-impl Row for Learned {
-    const TABLE: &str = "learned-directives";
-    const CACHED: bool = false;
-}
 
 pub fn has_learned(state: &mut Projections, directive: &Event) -> Result<bool> {
     Ok(state.get::<Learned>(directive.header().id.unwrap_or_default())?.is_some())
@@ -69,7 +66,8 @@ pub fn learn(state: &mut Projections, directive: &Event) -> Result<bool> {
     if has_learned(state, directive)? {
         return Ok(true);
     }
-    let id = directive.header().id.unwrap_or_default();
+    let (id, state) =
+        (directive.header().id.unwrap_or_default(), &mut state.owned_by(Upgrades(())));
     let mut counts: EntryCounts = state.get(())?.unwrap_or_default();
     match directive {
         Event::SetAside(it) if it.entry >= counts.applied => {
@@ -85,7 +83,7 @@ pub fn learn(state: &mut Projections, directive: &Event) -> Result<bool> {
             }
             for (number, line) in (upgrade.first_signal..).zip(&upgrade.signals) {
                 concerns::note_said(state, line)?;
-                signals::keep(state, number, line.clone())?;
+                signals::keep(state, Some(number), line.clone())?;
             }
             if upgrade.entries > counts.past {
                 (counts.past, counts.upgrade_id) = (upgrade.entries, Some(id.into()));
@@ -102,30 +100,32 @@ pub fn next_index(state: &mut Projections) -> Result<u64> {
     Ok(state.read((), |it: &EntryCounts| it.applied)?.unwrap_or(0))
 }
 
-/// Call it after [`apply`], for each entry that is in the journal.
+/// Call it after each entry of the journal has been processed.
 pub fn count_entry(state: &mut Projections) -> Result<()> {
-    state.update((), |it: &mut EntryCounts| it.applied += 1)
+    state.owned_by(Upgrades(())).update((), |it: &mut EntryCounts| it.applied += 1)
 }
 
-/// Applies the workspace's next entry.
-pub fn apply(mut state: Projections, entry: &JournalEntry) -> Result<Effect> {
+/// What binds the workspace's next entry.
+pub struct NextEntry {
+    pub precedent: Precedent,
+    /// Whether an earlier version processed it.
+    pub is_past: bool,
+    /// For the first entry after an upgrade, the signals that clear concerns which no longer hold.
+    pub cleared: Vec<Output>,
+}
+
+pub fn begin(state: &mut Projections, entry: &JournalEntry) -> Result<NextEntry> {
     let EntryCounts { applied: index, past, with_precedents, upgrade_id } =
         state.get(())?.unwrap_or_default();
     let stored = if index < with_precedents { state.get(index)? } else { None };
     let precedent = stored.unwrap_or(if index < past { Precedent::Taken } else { Precedent::None });
     // On Kafka other events can be journaled before the mark is, so the first of any type does this.
-    let mut outputs = Vec::new();
+    let mut cleared = Vec::new();
     if let Some(upgrade_id) = upgrade_id.filter(|_| index == past) {
-        outputs = concerns::clear_those_that_ended(&mut state, &upgrade_id, entry)?;
-        signals::number(&mut state, &outputs)?;
+        cleared = concerns::clear_those_that_ended(state, &upgrade_id, entry)?;
+        cleared.iter().try_for_each(|it| signals::keep(state, None, json::line(it)))?;
     }
-    let mut effect = decide(state.reborrow(), &entry.event, entry.arrived_at, &precedent, false)?;
-    if index < past {
-        concerns::note_holding(&mut state, &effect.outputs)?;
-        return Ok(Effect { verdict: effect.verdict, is_past: true, ..Effect::default() });
-    }
-    effect.outputs.splice(..0, outputs);
-    Ok(effect)
+    Ok(NextEntry { precedent, is_past: index < past, cleared })
 }
 
 #[cfg(test)]

@@ -3,16 +3,15 @@ use serde_json::{Value, json};
 use super::*;
 use crate::events::json::{self, Defaults};
 use crate::events::{ConcernSignal, Output, SetAside, Severity, Timestamp, Upgrade};
-use crate::processors::Verdict;
-use crate::processors::projections::Cache;
-use crate::processors::sandbox::Rows;
+use crate::processors::projections::{Cache, MemorySource};
+use crate::processors::{Effect, Verdict, process_entry};
 
 /// A workspace whose first `past` entries were processed by a version with other rules.
-struct Upgraded(Cache, Rows);
+struct Upgraded(Cache, MemorySource);
 
 impl Upgraded {
     fn new(past: u64, refused: &[u64], said: &[ConcernSignal]) -> Self {
-        let mut upgraded = Self(Cache::new(1 << 20), Rows::default());
+        let mut upgraded = Self(Cache::new(1 << 20), MemorySource::default());
         let mark = Upgrade {
             id: Some("mark".into()),
             entries: past,
@@ -35,7 +34,7 @@ impl Upgraded {
         let defaults = Defaults { repo: Some("acme/shop"), ..Defaults::default() };
         let event = json::parse(event.to_string().as_bytes(), defaults).unwrap().event;
         let entry = JournalEntry { arrived_at: Timestamp(0), source: "test".into(), event };
-        let effect = apply(self.state(), &entry).unwrap();
+        let effect = process_entry(self.state(), &entry).unwrap();
         count_entry(&mut self.state()).unwrap();
         effect
     }

@@ -1,16 +1,28 @@
 //! How often attempts fail, per repository and system, whoever made them.
 
+pub mod hotspots;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::context::Context;
-use super::outcomes::Attempt;
-use super::projections::{Projections, Result, Row};
+use super::attempt::Attempt;
+use super::attempt::{AttemptAdded, AttemptRemoved};
+use super::contract::{Processor, Projections, Result, processor};
 use super::query::Filter;
 use super::systems;
 use crate::events::Timestamp;
 use crate::statistics::{Change, Counts, DecayedCounts};
+
+processor!(FailureRates "failure-rates" {
+    FailureRate: (RepoName, SystemId) "failure-rates" Aggregates 8,
+    Footprint: (RepoName, IssueId) "footprints" Aggregates 9,
+    FileEnding: (RepoName, Text) "file-endings" Aggregates 10,
+});
+
+pub fn declare() -> Processor {
+    declaration().on(on_removed).on(on_added).for_statistics().build()
+}
 
 /// Stands for a whole repository where a system is expected. No system's id is empty.
 pub const WHOLE_REPOSITORY: &str = "";
@@ -44,27 +56,23 @@ impl FailureRate {
     }
 }
 
-impl Row for FailureRate {
-    const TABLE: &str = "failure-rates";
-}
-
 /// By repository and issue: how many of its attempts touched each system.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Footprint(BTreeMap<String, u64>);
-
-impl Row for Footprint {
-    const TABLE: &str = "footprints";
-}
 
 /// By repository and a path's last one or two steps: the files seen in outcomes that end so.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct FileEnding(Vec<String>);
 
-impl Row for FileEnding {
-    const TABLE: &str = "file-endings";
+fn on_removed(cx: &mut Context, removed: &AttemptRemoved) -> Result<()> {
+    count(cx, Change::Remove, &removed.attempt)
 }
 
-pub fn on_attempt(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
+fn on_added(cx: &mut Context, added: &AttemptAdded) -> Result<()> {
+    count(cx, Change::Add, &added.attempt)
+}
+
+fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
     let touched = || attempt.systems.iter().map(String::as_str).chain([WHOLE_REPOSITORY]);
     let issue_changes = cx.state.update((cx.repo, &attempt.issue_id), |it: &mut Footprint| {
         Vec::from_iter(touched().map(|system| it.change(change, system)))
@@ -142,9 +150,8 @@ pub struct FailureRateReport {
 /// Most surely troubled first: by the low end of the interval.
 pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<FailureRateReport>> {
     let mut reports = Vec::new();
-    for found in state.scan::<FailureRate>(&filter.repo, usize::MAX)? {
-        let (mut key, FailureRate { counts, issues, .. }) = (found.key(), found.row.clone());
-        let (repo, system) = (key.text(), key.text());
+    for found in state.scan::<FailureRate>(&filter.repo)? {
+        let ((repo, system), FailureRate { counts, issues, .. }) = (found.key, found.row);
         if filter.wants_system(&system) {
             let (failure_rate_low, failure_rate_high) = counts.failure_interval(issues);
             reports.push(FailureRateReport {

@@ -3,12 +3,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::pages::List;
-use super::{FindingReport, StoredFinding};
 use crate::events::{Decision, Family, FindingSeverity, FindingStatus};
-use crate::processors::projections::Result;
+use crate::processors::contract::{Repository, Result};
+use crate::processors::findings::pages::List;
+use crate::processors::findings::{self, FindingReport};
 use crate::processors::query::Filter;
-use crate::processors::{Repository, calibration, decisions};
 
 /// Of each severity in each repository, the newest that are ranked.
 const RANKED: usize = 500;
@@ -36,12 +35,10 @@ fn urgency(decision: &Decision) -> f64 {
 /// The most urgent first. Where history has shown the decision to know nothing, the most severe.
 pub fn queue(workspace: &mut Repository, filter: &Filter) -> Result<Vec<QueuedFinding>> {
     let Repository { state, settings, now, .. } = workspace;
-    let pack = calibration::pack(state, Family::FindingAttention)?;
+    let pack = super::pack(state, Family::FindingAttention)?;
     let mut queue = Vec::new();
-    for name in filter
-        .repo
-        .clone()
-        .map_or_else(|| state.first_parts::<StoredFinding>(), |it| Ok(vec![it]))?
+    for name in
+        filter.repo.clone().map_or_else(|| findings::repositories(state), |it| Ok(vec![it]))?
     {
         let repo = &mut Repository::new(state.reborrow(), &name, settings, *now);
         for &severity in
@@ -54,7 +51,7 @@ pub fn queue(workspace: &mut Repository, filter: &Filter) -> Result<Vec<QueuedFi
                 category: filter.category.as_deref(),
             };
             for record in list.records(&mut repo.state, None, RANKED)? {
-                let decision = decisions::attention(repo, &pack, &record.finding)?;
+                let decision = super::attention(repo, &pack, &record.finding)?;
                 let queued = QueuedFinding {
                     finding: record.into(),
                     urgency: urgency(&decision),

@@ -1,0 +1,107 @@
+//! What a replay notes for recalibration. This processor runs in such a replay alone, after the others.
+
+pub use super::anomalies::{Series, Turn};
+pub use super::attempt::Attempt;
+pub use super::forecast::{Attempted, rerun as forecasts};
+pub use super::triage::overall;
+
+use super::anomalies::ValueMeasured;
+use super::attempt::{AttemptAdded, AttemptRemoved};
+use super::contract::{Processor, Result, processor};
+use super::forecast;
+use super::issues::{Assessed, Issue, Traits};
+use super::track_record::{self, Request};
+use crate::events::{Dimensions, FalseAlarm};
+use crate::statistics::Scale;
+
+processor!(Observations "observations" {
+});
+
+pub fn declare() -> Processor {
+    declaration()
+        .on(on_assessed)
+        .on(on_measured)
+        .on(on_false_alarm)
+        .on(on_removed)
+        .before(on_added)
+        .for_statistics()
+        .build()
+}
+
+#[derive(Debug)]
+pub enum Observation {
+    /// `issue` is a repository and an issue.
+    Assessed {
+        issue: [String; 2],
+        dimensions: Dimensions,
+    },
+    Attempted(Box<Attempted>),
+    /// An attempt was replaced or reverted.
+    Withdrawn {
+        repo: String,
+        tie_break: u64,
+    },
+    /// `series` is a repository, a stage and a metric.
+    Measured {
+        series: [String; 3],
+        value: f64,
+        scale: Scale,
+        raised: bool,
+    },
+    FalseAlarm {
+        series: [String; 3],
+    },
+}
+
+fn note(cx: &mut Context, observation: Observation) -> Result<()> {
+    cx.outbox.observations.get_or_insert_default().push(Box::new(observation));
+    Ok(())
+}
+
+fn on_assessed(cx: &mut Context, assessed: &Assessed) -> Result<()> {
+    let issue = [cx.repo, &assessed.issue_id].map(str::to_owned);
+    note(cx, Observation::Assessed { issue, dimensions: assessed.dimensions })
+}
+
+fn on_measured(cx: &mut Context, measured: &ValueMeasured) -> Result<()> {
+    let ValueMeasured { ref stage, ref metric, value, scale, raised } = *measured;
+    let series = [cx.repo, stage, metric].map(str::to_owned);
+    note(cx, Observation::Measured { series, value, scale, raised })
+}
+
+fn on_false_alarm(cx: &mut Context, FalseAlarm { stage, metric, .. }: &FalseAlarm) -> Result<()> {
+    note(cx, Observation::FalseAlarm { series: [cx.repo, stage, metric].map(str::to_owned) })
+}
+
+fn on_removed(cx: &mut Context, AttemptRemoved { attempt, .. }: &AttemptRemoved) -> Result<()> {
+    note(cx, Observation::Withdrawn { repo: cx.repo.to_owned(), tie_break: attempt.tie_break })
+}
+
+fn on_added(cx: &mut Context, AttemptAdded { attempt, .. }: &AttemptAdded) -> Result<()> {
+    if cx.settings.outcomes.statistics_only {
+        return Ok(());
+    }
+    let (repo, mut traits, mut familiarity) = (&mut cx.repository(), Traits::default(), 0.0);
+    if let Some(summary) =
+        repo.state.get((repo.name, &attempt.issue_id))?.and_then(|it: Issue| it.summary)
+    {
+        let (systems, candidates) =
+            (&summary.constraints.systems, Some(attempt.persona.as_slice()));
+        let ranking =
+            track_record::rank(repo, &Request { systems, candidates, ..Request::default() })?;
+        (traits, familiarity) = (summary.traits, ranking.first().map_or(0.0, |it| it.familiarity));
+    }
+    let (chance, earlier) = forecast::foresee(repo, attempt, &traits, familiarity)?;
+    let (repo, attempt) = (cx.repo.to_owned(), Attempt::clone(attempt));
+    note(
+        cx,
+        Observation::Attempted(Box::new(Attempted {
+            repo,
+            attempt,
+            chance,
+            earlier,
+            traits,
+            familiarity,
+        })),
+    )
+}
