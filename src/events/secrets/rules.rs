@@ -13,15 +13,15 @@ const PREFIXED: &str = r"gh[pousr]_[A-Za-z0-9]{30,} | github_pat_\w{40,} | glpat
     | eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}";
 
 /// What may stand between the lines of a pasted private key: line breaks, escaped or not, and the
-/// marks of a quotation, a comment or a concatenated string.
-const BETWEEN_LINES: &str = r#"(?: \\+[nr] | &gt; | <br\ ?/?> | // | [\s>"'`+,\#*|\\] )"#;
+/// marks of a quotation, a comment or a concatenated string, and the times in a log.
+const BETWEEN_LINES: &str =
+    r#"(?: \\+[nr] | &gt; | <br\ ?/?> | // | \d{4}-\d\d-\d\d[T\ ][\d:.,]+Z? | [\s>"'`+,\#*|\\] )"#;
 
-/// Quotes, brackets and Markdown's emphasis, which may stand around a name.
-const DECORATION: &str = r#"[\\"'`*_\]\ \t]*"#;
+/// Quotes, brackets and emphasis and a remark, which may stand around a name.
+const DECORATION: &str = r#"(?: [\\"'`*_\]\ \t] | </(?:b|strong|code)> | \ \([\w\ ]{1,20}\) )*"#;
 
 const PASSWORD_WORDS: &str = "pass(?:word|wd|phrase) | pwd | [_-]pass";
-const KEY_WORDS: &str =
-    r"secret | token | (?:api|access|secret|private|auth|master|signing|encryption)[\ _-]?key";
+const KEY_WORDS: &str = r"secret | token | session_?id | (?:account|app|api|access|secret|private|auth|master|signing|encryption)[\ _-]?key";
 
 /// How much of a value is judged. The limit keeps the search linear in a long text with no spaces.
 const JUDGED_BYTES: usize = 256;
@@ -42,11 +42,15 @@ static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
         | (?i:authorization) [\\"'`*:=>,\]\ ]+ (?i:bearer|basic|token) \ + (?<header> [\w.~+/=-]{{12,}} )
         | ://[\w.%+-]*: (?<in_url> [^\s/@"'\\<>{{}}$\[] [^\s/"'\\<>{{}}]{{2,}} ) @
         | :// (?<login> [\w-]{{12,}} ) @
-        | (?: (?<flag> --(?:[a-z]+-)* (?: (?<password_flag> password ) | token | secret | api-key ) \ + )
+        | (?: --(?:[a-z]+-)* (?: token | secret | api-key ) \ +
+            | (?<password_flag> --(?:[a-z]+-)*password\ + | \ (?:-u|--user)\ +[\w.@-]+:
+              | (?:mysql|docker\ login) [^\n]{{0,80}}? \ -p\ ? )
             | (?: (?<password> (?i: {PASSWORD_WORDS} ) ) | (?i: {KEY_WORDS} ) )
               (?<suffix> (?: [_-][A-Za-z0-9]+ | [A-Z][a-z]+ | [0-9] )* )
-              {DECORATION} (?<separator> => | := | ==? | ::? | \| | > | \ is:?\  )
-              (?: \*\* | __ | [\ \t] | \r?\n | \\+[nrt] | ```[a-z]*\r?\n )* )"#
+              (?: {DECORATION} (?<separator> => | := | ==? | :\ ?&?[A-Za-z]+\ = | ::? | \| | > | \ is:?\  | \s*value\ ?[:=] )
+                  (?: \*\* | __ | _\  | </(?:b|strong)> | [\ \t] | \r?\n | \\+[nrt] | ```[a-z]*\r?\n )*
+                | (?<heading> \ *\r?\n\s* (?: ```[a-z]*\r?\n )? )
+                | (?<argument> ["'],\ * | \( | \ + ) ) )"#
     ))
 });
 
@@ -62,7 +66,7 @@ static HARMLESS_SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
 /// A value up to its closing quote. One with no quotes ends at a space, a closing tag or the next parameter.
 static VALUE: LazyLock<Regex> = LazyLock::new(|| {
     compile(
-        r#"\A (?: \\*" (?<double> [^\s"]*[^\s"\\] ) | ' (?<single> [^\s']+ ) | `+ (?<backtick> [^\s`]+ )
+        r#"\A (?: [br]? \\*" (?<double> [^\s"]*[^\s"\\] ) | [br]? ' (?<single> [^\s']+ ) | `+ (?<backtick> [^\s`]+ )
             | (?<bare> [^\s"'`\\]+? ) (?: $ | [\s"'`\\] | </ | [&;,][A-Za-z_]{2,}= ) )"#,
     )
 });
@@ -70,11 +74,11 @@ static VALUE: LazyLock<Regex> = LazyLock::new(|| {
 /// The punctuation of the sentence that a value with no quotes stands in.
 static END_OF_BARE_VALUE: LazyLock<Regex> = LazyLock::new(|| compile(r"(?: [.,;:)}] | \*\* )+ $"));
 
-/// What stands in for a secret, or is plainly something else: a variable, a template, a URL or a time.
+/// What stands in for a secret, or is plainly something else: a variable, a template, a version, a URL or a time.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"\A (?: \$[A-Z_][A-Z0-9_]*$ | \$[a-z_]+[0-9]?$ | [$%\#][({] | \{\{ | \{[\w.]+\}?$ | <[\w-]+>$ | \[masked
-            | [a-z]+:// | \d{4}-\d\d-\d\d | [.~]*/[a-z_.]+/ )",
+            | \d+\.\d+\.\d+ (?: - | $ ) | [a-z]+:// | \d{4}-\d\d-\d\d | [.~]*/[a-z_.]+/ )",
     )
 });
 
@@ -96,6 +100,16 @@ static CODE: LazyLock<Regex> = LazyLock::new(|| {
 static FIELD_ACCESS: LazyLock<Regex> = LazyLock::new(|| {
     let name = CODE_NAME.replace("WORD", CODE_WORD);
     compile(&format!(r"\A [a-z_]+\d? (?: \. | :: | -> ) {name} $"))
+});
+
+/// A constant's name, or a plain word with a number, as a program passes to a function.
+static PLAIN_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    compile(r"\A (?: [A-Z]+ (?: _[A-Z\d]+ ){2,} | [a-z]+ (?: [_.-][a-z]+ )* [_.-]? v? \d{1,2} ) $")
+});
+
+/// A line that sets an environment variable, up to the value, which then runs to the next space.
+static ENVIRONMENT_LINE: LazyLock<Regex> = LazyLock::new(|| {
+    compile(r"(?: \A | \n ) (?: (?: export\  | -\  )? [A-Z_\d]+ = | ENV\ [A-Z_\d]+ [=\ ] ) $")
 });
 
 /// Whether some bytes, in any of Portent's encodings, are worth a closer look.
@@ -147,29 +161,47 @@ fn assigned_secret(text: &[u8], name: &Captures, kind: Text) -> Option<Range<usi
         return None;
     }
     let start = name.get_match().end();
+    let before = &text[start.saturating_sub(JUDGED_BYTES)..start];
+    let is_environment = ENVIRONMENT_LINE.is_match(before);
     let judged = &text[start..text.len().min(start + JUDGED_BYTES)];
-    let (place, is_bare) = value_in(judged)?;
+    let (place, is_bare) = value_in(judged, is_environment)?;
     let value = &judged[place];
 
+    // A line break, a comma or a space assigns nothing by itself.
+    let last_line =
+        before.trim_ascii_end().rsplit(|&it| it == b'\n').find(|it| !it.starts_with(b"```"));
+    let is_unassigned = match (name.name("heading"), name.name("argument")) {
+        (Some(_), _) => !last_line.is_some_and(|it| it.starts_with(b"#")),
+        (_, Some(_)) => (is_bare && !is_environment) || PLAIN_NAME.is_match(value),
+        _ => false,
+    };
     let is_password = !part("password").is_empty() || !part("password_flag").is_empty();
-    let is_code =
-        is_bare && (CODE.is_match(value) || (!is_password && FIELD_ACCESS.is_match(value)));
+    let may_be_code = is_bare
+        && !(is_environment && !value.ends_with(b"]") && judged.get(value.len()) != Some(&b')'));
+    let is_code = may_be_code
+        && (CODE.is_match(value)
+            || (!is_password && (FIELD_ACCESS.is_match(value) || PLAIN_NAME.is_match(value))));
     // The last character is left out, since it may only end a sentence.
     let has_symbols = value.iter().rev().skip(1).any(|it| b"!@#$%^&*~".contains(it))
         && value.iter().any(u8::is_ascii_alphabetic);
     let is_secret = value.len() >= if is_password { 8 } else { 12 }
         && (has_letters_and_digits(value) || (is_password && has_symbols))
+        && !is_unassigned
         && !is_code
         && !PLACEHOLDER.is_match(value);
-    let (place, _) = is_secret.then(|| value_in(&text[start..]))??;
+    let (place, _) = is_secret.then(|| value_in(&text[start..], is_environment))??;
     Some(start + place.start..start + place.end)
 }
 
 /// The place of the value with which `text` starts, and whether it has no quotes.
-fn value_in(text: &[u8]) -> Option<(Range<usize>, bool)> {
+fn value_in(text: &[u8], runs_to_a_space: bool) -> Option<(Range<usize>, bool)> {
     let found = VALUE.captures(text)?;
     let is_bare = found.name("bare").is_some();
     let mut place = found.iter().skip(1).flatten().next()?.range();
+    if is_bare && runs_to_a_space {
+        let rest = text[place.end..].iter().take_while(|it| !b" \t\r\n\"'`\\".contains(it));
+        place.end += rest.count();
+    }
     if is_bare && let Some(end) = END_OF_BARE_VALUE.find(&text[place.clone()]) {
         place.end = place.start + end.start();
     }

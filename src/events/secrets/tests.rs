@@ -30,6 +30,22 @@ fn a_secret_is_found_as_people_paste_it() {
         "password => 'SECRET'",
         "Server=db;Password=SECRET;Pooling=true",
         "https://shop.example/?token=short&api_key=SECRET&page=2",
+        "_Password:_ SECRET",
+        "<b>Password:</b> SECRET",
+        "Password (staging): SECRET",
+        "### API token\n\nSECRET",
+        "const apiKey: string = \"SECRET\";",
+        "password = b\"SECRET\"",
+        "define('DB_PASSWORD', 'SECRET');",
+        "setPassword(\"SECRET\")",
+        "- name: DB_PASSWORD\n  value: SECRET",
+        "<add key=\"ApiKey\" value=\"SECRET\"/>",
+        "ENV API_TOKEN SECRET",
+        "CREATE USER a WITH PASSWORD 'SECRET';",
+        "curl -u admin:SECRET https://shop.example",
+        "mysql -u root -pSECRET",
+        "docker login -u me -p SECRET",
+        "Cookie: sessionid=SECRET",
         r#"{\"password\":\"SECRET\"}"#,
     ];
     let punctuated = ["Tr0ub.ad0r,77:xyz(Q)!", "x9$K;m2{Lp}8<vQ>w", "p4ss(w0rd)!x9-Zq"];
@@ -50,6 +66,8 @@ fn keys_are_found_by_their_prefix_and_credentials_by_their_place() {
     let random = random();
     for (text, masked) in [
         (format!("use ghp_{random} here"), "use [masked] here"),
+        ("DB_PASSWORD=E(r4CUa80v6u*p5c".into(), "DB_PASSWORD=[masked]"),
+        ("export DB_PASSWORD=4uQf&DR=coJ=qyLM".into(), "export DB_PASSWORD=[masked]"),
         (format!("sk-ant-api03-{random}"), "[masked]"),
         (format!(r"line\nsk-{random}"), r"line\n[masked]"),
         (format!("AKIA{}", &random.to_uppercase()[..16]), "[masked]"),
@@ -70,7 +88,17 @@ fn a_private_key_is_found_inside_a_quotation_a_comment_or_a_string() {
         "ab==",
         "-----END RSA PRIVATE KEY-----",
     ];
-    for between in ["\n", "\r\n> ", "\n> > ", "\n# ", "\n// ", r"\n", "\\n\" +\n  \"", " "] {
+    for between in [
+        "\n",
+        "\r\n> ",
+        "\n> > ",
+        "\n# ",
+        "\n// ",
+        "\n2026-03-01T09:00:00.1Z ",
+        r"\n",
+        "\\n\" +\n  \"",
+        " ",
+    ] {
         let text = format!("> {}\nThanks", lines.join(between));
         assert_eq!(mask_text(&text), "> [masked]\nThanks", "{text}");
     }
@@ -100,6 +128,11 @@ fn ordinary_code_hashes_and_commit_ids_stay_readable() {
         "see https://example.com:8080/a@b",
         "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
         "task-9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "jsonwebtoken: 9.0.0-beta.12",
+        "Invalid token: ERR_JWT_EXPIRED_401",
+        "fields = [\"password\", \"password2\"]",
+        "It broke the token\n9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "TOKEN=read_token_v2(path)",
         "The password is incorrect!",
         "It starts with -----BEGIN RSA PRIVATE KEY----- and is rejected",
     ] {
