@@ -50,6 +50,13 @@ impl Default for Limits {
     }
 }
 
+impl Limits {
+    /// A stream never ends, so streams must leave room for everyone else.
+    pub fn streams(self) -> usize {
+        self.connections / 4
+    }
+}
+
 #[derive(Clone)]
 struct Activity(Arc<Mutex<State>>);
 

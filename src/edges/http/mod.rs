@@ -71,7 +71,7 @@ impl Service {
             keys,
             secrets,
             meters: Default::default(),
-            streams: Semaphore::new(stream::STREAMS).into(),
+            streams: Semaphore::new(Limits::default().streams()).into(),
             remote_token: random_id(),
             started: Instant::now(),
             is_stopping: false.into(),

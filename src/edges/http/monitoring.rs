@@ -12,8 +12,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::Service;
 use super::routes::{Incoming, Route, as_json};
-use super::{Service, stream};
 use crate::edges::api::{Failure, Signature, shape};
 use crate::events::json;
 use crate::processors::query::{Filter, Query, View};
@@ -175,7 +175,7 @@ fn prometheus(
         "streams",
         "gauge",
         "Signal streams that are open.",
-        [format!(" {}", stream::STREAMS - service.streams.available_permits())],
+        [format!(" {}", super::Limits::default().streams() - service.streams.available_permits())],
     );
     of_requests(&mut text, &service.meters);
 

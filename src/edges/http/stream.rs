@@ -21,7 +21,6 @@ use crate::processors::query::{Query, View};
 use crate::runtime::Rows;
 use crate::runtime::server::Role;
 
-pub const STREAMS: usize = 256;
 const PAUSE: Duration = Duration::from_millis(250);
 
 pub fn routes() -> Vec<Route> {
@@ -53,7 +52,11 @@ fn open(service: &Arc<Service>, incoming: &Incoming) -> Result<Response, Failure
         })?);
     }
     let place = service.streams.clone().try_acquire_owned().map_err(|_| {
-        Failure::new(429, "RATE_LIMITED", format!("{STREAMS} streams are open already"))
+        Failure::new(
+            429,
+            "RATE_LIMITED",
+            format!("{} streams are open already", super::Limits::default().streams()),
+        )
     })?;
     // Read before the answer starts, so that whatever the caller sends next is new to the stream.
     let first = look(service, &query)?;
