@@ -19,6 +19,7 @@ const SERVER: &str = "server.json";
 const RECORD: &str = "store";
 const ACKNOWLEDGED: &str = "acknowledged";
 const PROJECTIONS: &str = "projections";
+const RESTORING: &str = "restoring";
 
 /// How the names of Portent's own files and folders in a data directory start.
 const OWN_NAMES: &[&str] = &[
@@ -27,6 +28,7 @@ const OWN_NAMES: &[&str] = &[
     RECORD,
     ACKNOWLEDGED,
     PROJECTIONS,
+    RESTORING,
     "analyst",
     "checkouts",
     "config",
@@ -75,7 +77,24 @@ impl DataDir {
         self.manifest()?;
         let has_records =
             || ["sst", "log"].iter().flat_map(|it| self.sizes_in_record(it)).any(|it| it > 0);
-        Ok(self.has_a_manifest() || self.acknowledged_path().exists() || has_records())
+        Ok(self.has_a_manifest()
+            || self.acknowledged_path().exists()
+            || self.projections_path().exists()
+            || has_records())
+    }
+
+    /// Whether a restore began here and did not finish, so that the log holds only part of a backup.
+    pub(crate) fn is_restoring(&self) -> bool {
+        self.0.join(RESTORING).exists()
+    }
+
+    pub(crate) fn set_restoring(&self, is_restoring: bool) -> Result<()> {
+        let path = self.0.join(RESTORING);
+        if is_restoring {
+            self.write(RESTORING, &true)
+        } else {
+            fs::remove_file(&path).map_err(Error::file(&path))
+        }
     }
 
     /// The sizes of the record's files with some extension.

@@ -173,6 +173,8 @@ impl Store {
                 )
             }
             Access::Read(recovery) => {
+                // RocksDB makes a missing directory even to read it, and would leave it open to all.
+                let _ = private::create_dir(path);
                 options.set_wal_recovery_mode(recovery);
                 options.set_max_open_files(-1);
                 let families = layout.families().iter().filter(|it| is_present(it));
@@ -194,6 +196,17 @@ impl Store {
     /// table for one bad block, so give it a copy.
     pub fn rebuild_manifest(path: &Path) -> Result<()> {
         Ok(DB::repair(&Options::default(), path).map_err(StoreError::from)?)
+    }
+
+    /// Makes a store with the families of format 1 and no table, so that its write-ahead log can be
+    /// read without its MANIFEST. That log names a family by the order in which it was created.
+    pub fn create_as_format_1(path: &Path) -> Result<()> {
+        use Family::*;
+        let mut options = Options::default();
+        options.create_if_missing(true);
+        options.create_missing_column_families(true);
+        let names = [Positions, FormerProjections, Effects, Journal, DeadLetters].map(Family::name);
+        Ok(DB::open_cf(&options, path, names).map(drop).map_err(StoreError::from)?)
     }
 
     pub fn has(&self, family: Family) -> bool {

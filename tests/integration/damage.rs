@@ -185,6 +185,36 @@ fn a_write_ahead_log_of_format_1_that_is_damaged_or_gone_is_refused() {
 }
 
 #[test]
+fn a_store_of_format_1_that_lost_only_its_manifest_is_repaired_whole() {
+    let [whole, shell] = [(); 2].map(|()| shell_with("every-type/data"));
+    fs::remove_file(shell.path(".portent/store/CURRENT")).unwrap();
+    shell.text("repair");
+    assert_eq!(shell.text("outputs --json"), whole.text("outputs --json"));
+    assert_eq!(shell.text("status --json"), whole.text("status --json"));
+}
+
+#[test]
+fn projections_with_no_record_show_that_it_was_lost() {
+    let shell = Shell::new();
+    shell.ingest(&[item("1", json!({}))]);
+    for name in ["store", "acknowledged", "manifest.json"] {
+        Damage::Delete.inflict(&shell.path(&format!(".portent/{name}")), &mut Rng::new());
+    }
+    assert_has(&shell.ingest(&[item("2", json!({}))]).stderr, "is gone");
+}
+
+#[test]
+fn a_log_that_is_half_restored_takes_nothing_but_the_rest_of_its_backup() {
+    let shell = Shell::new();
+    shell.ingest(&[item("1", json!({}))]);
+    shell.text("backup whole");
+    shell.write(".portent/restoring", "true");
+    assert_has(&shell.ingest(&[item("2", json!({}))]).stderr, "run `portent restore` again");
+    shell.text("restore whole");
+    assert_eq!(shell.rows("issues").len(), 1);
+}
+
+#[test]
 fn a_server_is_not_ready_while_its_disk_is_full_and_recovers_when_there_is_room() {
     let shell = Shell::new();
     let Some(disk) = SmallDisk::mount(shell.path(".portent"), 48) else {

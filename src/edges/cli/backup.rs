@@ -63,10 +63,13 @@ pub fn restore(context: &Context, path: &Path) -> Result<ExitCode> {
     let mut backup =
         terminal::while_busy("Checking", || Backup::open(file)).map_err(|it| fault(&it))?;
     let (log, bar) = (
-        context.open_to_write()?,
+        context.open_held(context.holder_of_any_log()?)?,
         terminal::progress_bar("Restoring", Some(backup.contents.events)),
     );
-    let added = backup.restore(&*log, &mut |done, _| bar.set_position(done))?;
+    let directory = context.data_dir()?;
+    let added = backup
+        .restore(&*log, &|| directory.set_restoring(true), &mut |done, _| bar.set_position(done))?;
+    directory.set_restoring(false)?;
     bar.finish_and_clear();
     if context.global.json {
         writeln!(io::stdout(), "{}", json::line(&added))?;

@@ -37,7 +37,7 @@ pub fn run(context: &Context, accepts_loss: bool) -> Result<ExitCode> {
     Ok(exit_code(repair.is_done))
 }
 
-fn describe(Repair { events, loss, is_done, kept_in, .. }: &Repair) -> Vec<String> {
+fn describe(Repair { events, lost_events, loss, is_done, kept_in, .. }: &Repair) -> Vec<String> {
     let events = count(*events, "event");
     let mut sentences = match loss {
         None => vec![format!("Nothing is lost. The journal has {events}, and the projections are rebuilt.")],
@@ -47,7 +47,11 @@ fn describe(Repair { events, loss, is_done, kept_in, .. }: &Repair) -> Vec<Strin
         ],
         Some(loss) => vec![
             format!("Going on with {events}: {loss}."),
-            "Send the missing events again; those with an id or a time count once. For a tracker, run `portent sync` with --full.".into(),
+            match lost_events {
+                0 => "No event is known to be missing. Lost outputs are not emitted again; `portent issues` shows what holds now.".into(),
+                _ => "Send the missing events again; those with an id or a time count once. For a tracker, run `portent sync` with --full.".into(),
+            },
+            "The numbers of lost signals will be used again. Reset any receiver that drops a number which it has seen.".into(),
         ],
     };
     sentences.extend(

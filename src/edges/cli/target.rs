@@ -22,6 +22,7 @@ use crate::runtime::{EmbeddedLog, Log, Rows};
 use crate::text::shorten;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(25);
+const SERVER_PATIENCE: Duration = Duration::from_secs(60);
 const QUIET_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -89,14 +90,34 @@ impl Context {
 
     /// Takes the data directory or finds the server that has it, waiting for any other holder.
     pub fn holder(&self) -> Result<Holder> {
-        let directory = self.data_dir()?;
+        let (holder, directory) = (self.holder_of_any_log()?, self.data_dir()?);
+        if directory.is_restoring() {
+            bail!(
+                "a restore into {} has not finished, so part of the history is missing; run `portent restore` again with the same backup",
+                directory.path().display()
+            );
+        }
+        Ok(holder)
+    }
+
+    /// As [`holder`](Self::holder), even of a log that is half restored.
+    pub fn holder_of_any_log(&self) -> Result<Holder> {
+        let (directory, mut silent_since) = (self.data_dir()?, None);
         let mut speak_at = Some(Instant::now() + QUIET_WAIT);
         loop {
             if let Some(lock) = directory.try_lock()? {
                 return Ok(Holder::ThisProcess(lock));
             }
-            if let Some(server) = directory.server()?.and_then(RemoteLog::connect) {
-                return Ok(Holder::Server(server));
+            if let Some(address) = directory.server()? {
+                if let Some(server) = RemoteLog::connect(address.clone()) {
+                    return Ok(Holder::Server(server));
+                }
+                if silent_since.get_or_insert_with(Instant::now).elapsed() > SERVER_PATIENCE {
+                    bail!(
+                        "the server at {} holds the data directory, and has not answered for a minute",
+                        address.url
+                    );
+                }
             }
             if speak_at.take_if(|at| *at < Instant::now()).is_some() {
                 terminal::note(&format!(

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Upgrades;
+use super::{EntryCounts, Upgrades};
 use crate::events::{ConcernSignal, JournalEntry, Output, Severity, derived_id};
 use crate::processors::contract::{Projections, Result};
 
@@ -92,7 +92,13 @@ pub fn drop_repeated_signals(state: &mut Projections, outputs: &mut Vec<Output>)
             && let Some(concern) = state.get::<Inherited>(signal.concern())?
         {
             let said = concern.said_severity();
-            is_news = if signal.cleared { said.is_some() } else { Some(signal.severity) > said };
+            let may_be_known =
+                state.read((), |it: &EntryCounts| it.has_lost_signals)? == Some(true);
+            is_news = if signal.cleared {
+                said.is_some() || may_be_known
+            } else {
+                Some(signal.severity) > said
+            };
             if is_news || signal.cleared {
                 state.owned_by(Upgrades(())).delete::<Inherited>(signal.concern())?;
             }

@@ -48,6 +48,8 @@ struct EntryCounts {
     past: u64,
     /// No entry from this index on has a stored precedent, which spares it the lookup.
     with_precedents: u64,
+    /// Whether a repair may have lost signals that consumers had already received.
+    has_lost_signals: bool,
     /// The id of the latest upgrade.
     upgrade_id: Option<std::sync::Arc<str>>,
 }
@@ -85,6 +87,9 @@ pub fn learn(state: &mut Projections, directive: &Event) -> Result<bool> {
                 concerns::note_said(state, line)?;
                 signals::keep(state, Some(number), line.clone())?;
             }
+            // Only a repair that accepted a loss marks an upgrade to the same version.
+            counts.has_lost_signals |=
+                upgrade.to_version > 0 && upgrade.from_version == upgrade.to_version;
             if upgrade.entries > counts.past {
                 (counts.past, counts.upgrade_id) = (upgrade.entries, Some(id.into()));
             }
@@ -115,7 +120,7 @@ pub struct NextEntry {
 }
 
 pub fn begin(state: &mut Projections, entry: &JournalEntry) -> Result<NextEntry> {
-    let EntryCounts { applied: index, past, with_precedents, upgrade_id } =
+    let EntryCounts { applied: index, past, with_precedents, upgrade_id, .. } =
         state.get(())?.unwrap_or_default();
     let stored = if index < with_precedents { state.get(index)? } else { None };
     let precedent = stored.unwrap_or(if index < past { Precedent::Taken } else { Precedent::None });

@@ -99,6 +99,22 @@ fn a_concern_that_was_never_raised_is_never_cleared() {
 }
 
 #[test]
+fn after_a_loss_a_concern_is_cleared_though_the_signal_that_raised_it_is_gone() {
+    let mut workspace = Upgraded::new(0, &[], &[]);
+    let (from_version, to_version) = (PROJECTION_VERSION, PROJECTION_VERSION);
+    let mark = Upgrade {
+        id: Some("repair".into()),
+        from_version,
+        to_version,
+        entries: 1,
+        ..Upgrade::default()
+    };
+    assert!(learn(&mut workspace.state(), &mark.into()).unwrap());
+    assert_eq!(workspace.signals(finding("high")), NONE);
+    assert_eq!(workspace.signals(finding("low")), ["cleared severeFinding"]);
+}
+
+#[test]
 fn an_issues_new_concern_is_raised_at_its_next_assessment() {
     let item =
         json!({ "type": "work_item", "issueId": "1", "title": "Fix it", "labels": ["security"] });

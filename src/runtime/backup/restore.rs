@@ -16,12 +16,18 @@ use crate::runtime::{
 impl<F: Read + Seek> Backup<F> {
     /// Fills a log that is empty, or that holds only the start of this backup, as one does whose
     /// restore was interrupted. Gives what it added of the backup's own contents.
-    pub fn restore(&mut self, log: &dyn Log, progress: Progress) -> Result<Contents> {
+    /// `begin` is called before the first write.
+    pub fn restore(
+        &mut self,
+        log: &dyn Log,
+        begin: &dyn Fn() -> Result<()>,
+        progress: Progress,
+    ) -> Result<Contents> {
         let total = self.contents.events;
         match self.version {
-            Some(version) => Plan::new(&mut self.reader, version)?.run(log, total, progress),
+            Some(version) => Plan::new(&mut self.reader, version)?.run(log, begin, total, progress),
             None => Plan::new(&mut format_1::convert(&mut self.reader)?, FIRST_VERSION)?
-                .run(log, total, progress),
+                .run(log, begin, total, progress),
         }
     }
 }
@@ -114,8 +120,15 @@ impl<'a, F: Read + Seek> Plan<'a, F> {
         rest.map(drop)
     }
 
-    fn run(mut self, log: &dyn Log, total: u64, progress: Progress) -> Result<Contents> {
+    fn run(
+        mut self,
+        log: &dyn Log,
+        begin: &dyn Fn() -> Result<()>,
+        total: u64,
+        progress: Progress,
+    ) -> Result<Contents> {
         let present = self.present_in(log)?;
+        begin()?;
         let (mut seen, mut added, mut done) = (Digests::default(), Contents::default(), 0);
         let (mut adopted, mut appended, mut bytes) = (Vec::new(), Vec::new(), 0);
         let write = |adopted: &mut Vec<_>, appended: &mut Vec<_>| {

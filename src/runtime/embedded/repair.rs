@@ -30,6 +30,8 @@ use crate::runtime::{
 pub struct Repair {
     /// How many events of the journal can be read.
     pub events: u64,
+    /// How many acknowledged events are known to be lost.
+    pub lost_events: u64,
     /// What is lost, or may be.
     pub loss: Option<String>,
     /// False if nothing was changed, because the loss was not accepted.
@@ -53,6 +55,7 @@ impl EmbeddedLog {
             projection_dir::remove(&draft)?;
             let salvage = Salvage::open(directory, &draft.join("copy"), storage)?;
             (repair.events, repair.loss) = salvage.survey()?;
+            repair.lost_events = salvage.expected.entries - repair.events;
             if repair.loss.is_some() && !accepts_loss {
                 drop(salvage);
                 return projection_dir::remove(&draft).map(|()| repair);
@@ -94,7 +97,7 @@ fn swap(directory: &DataDir, new: &DataDir) -> io::Result<Option<PathBuf>> {
     Ok(kept_in.exists().then_some(kept_in))
 }
 
-/// Two readings of a damaged store, each of which may have what the other lacks.
+/// Several readings of a damaged store, each of which may have what the others lack.
 struct Salvage {
     sources: Vec<Store>,
     /// The most that anything says the record held.
@@ -122,13 +125,22 @@ impl Salvage {
             }
         }
         let acknowledged = Acknowledged::read(&counted_in).map_err(Error::file(&counted_in))?;
+        let has_an_extent =
+            |it: &Store| matches!(integrity::stored_extent(&it.latest()), Ok(Some(_)));
+        let mut is_counted = acknowledged.is_some();
+        if !is_counted && !sources.iter().any(has_an_extent) {
+            // Format 1 never had a count, so a write-ahead log that is whole is all that it can show.
+            let log = read_log_of_format_1(&path, &copy.with_extension("log"), storage)?;
+            is_counted = log.is_some();
+            sources.extend(log);
+        }
         let stated = sources.iter().filter_map(|source| {
             let view = source.latest();
             let stored = integrity::stored_extent(&view).ok().flatten();
             stored.or_else(|| integrity::format_1_extent(&view, 0).ok())
         });
         let expected = stated.fold(acknowledged.unwrap_or_default(), Extent::max);
-        Ok(Self { sources, expected, is_counted: acknowledged.is_some() })
+        Ok(Self { sources, expected, is_counted })
     }
 
     fn value(&self, family: Family, offset: u64) -> Option<Vec<u8>> {
@@ -195,7 +207,7 @@ impl Salvage {
         batch.write()?;
         let mut batch = record.batch();
         if has_lost {
-            for mark in upgrade::marks(&record, batch.extent.processed, version)? {
+            for mark in upgrade::marks(&record, batch.extent.processed, projection_version())? {
                 batch.push_entry(&mark.encode());
             }
             batch.extent.version = projection_version();
@@ -216,6 +228,24 @@ fn emptied(directive: JournalEntry) -> JournalEntry {
         ..Upgrade::default()
     };
     JournalEntry { event: Event::Upgrade(mark), ..directive }
+}
+
+/// What the write-ahead logs in `from` hold, unless they are missing or damaged. RocksDB's own repair
+/// drops the writes of any family that has no table yet.
+fn read_log_of_format_1(from: &Path, to: &Path, storage: &Storage) -> Result<Option<Store>> {
+    let files = fs::read_dir(from).into_iter().flatten().flatten().map(|it| it.path());
+    let mut logs = Vec::from_iter(files.filter(|it| it.extension().is_some_and(|it| it == "log")));
+    logs.sort();
+    Store::create_as_format_1(to)?;
+    // Their numbers must be above those of the new store's own files.
+    for (number, log) in (1000..).zip(&logs) {
+        fs::copy(log, to.join(format!("{number:06}.log"))).map_err(Error::file(log))?;
+    }
+    let access = Access::Read(DBRecoveryMode::TolerateCorruptedTailRecords);
+    match Store::open(to, Layout::Record, access, storage) {
+        Err(error) if error.is_corruption() => Ok(None),
+        opened => Ok(Some(opened?).filter(|_| !logs.is_empty())),
+    }
 }
 
 /// Only the tables and the write-ahead logs. Tables never change, so they can be linked.
