@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::contract::{Processor, Result, processor};
+use super::contract::{Processor, Result, processor, queries};
 use super::deadlines::{Deadline, DeadlineCancelled, DeadlineId, DeadlineSet};
 use super::issues::{IssueDeleted, IssueEnded};
 use super::projections::{self, Source};
@@ -109,6 +109,11 @@ fn stop_waiting(
     };
     cx.forward(DeadlineCancelled(waiting.deadline_id()));
     cx.state.delete::<Waiting>((cx.repo, issue_id)).map(|()| true)
+}
+
+queries! {
+    /// The requests that no analyst has answered yet, in every workspace.
+    ListWaiting {} -> Waiting = |repo, _| waiting(repo.state.source());
 }
 
 /// The requests with no reply in every workspace, the oldest first.

@@ -3,8 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::contract::{Processor, Projections, Result, processor};
-use super::query::Filter;
+use super::contract::{Processor, Projections, Result, processor, queries};
 use crate::events::{Architecture, ArchitectureChange, Timestamp};
 
 processor!(Architectures "architecture" {
@@ -31,6 +30,12 @@ fn on_change(cx: &mut Context, change: &ArchitectureChange) -> Result<()> {
     cx.state.put((cx.repo, version), StoredArchitecture { time: cx.time, summary, architecture })
 }
 
+queries! {
+    /// Each version of an architecture, the newest first.
+    ListArchitectures { repo: Option<String> } -> ArchitectureVersion =
+        |repo, query| history(&mut repo.state, query);
+}
+
 /// One version of a repository's architecture.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ArchitectureVersion {
@@ -43,8 +48,10 @@ pub struct ArchitectureVersion {
     pub architecture: Architecture,
 }
 
-/// The newest first.
-pub fn history(state: &mut Projections, filter: &Filter) -> Result<Vec<ArchitectureVersion>> {
+fn history(
+    state: &mut Projections,
+    filter: &ListArchitectures,
+) -> Result<Vec<ArchitectureVersion>> {
     let all = state.scan::<StoredArchitecture>(&filter.repo)?.into_iter().rev().map(|found| {
         let (repo, version) = found.key;
         let StoredArchitecture { time, summary, architecture } = found.row;

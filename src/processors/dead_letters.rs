@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::contract::{Processor, Projections, Result, processor};
+use super::contract::{Processor, Result, processor, queries};
 use crate::events::{DeadLetterResolved, Timestamp};
 
 processor!(DeadLetters "dead-letters" {
@@ -28,6 +28,8 @@ fn on_resolved(cx: &mut Context, resolved: &DeadLetterResolved) -> Result<()> {
     cx.state.put(id, ResolvedLetter { id: id.clone(), refused_at })
 }
 
-pub fn resolved(state: &mut Projections) -> Result<Vec<ResolvedLetter>> {
-    Ok(state.scan::<ResolvedLetter>(())?.into_iter().map(|it| it.row).collect())
+queries! {
+    /// The dead letters that were resubmitted or dismissed. The default workspace has them all.
+    ListResolvedLetters {} -> ResolvedLetter =
+        |repo, _| Ok(repo.state.scan(())?.into_iter().map(|it| it.row).collect());
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::contract::{Processor, Result, processor};
+use super::contract::{Processor, Result, processor, queries};
 use super::projections::{self, Source};
 use crate::events::{Analysis, Event, Tick, Timestamp};
 
@@ -57,6 +57,11 @@ fn on_set(cx: &mut Context, DeadlineSet(id, deadline): &DeadlineSet) -> Result<(
 
 fn on_cancelled(cx: &mut Context, DeadlineCancelled(id): &DeadlineCancelled) -> Result<()> {
     cx.state.delete::<Deadline>((id.due, &id.name))
+}
+
+queries! {
+    /// Those of every workspace that have passed by the query's `now`.
+    ListDueDeadlines {} -> Deadline = |repo, _| due(repo.state.source(), repo.now);
 }
 
 /// The deadlines of every workspace that have passed by `now`, the earliest first.

@@ -61,4 +61,4 @@ pub use track_record::{
 pub use triage::{routing, simulation_tier};
 pub use upgrades::PROJECTION_VERSION;
 pub(crate) use workspace::prefetch_ids;
-pub use workspace::stored_settings;
+pub use workspace::{SettingsReport, stored_settings};

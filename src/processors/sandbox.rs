@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::projections::{Cache, MemorySource, Projections, Result};
-use super::query::{self, Filter, Query, View};
+use super::query::{self, Query};
 use super::workspace::Workspace;
 use super::{Repository, Verdict, process};
 use crate::events::json::{self, Defaults};
@@ -89,9 +89,14 @@ impl Sandbox {
         self.send(json::parse(event.as_bytes(), Defaults::default())?.event)
     }
 
-    /// The rows of a view, as the command of the same name prints them with `--json`.
-    pub fn query(&self, view: View, filter: Filter) -> Vec<Value> {
-        let query = Query { workspace: DEFAULT_WORKSPACE.to_owned(), view, filter };
+    /// The rows of a query, as a command prints them with `--json`.
+    pub fn query(&self, query: impl Query) -> Vec<Value> {
+        self.query_as_of(query, None)
+    }
+
+    /// As [`query`](Self::query), with ages measured from `now` if that is given.
+    pub fn query_as_of(&self, query: impl Query, now: Option<Timestamp>) -> Vec<Value> {
+        let query = query::EncodedQuery { now, ..query.of(DEFAULT_WORKSPACE) };
         let lines = query::answer(&self.rows, &query).expect(IN_MEMORY);
         lines.iter().map(|line| serde_json::from_str(line).expect("answers are JSON")).collect()
     }

@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::contract::{Direction, Page, Processor, Projections, Result, processor};
-use super::query::Filter;
+use super::contract::{
+    Direction, Page, Processor, Projections, Result, Window, allows, processor, queries,
+};
 use crate::events::{ConcernSignal, Output, Severity, json};
 
 processor!(Signals "signals" {
@@ -58,29 +59,43 @@ fn numbered(number: u64, Emitted(line): &Emitted) -> Option<NumberedSignal> {
     Some(NumberedSignal { number, signal: serde_json::from_str(line).ok()? })
 }
 
-/// What a list of signals is narrowed by, besides the repository and the issue.
+queries! {
+    /// Concern signals, the newest first. Without a filter, only the page is read.
+    ListSignals(SignalFilter) -> NumberedSignal =
+        |repo, Self(filter), window| signals(&mut repo.state, filter, window), paged;
+    /// One row: the signals after the filter's.
+    GetNewSignals(SignalFilter) -> NewSignals = |repo, Self(filter)| Ok(vec![news(&mut repo.state, filter)?]);
+}
+
+/// What a list of signals is narrowed by.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct SignalFilter {
+    pub repo: Option<String>,
+    pub issue: Option<String>,
     pub name: Option<String>,
     pub severity: Option<Severity>,
     /// For a stream: the number of the last one that was read.
     pub after: Option<u64>,
 }
 
-fn is_wanted(filter: &Filter, signal: &ConcernSignal) -> bool {
-    Filter::allows(&filter.repo, &signal.repo.to_lowercase())
+fn is_wanted(filter: &SignalFilter, signal: &ConcernSignal) -> bool {
+    allows(&filter.repo, &signal.repo.to_lowercase())
         && (filter.issue.is_none() || filter.issue == signal.issue_id)
-        && Filter::allows(&filter.signals.name, &signal.name)
-        && Filter::allows(&filter.signals.severity, &signal.severity)
+        && allows(&filter.name, &signal.name)
+        && allows(&filter.severity, &signal.severity)
 }
 
-/// The newest first. Without a filter, only the page is read.
-pub fn signals(state: &mut Projections, filter: &Filter) -> Result<Page<NumberedSignal>> {
+pub fn signals(
+    state: &mut Projections,
+    filter: &SignalFilter,
+    window: &Window,
+) -> Result<Page<NumberedSignal>> {
     const CHUNK: usize = 4096;
-    let SignalFilter { name, severity, .. } = &filter.signals;
+    let SignalFilter { name, severity, .. } = filter;
     let is_filtered =
         filter.repo.is_some() || filter.issue.is_some() || name.is_some() || severity.is_some();
-    let (SignalCount(count), window) = (state.get(())?.unwrap_or_default(), &filter.window());
+    let SignalCount(count) = state.get(())?.unwrap_or_default();
     let first =
         window.cursor.as_ref().map_or(count + 1, |it| it.parse().unwrap_or(0)).min(count + 1);
     let (mut page, mut skip) = (Page::<NumberedSignal>::empty(window), window.offset);
@@ -123,15 +138,15 @@ pub struct NewSignals {
     pub events: u64,
 }
 
-pub fn news(state: &mut Projections, filter: &Filter, events: u64) -> Result<NewSignals> {
+fn news(state: &mut Projections, filter: &SignalFilter) -> Result<NewSignals> {
     let SignalCount(latest) = state.get(())?.unwrap_or_default();
-    let after = filter.signals.after.unwrap_or(latest).min(latest);
+    let after = filter.after.unwrap_or(latest).min(latest);
     let found = state.scan_from::<Emitted>((), Some(after), Direction::Forward, NEWS_AT_ONCE)?;
     let all = found.iter().filter_map(|it| numbered(it.key.0, &it.row));
     Ok(NewSignals {
         signals: all.filter(|it| is_wanted(filter, &it.signal)).collect(),
         read: after + found.len() as u64,
         latest,
-        events,
+        events: super::workspace::event_count(state)?,
     })
 }

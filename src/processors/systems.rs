@@ -88,6 +88,21 @@ pub fn rolled_up(named: impl IntoIterator<Item = String>) -> Vec<String> {
     systems
 }
 
+/// The systems that a person may mean by what they typed: a bare path is a file or a module.
+pub(super) fn readings(typed: &str) -> Vec<String> {
+    if typed.contains(':') {
+        vec![from_id(typed)]
+    } else {
+        vec![typed.to_owned(), module(typed), file(typed)]
+    }
+}
+
+/// A test of whether a system is any of those typed. If none was, every system is.
+pub(super) fn any_of(typed: &[String]) -> impl Fn(&str) -> bool + use<> {
+    let wanted = Vec::from_iter(typed.iter().flat_map(|it| readings(it)));
+    move |system| wanted.is_empty() || wanted.iter().any(|it| it == system)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

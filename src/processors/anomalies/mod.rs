@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::attempt::Measure;
 use super::attempt::OutcomeReported;
-use super::contract::{Processor, Projections, Result, Verdict, processor, refuse};
-use super::query::Filter;
+use super::contract::{
+    Processor, Projections, Result, Verdict, allows, processor, queries, refuse,
+};
 use crate::events::settings::Anomalies;
 use crate::events::{AttemptResult, ConcernSignal, FalseAlarm, Metric, StageResult, Timestamp};
 use crate::statistics::Scale;
@@ -200,6 +201,17 @@ fn ending(Measurement { stage, metric, value, .. }: &Measurement, episode: &Epis
     )
 }
 
+queries! {
+    /// What is normal for each metric. The series that are abnormal now come first.
+    ListBaselines {
+        repo: Option<String>,
+        stage: Option<String>,
+        metric: Option<String>,
+        /// A value to judge against each baseline, without recording it.
+        value: Option<f64>,
+    } -> BaselineReport = |repo, query| report(&mut repo.state, query, &repo.settings.anomalies);
+}
+
 /// One row of `portent baselines`.
 #[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -228,10 +240,9 @@ struct Check {
     reason: String,
 }
 
-/// The series that are abnormal now come first.
-pub fn report(
+fn report(
     state: &mut Projections,
-    filter: &Filter,
+    filter: &ListBaselines,
     rules: &Anomalies,
 ) -> Result<Vec<BaselineReport>> {
     let mut all = state.scan::<Series>(&filter.repo)?;
@@ -266,7 +277,7 @@ pub fn report(
         }
     });
     let wanted = |it: &BaselineReport| {
-        Filter::allows(&filter.stage, &it.stage) && Filter::allows(&filter.metric, &it.metric)
+        allows(&filter.stage, &it.stage) && allows(&filter.metric, &it.metric)
     };
     Ok(reports.filter(wanted).collect())
 }

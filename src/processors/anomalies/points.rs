@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Context;
 use super::series::Bands;
 use crate::events::{Severity, Timestamp};
-use crate::processors::contract::{Projections, Result};
-use crate::processors::query::Filter;
+use crate::processors::contract::{Projections, Result, queries};
 
 const KEPT: u64 = 200;
 
@@ -44,10 +43,16 @@ pub(super) fn keep(
     cx.state.put((cx.repo, stage, metric, number % KEPT), point)
 }
 
-/// Those of the filter's repository, stage and metric, in the journal's order.
-pub fn points(state: &mut Projections, filter: &Filter) -> Result<Vec<Point>> {
-    let [repo, stage, metric] =
-        [&filter.repo, &filter.stage, &filter.metric].map(|it| it.as_deref().unwrap_or_default());
+queries! {
+    /// The latest values of one series, in the journal's order.
+    ListPoints { repo: String, stage: String, metric: String } -> Point =
+        |repo, it| points(&mut repo.state, (&it.repo, &it.stage, &it.metric));
+}
+
+pub fn points(
+    state: &mut Projections,
+    (repo, stage, metric): (&str, &str, &str),
+) -> Result<Vec<Point>> {
     let mut points =
         Vec::from_iter(state.scan::<Point>((repo, stage, metric))?.into_iter().map(|it| it.row));
     points.sort_by_key(|it| it.number);

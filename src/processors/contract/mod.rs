@@ -8,6 +8,7 @@
 mod context;
 mod declaration;
 mod page;
+mod query;
 mod repository;
 mod routes;
 
@@ -16,6 +17,8 @@ use serde::{Deserialize, Serialize};
 pub use context::{Context, Outbox, WorkspaceState};
 pub use declaration::{Declaration, Processor};
 pub use page::{Page, Window};
+pub(super) use query::queries;
+pub use query::{EncodedQuery, IssueKey, Query, allows};
 pub use repository::Repository;
 pub use routes::Routes;
 

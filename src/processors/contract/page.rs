@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Result;
+use crate::events::{digest, json};
 
 /// Which part of a list is wanted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,24 +32,37 @@ pub struct Page<T> {
     pub total: u64,
     pub limit: usize,
     pub offset: usize,
-    /// Where the next page starts, whatever is added meanwhile. Only findings and signals have one.
+    /// Where the next page starts, whatever is added meanwhile. Null on the last page.
     pub next_cursor: Option<String>,
 }
 
 impl<T> Page<T> {
-    pub(crate) fn empty(window: &Window) -> Self {
-        Self::of(Vec::new(), window)
+    pub(crate) fn empty(&Window { limit, offset, .. }: &Window) -> Self {
+        Self { items: Vec::new(), total: 0, limit, offset, next_cursor: None }
     }
 
-    /// The part of `all` that is in the window.
-    pub fn of(all: Vec<T>, &Window { limit, offset, .. }: &Window) -> Self {
-        let total = all.len() as u64;
+    /// The part of `all` that is in the window. Its cursor holds the index after its last row and a
+    /// digest of that row, by which the row is found again if others have come or gone before it.
+    pub fn of(mut all: Vec<T>, window: &Window) -> Self
+    where
+        T: Serialize,
+    {
+        let mark = |row: &T| format!("{:016x}", digest(&[json::line(row).as_bytes()]) as u64);
+        let resume = |cursor: &String| {
+            let (end, last) = cursor.split_once(':').unwrap_or((cursor, ""));
+            let end = end.parse().unwrap_or(0).min(all.len());
+            let mut ends = (end.max(1)..=all.len()).chain((1..end).rev());
+            ends.find(|&it| mark(&all[it - 1]) == last).unwrap_or(end)
+        };
+        let start = (window.cursor.as_ref().map_or(0, resume) + window.offset).min(all.len());
+        let (end, total) = ((start + window.limit).min(all.len()), all.len());
+        let next_cursor =
+            (0 < end && end < total).then(|| format!("{end}:{}", mark(&all[end - 1])));
         Self {
-            items: all.into_iter().skip(offset).take(limit).collect(),
-            total,
-            limit,
-            offset,
-            next_cursor: None,
+            items: all.drain(start..end).collect(),
+            total: total as u64,
+            next_cursor,
+            ..Self::empty(window)
         }
     }
 
@@ -61,5 +75,20 @@ impl<T> Page<T> {
             offset,
             next_cursor,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cursor_goes_on_after_the_same_row_whatever_came_or_went_before_it() {
+        let window = |cursor| Window { limit: 2, offset: 0, cursor };
+        let first = Page::of(vec![5, 4, 3, 2, 1], &window(None));
+        for later in [vec![5, 4, 3, 2, 1], vec![7, 6, 5, 4, 3, 2, 1], vec![4, 3, 2, 1]] {
+            assert_eq!(Page::of(later, &window(first.next_cursor.clone())).items, [3, 2]);
+        }
+        assert_eq!(Page::of(vec![5, 4, 3], &window(first.next_cursor)).next_cursor, None);
     }
 }

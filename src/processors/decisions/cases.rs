@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Context;
 use super::precedents::Subject;
 use crate::events::{Band, Decision, DecisionLabel, DecisionRequest, Timestamp};
-use crate::processors::contract::{Projections, Result, Verdict, refuse};
-use crate::processors::query::Filter;
+use crate::processors::contract::{Projections, Result, Verdict, allows, queries, refuse};
 use crate::statistics::Change;
 
 /// A decision with what is needed to grade it and to learn from it.
@@ -99,24 +98,29 @@ impl StoredCase {
     }
 }
 
+queries! {
+    /// The journaled decisions with their labels, the newest first.
+    ListDecisions { repo: Option<String>, decision: Option<crate::events::Family> } -> DecisionReport =
+        |repo, query| report(&mut repo.state, query);
+}
+
 /// One row of `portent decisions`.
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct DecisionReport {
     decision: crate::events::Family,
     selected: String,
     confidence: f64,
     band: Band,
     #[serde(flatten)]
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     case: Case,
 }
 
-/// The newest first.
-pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<DecisionReport>> {
+fn report(state: &mut Projections, filter: &ListDecisions) -> Result<Vec<DecisionReport>> {
     let mut all: Vec<_> =
         state.scan::<StoredCase>(())?.into_iter().map(|found| found.row).collect();
     all.retain(|StoredCase { case, .. }| {
-        Filter::allows(&filter.repo, &case.repo)
-            && Filter::allows(&filter.decision, &case.request.decision)
+        allows(&filter.repo, &case.repo) && allows(&filter.decision, &case.request.decision)
     });
     all.sort_by_key(|it| std::cmp::Reverse((it.case.time, it.sequence)));
     let report = |StoredCase { case, .. }| {

@@ -4,15 +4,18 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::events::{Decision, Family, FindingSeverity, FindingStatus};
-use crate::processors::contract::{Repository, Result};
+use crate::processors::contract::{Repository, Result, allows, queries};
 use crate::processors::findings::pages::List;
-use crate::processors::findings::{self, FindingReport};
-use crate::processors::query::Filter;
+use crate::processors::findings::{self, FindingFilter, FindingReport};
 
 /// Of each severity in each repository, the newest that are ranked.
 const RANKED: usize = 500;
 const URGENCY: [(&str, f64); 3] =
     [("immediate", 1.0), ("review", 2.0 / 3.0), ("normal", 1.0 / 3.0)];
+
+queries! {
+    ListFindingQueue(FindingFilter) -> QueuedFinding = |repo, Self(filter)| queue(repo, filter);
+}
 
 /// An open finding, with what the `finding_attention` decision says of it.
 #[derive(Serialize, JsonSchema)]
@@ -33,7 +36,7 @@ fn urgency(decision: &Decision) -> f64 {
 }
 
 /// The most urgent first. Where history has shown the decision to know nothing, the most severe.
-pub fn queue(workspace: &mut Repository, filter: &Filter) -> Result<Vec<QueuedFinding>> {
+pub fn queue(workspace: &mut Repository, filter: &FindingFilter) -> Result<Vec<QueuedFinding>> {
     let Repository { state, settings, now, .. } = workspace;
     let pack = super::pack(state, Family::FindingAttention)?;
     let mut queue = Vec::new();
@@ -41,9 +44,7 @@ pub fn queue(workspace: &mut Repository, filter: &Filter) -> Result<Vec<QueuedFi
         filter.repo.clone().map_or_else(|| findings::repositories(state), |it| Ok(vec![it]))?
     {
         let repo = &mut Repository::new(state.reborrow(), &name, settings, *now);
-        for &severity in
-            FindingSeverity::ALL.iter().filter(|it| Filter::allows(&filter.severity, it))
-        {
+        for &severity in FindingSeverity::ALL.iter().filter(|it| allows(&filter.severity, it)) {
             let list = List {
                 repo: &name,
                 status: Some(FindingStatus::Open),

@@ -22,20 +22,21 @@
 mod cases;
 mod engine;
 mod features;
-pub(super) mod finding_queue;
+mod finding_queue;
 mod precedents;
 mod safety;
 
 use serde::{Deserialize, Serialize};
 
 pub use cases::Case;
-pub(super) use cases::report;
+pub use cases::ListDecisions;
 pub(crate) use engine::{band, values};
 pub use engine::{decide, seed_pack};
+pub use finding_queue::ListFindingQueue;
 
 use super::attempt::Attempt;
 use super::attempt::AttemptAdded;
-use super::contract::{Processor, Projections, Repository, Result, processor};
+use super::contract::{Processor, Projections, Repository, Result, processor, queries};
 use super::findings::{FindingReported, FindingStatusSet};
 use super::issues::Issue;
 use super::workspace::calibration;
@@ -70,6 +71,16 @@ struct Claim {
     request_id: String,
     /// The attempt that it turned out to be about, whose replacement or revert labels it anew.
     attempt: Option<(Option<String>, Timestamp)>,
+}
+
+queries! {
+    /// The active pack of each family.
+    ListPacks {} -> Pack = |repo, _| Family::ALL.iter().map(|&it| pack(&mut repo.state, it)).collect();
+    /// The answer to a request, which is not recorded.
+    Decide(DecisionRequest) -> DecisionResult = |repo, Self(request)| {
+        let calibration_id = calibration::active_id(&mut repo.state)?;
+        Ok(vec![DecisionResult { calibration_id, ..repo.decide(request)? }])
+    };
 }
 
 /// The pack that answers a family now.

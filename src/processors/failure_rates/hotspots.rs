@@ -3,8 +3,12 @@
 use serde::Serialize;
 
 use crate::events::{GraphNode, draw};
-use crate::processors::contract::{Repository, Result};
+use crate::processors::contract::{Repository, Result, queries};
 use crate::processors::graph::report::nodes;
+
+queries! {
+    ListHotspots { repo: Option<String>, seed: String } -> Hotspot = |repo, query| hotspots(repo, &query.seed);
+}
 
 /// A source file that has changed or failed.
 #[derive(Clone, Debug, Serialize, serde::Deserialize, schemars::JsonSchema)]

@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::attempt::Attempt;
 use super::attempt::{AttemptAdded, AttemptRemoved};
-use super::contract::{Processor, Projections, Result, processor};
-use super::query::Filter;
+use super::contract::{Processor, Projections, Result, processor, queries};
 use super::systems;
 use crate::events::Timestamp;
 use crate::statistics::{Change, Counts, DecayedCounts};
@@ -132,6 +131,12 @@ pub fn of(state: &mut Projections, repo: &str, system: &str) -> Result<Option<Fa
     state.get((repo, system))
 }
 
+queries! {
+    /// How often attempts fail, the most surely troubled first: by the low end of the interval.
+    ListFailureRates { repo: Option<String>, system: Vec<String> } -> FailureRateReport =
+        |repo, query| report(&mut repo.state, query);
+}
+
 /// One row of `portent failure-rates`.
 #[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -147,12 +152,11 @@ pub struct FailureRateReport {
     failure_rate_high: f64,
 }
 
-/// Most surely troubled first: by the low end of the interval.
-pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<FailureRateReport>> {
-    let mut reports = Vec::new();
+fn report(state: &mut Projections, filter: &ListFailureRates) -> Result<Vec<FailureRateReport>> {
+    let (mut reports, is_wanted) = (Vec::new(), systems::any_of(&filter.system));
     for found in state.scan::<FailureRate>(&filter.repo)? {
         let ((repo, system), FailureRate { counts, issues, .. }) = (found.key, found.row);
-        if filter.wants_system(&system) {
+        if is_wanted(&system) {
             let (failure_rate_low, failure_rate_high) = counts.failure_interval(issues);
             reports.push(FailureRateReport {
                 repo,

@@ -7,8 +7,7 @@ pub use signature::signature;
 
 use serde::{Deserialize, Serialize};
 
-use super::contract::{Processor, Projections, Result, processor};
-use super::query::Filter;
+use super::contract::{Processor, Projections, Result, allows, processor, queries};
 use crate::events::{Failure, Timestamp};
 use crate::text::shorten;
 
@@ -22,7 +21,7 @@ pub fn declare() -> Processor {
 }
 
 /// By repository, stage and name.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct FailureRecord {
     failures: u64,
@@ -55,8 +54,14 @@ fn on_failure(cx: &mut Context, failure: &Failure) -> Result<()> {
     })
 }
 
+queries! {
+    /// Failed tests, jobs and workflows: the most frequent first, and then the most recent.
+    ListFailures { repo: Option<String>, stage: Option<String> } -> FailureReport =
+        |repo, query| report(&mut repo.state, query);
+}
+
 /// One row of `portent failures`.
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct FailureReport {
     repo: String,
     stage: String,
@@ -65,14 +70,13 @@ pub struct FailureReport {
     record: FailureRecord,
 }
 
-/// The most frequent first, and then the most recent.
-pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<FailureReport>> {
+fn report(state: &mut Projections, filter: &ListFailures) -> Result<Vec<FailureReport>> {
     let mut reports: Vec<_> = (state.scan::<FailureRecord>(&filter.repo)?.into_iter())
         .map(|found| {
             let (repo, stage, name) = found.key;
             FailureReport { repo, stage, name, record: found.row }
         })
-        .filter(|report| Filter::allows(&filter.stage, &report.stage))
+        .filter(|report| allows(&filter.stage, &report.stage))
         .collect();
     reports.sort_by_key(|it| std::cmp::Reverse((it.record.failures, it.record.last_time)));
     Ok(reports)

@@ -12,9 +12,8 @@ use super::Context;
 use super::signature;
 use crate::events::{AttemptResult, Failure, StageResult, Timestamp};
 use crate::processors::attempt::AttemptFailed;
-use crate::processors::contract::{Repository, Result};
+use crate::processors::contract::{Repository, Result, queries};
 use crate::processors::issues::Issue;
-use crate::processors::query::Filter;
 use crate::processors::words::bm25;
 use crate::text::shorten;
 
@@ -140,6 +139,11 @@ pub fn on_stage(cx: &mut Context, ended: &StageResult) -> Result<()> {
     })
 }
 
+queries! {
+    /// Patterns of failure, or those that match the text `q`.
+    ListFailurePatterns { repo: Option<String>, stage: Option<String>, q: Option<String> } -> PatternReport = report;
+}
+
 /// A fault that has been seen lately.
 #[derive(Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -166,7 +170,7 @@ pub struct PatternReport {
 
 /// Those of the repository and the promoted ones of others, or else all. The weightiest first, or
 /// with a text to search for, those that match it, the best first.
-pub fn report(repo: &mut Repository, filter: &Filter) -> Result<Vec<PatternReport>> {
+pub fn report(repo: &mut Repository, filter: &ListFailurePatterns) -> Result<Vec<PatternReport>> {
     let mut all = remembered(repo)?;
     let stage = filter.stage.as_deref().map(str::to_lowercase);
     all.retain(|it| {
@@ -179,7 +183,7 @@ pub fn report(repo: &mut Repository, filter: &Filter) -> Result<Vec<PatternRepor
     }
     let strength = |it: &PatternReport| it.weight * it.seen_count as f64;
     all.sort_by(|a, b| strength(b).total_cmp(&strength(a)).then(b.last_seen.cmp(&a.last_seen)));
-    Ok(filter.text.as_ref().map(|text| matching(&all, text)).unwrap_or(all))
+    Ok(filter.q.as_ref().map(|text| matching(&all, text)).unwrap_or(all))
 }
 
 fn remembered(repo: &mut Repository) -> Result<Vec<PatternReport>> {

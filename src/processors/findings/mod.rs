@@ -6,7 +6,7 @@ mod report;
 
 use serde::{Deserialize, Serialize};
 
-pub use report::{FindingReport, report};
+pub use report::{FindingFilter, FindingReport, ListFindings, ListNewestFindings, report};
 
 use super::contract::{Processor, Projections, Repository, Result, Verdict, processor, refuse};
 use super::systems;

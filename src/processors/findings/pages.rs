@@ -4,11 +4,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::report::wanted;
-use super::{FindingReport, StoredFinding};
+use super::{FindingFilter, FindingReport, StoredFinding};
 use crate::events::{FindingSeverity, FindingStatus, Timestamp};
 use crate::processors::contract::{Direction, Page, Projections, Result, Window};
 use crate::processors::projections::Tables;
-use crate::processors::query::Filter;
 
 /// So that a far offset takes little memory.
 const SKIPPED_AT_ONCE: usize = 10_000;
@@ -109,8 +108,12 @@ impl List<'_> {
 }
 
 /// The newest first, ties by id.
-pub fn page(state: &mut Projections, filter: &Filter) -> Result<Page<FindingReport>> {
-    let window @ Window { limit, offset, cursor } = &filter.window();
+pub fn page(
+    state: &mut Projections,
+    filter: &FindingFilter,
+    window: &Window,
+) -> Result<Page<FindingReport>> {
+    let Window { limit, offset, cursor } = window;
     let mut after = cursor.as_deref().map(|cursor| {
         let (time, id) = cursor.split_once(':').unwrap_or((cursor, ""));
         sort_key(Timestamp(time.parse().unwrap_or(i64::MAX)), id)

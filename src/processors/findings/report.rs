@@ -3,10 +3,30 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::{Index, StoredFinding, listed};
-use crate::events::{Finding, FindingStatus, Timestamp};
-use crate::processors::contract::{Projections, Result};
-use crate::processors::query::Filter;
+use crate::events::{Finding, FindingSeverity, FindingStatus, Timestamp};
+use crate::processors::contract::{Projections, Result, allows, queries};
 use crate::processors::systems;
+
+queries! {
+    /// Findings: unfixed first, then the most severe, then the newest.
+    ListFindings(FindingFilter) -> FindingReport = |repo, Self(filter)| report(&mut repo.state, filter);
+    /// Findings, the newest first. With a repository, only the page is read.
+    ListNewestFindings(FindingFilter) -> FindingReport =
+        |repo, Self(filter), window| super::pages::page(&mut repo.state, filter, window), paged;
+}
+
+/// What a list of findings is narrowed by.
+#[derive(Clone, Debug, Default, Serialize, serde::Deserialize)]
+#[serde(default)]
+pub struct FindingFilter {
+    pub repo: Option<String>,
+    pub id: Option<String>,
+    pub issue: Option<String>,
+    pub file: Option<String>,
+    pub status: Option<FindingStatus>,
+    pub severity: Option<FindingSeverity>,
+    pub category: Option<String>,
+}
 
 /// A finding, with where it is in its lifecycle. Its `id` is its `findingId`.
 #[derive(Serialize, schemars::JsonSchema)]
@@ -24,14 +44,16 @@ pub struct FindingReport {
     updated_at: Timestamp,
 }
 
-/// Unfixed first, then the most severe, then the newest.
-pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<FindingReport>> {
+pub fn report(state: &mut Projections, filter: &FindingFilter) -> Result<Vec<FindingReport>> {
     let mut records = wanted(state, filter)?;
     records.sort_by_key(|it| Reverse((it.is_live(), it.finding.severity, it.created_at)));
     Ok(records.into_iter().map(FindingReport::from).collect())
 }
 
-pub(super) fn wanted(state: &mut Projections, filter: &Filter) -> Result<Vec<StoredFinding>> {
+pub(super) fn wanted(
+    state: &mut Projections,
+    filter: &FindingFilter,
+) -> Result<Vec<StoredFinding>> {
     let file = filter.file.as_deref().map(systems::clean_path);
     let mut records = match (&filter.repo, &filter.issue, &file) {
         _ if let Some(id) = &filter.id => {
@@ -51,8 +73,8 @@ pub(super) fn wanted(state: &mut Projections, filter: &Filter) -> Result<Vec<Sto
     records.retain(|StoredFinding { finding, status, .. }| {
         (filter.issue.is_none() || filter.issue == finding.issue_id)
             && (file.is_none() || file == finding.file_path)
-            && Filter::allows(&filter.status, status)
-            && Filter::allows(&filter.severity, &finding.severity)
+            && allows(&filter.status, status)
+            && allows(&filter.severity, &finding.severity)
             && (filter.category.is_none() || filter.category == finding.category)
     });
     Ok(records)

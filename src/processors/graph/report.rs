@@ -3,12 +3,18 @@
 use serde::Serialize;
 
 use super::{GraphTotals, Reach, Side, StoredEdge, StoredNode};
-use crate::events::{AffectedSystem, GraphEdge, GraphNode, Timestamp};
-use crate::processors::contract::{Projections, Repository, Result};
-use crate::processors::query::Filter;
+use crate::events::{GraphEdge, GraphNode, Timestamp};
+use crate::processors::contract::{Projections, Repository, Result, queries};
+
+queries! {
+    /// A summary of each repository's code graph.
+    ListGraphs { repo: Option<String> } -> GraphReport = |repo, query| graphs(&mut repo.state, query);
+    ListGraphNodes { repo: Option<String> } -> GraphNode = |repo, _| nodes(repo);
+    ListGraphEdges { repo: Option<String> } -> GraphEdge = |repo, _| edges(repo);
+}
 
 /// One row of `portent graph stats`.
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GraphReport {
     repo: String,
@@ -19,7 +25,7 @@ pub struct GraphReport {
     changed_at: Timestamp,
 }
 
-pub fn graphs(state: &mut Projections, filter: &Filter) -> Result<Vec<GraphReport>> {
+pub fn graphs(state: &mut Projections, filter: &ListGraphs) -> Result<Vec<GraphReport>> {
     let all = state.scan::<GraphTotals>(&filter.repo)?.into_iter().map(|found| {
         let GraphTotals { nodes, edges, files, test_files, changed_at, .. } = found.row;
         GraphReport { repo: found.key.0, nodes, edges, files, test_files, changed_at }
@@ -48,7 +54,7 @@ pub fn edges(repo: &mut Repository) -> Result<Vec<GraphEdge>> {
 }
 
 /// One row of `portent graph blast-radius`.
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ReachReport {
     node: String,
@@ -60,10 +66,6 @@ pub struct ReachReport {
     owner: Option<String>,
     /// Whether the walk as a whole was cut short.
     truncated: bool,
-}
-
-pub fn blast_radius(repo: &mut Repository, systems: &[AffectedSystem]) -> Result<Vec<ReachReport>> {
-    Ok(rows(&Reach::of(repo, systems)?).collect())
 }
 
 pub fn rows(reach: &Reach) -> impl Iterator<Item = ReachReport> {

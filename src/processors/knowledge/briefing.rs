@@ -5,14 +5,19 @@ use serde::Serialize;
 
 use super::{Topic, relevant};
 use crate::events::{FindingStatus, KnownItem};
-use crate::processors::contract::{Repository, Result};
-use crate::processors::findings::{self, FindingReport};
-use crate::processors::query::Filter;
+use crate::processors::contract::{Repository, Result, queries};
+use crate::processors::findings::{self, FindingFilter, FindingReport};
 use crate::processors::{failure_rates, systems};
 use crate::statistics::Counts;
 
 const ITEMS: usize = 50;
 const FINDINGS_A_FILE: usize = 20;
+
+queries! {
+    /// What is known about some files, and about what the task `about` names.
+    GetBriefing { repo: Option<String>, files: Vec<String>, about: String } -> Briefing =
+        |repo, query| Ok(vec![briefing(repo, &query.files, &query.about)?]);
+}
 
 /// What is known about some files.
 #[derive(Serialize, JsonSchema)]
@@ -39,10 +44,10 @@ pub fn briefing(repo: &mut Repository, paths: &[String], about: &str) -> Result<
     let (mut files, mut ids) = (Vec::new(), Vec::new());
     for path in paths.iter().map(|it| systems::clean_path(it)) {
         let [file, module] = [systems::file(&path), systems::module(&path)];
-        let filter = Filter {
+        let filter = FindingFilter {
             repo: Some(repo.name.to_owned()),
             file: Some(path.clone()),
-            ..Filter::default()
+            ..FindingFilter::default()
         };
         let found = findings::report(&mut repo.state, &filter)?.into_iter();
         let rate = failure_rates::of(&mut repo.state, repo.name, &file)?.or(failure_rates::of(

@@ -6,12 +6,20 @@ use serde::{Deserialize, Serialize};
 use super::item::{Cited, Item, spelled};
 use super::{Vector, items, surviving};
 use crate::events::{ItemKind, ItemSource, ItemStatus, Scope, ScopeKind, Timestamp};
-use crate::processors::contract::{Repository, Result};
-use crate::processors::query::Filter;
+use crate::processors::contract::{Repository, Result, allows, queries};
 
-/// What a list of intelligence items is narrowed by, besides the repository.
+queries! {
+    /// Intelligence items.
+    ListItems(ItemFilter) -> ItemReport = |repo, Self(filter)| list(repo, filter);
+    /// One item, and then any that it was merged into.
+    GetItem { id: String } -> ItemReport = |repo, query| detail(repo, &query.id);
+}
+
+/// What a list of intelligence items is narrowed by.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ItemFilter {
+    pub repo: Option<String>,
     pub kind: Option<ItemKind>,
     pub status: Option<ItemStatus>,
     pub source: Option<ItemSource>,
@@ -22,10 +30,10 @@ pub struct ItemFilter {
     pub scope_kind: Option<ScopeKind>,
     pub scope_ref: Option<String>,
     pub min_confidence: f64,
+    /// The text to search for.
+    pub q: Option<String>,
     /// The meaning of the text that is searched for.
     pub vector: Option<Vector>,
-    /// The model that vectors should be of.
-    pub model: Option<String>,
 }
 
 /// Something that a repository has taught.
@@ -99,19 +107,19 @@ impl ItemReport {
 }
 
 /// The items that pass the filter, apart from its confidence.
-pub(super) fn wanted(repo: &mut Repository, filter: &Filter) -> Result<Vec<Item>> {
-    let (mut all, wanted) = (items(&mut repo.state, filter.repo.as_ref())?, &filter.items);
+pub(super) fn wanted(repo: &mut Repository, filter: &ItemFilter) -> Result<Vec<Item>> {
+    let (mut all, wanted) = (items(&mut repo.state, filter.repo.as_ref())?, filter);
     all.retain(|item| {
         let is_wanted = |scope: &Scope| {
             let typed = |text: &String| {
                 spelled(&Scope { scope_ref: text.clone(), ..*scope }, &text.to_lowercase())
             };
-            Filter::allows(&wanted.scope_kind, &scope.scope_kind)
-                && Filter::allows(&wanted.scope_ref.as_ref().map(typed), scope)
+            allows(&wanted.scope_kind, &scope.scope_kind)
+                && allows(&wanted.scope_ref.as_ref().map(typed), scope)
         };
-        Filter::allows(&wanted.kind, &item.kind)
-            && Filter::allows(&wanted.status, &item.status)
-            && Filter::allows(&wanted.source, &item.source)
+        allows(&wanted.kind, &item.kind)
+            && allows(&wanted.status, &item.status)
+            && allows(&wanted.source, &item.source)
             && (!wanted.awaiting || item.status < ItemStatus::Approved)
             && wanted.tag.as_ref().is_none_or(|tag| {
                 item.tags.iter().any(|it| it.to_lowercase() == tag.to_lowercase())
@@ -122,22 +130,20 @@ pub(super) fn wanted(repo: &mut Repository, filter: &Filter) -> Result<Vec<Item>
 }
 
 /// The newest first, ties by id. Those that await approval come proposed first, and then the surest.
-pub fn list(repo: &mut Repository, filter: &Filter) -> Result<Vec<ItemReport>> {
+pub fn list(repo: &mut Repository, filter: &ItemFilter) -> Result<Vec<ItemReport>> {
     let mut reports = wanted(repo, filter)?
         .into_iter()
         .map(|item| ItemReport::of(repo, item))
         .collect::<Result<Vec<_>>>()?;
-    reports.retain(|it| it.confidence >= filter.items.min_confidence);
+    reports.retain(|it| it.confidence >= filter.min_confidence);
     reports.sort_by(|a, b| b.created_at.cmp(&a.created_at).then(a.id.cmp(&b.id)));
-    if filter.items.awaiting {
+    if filter.awaiting {
         reports.sort_by(|a, b| b.status.cmp(&a.status).then(b.confidence.total_cmp(&a.confidence)));
     }
     Ok(reports)
 }
 
-/// The item with the filter's id, and then the one that it was merged into, if any.
-pub fn detail(repo: &mut Repository, filter: &Filter) -> Result<Vec<ItemReport>> {
-    let id = filter.id.as_deref().unwrap_or_default();
+fn detail(repo: &mut Repository, id: &str) -> Result<Vec<ItemReport>> {
     let (own, target) =
         (repo.state.get::<Item>(id)?, surviving(&mut repo.state, id)?.filter(|it| it.id != id));
     let report = |mut item: Item| {

@@ -7,9 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::item::Item;
-use super::report::{ItemReport, wanted};
-use crate::processors::contract::{Repository, Result};
-use crate::processors::query::Filter;
+use super::report::{ItemFilter, ItemReport, wanted};
+use crate::processors::contract::{Repository, Result, queries};
 use crate::processors::words::bm25;
 
 /// The usual constant of reciprocal rank fusion.
@@ -43,6 +42,13 @@ impl Vector {
     }
 }
 
+queries! {
+    /// The items that match the filter's text.
+    SearchItems(ItemFilter) -> Hit = |repo, Self(filter)| search(repo, filter);
+    /// The live items with no vector of a model, the oldest first.
+    ListUnembedded { model: String } -> Unembedded = |repo, query| unembedded(repo, &query.model);
+}
+
 /// An item that a search found.
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -54,11 +60,11 @@ pub struct Hit {
 }
 
 /// The best first. Dismissed and superseded items are never found.
-pub fn search(repo: &mut Repository, filter: &Filter) -> Result<Vec<Hit>> {
+pub fn search(repo: &mut Repository, filter: &ItemFilter) -> Result<Vec<Hit>> {
     let mut items = wanted(repo, filter)?;
     items.retain(|item| item.status.is_live());
     let mut by_meaning = Vec::new();
-    if let Some(asked) = &filter.items.vector {
+    if let Some(asked) = &filter.vector {
         for (index, item) in items.iter().enumerate() {
             let similarity = repo
                 .state
@@ -69,7 +75,7 @@ pub fn search(repo: &mut Repository, filter: &Filter) -> Result<Vec<Hit>> {
                 .extend(similarity.filter(|&it| it >= LEAST_SIMILARITY).map(|it| (index, it)));
         }
     }
-    let by_words = bm25(items.iter().map(texts), filter.text.as_deref().unwrap_or_default());
+    let by_words = bm25(items.iter().map(texts), filter.q.as_deref().unwrap_or_default());
 
     let mut fused = BTreeMap::<usize, (f64, Vec<_>)>::new();
     for (way, mut scores, most) in
@@ -88,7 +94,7 @@ pub fn search(repo: &mut Repository, filter: &Filter) -> Result<Vec<Hit>> {
         Ok(Hit { item: ItemReport::of(repo, items[index].clone())?, matched_by })
     };
     let mut hits = ranked.into_iter().map(hit).collect::<Result<Vec<_>>>()?;
-    hits.retain(|hit| hit.item.confidence >= filter.items.min_confidence);
+    hits.retain(|hit| hit.item.confidence >= filter.min_confidence);
     Ok(hits)
 }
 
@@ -107,14 +113,13 @@ pub struct Unembedded {
     pub is_stale: bool,
 }
 
-/// The live items with no vector of the filter's model, the oldest first.
-pub fn unembedded(repo: &mut Repository, filter: &Filter) -> Result<Vec<Unembedded>> {
-    let mut items = wanted(repo, filter)?;
+fn unembedded(repo: &mut Repository, wanted_model: &str) -> Result<Vec<Unembedded>> {
+    let mut items = wanted(repo, &ItemFilter::default())?;
     items.sort_by_key(|item| item.created_at);
     let mut lacking = Vec::new();
     for Item { id, title, body, .. } in items.into_iter().filter(|item| item.status.is_live()) {
         let model = repo.state.get::<Vector>(&id)?.map(|it| it.model);
-        if model != filter.items.model {
+        if model.as_deref() != Some(wanted_model) {
             let text = body.map_or(title.clone(), |body| format!("{title}\n{body}"));
             lacking.push(Unembedded { id, text, is_stale: model.is_some() });
         }

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::attempt::*;
-use super::contract::{Processor, Repository, Result, Verdict, processor};
+use super::contract::{Processor, Repository, Result, Verdict, processor, queries};
 use super::issues::{self, Issue};
 use super::systems;
 use crate::events::settings::{ReusedId, UnknownSystems};
@@ -236,6 +236,11 @@ pub fn known_systems(
     Ok(known)
 }
 
+queries! {
+    /// The outcomes that have an `outcomeId`, in the order of their first arrival.
+    ListOutcomes { repo: Option<String> } -> KeptOutcome = |repo, _| kept(repo);
+}
+
 /// An outcome that has an `outcomeId`, as it counts now.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KeptOutcome {
@@ -245,8 +250,7 @@ pub struct KeptOutcome {
     pub systems: Vec<(u64, String)>,
 }
 
-/// In the order of their first arrival.
-pub fn kept(repo: &mut Repository) -> Result<Vec<KeptOutcome>> {
+fn kept(repo: &mut Repository) -> Result<Vec<KeptOutcome>> {
     let mut all = repo.state.scan::<StoredOutcome>(repo.name)?;
     all.sort_by_key(|found| found.row.sequence);
     let rolls_up = repo.settings.outcomes.roll_up;

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::weights::{self, ANY};
-use super::{PipelineFilter, selection, templates};
+use super::{Overrides, selection, templates};
 use crate::events::{Basis, Pipeline, RiskLevel, Signal, Tier};
 use crate::processors::contract::{Repository, Result};
 use crate::processors::findings;
@@ -89,11 +89,11 @@ fn risk_level(issue: &IssueContext, of_findings: &[Signal]) -> RiskLevel {
     by_kind.max(issue.assessment.score.risk_level)
 }
 
-/// `None` if the filter names a template that there is not.
+/// `None` if a template is stated that does not exist.
 pub fn analyse(
     repo: &mut Repository,
     issue: &IssueContext,
-    stated: &PipelineFilter,
+    stated: &Overrides,
 ) -> Result<Option<IssueAnalysis>> {
     let (assessment, issue_id) = (&issue.assessment, &issue.item.issue_id);
     let of_findings = findings::signals(&mut repo.state, repo.name, issue_id, LISTED)?;

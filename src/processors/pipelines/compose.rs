@@ -7,7 +7,7 @@ use super::analysis::{IssueAnalysis, is_about_security};
 use super::models::{self, AMPLE_BUDGET_USD, Ground};
 use super::runs::RunTotals;
 use super::weights::LEAST_RUNS;
-use super::{PipelineFilter, prediction, risk, trial};
+use super::{Overrides, prediction, risk, trial};
 use crate::events::{Arm, ModelTier, Pipeline, RiskLevel, STAGES, Stage};
 use crate::processors::contract::{Repository, Result};
 use crate::processors::triage::IssueContext;
@@ -30,7 +30,7 @@ pub fn compose(
     repo: &mut Repository,
     issue: &IssueContext,
     analysis: &IssueAnalysis,
-    stated: &PipelineFilter,
+    stated: &Overrides,
 ) -> Result<Composition> {
     let IssueAnalysis { recommended_template: template, template_reason, complexity, .. } =
         analysis;

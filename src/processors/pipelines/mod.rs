@@ -10,6 +10,7 @@ pub(super) mod iterations;
 pub(super) mod models;
 pub(super) mod prediction;
 pub(super) mod prevention;
+pub(super) mod queries;
 pub(super) mod report;
 pub(super) mod risk;
 pub(super) mod runs;
@@ -19,8 +20,6 @@ pub(super) mod stages;
 pub(super) mod templates;
 mod trial;
 mod weights;
-
-use serde::{Deserialize, Serialize};
 
 pub use spending::Estimate;
 
@@ -47,8 +46,8 @@ pub fn declare() -> Processor {
 }
 
 /// What a question about a pipeline may state, in place of what Portent would assume.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct PipelineFilter {
+#[derive(Default)]
+pub struct Overrides {
     pub template: Option<String>,
     pub complexity: Option<u32>,
     pub budget_usd: Option<f64>,

@@ -5,9 +5,8 @@ use serde::Serialize;
 
 use crate::events::{ItemKind, KnownItem};
 use crate::processors::contract::{Repository, Result};
-use crate::processors::failures::patterns::{self, PatternReport};
+use crate::processors::failures::patterns::{self, ListFailurePatterns, PatternReport};
 use crate::processors::knowledge::{self, Topic};
-use crate::processors::query::Filter;
 use crate::processors::triage::IssueContext;
 use crate::text::count;
 
@@ -27,7 +26,7 @@ pub struct Prevention {
 
 fn remembered(repo: &mut Repository, stage: Option<&str>) -> Result<Vec<PatternReport>> {
     let filter =
-        Filter { repo: Some(repo.name.into()), stage: stage.map(Into::into), ..Filter::default() };
+        ListFailurePatterns { repo: Some(repo.name.into()), stage: stage.map(Into::into), q: None };
     if repo.settings.features.memory_enabled {
         patterns::report(repo, &filter)
     } else {

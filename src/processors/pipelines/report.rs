@@ -14,7 +14,6 @@ use crate::events::Timestamp;
 use crate::processors::attempt::usd;
 use crate::processors::contract::{Repository, Result};
 use crate::processors::failures::patterns;
-use crate::processors::query::Filter;
 
 pub const WEEK: i64 = 7 * Timestamp::DAY;
 
@@ -47,10 +46,9 @@ struct MemoryTotals {
     promoted: usize,
 }
 
-pub fn report(repo: &mut Repository, filter: &Filter) -> Result<WeekReport> {
+pub fn report(repo: &mut Repository, only: &Option<String>) -> Result<WeekReport> {
     let (from, until) = (Timestamp(repo.now.0 - WEEK), repo.now);
-    let names =
-        filter.repo.clone().map_or_else(|| repo.state.first_parts::<Run>(), |it| Ok(vec![it]))?;
+    let names = only.clone().map_or_else(|| repo.state.first_parts::<Run>(), |it| Ok(vec![it]))?;
     let runs = names
         .iter()
         .map(|name| runs::between(&mut repo.state, name, (from, until)))
@@ -64,7 +62,10 @@ pub fn report(repo: &mut Repository, filter: &Filter) -> Result<WeekReport> {
         (values(|it| Some(u8::from(it.succeeded).into())), values(|it| it.cost_micros.map(usd)));
 
     let RunTotals { iterations, trial } = repo.state.get(())?.unwrap_or_default();
-    let patterns = patterns::report(repo, filter)?;
+    let patterns = patterns::report(
+        repo,
+        &patterns::ListFailurePatterns { repo: only.clone(), ..Default::default() },
+    )?;
     Ok(WeekReport {
         from,
         until,

@@ -9,7 +9,6 @@ use super::weights::{self, ANY, LEAST_RUNS};
 use crate::events::{RiskLevel, Timestamp};
 use crate::processors::anomalies;
 use crate::processors::contract::{Repository, Result};
-use crate::processors::query::Filter;
 use crate::processors::triage::IssueContext;
 use crate::text::percent;
 
@@ -138,13 +137,8 @@ fn by_delivery(repo: &mut Repository, is_easy: bool) -> Result<Vec<Choice>> {
 
 /// From the metric `quality_score` of the stage `compound_quality`, which runs from 0 to 100.
 fn by_quality(repo: &mut Repository, is_easy: bool) -> Result<Option<Choice>> {
-    let series = Filter {
-        repo: Some(repo.name.into()),
-        stage: Some("compound_quality".into()),
-        metric: Some("quality_score".into()),
-        ..Filter::default()
-    };
-    let points = anomalies::points::points(&mut repo.state, &series)?;
+    let series = (repo.name, "compound_quality", "quality_score");
+    let points = anomalies::points::points(&mut repo.state, series)?;
     let latest = &points[points.len().saturating_sub(RECENT)..];
     let mean = latest.iter().map(|it| it.value).sum::<f64>() / latest.len() as f64;
     let reason = format!("Quality has lately scored {}.", percent(mean / 100.0));

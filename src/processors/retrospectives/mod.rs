@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::analysis_requests::{AnalysisReceived, AnalysisWanted};
 use super::attempt::AttemptAdded;
-use super::contract::{Processor, Projections, Result, Verdict, processor, refuse};
+use super::contract::{IssueKey, Processor, Result, Verdict, processor, queries, refuse};
 use super::issues::{self, Issue, IssueEnded};
 use super::knowledge::{self, ItemObserved, Witness};
 use super::{systems, timeline};
@@ -109,8 +109,10 @@ impl Delta {
     }
 }
 
-pub fn of(state: &mut Projections, issue: (&str, &str)) -> Result<Option<Review>> {
-    state.get(issue)
+queries! {
+    /// An issue's retrospective, if it has one.
+    GetRetrospective(IssueKey) -> Review =
+        |repo, Self(key)| Ok(Vec::from_iter(repo.state.get((repo.name, &key.issue))?));
 }
 
 fn from_history(cx: &mut Context, issue_id: &str) -> Result<Review> {

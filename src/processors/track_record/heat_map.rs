@@ -7,13 +7,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::packed;
-use crate::processors::contract::{Projections, Result};
+use crate::processors::contract::{Projections, Result, queries};
 use crate::processors::failure_rates::FailureRate;
-use crate::processors::query::Filter;
 use crate::processors::systems;
 use crate::statistics::Counts;
 
 const SYSTEMS: usize = 12;
+
+queries! {
+    GetHeatMap { repo: Option<String> } -> HeatMap = |repo, query| Ok(vec![heat_map(&mut repo.state, query)?]);
+}
 
 /// Personas by systems.
 #[derive(Serialize, JsonSchema)]
@@ -38,7 +41,7 @@ struct HeatMapRow {
     cells: Vec<Counts>,
 }
 
-pub fn heat_map(state: &mut Projections, filter: &Filter) -> Result<HeatMap> {
+pub fn heat_map(state: &mut Projections, filter: &GetHeatMap) -> Result<HeatMap> {
     let mut all = Vec::new();
     for found in state.scan::<FailureRate>(&filter.repo)? {
         let (repo, system) = found.key;

@@ -1,7 +1,7 @@
 //! Each persona's record: in the workspace as a whole, and per system and task type.
 
 mod bucket;
-pub(super) mod heat_map;
+mod heat_map;
 mod packed;
 mod profile;
 mod recommend;
@@ -13,8 +13,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-pub use profile::{Profile, is_imported, profiles};
-pub use recommend::{Recommendation, Request, rank};
+pub use heat_map::GetHeatMap;
+pub use profile::{ListProfiles, Profile, is_imported};
+pub use recommend::{ListRecommendations, Recommendation, Request, rank};
 pub use report::SpecializationReport;
 pub use specialization::{Specialization, level, temporal_success_rate};
 

@@ -3,13 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::Context;
-use super::report::{self, SpecializationReport};
+use super::report::{self, RecordFilter, SpecializationReport};
 use super::specialization::Specialization;
 use super::{Persona, StatisticsKey, task_type};
 use crate::events::settings::{LevelRules, Settings};
 use crate::events::{ImportedEntry, ImportedProfile, Level, Timestamp};
-use crate::processors::contract::{Projections, Repository, Result};
-use crate::processors::query::Filter;
+use crate::processors::contract::{Projections, Repository, Result, queries};
 use crate::processors::systems;
 use crate::statistics::Counts;
 
@@ -17,8 +16,14 @@ const HIGHLIGHTS: usize = 3;
 /// In place of a persona, marks a system that has imported scores. No persona's name is empty.
 const ANYONE: &str = "";
 
+queries! {
+    /// Each persona's level, strengths and weaknesses.
+    ListProfiles(RecordFilter) -> Profile =
+        |repo, Self(filter)| profiles(&mut repo.state, filter, repo.now, repo.settings);
+}
+
 /// What a persona is good and bad at.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Profile {
     pub persona: String,
@@ -34,7 +39,7 @@ pub struct Profile {
 
 pub fn profiles(
     state: &mut Projections,
-    filter: &Filter,
+    filter: &RecordFilter,
     now: Timestamp,
     settings: &Settings,
 ) -> Result<Vec<Profile>> {
@@ -131,11 +136,8 @@ pub fn on_profile(cx: &mut Context, profile: &ImportedProfile) -> Result<()> {
 impl Repository<'_> {
     /// Each persona's strengths, weaknesses and level, from records of at least `min_samples`.
     pub fn profiles(&mut self, min_samples: u64) -> Result<Vec<Profile>> {
-        let filter = crate::processors::query::Filter {
-            repo: Some(self.name.to_owned()),
-            min_samples,
-            ..Default::default()
-        };
+        let filter =
+            RecordFilter { repo: Some(self.name.to_owned()), min_samples, ..Default::default() };
         profiles(&mut self.state, &filter, self.now, self.settings)
     }
 }

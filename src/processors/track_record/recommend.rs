@@ -5,10 +5,12 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 
 use super::profile::ImportedScores;
+use super::report::RecordFilter;
 use super::specialization::Specialization;
 use super::{Persona, packed, persona, persona_names};
 use crate::events::Level;
-use crate::processors::contract::{Repository, Result};
+use crate::processors::contract::{Repository, Result, queries};
+use crate::processors::{failure_rates, systems, task_type};
 use crate::statistics::{Counts, LOG_ODDS_A_PROBIT};
 
 /// How many results on a system weigh as much as the persona's record in the whole workspace.
@@ -29,7 +31,7 @@ pub struct Request<'a> {
 }
 
 /// One persona's standing on some systems.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Recommendation {
     pub persona: String,
@@ -161,4 +163,31 @@ impl Repository<'_> {
         }
         rank(self, request)
     }
+}
+
+queries! {
+    /// Personas ranked for the filter's repository, systems and task type.
+    ListRecommendations(RecordFilter) -> Recommendation = |repo, Self(filter)| for_typed(repo, filter);
+}
+
+fn for_typed(repo: &mut Repository, filter: &RecordFilter) -> Result<Vec<Recommendation>> {
+    let known = filter.system.iter().map(|typed| known_reading(repo, typed));
+    let systems = &known.collect::<Result<Vec<_>>>()?;
+    let task_type = filter.task_type.as_deref().map(task_type::from_word);
+    let candidates = Vec::from_iter(std::collections::BTreeSet::from_iter(filter.persona.clone()));
+    let candidates = Some(&candidates[..]).filter(|it| !it.is_empty());
+    let (task_type, min_samples) = (task_type.as_deref(), filter.min_samples);
+    rank(repo, &Request { systems, task_type, candidates, min_samples, unweighted: false })
+}
+
+/// The first reading of a typed system that has a history.
+fn known_reading(repo: &mut Repository, typed: &str) -> Result<String> {
+    for reading in systems::readings(typed) {
+        if failure_rates::of(&mut repo.state, repo.name, &reading)?.is_some()
+            || super::is_imported(&mut repo.state, repo.name, &reading)?
+        {
+            return Ok(reading);
+        }
+    }
+    Ok(typed.to_owned())
 }

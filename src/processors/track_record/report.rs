@@ -9,9 +9,45 @@ use super::specialization::Specialization;
 use super::{Persona, first_arrival, task_type};
 use crate::events::Timestamp;
 use crate::events::settings::Settings;
-use crate::processors::contract::{Projections, Result};
-use crate::processors::query::Filter;
+use crate::processors::contract::{Projections, Result, allows, queries};
+use crate::processors::systems;
 use crate::statistics::Counts;
+
+queries! {
+    /// Each persona's record in the whole workspace, the most successful first.
+    ListPersonas {} -> PersonaReport = |repo, _| personas(&mut repo.state);
+    ListEffectiveness(RecordFilter) -> EffectivenessReport =
+        |repo, Self(filter)| effectiveness(&mut repo.state, filter, repo.settings);
+    /// The systems in which a persona keeps failing.
+    ListBlindSpots(RecordFilter) -> EffectivenessReport =
+        |repo, Self(filter)| blind_spots(&mut repo.state, filter, repo.settings);
+    ListSpecialization(RecordFilter) -> SpecializationReport =
+        |repo, Self(filter)| specialization(&mut repo.state, filter, repo.now, repo.settings);
+}
+
+/// Which of the personas' records on systems are wanted. An empty list means all.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RecordFilter {
+    pub repo: Option<String>,
+    /// System ids. A bare path stands for that file and for that module.
+    pub system: Vec<String>,
+    pub persona: Vec<String>,
+    pub task_type: Option<String>,
+    /// Only records of at least this many outcomes.
+    pub min_samples: u64,
+}
+
+impl RecordFilter {
+    pub(super) fn wants_persona(&self, persona: &String) -> bool {
+        self.persona.is_empty() || self.persona.contains(persona)
+    }
+
+    fn subjects(&self) -> impl Fn(&Subject) -> bool {
+        let is_wanted = systems::any_of(&self.system);
+        move |it| is_wanted(&it.system) && self.wants_persona(&it.persona)
+    }
+}
 
 /// One row of `portent personas`.
 #[derive(Serialize, schemars::JsonSchema)]
@@ -54,16 +90,16 @@ impl Subject {
         let all = bucket.results(state, self.statistics_key())?;
         Ok(all.iter().map(|it| it.tie_break).min())
     }
-
-    fn is_wanted(&self, filter: &Filter) -> bool {
-        filter.wants_system(&self.system) && filter.wants_persona(&self.persona)
-    }
 }
 
-fn experience(state: &mut Projections, filter: &Filter) -> Result<Vec<(Subject, Vec<Bucket>)>> {
-    let prefix = (filter.repo.as_ref(), filter.single_system());
-    let all = packed::scan(state, prefix)?.into_iter();
-    Ok(all.filter(|(subject, _)| subject.is_wanted(filter)).collect())
+fn experience(
+    state: &mut Projections,
+    filter: &RecordFilter,
+) -> Result<Vec<(Subject, Vec<Bucket>)>> {
+    let readings = Vec::from_iter(filter.system.iter().flat_map(|it| systems::readings(it)));
+    let prefix = (filter.repo.as_ref(), readings.first().filter(|_| readings.len() == 1));
+    let (all, is_wanted) = (packed::scan(state, prefix)?.into_iter(), filter.subjects());
+    Ok(all.filter(|(subject, _)| is_wanted(subject)).collect())
 }
 
 /// One row of `portent effectiveness` or `portent blind-spots`.
@@ -84,7 +120,7 @@ pub struct EffectivenessReport {
 /// In the order that settles ties.
 fn pairs(
     state: &mut Projections,
-    filter: &Filter,
+    filter: &RecordFilter,
     settings: &Settings,
 ) -> Result<Vec<EffectivenessReport>> {
     let mut by_arrival = Vec::new();
@@ -109,7 +145,7 @@ fn pairs(
 
 pub fn effectiveness(
     state: &mut Projections,
-    filter: &Filter,
+    filter: &RecordFilter,
     settings: &Settings,
 ) -> Result<Vec<EffectivenessReport>> {
     let mut reports = pairs(state, filter, settings)?;
@@ -121,7 +157,7 @@ pub fn effectiveness(
 
 pub fn blind_spots(
     state: &mut Projections,
-    filter: &Filter,
+    filter: &RecordFilter,
     settings: &Settings,
 ) -> Result<Vec<EffectivenessReport>> {
     let (mut reports, rules) = (pairs(state, filter, settings)?, &settings.track_record);
@@ -136,7 +172,7 @@ pub fn blind_spots(
 }
 
 /// A persona's record on one system and task type: one row of `portent specialization`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SpecializationReport {
     pub persona: String,
@@ -154,7 +190,7 @@ pub struct SpecializationReport {
 
 pub fn specialization(
     state: &mut Projections,
-    filter: &Filter,
+    filter: &RecordFilter,
     now: Timestamp,
     settings: &Settings,
 ) -> Result<Vec<SpecializationReport>> {
@@ -190,7 +226,8 @@ pub fn specialization(
         let (repo, persona, system) = found.key;
         let subject = Subject { repo, persona, system };
         let has_own = packed::has_results(state, subject.statistics_key())?;
-        for (index, entry) in found.row.0.iter().filter(|_| !has_own && subject.is_wanted(filter)) {
+        for (index, entry) in found.row.0.iter().filter(|_| !has_own && filter.subjects()(&subject))
+        {
             let extent = (entry.sample_size.into(), entry.last_outcome);
             reports.push((
                 Some(*index),
@@ -201,7 +238,7 @@ pub fn specialization(
     let wanted_type = filter.task_type.as_deref().map(task_type::from_word);
     reports.retain(|(_, it)| {
         let own_type = it.task_type.as_deref().unwrap_or(task_type::NONE);
-        it.sample_size >= filter.min_samples && Filter::allows(&wanted_type.as_deref(), &own_type)
+        it.sample_size >= filter.min_samples && allows(&wanted_type.as_deref(), &own_type)
     });
     reports.sort_by(|(a_arrival, a), (b_arrival, b)| {
         b.score.composite.total_cmp(&a.score.composite).then(a_arrival.cmp(b_arrival))

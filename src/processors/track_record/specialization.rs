@@ -10,7 +10,7 @@ use crate::events::settings::{LevelRules, Smoothing, TrackRecord};
 const FULL_VOLUME: f64 = 30.0;
 
 /// A persona's scores on one system and task type, each from 0 to 1.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Specialization {
     pub temporal_success_rate: f64,

@@ -6,14 +6,28 @@ use serde_json::{Map, Value};
 
 use super::assess::FINDINGS_LISTED;
 use super::explanation::Explanation;
-use super::issue_list::{IssueReport, report};
+use super::issue_list::{IssueReport, ListIssues, report};
 use crate::events::{Assessment, Choice, Signal};
-use crate::processors::contract::{Page, Projections, Result};
-use crate::processors::query::Filter;
+use crate::processors::contract::{IssueKey, Page, Projections, Result, Window, queries};
 use crate::processors::timeline::{self, TimelineEntry};
 use crate::processors::{findings, issues};
 
 const ENTRIES_SHOWN: usize = 500;
+
+queries! {
+    /// The open issues, the newest first.
+    ListAssessments(ListIssues) -> AssessedIssue =
+        |repo, Self(filter), window| page(&mut repo.state, filter, window, |_| true), paged;
+    /// Those that wait for a person's word, or else those that a person has kept.
+    ListAttention { repo: Option<String>, kept: bool } -> AssessedIssue = |repo, query, window| {
+        let filter = ListIssues { repo: query.repo.clone(), ..ListIssues::default() };
+        page(&mut repo.state, &filter, window, |it| {
+            if query.kept { it.ruling == Some(Choice::Keep) } else { it.needs_attention }
+        })
+    }, paged;
+    /// All that is known of an issue, in each repository that has it.
+    GetIssue(IssueKey) -> IssueDetail = |repo, Self(key)| details(&mut repo.state, key.clone());
+}
 
 /// An issue with its latest assessment.
 #[derive(Serialize, JsonSchema)]
@@ -53,29 +67,20 @@ fn assessed(
 
 fn page(
     state: &mut Projections,
-    filter: &Filter,
+    filter: &ListIssues,
+    window: &Window,
     is_wanted: impl Fn(&IssueReport) -> bool,
 ) -> Result<Page<AssessedIssue>> {
     let mut issues = report(state, filter)?;
     issues.retain(|it| it.state == "open" && is_wanted(it));
-    Page::of(issues, &filter.window()).try_map(|issue| Ok(assessed(state, issue)?.0))
+    Page::of(issues, window).try_map(|issue| Ok(assessed(state, issue)?.0))
 }
 
-/// The open issues, the newest first.
-pub fn assessments(state: &mut Projections, filter: &Filter) -> Result<Page<AssessedIssue>> {
-    page(state, filter, |_| true)
-}
-
-/// Those that wait for a person's word, or else those that a person has kept.
-pub fn attention(state: &mut Projections, filter: &Filter) -> Result<Page<AssessedIssue>> {
-    page(state, filter, |it| {
-        if filter.kept { it.ruling == Some(Choice::Keep) } else { it.needs_attention }
-    })
-}
-
-/// The filter's issue, in each repository that has one.
-pub fn details(state: &mut Projections, filter: &Filter) -> Result<Vec<IssueDetail>> {
-    let issues = report(state, filter)?;
+fn details(
+    state: &mut Projections,
+    IssueKey { repo, issue }: IssueKey,
+) -> Result<Vec<IssueDetail>> {
+    let issues = report(state, &ListIssues { repo, issue: Some(issue), ..ListIssues::default() })?;
     let detail = |issue: IssueReport| {
         let key = (&*issue.repo, &*issue.issue_id);
         let item = issues::latest_item(state, key)?.unwrap_or_default();

@@ -5,7 +5,7 @@ use super::mentions::Mention;
 use super::prose::Prose;
 use super::semantics::Semantics;
 use crate::events::{AffectedSystem, EnrichedSpec, GraphNode, SelAnswer, WorkItem};
-use crate::processors::contract::{Repository, Result};
+use crate::processors::contract::{Repository, Result, queries};
 use crate::processors::graph::{self, CascadeOptions, Reach, names};
 use crate::text::shorten;
 
@@ -135,4 +135,16 @@ pub fn list_dependencies(
         spec.affected_systems[*place].transitive_deps = near.map(|it| it.node.id.clone()).collect();
     }
     Ok(())
+}
+
+queries! {
+    /// The node of the code graph for each path, symbol or id.
+    FindSystems { repo: Option<String>, system: Vec<String> } -> AffectedSystem =
+        |repo, query| query.system.iter().map(|name| system_called(repo, name)).collect();
+    /// What a change to some systems could reach, the likeliest first.
+    GetBlastRadius(FindSystems) -> graph::report::ReachReport = |repo, Self(query)| {
+        let certain = |name: &String| Ok(AffectedSystem { confidence: 1.0, ..system_called(repo, name)? });
+        let systems = query.system.iter().map(certain).collect::<Result<Vec<_>>>()?;
+        Ok(graph::report::rows(&Reach::of(repo, &systems)?).collect())
+    };
 }

@@ -8,10 +8,9 @@ use super::enrich::SYSTEMS_LISTED;
 use super::plan::Planner;
 use super::reading::Reading;
 use crate::events::Assessment;
-use crate::processors::contract::{Projections, Result};
+use crate::processors::contract::{IssueKey, Projections, Result, queries};
 use crate::processors::graph;
 use crate::processors::issues::{Attempts, Issue};
-use crate::processors::query::Filter;
 
 const ROWS_KEPT: usize = 20;
 
@@ -51,22 +50,26 @@ impl Explanation {
     }
 }
 
-/// One line for each repository that has the filter's issue.
-pub fn explanations(state: &mut Projections, filter: &Filter) -> Result<Vec<String>> {
-    let issue_id = filter.issue.as_deref().unwrap_or_default();
-    let repos = match &filter.repo {
+queries! {
+    /// The evidence behind an issue's latest assessment, in each repository that has the issue.
+    ExplainIssue(IssueKey) -> Map<String, Value> = |repo, Self(key)| explanations(&mut repo.state, key);
+}
+
+fn explanations(state: &mut Projections, key: &IssueKey) -> Result<Vec<Map<String, Value>>> {
+    let issue_id = &key.issue;
+    let repos = match &key.repo {
         Some(repo) => vec![repo.clone()],
         None => state.first_parts::<Issue>()?,
     };
-    let mut lines = Vec::new();
+    let mut rows = Vec::new();
     for repo in repos {
         let is_open = state.read((&repo, issue_id), Issue::is_open)?;
         if let Some(stored) = state.get::<Explanation>((&repo, issue_id))? {
             let mut explanation = stored.evidence();
             explanation.insert("assessment".into(), json!(stored.assessment));
             explanation.insert("isOpen".into(), json!(is_open));
-            lines.push(crate::events::json::line(&explanation));
+            rows.push(explanation);
         }
     }
-    Ok(lines)
+    Ok(rows)
 }

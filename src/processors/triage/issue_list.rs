@@ -5,11 +5,21 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::events::{Action, Choice, Timestamp};
-use crate::processors::contract::{Projections, Result};
+use crate::processors::contract::{Projections, Result, allows, queries};
 use crate::processors::findings;
 use crate::processors::issues::{self, Issue};
-use crate::processors::query::Filter;
 use crate::statistics::Counts;
+
+queries! {
+    /// Issues, open or not, the newest first.
+    ListIssues {
+        repo: Option<String>,
+        issue: Option<String>,
+        action: Option<Action>,
+        /// Only issues that have outcomes but no work item.
+        unmatched: bool,
+    } -> IssueReport = |repo, query| report(&mut repo.state, query);
+}
 
 /// An issue, with its latest action, concerns and attempts.
 #[derive(Serialize, schemars::JsonSchema)]
@@ -35,8 +45,7 @@ pub struct IssueReport {
     pub needs_attention: bool,
 }
 
-/// Newest first.
-pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<IssueReport>> {
+pub fn report(state: &mut Projections, filter: &ListIssues) -> Result<Vec<IssueReport>> {
     let mut reports = Vec::new();
     let prefix = (&filter.repo, filter.repo.as_ref().and(filter.issue.as_ref()));
     for found in state.scan::<Issue>(prefix)? {
@@ -51,7 +60,7 @@ pub fn report(state: &mut Projections, filter: &Filter) -> Result<Vec<IssueRepor
             // Its only outcome was replaced by one for another issue.
             None => continue,
         };
-        if !Filter::allows(&filter.issue, &issue_id) || (filter.unmatched && !is_unmatched) {
+        if !allows(&filter.issue, &issue_id) || (filter.unmatched && !is_unmatched) {
             continue;
         }
         let of_findings = findings::signals(state, &repo, &issue_id, usize::MAX)?;

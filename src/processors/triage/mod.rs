@@ -26,10 +26,10 @@ mod sequence;
 mod simulate;
 mod traits;
 
-pub use enrich::system_called;
-pub use explanation::explanations;
+pub use enrich::{FindSystems, GetBlastRadius};
+pub use explanation::ExplainIssue;
 pub use issue_context::IssueContext;
-pub use issue_list::{IssueReport, report};
+pub use issue_list::ListIssues;
 pub use score::{FULL_REACH, overall};
 pub use simulate::simulation_tier;
 

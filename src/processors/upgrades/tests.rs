@@ -75,7 +75,9 @@ fn a_concern_that_no_longer_holds_is_cleared_once_and_takes_the_next_number() {
     assert_eq!(workspace.signals(finding("low")), NONE);
     assert_eq!(workspace.signals(metric()), ["cleared severeFinding"]);
     assert_eq!(workspace.signals(metric()), NONE);
-    let listed = signals::signals(&mut workspace.state(), &Default::default()).unwrap().items;
+    let listed = signals::signals(&mut workspace.state(), &Default::default(), &Default::default())
+        .unwrap()
+        .items;
     assert_eq!(
         Vec::from_iter(listed.iter().map(|it| (it.number, it.signal.cleared))),
         [(2, true), (1, false)]

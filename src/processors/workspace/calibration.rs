@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Context;
 use super::Workspace;
 use crate::events::{Calibration, Pack, Rollback, Timestamp, UNFITTED};
-use crate::processors::contract::{Projections, Result, Verdict, refuse};
+use crate::processors::contract::{Projections, Result, Verdict, queries, refuse};
 
 /// By calibration id.
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,6 +21,11 @@ pub(super) struct StoredCalibration {
 /// Nothing fitted, if `id` is not stored.
 pub(super) fn stored(state: &mut Projections, id: &str) -> Result<Arc<Calibration>> {
     Ok(state.read(id, |it: &StoredCalibration| it.calibration.clone())?.unwrap_or_default())
+}
+
+pub fn active_id(state: &mut Projections) -> Result<String> {
+    let id = state.read((), |it: &Workspace| it.calibration_id.clone())?.flatten();
+    Ok(id.as_deref().unwrap_or(UNFITTED).to_owned())
 }
 
 /// The calibration in force, which has nothing fitted if there is none.
@@ -80,6 +85,11 @@ fn activate(cx: &mut Context, calibration: &Calibration) -> Result<Verdict> {
     }
 }
 
+queries! {
+    /// The newest first, and last the unfitted one.
+    ListCalibrations {} -> CalibrationReport = |repo, _| report(&mut repo.state);
+}
+
 /// One row of `portent calibrations`.
 #[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -92,8 +102,8 @@ pub struct CalibrationReport {
     packs: Vec<Pack>,
 }
 
-/// The newest first, and last the unfitted one.
-pub fn report(state: &mut Projections, active: &str) -> Result<Vec<CalibrationReport>> {
+fn report(state: &mut Projections) -> Result<Vec<CalibrationReport>> {
+    let active = active_id(state)?;
     let mut all = state.scan::<StoredCalibration>(())?;
     all.sort_by_key(|found| std::cmp::Reverse(found.row.sequence));
     let unfitted = Calibration { calibration_id: UNFITTED.to_owned(), ..Calibration::default() };

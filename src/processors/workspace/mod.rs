@@ -8,7 +8,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::contract;
-use super::contract::{Processor, Projections, Result, Verdict, WorkspaceState, processor, refuse};
+use super::contract::{
+    Processor, Projections, Result, Verdict, WorkspaceState, processor, queries, refuse,
+};
 use super::projections::{Cache, Source, prefetch};
 use crate::events::settings::Settings;
 use crate::events::{Event, EventKind, SettingsChange, Timestamp, digest};
@@ -123,8 +125,35 @@ fn on_settings(cx: &mut Context, change: &SettingsChange) -> Result<Verdict> {
     }
 }
 
+queries! {
+    /// The workspace's settings.
+    GetSettings {} -> SettingsReport = |repo, _| {
+        let Workspace { chosen, configured, settings, .. } = repo.state.get(())?.unwrap_or_default();
+        Ok(vec![SettingsReport { chosen, configured, in_force: settings }])
+    };
+}
+
 /// The configured settings of a workspace, if it has any events.
 pub fn stored_settings(source: &dyn Source, workspace: &str) -> Result<Option<Arc<Settings>>> {
     let mut cache = Cache::new(0);
     Projections::new(&mut cache, source, workspace).read((), |it: &Workspace| it.configured.clone())
+}
+
+/// A workspace's settings.
+#[derive(Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SettingsReport {
+    /// The profile and the keys that a person has chosen, as a config file.
+    pub chosen: Arc<str>,
+    /// Every key, with its default where none was chosen.
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    pub configured: Arc<Settings>,
+    /// The same, as the active calibration leaves them.
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    pub in_force: Arc<Settings>,
+}
+
+/// How many events the workspace has had.
+pub fn event_count(state: &mut Projections) -> Result<u64> {
+    Ok(state.read((), |it: &Workspace| it.events.values().sum())?.unwrap_or(0))
 }

@@ -1,0 +1,142 @@
+//! Questions put to the projections. Each is a type, declared beside what it reads and listed here.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use super::contract::{EncodedQuery, IssueKey, Page, Query, Window};
+pub use super::findings::FindingFilter;
+pub use super::knowledge::report::ItemFilter;
+pub use super::signals::SignalFilter;
+pub use super::track_record::report::RecordFilter;
+
+use super::contract::{Repository, queries};
+use super::projections::{self, Cache, Projections, Result, Source, StoreError};
+use super::workspace::Workspace;
+use super::{anomalies, findings, issues, knowledge};
+use crate::events::{EventKind, Timestamp, json};
+
+macro_rules! list {
+    ($($($module:ident)::+: $($query:ident)+,)*) => {
+        $(pub use super::$($module)::+::{$($query),+};)*
+
+        fn answerer(name: &str) -> Option<Answerer> {
+            match name {
+                $($($query::NAME => Some(answer_as::<$query>),)+)*
+                ListWorkspaces::NAME => Some(answer_as::<ListWorkspaces>),
+                ListRepositories::NAME => Some(answer_as::<ListRepositories>),
+                _ => None,
+            }
+        }
+    };
+}
+
+list! {
+    workspace: GetSettings,
+    workspace::calibration: ListCalibrations,
+    dead_letters: ListResolvedLetters,
+    signals: ListSignals GetNewSignals,
+    deadlines: ListDueDeadlines,
+    graph::report: ListGraphs ListGraphNodes ListGraphEdges,
+    architecture: ListArchitectures,
+    analysis_requests: ListWaiting,
+    outcomes: ListOutcomes,
+    findings: ListFindings ListNewestFindings,
+    failure_rates: ListFailureRates,
+    failure_rates::hotspots: ListHotspots,
+    track_record::report: ListPersonas ListEffectiveness ListBlindSpots ListSpecialization,
+    track_record: ListProfiles ListRecommendations GetHeatMap,
+    anomalies: ListBaselines,
+    anomalies::points: ListPoints,
+    failures: ListFailures,
+    failures::patterns: ListFailurePatterns,
+    knowledge::report: ListItems GetItem,
+    knowledge::search: SearchItems ListUnembedded,
+    knowledge::briefing: GetBriefing,
+    triage: ListIssues ExplainIssue FindSystems GetBlastRadius,
+    triage::attention: ListAssessments ListAttention GetIssue,
+    pipelines::queries: AnalyzeIssue AssessRisk PredictRun ComposePipeline GetPrevention,
+    pipelines::queries: RecommendModel ListTemplates GetWeekReport,
+    decisions: ListDecisions ListPacks Decide ListFindingQueue,
+    retrospectives: GetRetrospective,
+}
+
+type Answerer = fn(&dyn Source, &EncodedQuery) -> Result<Vec<String>>;
+
+/// Answers from the committed rows, as lines of JSON.
+pub fn answer(source: &dyn Source, query: &EncodedQuery) -> Result<Vec<String>> {
+    let unknown = || StoreError(format!("this release has no query {}", query.name));
+    answerer(&query.name).ok_or_else(unknown)?(source, query)
+}
+
+fn answer_as<Q: Query>(source: &dyn Source, encoded: &EncodedQuery) -> Result<Vec<String>> {
+    let unreadable = |fault| StoreError(format!("the query {} cannot be read: {fault}", Q::NAME));
+    let mut parameters: Value = serde_json::from_str(&encoded.parameters).map_err(unreadable)?;
+    let name = parameters["repo"].as_str().map(str::to_lowercase);
+    name.iter().for_each(|name| parameters["repo"] = name.as_str().into());
+    let query = Q::deserialize(parameters).map_err(unreadable)?;
+
+    // Whatever a read writes back goes to this cache and is dropped with it.
+    let mut cache = Cache::new(0);
+    let mut state = Projections::new(&mut cache, source, &encoded.workspace);
+    let Workspace { settings, stream_time, .. } = state.get(())?.unwrap_or_default();
+    let (name, now) = (name.unwrap_or_default(), encoded.now.unwrap_or(stream_time));
+    let repo = &mut Repository::new(state, &name, &settings, now);
+    let page = query.answer(repo, &encoded.window.clone().unwrap_or_default())?;
+    Ok(match encoded.window {
+        Some(_) => vec![json::line(&page)],
+        None => page.items.iter().map(json::line).collect(),
+    })
+}
+
+queries! {
+    /// A summary of every workspace, whichever one is asked.
+    ListWorkspaces {} -> WorkspaceReport = |repo, _| workspaces(repo.state.source());
+    /// The repositories that have any issue, finding, item or metric.
+    ListRepositories {} -> RepositoryReport = |repo, _| repositories(&mut repo.state);
+}
+
+/// A summary of a workspace.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkspaceReport {
+    pub workspace: String,
+    pub events: u64,
+    events_by_type: BTreeMap<EventKind, u64>,
+    #[serde(flatten)]
+    issues: issues::IssueTotals,
+    clock: Option<Timestamp>,
+}
+
+fn workspaces(source: &dyn Source) -> Result<Vec<WorkspaceReport>> {
+    let mut cache = Cache::new(0);
+    let report = |(workspace, Workspace { events, stream_time, .. }): (String, _)| {
+        Ok(WorkspaceReport {
+            issues: Projections::new(&mut cache, source, &workspace).get(())?.unwrap_or_default(),
+            workspace,
+            events: events.values().sum(),
+            events_by_type: events,
+            clock: Some(stream_time).filter(|&it| it != Timestamp::default()),
+        })
+    };
+    projections::across_workspaces(source, None)?.into_iter().map(report).collect()
+}
+
+/// A repository that the workspace knows of.
+#[derive(Serialize, JsonSchema)]
+pub struct RepositoryReport {
+    repo: String,
+}
+
+fn repositories(state: &mut Projections) -> Result<Vec<RepositoryReport>> {
+    let names = [
+        state.first_parts::<issues::Issue>()?,
+        state.first_parts::<anomalies::Series>()?,
+        findings::repositories(state)?,
+        knowledge::repositories(state)?,
+    ];
+    let distinct = BTreeSet::from_iter(names.concat());
+    Ok(distinct.into_iter().map(|repo| RepositoryReport { repo }).collect())
+}
