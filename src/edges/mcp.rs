@@ -1,5 +1,4 @@
-//! The Model Context Protocol on standard input and output: the operations that an agent needs, as
-//! tools. None of them is an operator's, so an agent cannot approve its own claims.
+//! The Model Context Protocol on standard input and output: the operations that an agent needs, as tools.
 
 use std::sync::Arc;
 
@@ -15,20 +14,6 @@ use serde_json::{Map, Value, json};
 use super::api::{Api, Arguments, Call, Caller, Failure, OPERATIONS, Operation};
 use crate::runtime::server::Role;
 use crate::text::same_word;
-
-const TOOLS: [&str; 11] = [
-    "assess_issue",
-    "get_briefing",
-    "search_knowledge",
-    "get_issue",
-    "list_issue_findings",
-    "start_attempt",
-    "record_finding",
-    "resolve_finding",
-    "record_outcome",
-    "record_knowledge",
-    "record_retrospective",
-];
 
 const INSTRUCTIONS: &str = "Portent knows what has worked and failed in this team's repositories. Before you work on \
     an issue, call assess_issue, and stop if its action is needs-human. Call get_briefing with the files that you will \
@@ -119,7 +104,7 @@ fn field_name(parameter: &str) -> &str {
 }
 
 fn operations() -> impl Iterator<Item = &'static Operation> {
-    TOOLS.iter().filter_map(|name| OPERATIONS.iter().find(|it| it.signature.name == *name))
+    OPERATIONS.iter().filter(|it| it.is_a_tool)
 }
 
 impl ServerHandler for Tools {
@@ -152,7 +137,10 @@ impl ServerHandler for Tools {
     ) -> Result<CallToolResponse, ErrorData> {
         let unknown = || {
             ErrorData::invalid_params(
-                format!("there is no such tool; they are {}", TOOLS.join(", ")),
+                format!(
+                    "there is no such tool; they are {}",
+                    Vec::from_iter(operations().map(|it| it.signature.name)).join(", ")
+                ),
                 None,
             )
         };

@@ -16,7 +16,7 @@ use crate::events::{
     Architecture, ArchitectureAnswer, CodeLayer, DecisionResult, GraphNode, Layer, json,
 };
 use crate::processors::ArchitectureVersion;
-use crate::processors::query::{Filter, View};
+use crate::processors::query::{Decide, ListArchitectures, ListGraphEdges, ListGraphNodes};
 use crate::runtime::server::Role;
 use crate::text::{count, shorten};
 
@@ -33,7 +33,7 @@ pub fn all() -> Vec<Operation> {
                     "A repository's architecture, in its latest version.",
                 ],
                 &[REPO.required()],
-                row(View::Architectures),
+                row::<ListArchitectures>(),
                 |call| {
                     Ok(json::line(&latest(
                         call,
@@ -41,14 +41,13 @@ pub fn all() -> Vec<Operation> {
                     )?))
                 },
             ),
-            list(
+            list::<ListArchitectures>(
                 [
                     "list_architectures",
                     "GET /api/architecture/history",
                     "Every version, the newest first.",
                 ],
                 &[REPO],
-                View::Architectures,
             ),
             request(
                 [
@@ -81,17 +80,16 @@ pub fn all() -> Vec<Operation> {
     )
 }
 
-fn of(repo: &str) -> Filter {
-    Filter { repo: Some(repo.trim().into()), ..Filter::default() }
-}
-
 fn latest(call: &Call, repo: &str) -> Result<ArchitectureVersion, Failure> {
     let missing = || {
         Failure::not_found(
             "the repository has no architecture yet; make one with `portent architecture build`",
         )
     };
-    call.rows(View::Architectures, of(repo))?.into_iter().next().ok_or_else(missing)
+    call.rows(&ListArchitectures { repo: Some(repo.trim().into()) })?
+        .into_iter()
+        .next()
+        .ok_or_else(missing)
 }
 
 fn store(
@@ -114,8 +112,8 @@ fn role<'a>(
     if let Some(role) = roles::of_path(path) {
         return Ok((Some(role.into()), false));
     }
-    let filter = Filter { requests: vec![roles::question(repo, path, names)], ..Filter::default() };
-    let decided = call.rows::<DecisionResult>(View::Answers, filter)?.pop().map(|it| it.result);
+    let query = Decide(roles::question(repo, path, names));
+    let decided = call.rows::<DecisionResult>(&query)?.pop().map(|it| it.result);
     Ok((decided.filter(|it| !it.abstain).map(|it| it.selected), true))
 }
 
@@ -141,14 +139,14 @@ struct Built {
 }
 
 fn build(call: &Call, Building { repo, force }: Building) -> Result<Built, Failure> {
-    if !force && !call.query(View::Architectures, of(&repo))?.is_empty() {
+    if !force && !call.query(&ListArchitectures { repo: Some(repo.trim().into()) })?.is_empty() {
         return Err(Failure::conflict(
             "the repository has an architecture, whose intended changes a new one would drop; evolve it, or use force",
         ));
     }
     let graph = CodeGraph {
-        nodes: call.rows(View::GraphNodes, of(&repo))?,
-        edges: call.rows(View::GraphEdges, of(&repo))?,
+        nodes: call.rows(&ListGraphNodes { repo: Some(repo.trim().into()) })?,
+        edges: call.rows(&ListGraphEdges { repo: Some(repo.trim().into()) })?,
     };
     let (derived, imports_against) = architecture::derive(&graph);
     if derived.layers.is_empty() {

@@ -12,7 +12,7 @@ use super::reads::{list, read};
 use super::{Answer, Call, Operation, shape};
 use crate::events::json;
 use crate::hindsight::{self, Evaluation, History, Split};
-use crate::processors::query::{Filter, View};
+use crate::processors::query::{GetNewSignals, ListCalibrations, ListPacks};
 
 /// Grading replays the journal, so it may take at most a tenth of the time.
 const REST: u32 = 9;
@@ -47,30 +47,27 @@ pub fn all() -> Vec<Operation> {
             shape::<Graded>(),
             grades,
         ),
-        list(
+        list::<ListCalibrations>(
             [
                 "list_calibrations",
                 "GET /api/calibration/history",
                 "The calibrations, the newest first, and which is active.",
             ],
             &[],
-            View::Calibrations,
         ),
-        list(
+        list::<ListPacks>(
             [
                 "list_packs",
                 "GET /api/calibration/packs",
                 "The active pack of each family of decisions.",
             ],
             &[],
-            View::Packs,
         ),
     ]
 }
 
 fn grades(call: &Call) -> Answer {
-    let news: Value =
-        serde_json::from_str(&call.query(View::NewSignals, Filter::default())?.concat())?;
+    let news: Value = serde_json::from_str(&call.query(&GetNewSignals::default())?.concat())?;
     let Some(events @ 1..) = news["events"].as_u64() else {
         return Ok(json::line(&Graded { events: 0, evaluations: Vec::new() }));
     };

@@ -3,13 +3,14 @@
 use serde_json::{Value, json};
 
 use super::{Call, Failure, Operation};
-use crate::processors::query::{Filter, View};
+use crate::processors::query::GetSettings;
 
 /// Operations that refuse while `features.KEY` is off, in the workspace or in the config file. An
 /// empty answer would pass for a clean one.
 pub fn behind<const N: usize>(key: &'static str, operations: [Operation; N]) -> Vec<Operation> {
     let check = move |call: &Call| {
-        let stored = call.rows::<Value>(View::Settings, Filter::default())?.pop();
+        let stored =
+            call.rows::<Value>(&GetSettings::default())?.pop().map(|mut it| it["inForce"].take());
         if stored
             .into_iter()
             .chain([json!(call.api.config.settings)])
@@ -21,9 +22,10 @@ pub fn behind<const N: usize>(key: &'static str, operations: [Operation; N]) -> 
         }
         Ok(())
     };
-    let guarded = |Operation { signature, body, run }| Operation {
+    let guarded = |Operation { signature, body, run, is_a_tool }| Operation {
         signature,
         body,
+        is_a_tool,
         run: Box::new(move |call| check(call).and_then(|()| run(call))),
     };
     operations.map(guarded).into()

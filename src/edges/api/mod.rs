@@ -6,10 +6,12 @@ mod body;
 mod calibration;
 mod failure;
 mod features;
+mod graph;
 pub mod parameters;
 mod pipelines;
 mod reads;
 mod reviews;
+mod workspace;
 mod writes;
 
 use std::path::Path;
@@ -28,7 +30,7 @@ use super::analysts::Analyst;
 use super::analysts::timers::TimerService;
 use super::embeddings::Embedder;
 use crate::events::{Event, Timestamp};
-use crate::processors::query::{Filter, Query, View};
+use crate::processors::query::{EncodedQuery, Query};
 use crate::runtime::config::Config;
 use crate::runtime::server::Role;
 use crate::runtime::{Log, Receipt, Record, Sender, Submission};
@@ -41,6 +43,8 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         pipelines::all,
         reviews::all,
         architecture::all,
+        graph::all,
+        workspace::all,
     ];
     groups.into_iter().flat_map(|all| all()).collect()
 });
@@ -92,12 +96,19 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
-    pub fn query(&self, view: View, filter: Filter) -> Result<Vec<String>, Failure> {
-        Ok(self.api.log.query(&Query { workspace: self.workspace.to_owned(), view, filter })?)
+    /// The rows of a query, as lines of JSON.
+    pub fn query(&self, query: &impl Query) -> Result<Vec<String>, Failure> {
+        Ok(self.api.log.query(&query.of(self.workspace))?)
     }
 
-    fn rows<T: DeserializeOwned>(&self, view: View, filter: Filter) -> Result<Vec<T>, Failure> {
-        self.query(view, filter)?.iter().map(|line| Ok(serde_json::from_str(line)?)).collect()
+    /// The page of a query that the arguments ask for.
+    fn page(&self, query: &impl Query) -> Answer {
+        let window = Some(self.arguments.window());
+        Ok(self.api.log.query(&EncodedQuery { window, ..query.of(self.workspace) })?.concat())
+    }
+
+    fn rows<T: DeserializeOwned>(&self, query: &impl Query) -> Result<Vec<T>, Failure> {
+        self.query(query)?.iter().map(|line| Ok(serde_json::from_str(line)?)).collect()
     }
 
     /// An event of this workspace, unless it breaks a limit. That is the caller's to mend, and
@@ -132,10 +143,10 @@ impl Call<'_> {
     }
 
     /// The first row, where `what` is the thing that is missing if there is none.
-    fn first(&self, view: View, filter: Filter, what: &str) -> Answer {
+    fn first(&self, query: &impl Query, what: &str) -> Answer {
         let missing =
             || Failure::not_found(format!("the workspace {:?} has no such {what}", self.workspace));
-        self.query(view, Filter { window: None, ..filter })?.into_iter().next().ok_or_else(missing)
+        self.query(query)?.into_iter().next().ok_or_else(missing)
     }
 
     /// An empty submission from a producer, within the caller's limits.
@@ -173,4 +184,18 @@ pub struct Operation {
     pub signature: Signature,
     pub body: Option<Body>,
     pub run: Box<dyn Fn(&Call) -> Answer + Send + Sync>,
+    /// Whether agents get it as an MCP tool too.
+    pub is_a_tool: bool,
+}
+
+impl Operation {
+    /// Only for an operation that is no operator's, so that an agent cannot approve its own claims.
+    fn tool(self) -> Self {
+        assert!(
+            self.signature.role < Some(Role::Write),
+            "{} is an operator's",
+            self.signature.name
+        );
+        Self { is_a_tool: true, ..self }
+    }
 }

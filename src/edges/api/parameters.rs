@@ -1,4 +1,4 @@
-//! The parameters that operations share: how each is described, checked, and made part of a filter.
+//! The parameters that operations share: how each is described, checked, and read.
 
 use std::str::FromStr;
 
@@ -12,7 +12,7 @@ use crate::events::{
     Action, FindingSeverity, FindingStatus, ItemKind, ItemSource, ItemStatus, ScopeKind, Severity,
     Timestamp, limits,
 };
-use crate::processors::query::{Filter, ItemFilter, PipelineFilter, SignalFilter, Window};
+use crate::processors::query::Window;
 use crate::text::{closest, same_word, shorten};
 
 const PAGE: u64 = 50;
@@ -27,6 +27,7 @@ enum Kind {
     Whole(u64, u64),
     /// From 0 to this.
     Number(f64),
+    Finite,
     Time,
     Flag,
     Cursor,
@@ -139,6 +140,13 @@ pub const BUDGET: Parameter = parameter(
 );
 pub const ONE_PERSONA: Parameter =
     parameter("persona", Text, "By default the one that should try next.");
+pub const UNMATCHED: Parameter =
+    parameter("unmatched", Flag, "Only issues that have outcomes but no work item.");
+pub const TASK_TYPE: Parameter = parameter("task_type", Text, "The kind of work, such as bugfix.");
+pub const FAMILY: Parameter =
+    parameter("decision", Word(words::<crate::events::Family>), "Only this family.");
+pub const VALUE: Parameter =
+    parameter("value", Finite, "The value, as if it came next.").required();
 pub const UNTIL: Parameter = parameter("until", Time, "When the week ends; by default now.");
 pub const MATCHING: Parameter =
     parameter("q", Text, "Only those that share words with this, the best first.");
@@ -158,6 +166,7 @@ impl Parameter {
             Word(words) => json!({ "type": "string", "enum": words() }),
             Whole(least, most) => json!({ "type": "integer", "minimum": least, "maximum": most }),
             Number(most) => json!({ "type": "number", "minimum": 0, "maximum": most }),
+            Finite => json!({ "type": "number" }),
             Time => json!({ "type": "string", "format": "date-time" }),
             Flag => json!({ "type": "boolean" }),
             Cursor => json!({ "type": "string", "pattern": "^[0-9]{1,18}(:.*)?$" }),
@@ -186,6 +195,7 @@ impl Parameter {
                 number(text, least, most).ok_or(format!("a whole number from {least} to {most}"))
             }
             Number(most) => number(text, 0.0, most).ok_or(format!("a number from 0 to {most}")),
+            Finite => number(text, f64::MIN, f64::MAX).ok_or("a number".into()),
             Time => text
                 .parse::<Timestamp>()
                 .map(|it| json!(it))
@@ -257,46 +267,9 @@ impl Arguments {
         }
     }
 
-    /// With no window. Each view ignores the parts that are not its own.
-    pub fn filter(&self) -> Filter {
-        Filter {
-            repo: self.get(REPO),
-            issue: self.get(ISSUE),
-            id: self.get(ID),
-            file: self.get(FILE),
-            files: self.get(FILES).unwrap_or_default(),
-            text: self.get(SEARCH).or(self.get(ABOUT)),
-            action: self.get(ACTION),
-            kept: self.get(KEPT) == Some(true),
-            status: self.get(FINDING_STATUS),
-            severity: self.get(FINDING_SEVERITY),
-            category: self.get(CATEGORY),
-            personas: self.get(PERSONA).unwrap_or(Vec::from_iter(self.get(ONE_PERSONA))),
-            systems: self.get(SYSTEM).unwrap_or_default(),
-            stage: self.get(STAGE),
-            metric: self.get(METRIC),
-            items: ItemFilter {
-                kind: self.get(KIND),
-                status: self.get(ITEM_STATUS),
-                source: self.get(SOURCE),
-                tag: self.get(TAG),
-                scope_kind: self.get(SCOPE_KIND),
-                scope_ref: self.get(SCOPE_REF),
-                min_confidence: self.get(MIN_CONFIDENCE).unwrap_or(0.0),
-                ..ItemFilter::default()
-            },
-            pipeline: PipelineFilter {
-                template: self.get(TEMPLATE),
-                complexity: self.get(COMPLEXITY),
-                budget_usd: self.get(BUDGET),
-            },
-            signals: SignalFilter {
-                name: self.get(NAME),
-                severity: self.get(SEVERITY),
-                after: self.get(AFTER),
-            },
-            ..Filter::default()
-        }
+    /// The query whose fields have the parameters' names.
+    pub fn query<Q: DeserializeOwned>(&self) -> Result<Q, Failure> {
+        Ok(Q::deserialize(&self.0)?)
     }
 }
 

@@ -5,80 +5,76 @@ use serde::{Deserialize, Serialize};
 
 use super::features::behind;
 use super::parameters::*;
-use super::reads::{Title, list, read, row};
+use super::reads::{Title, fields_of, list, read, row};
 use super::writes::request;
 use super::{Call, Failure, Operation};
 use crate::events::{
     Event, ModelTier, Pipeline, Stage, TemplateChange, Timestamp, json, misspelled_stage,
 };
-use crate::processors::query::{Filter, View};
+use crate::processors::query::*;
 use crate::runtime::Receipt;
 use crate::runtime::server::Role;
 
 pub fn all() -> Vec<Operation> {
     let week = |call: &Call| {
         let now = call.arguments.get(UNTIL).or(Some(Timestamp::now()));
-        call.first(View::Week, Filter { now, ..call.arguments.filter() }, "report")
+        let query = call.arguments.query::<GetWeekReport>()?.of(call.workspace);
+        Ok(call.api.log.query(&EncodedQuery { now, ..query })?.concat())
     };
     let groups = [
         behind(
             "prediction_enabled",
             [
-                of_an_issue(
+                of_an_issue::<AnalyzeIssue>(
                     [
                         "analyze_issue",
                         "GET /api/issues/{owner}/{repo}/{issue}/analysis",
                         "An issue's complexity, risk level, chance of success, template, key risks and hints.",
                     ],
                     &[],
-                    View::Analysis,
                 ),
-                of_an_issue(
+                of_an_issue::<AssessRisk>(
                     [
                         "assess_risk",
                         "GET /api/issues/{owner}/{repo}/{issue}/risk",
                         "How likely the next run is to fail, at which stages, and what would prevent that.",
                     ],
                     &[],
-                    View::Risk,
                 ),
-                of_an_issue(
+                of_an_issue::<PredictRun>(
                     [
                         "predict_run",
                         "GET /api/issues/{owner}/{repo}/{issue}/prediction",
                         "The cost, tokens and iterations of the next run, each with an 80% interval.",
                     ],
                     &[ONE_PERSONA, TEMPLATE],
-                    View::Prediction,
                 ),
                 read(
                     ["recommend_model", "GET /api/model", "The model for a stage."],
                     &[STAGE.required(), COMPLEXITY, BUDGET],
-                    row(View::Model),
-                    |call| call.first(View::Model, filter(call)?, "model"),
+                    row::<RecommendModel>(),
+                    |call| call.first(&checked::<RecommendModel>(call)?, "model"),
                 ),
             ],
         ),
         behind(
             "composer_enabled",
             [
-                of_an_issue(
+                of_an_issue::<ComposePipeline>(
                     [
                         "compose_pipeline",
                         "GET /api/issues/{owner}/{repo}/{issue}/pipeline",
                         "The pipeline for an issue, and the reasons for it.",
                     ],
                     &[TEMPLATE, COMPLEXITY, BUDGET],
-                    View::Composition,
                 ),
-                list(
+                list::<ListTemplates>(
                     [
                         "list_templates",
                         "GET /api/templates",
                         "The pipeline templates, built in and added.",
                     ],
                     &[TEMPLATE],
-                    View::Templates,
                 ),
                 request(
                     ["set_template", "POST /api/templates", "Add, replace or remove a template."],
@@ -126,23 +122,21 @@ pub fn all() -> Vec<Operation> {
         behind(
             "memory_enabled",
             [
-                list(
+                list::<ListFailurePatterns>(
                     [
                         "list_failure_patterns",
                         "GET /api/memory",
                         "The patterns of recent failures, the weightiest first.",
                     ],
                     &[REPO, STAGE, MATCHING],
-                    View::Memory,
                 ),
-                of_an_issue(
+                of_an_issue::<GetPrevention>(
                     [
                         "get_prevention",
                         "GET /api/issues/{owner}/{repo}/{issue}/prevention",
                         "Warnings to add to a stage's instructions, from failures of similar work.",
                     ],
                     &[STAGE.required()],
-                    View::Prevention,
                 ),
             ],
         ),
@@ -155,7 +149,7 @@ pub fn all() -> Vec<Operation> {
                     "Seven days of runs with their delivery figures, and all that has been learned about pipelines.",
                 ],
                 &[REPO, UNTIL],
-                row(View::Week),
+                row::<GetWeekReport>(),
                 week,
             )],
         ),
@@ -163,26 +157,38 @@ pub fn all() -> Vec<Operation> {
     groups.into_iter().flatten().collect()
 }
 
-fn filter(call: &Call) -> Result<Filter, Failure> {
-    let filter = call.arguments.filter();
-    match filter.stage.as_deref().map(str::to_lowercase).as_deref().and_then(misspelled_stage) {
+fn checked<Q: Query>(call: &Call) -> Result<Q, Failure> {
+    match call
+        .arguments
+        .get(STAGE)
+        .map(|it: String| it.to_lowercase())
+        .as_deref()
+        .and_then(misspelled_stage)
+    {
         Some(meant) => {
             Err(Failure::parameter(format!("there is no such stage; did you mean {meant}?")))
         }
-        None => Ok(filter),
+        None => call.arguments.query(),
     }
 }
 
-fn of_an_issue(title: Title, more: &[Parameter], view: View) -> Operation {
-    read(title, &[&[REPO.required(), ISSUE.required()], more].concat(), row(view), move |call| {
-        let filter = filter(call)?;
-        if call.query(View::Templates, filter.clone())?.is_empty() {
-            let all = call.rows::<Pipeline>(View::Templates, Filter::default())?;
-            let names = Vec::from_iter(all.into_iter().map(|it| it.name)).join(", ");
-            return Err(Failure::parameter(format!("there is no such template; they are {names}")));
-        }
-        call.first(view, filter, "issue with a work item")
-    })
+fn of_an_issue<Q: Query<Row: JsonSchema>>(title: Title, more: &[Parameter]) -> Operation {
+    read(
+        title,
+        fields_of::<Q>(&[&[REPO.required(), ISSUE.required()], more].concat()),
+        row::<Q>(),
+        move |call| {
+            let query = checked::<Q>(call)?;
+            if call.query(&call.arguments.query::<ListTemplates>()?)?.is_empty() {
+                let all = call.rows::<Pipeline>(&ListTemplates::default())?;
+                let names = Vec::from_iter(all.into_iter().map(|it| it.name)).join(", ");
+                return Err(Failure::parameter(format!(
+                    "there is no such template; they are {names}"
+                )));
+            }
+            call.first(&query, "issue with a work item")
+        },
+    )
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 
-use schemars::json_schema;
+use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
 use super::parameters::*;
 use super::{Answer, Call, Caller, Failure, Operation, Shape, Signature, shape};
 use crate::adapters::sarif;
 use crate::events::json;
-use crate::processors::query::{Filter, Page, View};
+use crate::processors::query::*;
 use crate::runtime::server::Role;
 use crate::runtime::{self, Cursor};
 
@@ -28,67 +28,60 @@ pub fn all() -> Vec<Operation> {
             shape::<Caller>(),
             |call| Ok(json::line(call.caller)),
         ),
-        paged(
+        paged::<ListWorkspaces>(
             [
                 "list_workspaces",
                 "GET /api/workspaces",
                 "The workspaces that the credentials may read.",
             ],
             &[],
-            View::Workspaces,
             workspaces,
         ),
-        list(
+        list::<ListRepositories>(
             [
                 "list_repositories",
                 "GET /api/repositories",
                 "The repositories that have any issue, finding, item or metric.",
             ],
             &[],
-            View::Repositories,
         ),
-        list(
+        list::<ListIssues>(
             ["list_issues", "GET /api/issues", "Issues, open or not, the newest first."],
-            &[REPO, ACTION],
-            View::Issues,
+            &[REPO, ISSUE, ACTION, UNMATCHED],
         ),
-        list(
+        list::<ListAssessments>(
             [
                 "list_assessments",
                 "GET /api/assessments",
                 "Each open issue with its latest assessment, the newest first.",
             ],
             &[REPO, ISSUE, ACTION],
-            View::Assessments,
         ),
-        list(
+        list::<ListAttention>(
             [
                 "list_attention",
                 "GET /api/attention",
                 "The issues that wait for a person, the newest first.",
             ],
             &[REPO, KEPT],
-            View::Attention,
         ),
-        one(
+        one::<GetIssue>(
             [
                 "get_issue",
                 "GET /api/issues/{owner}/{repo}/{issue}",
                 "An issue with its latest assessment, the evidence for that, and its timeline.",
             ],
             &[repo, issue],
-            View::IssueDetails,
             "issue",
-        ),
-        list(
+        ).tool(),
+        list::<ListNewestFindings>(
             [
                 "list_issue_findings",
                 "GET /api/issues/{owner}/{repo}/{issue}/findings",
                 "An issue's findings, the newest first.",
             ],
-            &and(&[repo, issue, CURSOR], &of_findings),
-            View::NewestFindings,
-        ),
+            &and(&[repo, issue], &of_findings),
+        ).tool(),
         read(
             [
                 "get_retrospective",
@@ -96,20 +89,12 @@ pub fn all() -> Vec<Operation> {
                 "An issue's retrospective, or null if none is written yet.",
             ],
             &[repo, issue],
-            Box::new(
-                |generator| json_schema!({ "anyOf": [View::Retrospective.schema(false, generator), { "type": "null" }] }),
-            ),
-            |call| {
-                Ok(call
-                    .query(View::Retrospective, call.arguments.filter())?
-                    .pop()
-                    .unwrap_or("null".into()))
-            },
+            shape::<Option<<GetRetrospective as Query>::Row>>(),
+            |call| Ok(call.query(&call.arguments.query::<GetRetrospective>()?)?.pop().unwrap_or("null".into())),
         ),
-        list(
+        list::<ListNewestFindings>(
             ["list_findings", "GET /api/findings", "A repository's findings, the newest first."],
-            &and(&[repo, CURSOR], &of_findings),
-            View::NewestFindings,
+            &and(&[repo], &of_findings),
         ),
         read(
             [
@@ -118,177 +103,163 @@ pub fn all() -> Vec<Operation> {
                 "One finding. The repository is needed only if several have the id.",
             ],
             &[ID, REPO],
-            row(View::Findings),
+            row::<ListFindings>(),
             finding,
         ),
-        list(
+        list::<ListFindingQueue>(
             [
                 "list_finding_queue",
                 "GET /api/finding-queue",
                 "Open findings, the most urgent first.",
             ],
             &[REPO, FINDING_SEVERITY, CATEGORY],
-            View::FindingQueue,
         ),
         read(
             ["export_findings", "GET /api/sarif", "A repository's findings as SARIF 2.1.0."],
             &and(&[repo, ISSUE], &of_findings),
             shape::<Map<String, Value>>(),
             |call| {
-                Ok(sarif::export(&parsed(call.query(View::Findings, call.arguments.filter())?)?)
+                Ok(sarif::export(&parsed(call.query(&call.arguments.query::<ListFindings>()?)?)?)
                     .to_string())
             },
         ),
-        list(
+        list::<ListItems>(
             [
                 "list_knowledge",
                 "GET /api/intelligence",
                 "A repository's intelligence items, the newest first, without their evidence.",
             ],
             &and(&[repo], &of_items),
-            View::Items,
         ),
-        list(
+        list::<ListItems>(
             [
                 "list_all_knowledge",
                 "GET /api/knowledge",
                 "The same list, over every repository unless one is named.",
             ],
             &and(&[REPO], &of_items),
-            View::Items,
         ),
-        paged(
+        paged::<ListItems>(
             [
                 "list_approval_queue",
                 "GET /api/approval-queue",
                 "The items that wait for approval: the proposed first, then the surest.",
             ],
             &[REPO, KIND],
-            View::Items,
-            |call, mut filter| {
-                filter.items.awaiting = true;
-                Ok(call.query(View::Items, filter)?.concat())
-            },
+            |call, ListItems(filter)| call.page(&ListItems(ItemFilter { awaiting: true, ..filter })),
         ),
-        paged(
+        paged::<SearchItems>(
             [
                 "search_knowledge",
                 "GET /api/intelligence/search",
                 "Search what has been learned, the best match first. Only approved items are authoritative; dismissed and superseded ones are never found.",
             ],
             &and(&[SEARCH, REPO], &of_items),
-            View::ItemSearch,
             search,
-        ),
-        one(
+        ).tool(),
+        one::<GetItem>(
             [
                 "get_knowledge",
                 "GET /api/intelligence/{id}",
                 "One intelligence item, with its scopes and evidence.",
             ],
             &[ID],
-            View::Item,
             "item",
         ),
-        one(
+        one::<GetBriefing>(
             [
                 "get_briefing",
                 "GET /api/briefing",
                 "What is known about some files before work on them: approved knowledge, failure patterns, unfixed findings, past attempts, tests and owners.",
             ],
             &[repo, FILES, ABOUT],
-            View::Briefing,
             "file",
-        ),
-        list(
+        ).tool(),
+        list::<ListSignals>(
             [
                 "list_signals",
                 "GET /api/signals",
                 "Concern signals and their clearings, the newest first.",
             ],
-            &[REPO, ISSUE, NAME, SEVERITY, CURSOR],
-            View::Signals,
+            &[REPO, ISSUE, NAME, SEVERITY],
         ),
-        list(
+        list::<ListPersonas>(
             [
                 "list_personas",
                 "GET /api/personas",
                 "Each persona's record and mean cost, the most successful first.",
             ],
             &[],
-            View::Personas,
         ),
-        list(
+        list::<ListEffectiveness>(
             [
                 "list_effectiveness",
                 "GET /api/effectiveness",
                 "Success rates by persona and system.",
             ],
             &[REPO, PERSONA, SYSTEM],
-            View::Effectiveness,
         ),
-        list(
+        list::<ListSpecialization>(["list_specialization", "GET /api/specialization", "Decayed specialization by persona, system and task type."], &[REPO, PERSONA, SYSTEM, TASK_TYPE]),
+        list::<ListProfiles>(["list_profiles", "GET /api/profiles", "Each persona's level, strengths and weaknesses."], &[REPO, PERSONA, SYSTEM]),
+        list::<ListFailures>(["list_failures", "GET /api/failures", "The tests, jobs and workflows that have failed, the most often first."], &[REPO, STAGE]),
+        list::<ListDecisions>(["list_decisions", "GET /api/decisions", "The journaled decisions with their labels, the newest first."], &[REPO, FAMILY]),
+        list::<ListRecommendations>(
             [
                 "list_recommendations",
                 "GET /api/recommendations",
                 "Personas for work in some systems, the best first.",
             ],
-            &[repo, SYSTEM.required(), PERSONA],
-            View::Recommendations,
+            &[repo, SYSTEM.required(), PERSONA, TASK_TYPE],
         ),
-        list(
+        list::<ListBlindSpots>(
             [
                 "list_blind_spots",
                 "GET /api/blind-spots",
                 "The systems in which a persona keeps failing.",
             ],
             &[REPO, PERSONA, SYSTEM],
-            View::BlindSpots,
         ),
-        list(
+        list::<ListFailureRates>(
             [
                 "list_failure_rates",
                 "GET /api/failure-rates",
                 "How often attempts fail, by repository and system.",
             ],
             &[REPO, SYSTEM],
-            View::FailureRates,
         ),
-        one(
+        one::<GetHeatMap>(
             [
                 "get_heat_map",
                 "GET /api/heat-map",
                 "Each persona's record on the twelve modules with the most attempts.",
             ],
             &[REPO],
-            View::HeatMap,
             "map",
         ),
-        list(
+        list::<ListBaselines>(
             [
                 "list_baselines",
                 "GET /api/baselines",
                 "What is normal for each metric. Those that are abnormal now come first.",
             ],
             &[REPO, STAGE, METRIC],
-            View::Baselines,
         ),
-        list(
+        list::<ListPoints>(
             [
                 "list_points",
                 "GET /api/baselines/points",
                 "The latest 200 values of one series, each with the band that it was judged by, the oldest first.",
             ],
             &[repo, STAGE.required(), METRIC.required()],
-            View::Points,
         ),
+        read(["check_anomaly", "GET /api/baselines/check", "Whether a value would be normal, a warning or critical. Nothing is recorded."], &[REPO, STAGE.required(), METRIC.required(), VALUE], row::<ListBaselines>(), check_anomaly),
         read(
             [
                 "list_dead_letters",
                 "GET /api/dead-letters",
                 "The records that were refused, the newest first. It needs credentials for every workspace.",
             ],
-            &[LIMIT, OFFSET],
+            &[LIMIT, OFFSET, CURSOR],
             shape::<Page<Map<String, Value>>>(),
             dead_letters,
         ),
@@ -309,45 +280,60 @@ pub fn read(
         parameters: parameters.to_vec(),
         answer,
     };
-    Operation { signature, body: None, run: Box::new(run) }
+    Operation { signature, body: None, run: Box::new(run), is_a_tool: false }
 }
 
-pub fn row(view: View) -> Shape {
-    Box::new(move |generator| view.schema(false, generator))
+pub fn row<Q: Query<Row: JsonSchema>>() -> Shape {
+    shape::<Q::Row>()
 }
 
-fn one(title: Title, parameters: &[Parameter], view: View, what: &'static str) -> Operation {
-    read(title, parameters, row(view), move |call| call.first(view, call.arguments.filter(), what))
+/// A parameter that is no field of the query would be taken, and then have no effect.
+pub fn fields_of<Q: Query>(parameters: &[Parameter]) -> &[Parameter] {
+    let fields = serde_json::json!(Q::default());
+    let stray = parameters.iter().find(|it| fields.get(it.name).is_none());
+    assert!(stray.is_none(), "{} has no field {:?}", Q::NAME, stray.map(|it| it.name));
+    parameters
 }
 
-fn paged(
+/// Answers with the query's first row, where `what` is the thing that is missing if there is none.
+pub fn one<Q: Query<Row: JsonSchema>>(
     title: Title,
     parameters: &[Parameter],
-    view: View,
-    run: impl Fn(&Call, Filter) -> Answer + Send + Sync + 'static,
+    what: &'static str,
 ) -> Operation {
-    let answer = Box::new(move |generator: &mut _| view.schema(true, generator));
-    read(title, &[parameters, &[LIMIT, OFFSET]].concat(), answer, move |call| {
-        run(call, Filter { window: Some(call.arguments.window()), ..call.arguments.filter() })
+    read(title, fields_of::<Q>(parameters), row::<Q>(), move |call| {
+        call.first(&call.arguments.query::<Q>()?, what)
     })
 }
 
-pub fn list(title: Title, parameters: &[Parameter], view: View) -> Operation {
-    paged(title, parameters, view, move |call, filter| Ok(call.query(view, filter)?.concat()))
+fn paged<Q: Query<Row: JsonSchema>>(
+    title: Title,
+    parameters: &[Parameter],
+    run: fn(&Call, Q) -> Answer,
+) -> Operation {
+    let parameters = [fields_of::<Q>(parameters), &[LIMIT, OFFSET, CURSOR]].concat();
+    read(title, &parameters, shape::<Page<Q::Row>>(), move |call| {
+        run(call, call.arguments.query()?)
+    })
+}
+
+/// Answers with a page of the query's rows.
+pub fn list<Q: Query<Row: JsonSchema>>(title: Title, parameters: &[Parameter]) -> Operation {
+    paged::<Q>(title, parameters, |call, query| call.page(&query))
 }
 
 fn parsed(lines: Vec<String>) -> serde_json::Result<Vec<Value>> {
     lines.iter().map(|line| serde_json::from_str(line)).collect()
 }
 
-fn workspaces(call: &Call, _: Filter) -> Answer {
-    let mut all = parsed(call.query(View::Workspaces, Filter::default())?)?;
+fn workspaces(call: &Call, query: ListWorkspaces) -> Answer {
+    let mut all = parsed(call.query(&query)?)?;
     all.retain(|row| row["workspace"].as_str().is_some_and(|it| call.caller.may_see(it)));
     Ok(json::line(&Page::of(all, &call.arguments.window())))
 }
 
 pub fn finding(call: &Call) -> Answer {
-    let mut found = call.query(View::Findings, call.arguments.filter())?;
+    let mut found = call.query(&call.arguments.query::<ListFindings>()?)?;
     if found.len() > 1 {
         return Err(Failure::parameter(
             "several repositories have a finding with that id; say which with the parameter repo, as in ?repo=acme/shop",
@@ -358,16 +344,34 @@ pub fn finding(call: &Call) -> Answer {
     })
 }
 
-fn search(call: &Call, mut filter: Filter) -> Answer {
-    if let (Some(embedder), Some(text)) = (&call.api.embedder, &filter.text) {
-        filter.items.vector = embedder
+fn check_anomaly(call: &Call) -> Answer {
+    let query: ListBaselines = call.arguments.query()?;
+    let series = format!(
+        "{} in {}",
+        query.metric.as_deref().unwrap_or_default(),
+        query.stage.as_deref().unwrap_or_default()
+    );
+    match &call.query(&query)?[..] {
+        [only] => Ok(only.clone()),
+        [] => Err(Failure::not_found(format!(
+            "no value of {series} has been seen; `portent baselines` lists the metrics"
+        ))),
+        _ => Err(Failure::parameter(format!(
+            "several repositories have {series}; say which with --repo or the parameter repo"
+        ))),
+    }
+}
+
+fn search(call: &Call, SearchItems(mut filter): SearchItems) -> Answer {
+    if let (Some(embedder), Some(text)) = (&call.api.embedder, &filter.q) {
+        filter.vector = embedder
             .meaning(text)
             .inspect_err(|_| {
                 tracing::warn!("the embedding server failed, so a search went by words alone")
             })
             .ok();
     }
-    Ok(call.query(View::ItemSearch, filter)?.concat())
+    call.page(&SearchItems(filter))
 }
 
 fn dead_letters(call: &Call) -> Answer {
@@ -377,12 +381,19 @@ fn dead_letters(call: &Call) -> Answer {
         ));
     }
     let window = call.arguments.window();
+    // Letters are only ever added at the end, so a cursor is how many older ones are left.
+    let older = window.cursor.as_ref().and_then(|it| it.parse().ok()).unwrap_or(u64::MAX);
     let (mut newest, mut total) = (VecDeque::new(), 0);
     runtime::dead_letters::read_unresolved(&*call.api.log, &mut Cursor::default(), &mut |line| {
         total += 1;
-        newest.push_front(line.to_owned());
-        newest.truncate(window.offset + window.limit);
+        if total <= older {
+            newest.push_front(line.to_owned());
+            newest.truncate(window.offset + window.limit);
+        }
         Ok(())
     })?;
-    Ok(json::line(&Page { total, ..Page::of(parsed(newest.into())?, &window) }))
+    let next_cursor =
+        Some(older.min(total) - newest.len() as u64).filter(|&it| it > 0).map(|it| it.to_string());
+    let items = parsed(newest.into_iter().skip(window.offset).collect())?;
+    Ok(json::line(&Page { items, total, next_cursor, ..Page::empty(&window) }))
 }

@@ -14,7 +14,9 @@ use crate::edges::{diff, scan};
 use crate::events::{
     Event, Finding, FindingSeverity, FindingStatus, Layer, ScanCompleted, Timestamp, derived_id,
 };
-use crate::processors::query::{Filter, View};
+use crate::processors::query::{
+    FindingFilter, ListArchitectures, ListFindings, ListHotspots, ListIssues,
+};
 use crate::processors::{ArchitectureVersion, Hotspot};
 use crate::runtime::server::Role;
 use crate::text::{count, shorten};
@@ -116,22 +118,22 @@ fn analyst<'a>(call: &Call<'a>) -> Result<&'a Analyst, Failure> {
     call.api.analyst.as_deref().ok_or_else(|| Failure::off(missing))
 }
 
-fn of(repo: &str, issue: Option<&String>) -> Filter {
-    Filter {
-        repo: Some(repo.trim().into()),
-        issue: issue.map(|it| it.trim().into()),
-        ..Filter::default()
-    }
+fn findings_of(repo: &str) -> FindingFilter {
+    FindingFilter { repo: Some(repo.trim().into()), ..FindingFilter::default() }
 }
 
-fn context(call: &Call, filter: Filter, description: Option<String>) -> Result<Value, Failure> {
-    let issue = if filter.issue.is_some() {
-        call.rows::<Value>(View::Issues, filter.clone())?.pop()
-    } else {
-        None
-    };
+fn of(repo: &str, issue: Option<&String>) -> ListIssues {
+    let (repo, issue) = (Some(repo.trim().into()), issue.map(|it| it.trim().into()));
+    ListIssues { repo, issue, ..ListIssues::default() }
+}
+
+fn context(call: &Call, filter: ListIssues, description: Option<String>) -> Result<Value, Failure> {
+    let issue = if filter.issue.is_some() { call.rows::<Value>(&filter)?.pop() } else { None };
     let purpose = description.or(issue.and_then(|it| Some(it["title"].as_str()?.to_owned())));
-    let house = call.rows::<ArchitectureVersion>(View::Architectures, filter)?.into_iter().next();
+    let house = call
+        .rows::<ArchitectureVersion>(&ListArchitectures { repo: filter.repo })?
+        .into_iter()
+        .next();
     let house = house.map(|it| it.architecture).unwrap_or_default();
     let purpose = purpose.as_deref().map(|it| shorten(it, DESCRIPTION_SHOWN));
     Ok(json!({ "purpose": purpose, "patterns": house.patterns, "conventions": house.conventions }))
@@ -198,9 +200,9 @@ fn conclude(
     });
     let mut is_whole = failures.is_empty();
     for path in &unreviewed {
-        let filter = Filter { file: Some(path.clone()), ..of(&common.repo, None) };
+        let filter = FindingFilter { file: Some(path.clone()), ..findings_of(&common.repo) };
         is_whole &= call
-            .rows::<Standing>(View::Findings, filter)?
+            .rows::<Standing>(&ListFindings(filter))?
             .iter()
             .all(|it| it.finding.scanner != common.scanner);
     }
@@ -213,8 +215,9 @@ fn conclude(
         return Err(Failure::new(502, "REVIEW_FAILED", said));
     }
     for remark in &mut remarks {
-        let filter = Filter { id: Some(remark.finding_id.clone()), ..of(&common.repo, None) };
-        let stored = call.rows::<Standing>(View::Findings, filter)?.pop();
+        let filter =
+            FindingFilter { id: Some(remark.finding_id.clone()), ..findings_of(&common.repo) };
+        let stored = call.rows::<Standing>(&ListFindings(filter))?.pop();
         // It is still there, whoever has called it resolved.
         remark.status = stored
             .map(|it| it.status)
@@ -268,8 +271,8 @@ fn patrol(call: &Call, Patrol { repo, files, count, seed }: Patrol) -> Result<Re
             .map_err(|cause| Failure::body(format!("cannot read {path}: {cause}")))?;
         texts.push((path.clone(), text));
     }
-    let text = seed.or_else(|| Some(Timestamp::now().to_string()[..10].to_owned()));
-    for Hotspot { path, .. } in call.rows(View::Hotspots, Filter { text, ..of(&repo, None) })? {
+    let seed = seed.unwrap_or_else(|| Timestamp::now().to_string()[..10].to_owned());
+    for Hotspot { path, .. } in call.rows(&ListHotspots { repo: Some(repo.trim().into()), seed })? {
         match (texts.len() < wanted).then(|| scan::read_within(root, &path)) {
             None => break,
             Some(Ok(text)) => texts.extend((!text.trim().is_empty()).then_some((path, text))),
@@ -303,8 +306,11 @@ struct OfFindings {
 }
 
 fn synthesis(call: &Call, OfFindings { repo, issue_id }: OfFindings) -> Result<Synthesis, Failure> {
-    let all = call
-        .rows::<Standing>(View::Findings, Filter { repo, issue: issue_id, ..Filter::default() })?;
+    let all = call.rows::<Standing>(&ListFindings(FindingFilter {
+        repo,
+        issue: issue_id,
+        ..Default::default()
+    }))?;
     let unfixed = Vec::from_iter(
         all.into_iter().filter(|it| it.status <= FindingStatus::Accepted).map(|it| it.finding),
     );

@@ -16,7 +16,7 @@ use super::Service;
 use super::routes::{Incoming, Route, as_json};
 use crate::edges::api::{Failure, Signature, shape};
 use crate::events::json;
-use crate::processors::query::{Filter, Query, View};
+use crate::processors::query::{ListWorkspaces, Query};
 use crate::runtime::{self, PartitionStatus, Rows};
 
 const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -76,11 +76,7 @@ fn health(service: &Service, status: &'static str) -> Response {
 }
 
 fn workspaces(service: &Service) -> runtime::Result<Vec<Value>> {
-    service.api.log.rows(&Query {
-        workspace: String::new(),
-        view: View::Workspaces,
-        filter: Filter::default(),
-    })
+    service.api.log.rows(&ListWorkspaces {}.of(""))
 }
 
 /// Reading the deadlines shows that the store answers, and waits for no other server.

@@ -22,7 +22,7 @@ use super::routes::{self, BATCH_BYTES};
 use super::{Service, connections};
 use crate::edges::api::Failure;
 use crate::events::{DeadLetter, JournalEntry, json};
-use crate::processors::query::Query;
+use crate::processors::query::EncodedQuery;
 use crate::runtime::data_dir::ServerAddress;
 use crate::runtime::kafka::Peers;
 use crate::runtime::{
@@ -51,7 +51,7 @@ enum Call {
     Peer(String),
     Submit(Box<Submission>),
     Read(Stream, Cursor),
-    Query(Box<Query>),
+    Query(Box<EncodedQuery>),
     Verify,
     Partitions,
     Scrub,
@@ -247,7 +247,7 @@ impl Log for RemoteLog {
         self.call(&Call::Partitions, |_| Ok(()))
     }
 
-    fn query(&self, query: &Query) -> Result<Vec<String>> {
+    fn query(&self, query: &EncodedQuery) -> Result<Vec<String>> {
         self.call(&Call::Query(query.clone().into()), |_| Ok(()))
     }
 

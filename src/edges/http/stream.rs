@@ -17,7 +17,7 @@ use crate::edges::api::parameters::{AFTER, ISSUE, NAME, REPO, SEVERITY};
 use crate::edges::api::{Failure, Signature, shape};
 use crate::events::json;
 use crate::processors::NewSignals;
-use crate::processors::query::{Query, View};
+use crate::processors::query::{EncodedQuery, GetNewSignals, Query};
 use crate::runtime::Rows;
 use crate::runtime::server::Role;
 
@@ -35,19 +35,15 @@ pub fn routes() -> Vec<Route> {
     vec![Route { content_type: "text/event-stream", ..Route::new(signature, open) }]
 }
 
-fn look(service: &Service, query: &Query) -> Result<NewSignals, Failure> {
+fn look(service: &Service, query: &EncodedQuery) -> Result<NewSignals, Failure> {
     Ok(service.api.log.rows(query)?.remove(0))
 }
 
 fn open(service: &Arc<Service>, incoming: &Incoming) -> Result<Response, Failure> {
-    let mut query = Query {
-        workspace: incoming.workspace.clone(),
-        view: View::NewSignals,
-        filter: incoming.arguments.filter(),
-    };
+    let mut query: GetNewSignals = incoming.arguments.query()?;
     if let Some(last) = incoming.headers.get("last-event-id").filter(|it| !it.is_empty()) {
         let number = last.to_str().ok().and_then(|it| it.trim().parse().ok());
-        query.filter.signals.after = Some(number.ok_or_else(|| {
+        query.0.after = Some(number.ok_or_else(|| {
             Failure::parameter("Last-Event-ID must be the id of an event of this stream")
         })?);
     }
@@ -59,11 +55,11 @@ fn open(service: &Arc<Service>, incoming: &Incoming) -> Result<Response, Failure
         )
     })?;
     // Read before the answer starts, so that whatever the caller sends next is new to the stream.
-    let first = look(service, &query)?;
+    let first = look(service, &query.of(&incoming.workspace))?;
     let (sender, receiver) = mpsc::channel(16);
-    let service = service.clone();
+    let (service, workspace) = (service.clone(), incoming.workspace.clone());
     tokio::spawn(async move {
-        follow(service, query, first, sender).await;
+        follow(service, workspace, query, first, sender).await;
         drop(place);
     });
     Ok(Sse::new(ReceiverStream::new(receiver)).keep_alive(KeepAlive::default()).into_response())
@@ -72,7 +68,8 @@ fn open(service: &Arc<Service>, incoming: &Incoming) -> Result<Response, Failure
 /// It ends when the reader goes, the server stops or the log fails. A reader then reconnects.
 async fn follow(
     service: Arc<Service>,
-    mut query: Query,
+    workspace: String,
+    mut query: GetNewSignals,
     mut news: NewSignals,
     sender: mpsc::Sender<Result<Event, Infallible>>,
 ) -> Option<()> {
@@ -97,8 +94,8 @@ async fn follow(
             }
             tokio::time::sleep(PAUSE).await;
         }
-        query.filter.signals.after = Some(news.read);
-        let (service, query) = (service.clone(), query.clone());
+        query.0.after = Some(news.read);
+        let (service, query) = (service.clone(), query.of(&workspace));
         news = tokio::task::spawn_blocking(move || look(&service, &query)).await.ok()?.ok()?;
     }
     None

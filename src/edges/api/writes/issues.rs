@@ -10,7 +10,7 @@ use crate::edges::api::reads::Title;
 use crate::edges::api::{Answer, Body, Call, Failure, Operation, shape};
 use crate::events::{Assessment, Choice, Event, EventKind};
 use crate::processors::Waiting;
-use crate::processors::query::{Filter, View};
+use crate::processors::query::{ExplainIssue, IssueKey, ListIssues, ListWaiting};
 use crate::runtime::server::Role;
 
 const WAIT_SECONDS: u64 = 30;
@@ -20,11 +20,7 @@ pub fn assess(call: &Call) -> Answer {
     let Event::WorkItem(item) = event(call, EventKind::WorkItem, json!({}))? else {
         unreachable!()
     };
-    let filter = Filter {
-        repo: Some(item.repo.clone()),
-        issue: Some(item.issue_id.clone()),
-        ..Filter::default()
-    };
+    let key = IssueKey { repo: Some(item.repo.clone()), issue: item.issue_id.clone() };
     let is_its = |Waiting { request, .. }: &Waiting| {
         (&request.workspace, &request.issue_id) == (&item.workspace, &item.issue_id)
             && request.repo.eq_ignore_ascii_case(&item.repo)
@@ -35,15 +31,15 @@ pub fn assess(call: &Call) -> Answer {
         ));
     }
     let is_a_duplicate = submit(call, item.clone().into())?.duplicates > 0;
-    if is_a_duplicate && call.query(View::Explanations, filter.clone())?.is_empty() {
+    if is_a_duplicate && call.query(&ExplainIssue(key.clone()))?.is_empty() {
         return Err(reused_id());
     }
     let deadline =
         Instant::now() + Duration::from_secs(call.arguments.get(WAIT).unwrap_or(WAIT_SECONDS));
     loop {
-        let is_over = Instant::now() >= deadline
-            || !call.rows(View::Waiting, Filter::default())?.iter().any(is_its);
-        let assessment = assessment(call, filter.clone())?;
+        let is_over =
+            Instant::now() >= deadline || !call.rows(&ListWaiting::default())?.iter().any(is_its);
+        let assessment = assessment(call, key.clone())?;
         if is_over || assessment["action"] != "pending" {
             return Ok(assessment.to_string());
         }
@@ -52,12 +48,10 @@ pub fn assess(call: &Call) -> Answer {
     }
 }
 
-fn assessment(call: &Call, filter: Filter) -> Result<Value, Failure> {
-    Ok(serde_json::from_str::<Value>(&call.first(
-        View::Explanations,
-        filter,
-        "assessment; the issue may be deleted",
-    )?)?["assessment"]
+fn assessment(call: &Call, key: IssueKey) -> Result<Value, Failure> {
+    Ok(serde_json::from_str::<Value>(
+        &call.first(&ExplainIssue(key), "assessment; the issue may be deleted")?,
+    )?["assessment"]
         .take())
 }
 
@@ -68,11 +62,11 @@ pub fn rule(title: Title, choice: Choice) -> Operation {
         (Role::Write, &[REPO.required(), ISSUE.required()], body),
         shape::<Assessment>(),
         move |call| {
-            let filter = call.arguments.filter();
-            call.first(View::Issues, filter.clone(), "issue")?;
-            let supplied = json!({ "repo": filter.repo, "issueId": filter.issue, "choice": choice, "by": call.caller.name });
+            let key: IssueKey = call.arguments.query()?;
+            call.first(&call.arguments.query::<ListIssues>()?, "issue")?;
+            let supplied = json!({ "repo": key.repo, "issueId": key.issue, "choice": choice, "by": call.caller.name });
             submit(call, event(call, EventKind::Ruling, supplied)?)?;
-            Ok(assessment(call, filter)?.to_string())
+            Ok(assessment(call, key)?.to_string())
         },
     )
 }

@@ -8,20 +8,20 @@ use crate::edges::api::reads::{self, Title, row};
 use crate::edges::api::{Answer, Body, Call, Failure, Operation};
 use crate::events::{Event, EventKind, FindingStatus, ItemStatus, item_id};
 use crate::processors::item_title;
-use crate::processors::query::{Filter, View};
+use crate::processors::query::{FindingFilter, GetItem, ListFindings};
 use crate::runtime::server::Role;
 
 pub fn record_finding(call: &Call) -> Answer {
     let Event::Finding(finding) = event(call, EventKind::Finding, json!({}))? else {
         unreachable!()
     };
-    let filter = Filter {
+    let filter = FindingFilter {
         repo: Some(finding.repo.clone()),
         id: finding.finding_id.clone().or(finding.id.clone()),
-        ..Filter::default()
+        ..FindingFilter::default()
     };
     // Two agents may well both call their first finding F1.
-    if let Some(taken) = call.query(View::Findings, filter.clone())?.pop() {
+    if let Some(taken) = call.query(&ListFindings(filter.clone()))?.pop() {
         let taken: Value = serde_json::from_str(&taken)?;
         let is_live = taken["status"] == "open" || taken["status"] == "accepted";
         let is_the_same = taken["title"] == finding.title;
@@ -32,7 +32,7 @@ pub fn record_finding(call: &Call) -> Answer {
         }
     }
     submit(call, finding.into())?;
-    call.query(View::Findings, filter)?.pop().ok_or_else(reused_id)
+    call.query(&ListFindings(filter))?.pop().ok_or_else(reused_id)
 }
 
 /// The fields that name the route's finding in an event.
@@ -50,7 +50,7 @@ pub fn move_finding(title: Title, status: FindingStatus, needs: &[&str]) -> Oper
     write(
         title,
         (role, &[ID, REPO], Body::of(EventKind::FindingStatus, needs, &[])),
-        row(View::Findings),
+        row::<ListFindings>(),
         move |call| {
             let mut supplied = the_finding(call)?;
             supplied["status"] = json!(status);
@@ -71,19 +71,17 @@ pub fn observe(call: &Call, supplied: Value) -> Answer {
         item.agent.get_or_insert_with(|| call.caller.name.clone().unwrap_or("agent".into()));
     }
     let of_the_finding = || -> Result<String, Failure> {
-        let filter = Filter {
+        let filter = FindingFilter {
             repo: Some(item.repo.clone()),
             id: item.finding_id.clone(),
-            ..Filter::default()
+            ..FindingFilter::default()
         };
-        let finding: Value =
-            serde_json::from_str(&call.first(View::Findings, filter, "finding")?)?;
+        let finding: Value = serde_json::from_str(&call.first(&ListFindings(filter), "finding")?)?;
         Ok(item_title(finding["title"].as_str().unwrap_or_default()))
     };
-    let id =
-        Some(item_id(&item.repo, item.kind, &item.title.clone().map_or_else(of_the_finding, Ok)?));
+    let id = item_id(&item.repo, item.kind, &item.title.clone().map_or_else(of_the_finding, Ok)?);
     submit(call, item.into())?;
-    call.query(View::Item, Filter { id, ..Filter::default() })?.pop().ok_or_else(reused_id)
+    call.query(&GetItem { id })?.pop().ok_or_else(reused_id)
 }
 
 pub fn move_item(title: Title, status: ItemStatus, needs: &[&str], merge: bool) -> Operation {
@@ -91,9 +89,9 @@ pub fn move_item(title: Title, status: ItemStatus, needs: &[&str], merge: bool) 
     write(
         title,
         (Role::Write, &[ID], Body::of(EventKind::ItemStatus, needs, optional)),
-        row(View::Item),
+        row::<GetItem>(),
         move |call| {
-            let item = || call.first(View::Item, call.arguments.filter(), "item");
+            let item = || call.first(&call.arguments.query::<GetItem>()?, "item");
             item()?;
             let approver = call.caller.name.as_ref().filter(|_| status == ItemStatus::Approved);
             let supplied = json!({ "itemId": call.arguments.get::<String>(ID), "status": status, "merge": merge, "approvedBy": approver });

@@ -13,7 +13,7 @@ use super::reads::{Title, row};
 use super::{Answer, Body, Call, Failure, Operation, Parameter, Shape, Signature, shape};
 use crate::events::json::{self, Defaults};
 use crate::events::{Assessment, Choice, Event, EventKind, FindingStatus, ItemStatus, Timestamp};
-use crate::processors::query::View;
+use crate::processors::query::{GetItem, GetRetrospective, IssueKey, ListFindings};
 use crate::runtime::server::Role;
 use crate::runtime::{Receipt, random_id};
 use crate::text::shorten;
@@ -37,7 +37,7 @@ pub fn all() -> Vec<Operation> {
             (Role::Produce, &[WAIT], Body::without(WorkItem, &[])),
             shape::<Assessment>(),
             assess,
-        ),
+        ).tool(),
         write(
             [
                 "start_attempt",
@@ -47,7 +47,7 @@ pub fn all() -> Vec<Operation> {
             (Role::Produce, &[], Body::without(AttemptStarted, &[])),
             shape::<Receipt>(),
             move |call| receipt(call, event(call, AttemptStarted, json!({}))?),
-        ),
+        ).tool(),
         write(
             [
                 "record_outcome",
@@ -57,7 +57,7 @@ pub fn all() -> Vec<Operation> {
             (Role::Produce, &[], Body::without(Outcome, &[])),
             shape::<Receipt>(),
             move |call| receipt(call, event(call, Outcome, json!({}))?),
-        ),
+        ).tool(),
         write(
             ["record_stage", "POST /api/stages", "Report how one stage of a pipeline ended."],
             (Role::Produce, &[], Body::without(StageResult, &[])),
@@ -71,9 +71,9 @@ pub fn all() -> Vec<Operation> {
                 "Record something that was noticed: a fault, a risk or a gap. One that is high, critical or blocks progress raises a concern.",
             ],
             (Role::Produce, &[], Body::without(Finding, &["scanner", "scanId", "suppression"])),
-            row(View::Findings),
+            row::<ListFindings>(),
             record_finding,
-        ),
+        ).tool(),
         write(
             [
                 "record_knowledge",
@@ -81,9 +81,9 @@ pub fn all() -> Vec<Operation> {
                 "Put forward a lasting fact about the repository. It becomes a candidate, or corroborates the item with the same kind and title.",
             ],
             (Role::Produce, &[], Body::without(IntelligenceItem, &[])),
-            row(View::Item),
+            row::<GetItem>(),
             |call| observe(call, json!({})),
-        ),
+        ).tool(),
         write(
             [
                 "record_retrospective",
@@ -91,9 +91,9 @@ pub fn all() -> Vec<Operation> {
                 "Review an issue that is closed or solved. Its lessons and drafts become candidate knowledge.",
             ],
             (Role::Produce, &of_an_issue, Body::without(Retrospective, &["repo", "issueId"])),
-            row(View::Retrospective),
+            row::<GetRetrospective>(),
             |call| {
-                let filter = call.arguments.filter();
+                let filter: IssueKey = call.arguments.query()?;
                 submit(
                     call,
                     event(
@@ -102,9 +102,9 @@ pub fn all() -> Vec<Operation> {
                         json!({ "repo": filter.repo, "issueId": filter.issue }),
                     )?,
                 )?;
-                call.first(View::Retrospective, filter, "retrospective")
+                call.first(&GetRetrospective(filter), "retrospective")
             },
-        ),
+        ).tool(),
         rule(
             [
                 "dispatch_issue",
@@ -138,7 +138,7 @@ pub fn all() -> Vec<Operation> {
             ],
             FindingStatus::Resolved,
             &["resolvedByIssueId"],
-        ),
+        ).tool(),
         move_finding(
             ["dismiss_finding", "POST /api/findings/{id}/dismiss", "Close a finding unfixed."],
             FindingStatus::Dismissed,
@@ -168,7 +168,7 @@ pub fn all() -> Vec<Operation> {
                     &["title", "body", "confidence", "scopes", "tags"],
                 ),
             ),
-            row(View::Item),
+            row::<GetItem>(),
             |call| observe(call, the_finding(call)?),
         ),
         move_item(
@@ -259,7 +259,7 @@ pub fn request<T: JsonSchema + DeserializeOwned, A: JsonSchema + Serialize>(
     })
 }
 
-fn write(
+pub fn write(
     [name, route, summary]: Title,
     (role, parameters, body): (Role, &[Parameter], Body),
     answer: Shape,
@@ -277,13 +277,14 @@ fn write(
     Operation {
         signature,
         body: Some(body),
+        is_a_tool: false,
         run: Box::new(move |call| checked.check(&call.body).and_then(|()| run(call))),
     }
 }
 
 /// The checked event of the body and the `supplied` fields, with its id. A body that makes none is
 /// the caller's to mend, and leaves no dead letter.
-fn event(call: &Call, kind: EventKind, supplied: Value) -> Result<Event, Failure> {
+pub fn event(call: &Call, kind: EventKind, supplied: Value) -> Result<Event, Failure> {
     let mut fields = call.body.clone();
     for (name, value) in
         supplied.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
