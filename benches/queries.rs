@@ -7,7 +7,9 @@ use std::time::Instant;
 use anyhow::Result;
 use cpu_time::ThreadTime;
 use portent::events::{FindingSeverity, FindingStatus, Timestamp};
-use portent::processors::query::{Filter, Page, Query, View, Window};
+use portent::processors::query::{
+    EncodedQuery, FindingFilter, ListNewestFindings, Page, Query, Window,
+};
 use portent::runtime::data_dir::DataDir;
 use portent::runtime::{EmbeddedLog, Log, Record, Rows, Sender, Submission};
 use serde_json::{Value, json};
@@ -62,19 +64,13 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn queries() -> [(&'static str, Query); 4] {
+fn queries() -> [(&'static str, EncodedQuery); 4] {
     let query = |status, severity, category: Option<&str>| {
         let (repo, window) =
             (Some(REPO.to_owned()), Some(Window { limit: PAGE, ..Window::default() }));
-        let filter = Filter {
-            repo,
-            status,
-            severity,
-            category: category.map(Into::into),
-            window,
-            ..Filter::default()
-        };
-        Query { workspace: "default".into(), view: View::NewestFindings, filter }
+        let category = category.map(Into::into);
+        let filter = FindingFilter { repo, status, severity, category, ..FindingFilter::default() };
+        EncodedQuery { window, ..ListNewestFindings(filter).of("default") }
     };
     [
         ("open", query(Some(FindingStatus::Open), None, None)),

@@ -6,7 +6,7 @@ use crate::events::settings::Settings;
 use crate::events::{
     DEFAULT_WORKSPACE, DecisionRequest, DecisionResult, Event, Refusal, Timestamp, json,
 };
-use crate::processors::query::{Filter, Query, View};
+use crate::processors::query::{self, Query};
 use crate::runtime::{Error, Log, Record, Result, Rows, Submission, random_id};
 use crate::text::shorten;
 
@@ -70,11 +70,7 @@ impl Asking {
                     .map_err(|error| Error::Halted(format!("a result cannot be read: {error}")));
             }
         }
-        let query = Query {
-            workspace: request.workspace.clone(),
-            view: View::Answers,
-            filter: Filter { requests: vec![request], ..Filter::default() },
-        };
+        let query = query::Decide(request.clone()).of(&request.workspace);
         Ok(log.rows(&query)?.remove(0))
     }
 

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::analysts::Fault;
 use super::analysts::web::Endpoint;
 use crate::events::{Embedding, NO_REPO, limits};
-use crate::processors::query::{Filter, ItemFilter, Query, View};
+use crate::processors::query::{ListUnembedded, Query};
 use crate::processors::{Unembedded, Vector};
 use crate::runtime::intelligence::{EmbeddingConfig, Intelligence};
 use crate::runtime::{self, Log, Record, Rows, Sender, Submission};
@@ -153,12 +153,8 @@ impl Embedder {
         batch_size: usize,
         limit: usize,
     ) -> runtime::Result<Backfill> {
-        let filter = Filter {
-            items: ItemFilter { model: Some(self.model()), ..ItemFilter::default() },
-            ..Filter::default()
-        };
         let lacking: Vec<Unembedded> =
-            log.rows(&Query { workspace: workspace.to_owned(), view: View::Unembedded, filter })?;
+            log.rows(&ListUnembedded { model: self.model() }.of(workspace))?;
         let mut batches =
             Vec::from_iter(lacking[..limit.min(lacking.len())].chunks(batch_size).rev());
         let mut done = Backfill::default();

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::outbound::{agent, host_of, retry_after, variable};
 use crate::events::{ConcernSignal, json};
-use crate::processors::query::{Filter, Query, View};
+use crate::processors::query::{GetNewSignals, Query, SignalFilter};
 use crate::processors::{NewSignals, NumberedSignal};
 use crate::runtime::data_dir::DataDir;
 use crate::runtime::server::{Notification, NotificationFormat};
@@ -94,18 +94,9 @@ impl Notifier {
     }
 
     fn news(&self, log: &dyn Log) -> Result<NewSignals> {
-        let mut filter = Filter {
-            repo: self.config.repo.as_deref().map(str::to_lowercase),
-            ..Filter::default()
-        };
-        filter.signals.after = self.done;
-        Ok(log
-            .rows(&Query {
-                workspace: self.config.workspace.clone(),
-                view: View::NewSignals,
-                filter,
-            })?
-            .remove(0))
+        let filter =
+            SignalFilter { repo: self.config.repo.clone(), after: self.done, ..Default::default() };
+        Ok(log.rows(&GetNewSignals(filter).of(&self.config.workspace))?.remove(0))
     }
 
     fn find_place(&mut self, log: &dyn Log, directory: &DataDir) -> Result<()> {

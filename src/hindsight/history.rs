@@ -9,10 +9,10 @@ use crate::events::settings::Settings;
 use crate::events::{
     Decision, DecisionRequest, Dimensions, Event, FittedSetting, Pack, Refusal, Timestamp,
 };
-use crate::processors::Sandbox;
 use crate::processors::decisions::Case;
 use crate::processors::observations::{Attempted, Observation};
-use crate::processors::query::{Filter, Query, View};
+use crate::processors::query::{GetSettings, ListCalibrations, ListDecisions, ListPacks, Query};
+use crate::processors::{Sandbox, SettingsReport};
 use crate::runtime::config::Storage;
 use crate::runtime::{Log, Rerun, Result, Rows};
 use crate::statistics::Scale;
@@ -175,14 +175,11 @@ impl History {
             effect.observations.into_iter().for_each(|it| notes.take(it))
         })?;
 
-        let query =
-            |view| Query { workspace: workspace.to_owned(), view, filter: Filter::default() };
-        let [configured, settings] = copy
-            .rows::<Settings>(&query(View::Settings))?
-            .try_into()
-            .expect("the view has two rows");
+        let SettingsReport { configured, in_force, .. } =
+            copy.rows(&GetSettings {}.of(workspace))?.remove(0);
+        let [configured, settings] = [configured, in_force].map(std::sync::Arc::unwrap_or_clone);
         let active = copy
-            .rows::<Active>(&query(View::Calibrations))?
+            .rows::<Active>(&ListCalibrations::default().of(workspace))?
             .into_iter()
             .find(|it| it.state == "active");
         let example = |Case { repo, request, result, label, .. }| {
@@ -194,7 +191,7 @@ impl History {
             })
         };
         let mut examples: Vec<_> = copy
-            .rows::<Case>(&query(View::Decisions))?
+            .rows::<Case>(&ListDecisions::default().of(workspace))?
             .into_iter()
             .filter_map(example)
             .take(CASES)
@@ -205,7 +202,7 @@ impl History {
             configured,
             settings,
             active: active.expect("one calibration is active, if only the unfitted one"),
-            packs: copy.rows(&query(View::Packs))?,
+            packs: copy.rows(&ListPacks::default().of(workspace))?,
             attempts: notes.attempts.into_values().collect(),
             dimensions: notes
                 .dimensions

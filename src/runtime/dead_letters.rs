@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{Cursor, Error, Log, Record, Result, Rows, Sender, Sink, Stream, Submission};
 use crate::events::{DEFAULT_WORKSPACE, DeadLetter, DeadLetterResolved, NO_REPO, Timestamp};
 use crate::processors::ResolvedLetter;
-use crate::processors::query::{Filter, Query, View};
+use crate::processors::query::{ListResolvedLetters, Query};
 
 /// As reading [`Stream::DeadLetters`], less those that were resubmitted with success or dismissed.
 pub fn read_unresolved(log: &dyn Log, cursor: &mut Cursor, sink: Sink) -> Result<()> {
@@ -17,7 +17,7 @@ pub fn read_unresolved(log: &dyn Log, cursor: &mut Cursor, sink: Sink) -> Result
         time: Timestamp,
     }
     let workspace = DEFAULT_WORKSPACE.to_owned();
-    let query = Query { workspace, view: View::ResolvedLetters, filter: Filter::default() };
+    let query = ListResolvedLetters {}.of(&workspace);
     let resolved: HashMap<_, _> =
         log.rows::<ResolvedLetter>(&query)?.into_iter().map(|it| (it.id, it.refused_at)).collect();
     log.read(Stream::DeadLetters, cursor, &mut |line| {

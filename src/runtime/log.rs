@@ -13,7 +13,7 @@ pub use crate::adapters::{Record, Warning};
 use crate::events::Timestamp;
 use crate::events::settings::Settings;
 use crate::events::{DeadLetter, Event, JournalEntry, OutputKind};
-use crate::processors::query::{Filter, Query, View};
+use crate::processors::query::{EncodedQuery, ListDueDeadlines, ListWaiting, Query};
 use crate::processors::{Deadline, Verdict, Waiting};
 
 /// Takes lines of JSON, one at a time.
@@ -31,7 +31,7 @@ pub trait Log: Send + Sync {
     fn read(&self, stream: Stream, cursor: &mut Cursor, sink: Sink) -> Result<()>;
 
     /// Answers from projections that reflect every submission that has returned.
-    fn query(&self, query: &Query) -> Result<Vec<String>>;
+    fn query(&self, query: &EncodedQuery) -> Result<Vec<String>>;
 
     /// Rebuilds everything from the journal, aside, and compares it with what is live.
     fn verify(&self, progress: Progress) -> Result<Verification>;
@@ -68,27 +68,19 @@ pub trait Log: Send + Sync {
 
     /// The deadlines that have passed, the earliest first. On Kafka, those that this process knows of.
     fn deadlines(&self) -> Result<Vec<Deadline>> {
-        self.rows(&Query {
-            workspace: String::new(),
-            view: View::Deadlines,
-            filter: Filter { now: Some(Timestamp::now()), ..Filter::default() },
-        })
+        self.rows(&EncodedQuery { now: Some(Timestamp::now()), ..ListDueDeadlines {}.of("") })
     }
 
     /// The analysis requests with no reply, the oldest first. On Kafka, those that this process knows of.
     fn waiting(&self) -> Result<Vec<Waiting>> {
-        self.rows(&Query {
-            workspace: String::new(),
-            view: View::Waiting,
-            filter: Filter::default(),
-        })
+        self.rows(&ListWaiting {}.of(""))
     }
 }
 
 /// Typed answers, for any [`Log`].
 pub trait Rows: Log {
     /// As [`Log::query`], with each line read as a `T`.
-    fn rows<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>> {
+    fn rows<T: DeserializeOwned>(&self, query: &EncodedQuery) -> Result<Vec<T>> {
         let read = |line: &String| {
             serde_json::from_str(line)
                 .map_err(|error| Error::Halted(format!("a row cannot be read: {error}")))
@@ -116,7 +108,7 @@ pub struct PartitionStatus {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum PeerQuestion {
     Query {
-        query: Box<Query>,
+        query: Box<EncodedQuery>,
         partitions: Vec<u32>,
     },
     /// What the events at some offsets did.

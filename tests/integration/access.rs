@@ -59,7 +59,7 @@ fn routes(client: &Client) -> Vec<(String, String)> {
                 .filter(|it| it["in"] == "query" && it["required"] == true)
             {
                 let name = parameter["name"].as_str().unwrap();
-                let values = json!({ "repo": REPO, "q": "secret", "files": "a.rs", "system": "a.rs", "stage": "build", "metric": "seconds" });
+                let values = json!({ "repo": REPO, "q": "secret", "files": "a.rs", "system": "a.rs", "stage": "build", "metric": "seconds", "value": "1" });
                 path += &format!("{name}={}&", values[name].as_str().unwrap());
             }
             routes.push((method.to_uppercase(), path));

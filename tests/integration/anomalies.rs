@@ -1,6 +1,6 @@
 //! Baselines, and the signals for abnormal values.
 
-use portent::processors::query::{Filter, View};
+use portent::processors::query::ListBaselines;
 use serde_json::{Value, json};
 
 use crate::support::command::Shell;
@@ -56,7 +56,7 @@ fn the_sigma_rule_uses_the_weighted_moments_of_the_values_in_the_journals_order(
         let (n, mean) = (values.len() as f64, weighted(&|it| it));
         let deviation = (weighted(&|it| (it - mean).powi(2)) * (n + 1.0) / (n - 3.0)).sqrt();
 
-        let row = driver.view(View::Baselines).remove(0);
+        let row = driver.view::<ListBaselines>().remove(0);
         assert_eq!(row["count"], values.len());
         assert_close(&row["usual"], mean);
         assert_close(&row["high"], mean + 2.0 * deviation);
@@ -102,18 +102,18 @@ fn after_only_zeros_a_larger_value_is_never_less_grave() {
 fn a_spike_while_warming_up_does_not_colour_what_is_usual() {
     let driver = Driver::embedded();
     feed(&driver, steady(3).chain([1e6]).chain(steady(30)));
-    assert!((driver.view(View::Baselines)[0]["usual"].as_f64().unwrap() - 100.0).abs() < 2.0);
+    assert!((driver.view::<ListBaselines>()[0]["usual"].as_f64().unwrap() - 100.0).abs() < 2.0);
 }
 
 #[test]
 fn a_false_alarm_on_a_high_value_leaves_the_low_limit_alone() {
     let driver = Driver::embedded();
     feed(&driver, steady(90).chain([900.0]));
-    let before = driver.view(View::Baselines).remove(0);
+    let before = driver.view::<ListBaselines>().remove(0);
     driver.send(&[
         json!({ "type": "false_alarm", "repo": REPO, "stage": "build", "metric": "seconds" }),
     ]);
-    let after = driver.view(View::Baselines).remove(0);
+    let after = driver.view::<ListBaselines>().remove(0);
     assert_eq!(after["low"], before["low"]);
     assert!(after["high"].as_f64().unwrap() > 900.0);
 }
@@ -129,7 +129,7 @@ fn a_lasting_shift_becomes_the_new_normal_and_says_so() {
         "seconds in build is 1000. It is usually 99.9, and above 109 is abnormal",
     );
     assert_has(column(&outputs, "reason")[1], "has not returned to its earlier 99.9");
-    assert!(driver.view(View::Baselines)[0]["usual"].as_f64().unwrap() > 990.0);
+    assert!(driver.view::<ListBaselines>()[0]["usual"].as_f64().unwrap() > 990.0);
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn outcomes_feed_each_personas_own_baselines_and_a_replacement_does_not_feed_twi
         (&abnormal[0]["stage"], &abnormal[0]["issueId"]),
         (&json!("attempt/small"), &json!("7"))
     );
-    let rows = driver.view(View::Baselines);
+    let rows = driver.view::<ListBaselines>();
     let duration = rows
         .iter()
         .find(|it| it["stage"] == "attempt/small" && it["metric"] == "duration_ms")
@@ -192,14 +192,15 @@ fn the_multiplier_rule_has_the_limits_of_its_source() {
     let driver = under("multiplier");
     feed(&driver, [100.0]);
     let verdict = |value| {
-        driver.query(View::Baselines, Filter { value: Some(value), ..Filter::default() })[0]["verdict"].clone()
+        driver.query(ListBaselines { value: Some(value), ..Default::default() })[0]["verdict"]
+            .clone()
     };
     assert_eq!(
         [0.0, 200.0, 200.01, 300.0, 300.01].map(verdict),
         ["normal", "normal", "warning", "warning", "critical"]
     );
     assert_eq!(feed(&driver, [400.0]), [(400.0, "critical".into())]);
-    assert_eq!(driver.view(View::Baselines)[0]["usual"], 130.0);
+    assert_eq!(driver.view::<ListBaselines>()[0]["usual"], 130.0);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What a work item gets: its systems, score, signals and action.
 
-use portent::processors::query::View;
+use portent::processors::query::{ListIssues, ListWorkspaces};
 use serde_json::{Value, json};
 
 use crate::support::driver::Driver;
@@ -198,7 +198,7 @@ fn a_concern_is_raised_once_and_cleared_once() {
     assert_eq!(concerns(item("1", json!({}))), [true]);
     assert_eq!(concerns(vague("Broken again")), [false]);
     assert_eq!(concerns(json!({ "type": "issue_closed", "repo": REPO, "issueId": 1 })), [true]);
-    assert_eq!(driver.view(View::Issues)[0]["state"], "closed");
+    assert_eq!(driver.view::<ListIssues>()[0]["state"], "closed");
 }
 
 #[test]
@@ -206,7 +206,7 @@ fn late_edits_and_closings_do_not_undo_newer_ones() {
     let driver = Driver::embedded();
     let version = |title: &str, hour| item("1", json!({ "title": title, "time": at_hour(hour) }));
     let closed = |hour| json!({ "type": "issue_closed", "repo": REPO, "issueId": "1", "time": at_hour(hour) });
-    let state = || driver.view(View::Issues)[0]["state"].clone();
+    let state = || driver.view::<ListIssues>()[0]["state"].clone();
     driver.send(&[version("new", 5)]);
     assert_eq!(driver.assess(version("old", 1))["title"], "new");
     driver.send(&[closed(3)]);
@@ -223,10 +223,10 @@ fn late_edits_and_closings_do_not_undo_newer_ones() {
 fn an_outcome_is_unmatched_until_its_issue_arrives() {
     let driver = Driver::embedded();
     assert_eq!(driver.receipt(&[outcome("1", "small", "failure", json!({}))]).unmatched, 1);
-    assert_eq!(driver.view(View::Workspaces)[0]["unmatchedOutcomes"], 1);
+    assert_eq!(driver.view::<ListWorkspaces>()[0]["unmatchedOutcomes"], 1);
     driver.send(&[item("1", json!({}))]);
-    assert_eq!(driver.view(View::Workspaces)[0]["unmatchedOutcomes"], 0);
-    assert_eq!(driver.view(View::Issues)[0]["failures"], 1);
+    assert_eq!(driver.view::<ListWorkspaces>()[0]["unmatchedOutcomes"], 0);
+    assert_eq!(driver.view::<ListIssues>()[0]["failures"], 1);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Before a run: the analysis, the template, the model, and the pipeline that is made of them.
 
 use portent::events::{ModelTier, Pipeline, Stage};
-use portent::processors::query::{Filter, PipelineFilter, View};
+use portent::processors::query::*;
 use serde_json::{Value, json};
 
 use crate::support::client::Client;
@@ -20,40 +20,29 @@ pub fn outline(pipeline: &Value) -> String {
     Vec::from_iter(pipeline.enabled().map(shown)).join(" ")
 }
 
-pub fn composed(driver: &Driver, issue: &str, pipeline: PipelineFilter) -> Value {
-    let filter = Filter {
-        repo: Some(REPO.into()),
-        issue: Some(issue.into()),
-        pipeline,
-        ..Filter::default()
-    };
-    driver.query(View::Composition, filter).remove(0)
+pub fn composed(driver: &Driver, issue: &str, pipeline: ComposePipeline) -> Value {
+    driver
+        .query(ComposePipeline { repo: Some(REPO.into()), issue: issue.into(), ..pipeline })
+        .remove(0)
 }
 
-pub fn from(template: &str) -> PipelineFilter {
-    PipelineFilter { template: Some(template.into()), ..PipelineFilter::default() }
+pub fn from(template: &str) -> ComposePipeline {
+    ComposePipeline { template: Some(template.into()), ..ComposePipeline::default() }
 }
 
 pub fn model(driver: &Driver, stage: &str, complexity: u32, budget_usd: f64) -> String {
-    let pipeline = PipelineFilter {
+    let query = RecommendModel {
+        stage: stage.into(),
         complexity: Some(complexity),
         budget_usd: Some(budget_usd),
-        template: None,
     };
-    column(
-        &driver.query(
-            View::Model,
-            Filter { stage: Some(stage.into()), pipeline, ..Filter::default() },
-        ),
-        "model",
-    )
-    .concat()
+    column(&driver.query(query), "model").concat()
 }
 
 /// The complexity, risk level and template of a new issue.
 pub fn sized(driver: &Driver, more: Value) -> String {
     driver.send(&[item("sized", more)]);
-    let it = driver.of_issue(View::Analysis, "sized");
+    let it = driver.of_issue::<AnalyzeIssue>("sized");
     format!("{} {} {}", it["complexity"], it["riskLevel"], it["recommendedTemplate"])
         .replace('"', "")
 }
@@ -78,7 +67,7 @@ fn an_issue_is_sized_by_its_labels_and_length_and_a_finding_raises_its_risk() {
     driver.send(&[finding("f", "critical", json!({ "issueId": "sized" }))]);
     assert_eq!(sized(&driver, json!({ "labels": ["bug"] })), "3 high standard");
     assert_has(
-        &driver.of_issue(View::Analysis, "sized")["keyRisks"].to_string(),
+        &driver.of_issue::<AnalyzeIssue>("sized")["keyRisks"].to_string(),
         "Token is logged",
     );
 }
@@ -88,12 +77,12 @@ fn the_chance_is_the_forecasts_and_falls_with_each_failure() {
     let driver = Driver::embedded();
     driver.send(&[run("0", "fast", true, json!({}))]);
     let forecast = driver.assess(item("1", json!({})))["plan"][0]["successProbability"].as_f64();
-    let chance = || driver.of_issue(View::Analysis, "1")["successProbability"].as_f64();
+    let chance = || driver.of_issue::<AnalyzeIssue>("1")["successProbability"].as_f64();
     assert_eq!(chance(), forecast);
     driver.send(&[run("1", "fast", false, json!({}))]);
     assert!(chance() < forecast);
     assert_eq!(
-        driver.of_issue(View::Risk, "1")["overallRisk"].as_f64(),
+        driver.of_issue::<AssessRisk>("1")["overallRisk"].as_f64(),
         chance().map(|it| (100.0 * (1.0 - it)).round())
     );
 }
@@ -159,7 +148,7 @@ fn a_model_is_chosen_by_stage_complexity_and_budget() {
 
 #[test]
 fn the_nine_templates_are_valid_and_have_their_stages_gates_and_models() {
-    let all = Driver::embedded().view(View::Templates);
+    let all = Driver::embedded().view::<ListTemplates>();
     assert_eq!(
         column(&all, "name").join(" "),
         "autonomous cost-aware deployed enterprise fast full hotfix standard tdd"
@@ -185,7 +174,7 @@ fn each_of_the_four_rules_changes_the_pipeline() {
         labelled("security"),
         run("0", "standard", true, json!({ "costUsd": 30 })),
     ]);
-    let ample = |template| PipelineFilter { budget_usd: Some(50.0), ..from(template) };
+    let ample = |template| ComposePipeline { budget_usd: Some(50.0), ..from(template) };
     assert_eq!(
         outline(&composed(&driver, "bug", ample("standard"))),
         "intake:haiku build:sonnet test:sonnet review*:sonnet compound_quality:haiku pr*:haiku merge*:haiku"
@@ -224,8 +213,7 @@ fn the_share_that_is_composed_is_kept_and_the_rest_get_the_template_untouched() 
     let control = few.iter().find(|it| it["arm"] == "control").unwrap();
     assert_eq!(
         control["stages"],
-        driver.query(View::Templates, Filter { pipeline: from("standard"), ..Filter::default() })
-            [0]["stages"]
+        driver.query(ListTemplates { template: Some("standard".into()) })[0]["stages"]
     );
 }
 

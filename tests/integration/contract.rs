@@ -1,7 +1,9 @@
 //! What both logs must do. Each scenario runs once embedded and once on the real broker.
 
 use portent::events::settings::Settings;
-use portent::processors::query::View;
+use portent::processors::query::{
+    ListBaselines, ListFailureRates, ListFindings, ListIssues, ListSpecialization,
+};
 use portent::runtime::{Cursor, Sender, Stream, Submission};
 use serde_json::{Value, json};
 
@@ -53,9 +55,15 @@ fn outputs_do_not_depend_on_the_log_the_batches_or_a_restart(driver: Driver) {
         assert!(expected.lines().count() > 50);
         assert_eq!(driver.read_text(stream, &mut Cursor::default()), expected);
     }
-    for view in [View::Issues, View::Specialization, View::Baselines, View::Findings] {
-        assert_eq!(driver.view(view), reference.view(view));
-    }
+    let views = |it: &Driver| {
+        [
+            it.view::<ListIssues>(),
+            it.view::<ListSpecialization>(),
+            it.view::<ListBaselines>(),
+            it.view::<ListFindings>(),
+        ]
+    };
+    assert_eq!(views(&driver), views(&reference));
     let verified = driver.log.verify(&mut |_, _| ()).unwrap();
     assert_eq!((verified.events, verified.differences), (600, 0));
     assert_eq!(verified.outputs as usize, reference.read(Stream::Outputs).len());
@@ -79,7 +87,7 @@ fn an_event_is_known_by_its_id_or_its_content_or_is_always_new(driver: Driver) {
     assert_eq!(counts(&[failure(with(named, json!({ "workspace": "other" })))]), (1, 0));
     assert_eq!(counts(&[failure(timed.clone()), failure(timed)]), (1, 1));
     assert_eq!(counts(&[failure(json!({})), failure(json!({}))]), (2, 0));
-    assert_eq!(driver.view(View::FailureRates)[0]["failures"], 4);
+    assert_eq!(driver.view::<ListFailureRates>()[0]["failures"], 4);
     assert!(
         driver
             .read(Stream::Journal)
@@ -117,7 +125,7 @@ fn a_move_that_came_too_early_can_be_sent_again(driver: Driver) {
     assert_eq!(receipt.refused[0].source, "test:1");
     let kept = driver.read(Stream::DeadLetters).remove(0);
     assert_eq!(driver.submit([kept["payload"].as_str().unwrap()]).accepted, 1);
-    assert_eq!(driver.view(View::Findings)[0]["status"], "resolved");
+    assert_eq!(driver.view::<ListFindings>()[0]["status"], "resolved");
     assert_eq!(driver.receipt(&[resolved]).duplicates, 1);
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use portent::events::Family;
 use portent::processors::decisions::seed_pack;
-use portent::processors::query::View;
+use portent::processors::query::ListDecisions;
 use serde_json::{Value, json};
 
 use crate::support::checkout::shop;
@@ -344,7 +344,7 @@ fn what_becomes_of_findings_labels_them_and_moves_their_rule() {
         dismissed("g"),
     ]);
     assert_eq!(
-        column(driver.view(View::Decisions).iter().rev().take(3), "label"),
+        column(driver.view::<ListDecisions>().iter().rev().take(3), "label"),
         ["immediate", "review", "defer"]
     );
     assert_eq!(
@@ -356,7 +356,7 @@ fn what_becomes_of_findings_labels_them_and_moves_their_rule() {
 #[test]
 fn an_outcome_labels_a_claim_of_completion_and_an_operators_word_stands() {
     let driver = Driver::embedded();
-    let label = || column(&driver.view(View::Decisions), "label").concat();
+    let label = || column(&driver.view::<ListDecisions>(), "label").concat();
     let claim = json!({ "type": "decision_request", "id": "claim", "repo": REPO, "decision": "completion_confidence", "context": { "issueId": "1" } });
     let merged = |hour| {
         outcome(

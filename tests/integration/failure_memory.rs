@@ -1,6 +1,6 @@
 //! Patterns of failure: what makes two the same, how they age, and what an agent is told.
 
-use portent::processors::query::{Filter, View};
+use portent::processors::query::ListFailurePatterns;
 use serde_json::{Value, json};
 
 use crate::support::column;
@@ -14,7 +14,7 @@ pub fn failing(error: &str, day: i64) -> Value {
 
 /// Each pattern with its count, its weight and whether it is promoted.
 pub fn remembered(driver: &Driver, repo: &str) -> Vec<String> {
-    let rows = driver.query(View::Memory, Filter { repo: Some(repo.into()), ..Filter::default() });
+    let rows = driver.query(ListFailurePatterns { repo: Some(repo.into()), ..Default::default() });
     rows.iter()
         .map(|it| {
             format!("{} {} {} {}", it["pattern"], it["seenCount"], it["weight"], it["promoted"])

@@ -1,6 +1,6 @@
 //! The findings' lifecycle, indexes and concerns.
 
-use portent::processors::query::{Filter, View};
+use portent::processors::query::{FindingFilter, ListFindings, ListIssues};
 use serde_json::{Value, json};
 
 use crate::support::driver::Driver;
@@ -26,7 +26,7 @@ fn only_the_moves_of_the_lifecycle_are_taken() {
             let is_allowed = to != "open" && (from == to || matches!(from, "open" | "accepted"));
             assert_eq!(driver.receipt(&[moved(&id, to)]).refused.is_empty(), is_allowed, "{id}");
             let row =
-                driver.view(View::Findings).into_iter().find(|it| it["findingId"] == id).unwrap();
+                driver.view::<ListFindings>().into_iter().find(|it| it["findingId"] == id).unwrap();
             assert_eq!(row["status"], if is_allowed { to } else { from });
         }
     }
@@ -86,7 +86,7 @@ fn a_severe_finding_is_a_concern_and_gates_its_issue_until_it_is_dealt_with() {
     );
     assert_eq!(column(&driver.send(&[finding("f", "critical", place)]), "severity"), ["critical"]);
     assert_eq!(column(&driver.send(&[item("1", json!({}))]), "action"), ["needs-human"]);
-    assert_eq!(driver.view(View::Issues)[0]["concerns"], json!(["severeFinding"]));
+    assert_eq!(driver.view::<ListIssues>()[0]["concerns"], json!(["severeFinding"]));
 
     let cleared = driver.send(&[moved("f", "resolved")]);
     assert_eq!((&cleared[0]["cleared"], &cleared[0]["findingId"]), (&json!(true), &json!("f")));
@@ -105,9 +105,9 @@ fn only_its_own_scanner_suppresses_a_finding_and_reopens_one_that_was_not_fixed(
         finding("agent's", "critical", suppressed),
     ]);
     driver.send(&[moved("lint's", "resolved"), finding("lint's", "low", scanned("1"))]);
-    assert_eq!(column(&driver.view(View::Findings), "status"), ["open", "resolved"]);
+    assert_eq!(column(&driver.view::<ListFindings>(), "status"), ["open", "resolved"]);
     driver.send(&[finding("lint's", "low", scanned("2"))]);
-    assert_eq!(column(&driver.view(View::Findings), "status"), ["open", "open"]);
+    assert_eq!(column(&driver.view::<ListFindings>(), "status"), ["open", "open"]);
 }
 
 #[test]
@@ -130,13 +130,13 @@ fn findings_are_listed_by_the_issue_and_file_of_their_newest_version() {
     driver.send(&[version("a", "3", "stale.rs", 2)]);
     for repo in [Some(REPO.to_owned()), None] {
         let listed = |issue: Option<&str>, file: Option<&str>| {
-            let filter = Filter {
+            let filter = FindingFilter {
                 repo: repo.clone(),
                 issue: issue.map(Into::into),
                 file: file.map(Into::into),
-                ..Filter::default()
+                ..Default::default()
             };
-            column(&driver.query(View::Findings, filter), "findingId").join(" ")
+            column(&driver.query(ListFindings(filter)), "findingId").join(" ")
         };
         assert_eq!(
             [listed(Some("1"), None), listed(Some("2"), None), listed(Some("3"), None)],

@@ -15,7 +15,9 @@ use portent::events::avro::{self, WriterSchema};
 use portent::events::json::{self, Defaults};
 use portent::events::{Event, JournalEntry, Layer, Pipeline, Timestamp};
 use portent::processors::Sandbox;
-use portent::processors::query::{Filter, View};
+use portent::processors::query::{
+    ComposePipeline, GetWeekReport, ListBaselines, ListIssues, ListSpecialization,
+};
 use portent::runtime::backup::Backup;
 use portent::runtime::config::Config;
 use serde_json::{Value, json};
@@ -157,11 +159,12 @@ impl Core {
         assert_eq!(JournalEntry::decode(&entry.encode()), Ok(entry));
         self.1 += 1;
         if self.1 == 60 {
-            let filter =
-                Filter { repo: Some(REPO.into()), issue: Some("1".into()), ..Filter::default() };
-            [View::Issues, View::Week, View::Composition, View::Baselines, View::Specialization]
-                .into_iter()
-                .for_each(|view| drop(self.0.query(view, filter.clone())));
+            let repo = Some(REPO.to_owned());
+            self.0.query(ListIssues::default());
+            self.0.query(GetWeekReport::default());
+            self.0.query(ComposePipeline { repo, issue: "1".into(), ..Default::default() });
+            self.0.query(ListBaselines::default());
+            self.0.query(ListSpecialization::default());
             *self = Self::default();
         }
         self.0.send(event).is_ok()

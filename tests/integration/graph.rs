@@ -1,6 +1,6 @@
 //! What the code graph adds to an assessment, and how it and the profiles are exchanged.
 
-use portent::processors::query::{Filter, View};
+use portent::processors::query::{FindSystems, GetBlastRadius};
 use serde_json::{Value, json};
 
 use crate::support::checkout::{Checkout, shop};
@@ -17,12 +17,11 @@ fn scanned(checkout: &Checkout) -> Driver {
 
 #[test]
 fn the_blast_radius_is_each_dependent_file_once_by_its_likeliest_path() {
-    let filter = Filter {
+    let filter = GetBlastRadius(FindSystems {
         repo: Some(REPO.into()),
-        systems: vec!["Money".into(), "shop/money.py".into()],
-        ..Filter::default()
-    };
-    let rows = scanned(&shop()).query(View::BlastRadius, filter);
+        system: vec!["Money".into(), "shop/money.py".into()],
+    });
+    let rows = scanned(&shop()).query(filter);
     let direct = ["file:shop/cart/total.py", "file:shop/cart/utils.py", "file:shop/till/utils.py"];
     assert_eq!(
         column(&rows, "node"),

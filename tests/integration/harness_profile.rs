@@ -1,7 +1,7 @@
 //! Each default that differs from `profile = "harness"`, on a case that shows why.
 //! `docs/harness.md` has a row for each test.
 
-use portent::processors::query::{Filter, View};
+use portent::processors::query::*;
 use serde_json::{Value, json};
 
 use crate::analysis::{answered, reply, signal_names};
@@ -67,14 +67,10 @@ fn fail_an_outage_dispatches_nothing_unread() {
 #[test]
 fn direction_a_change_reaches_what_uses_a_file_and_not_what_it_uses() {
     let reached = |driver: &Driver| {
-        let rows = driver.query(
-            View::BlastRadius,
-            Filter {
-                repo: Some(REPO.into()),
-                systems: vec!["money.py".into()],
-                ..Filter::default()
-            },
-        );
+        let rows = driver.query(GetBlastRadius(FindSystems {
+            repo: Some(REPO.into()),
+            system: vec!["money.py".into()],
+        }));
         ["file:shop/cart/total.py", "file:shop/rates.py"]
             .map(|file| column(&rows, "node").contains(&file))
     };
@@ -116,7 +112,7 @@ fn high_complexity_a_score_that_recommends_a_person_gets_one() {
 fn unknown_systems_an_outcome_on_a_new_file_still_counts() {
     let counted = |driver: &Driver| {
         driver.send(&attempts(1, "failure", "new.py", 0)).len()
-            + driver.view(View::Effectiveness).len()
+            + driver.view::<ListEffectiveness>().len()
     };
     assert_eq!(both("outcomes.roll_up = false", counted), [1, 0]);
 }
@@ -127,7 +123,7 @@ fn reused_id_a_corrected_outcome_leaves_nothing_of_the_old_one() {
         driver.send(&[MONEY, "shop/rates.py"].map(|file| {
             outcome("1", "small", "failure", json!({ "outcomeId": "o", "files": [file] }))
         }));
-        column(&driver.view(View::Effectiveness), "system").contains(&"file:shop/money.py")
+        column(&driver.view::<ListEffectiveness>(), "system").contains(&"file:shop/money.py")
     };
     assert_eq!(both("", systems), [false, true]);
 }
@@ -151,9 +147,7 @@ fn roll_up_a_file_is_judged_by_its_neighbours_record() {
 fn smoothing_one_ancient_success_says_nothing() {
     let rate = |driver: &Driver| {
         driver.send(&attempts(1, "success", MONEY, -87_600));
-        let row = driver
-            .query(View::Specialization, Filter { now: Some(at_hour(0)), ..Filter::default() })
-            .remove(0);
+        let row = driver.query_as_of(ListSpecialization::default(), at_hour(0)).remove(0);
         (row["temporalSuccessRate"].as_f64().unwrap() * 100.0).round()
     };
     assert_eq!(both("", rate), [50.0, 67.0]);
@@ -170,7 +164,7 @@ fn level_rules_failing_earns_no_level_and_no_strength() {
         ]) {
             driver.send(&attempts(30, "failure", file, first_hour));
         }
-        let profile = driver.view(View::Profiles).remove(0);
+        let profile = driver.view::<ListProfiles>().remove(0);
         (profile["overallLevel"].clone(), profile["strengths"].as_array().unwrap().len())
     };
     assert_eq!(both("", profile), [(json!("novice"), 0), (json!("proficient"), 1)]);
@@ -205,7 +199,7 @@ fn fuzzy_names_a_name_that_fits_nothing_or_two_things_matches_nothing() {
     let matched = |driver: &Driver| {
         let systems = ["支付", "honey", "utils.py"].map(String::from).into();
         driver
-            .query(View::Systems, Filter { repo: Some(REPO.into()), systems, ..Filter::default() })
+            .query(FindSystems { repo: Some(REPO.into()), system: systems })
             .iter()
             .filter(|it| !it["graphNodeId"].is_null())
             .count()
@@ -292,7 +286,7 @@ fn arrival_ties_the_same_outcomes_in_another_order_rank_alike() {
             driver.send(&personas.map(|persona| {
                 outcome("1", persona, "success", json!({ "files": [MONEY], "time": at_hour(0) }))
             }));
-            driver.view(View::Effectiveness)[0]["persona"].clone()
+            driver.view::<ListEffectiveness>()[0]["persona"].clone()
         })
     };
     assert_eq!([first_of(["a", "b"]), first_of(["b", "a"])], [["a", "a"], ["a", "b"]]);
@@ -306,9 +300,8 @@ fn age_from_item_an_issue_filed_long_ago_is_judged_by_what_is_recent_now() {
         );
         let labels = json!({ "labels": ["system:file:shop/money.py"], "time": at_hour(10) });
         driver.send(&[guided(labels)]);
-        let explanation = driver
-            .query(View::Explanations, Filter { issue: Some("1".into()), ..Filter::default() })
-            .remove(0);
+        let explanation =
+            driver.query(ExplainIssue(IssueKey { repo: None, issue: "1".into() })).remove(0);
         explanation["recommendations"][0]["specializationMultiplier"].as_f64() > Some(1.1)
     };
     assert_eq!(

@@ -1,6 +1,6 @@
 //! Intelligence items: corroboration, the lifecycle, fading, what agents are given, and search.
 
-use portent::processors::query::{Filter, View};
+use portent::processors::query::{GetItem, ItemFilter, ListItems, SearchItems};
 use serde_json::{Value, json};
 
 use crate::support::command::Shell;
@@ -14,9 +14,7 @@ use crate::support::{assert_close, assert_has, column};
 const CENTS: &str = "Totals are in cents";
 
 fn stored(driver: &Driver, title: &str) -> Value {
-    driver
-        .query(View::Item, Filter { id: Some(invariant_id(title)), ..Filter::default() })
-        .remove(0)
+    driver.query(GetItem { id: invariant_id(title) }).remove(0)
 }
 
 fn scoped(kind: &str, reference: &str) -> Value {
@@ -85,7 +83,7 @@ fn an_issue_cannot_corroborate_itself_and_opposites_stay_apart() {
     );
     assert_eq!(stored(&driver, CENTS)["observationCount"], 2);
     driver.send(&["Keep a < b", "Keep a > b"].map(|title| sighting(title, json!({}))));
-    assert_eq!(driver.view(View::Items).len(), 3);
+    assert_eq!(driver.view::<ListItems>().len(), 3);
 }
 
 #[test]
@@ -269,7 +267,7 @@ fn a_search_ranks_by_rare_words_in_any_form_and_never_finds_what_was_dismissed()
     driver.send(&titles.map(|title| sighting(title, json!({}))));
     driver.send(&[item_status(titles[2], "dismissed", json!({ "dismissedReason": "No" }))]);
     let found = |text: &str| {
-        driver.query(View::ItemSearch, Filter { text: Some(text.into()), ..Filter::default() })
+        driver.query(SearchItems(ItemFilter { q: Some(text.into()), ..Default::default() }))
     };
     assert_eq!(column(&found("testing the RETRIES"), "title"), [titles[1], titles[0]]);
     assert_eq!(column(&found("整数"), "title"), [titles[3]]);

@@ -1,7 +1,7 @@
 //! What runs teach: costs, iterations, weights, the composer's trial, and the week's report.
 
 use portent::processors::Sandbox;
-use portent::processors::query::{Filter, View};
+use portent::processors::query::{AnalyzeIssue, AssessRisk, GetWeekReport, PredictRun};
 use serde_json::{Value, json};
 
 use crate::composer::{composed, from};
@@ -11,7 +11,7 @@ use crate::support::generated::normal;
 use crate::support::{assert_has, column};
 
 pub fn week(driver: &Driver) -> Value {
-    driver.view(View::Week).remove(0)
+    driver.view::<GetWeekReport>().remove(0)
 }
 
 /// Predicts each priced outcome before sending it. Gives the mean absolute error against that of the
@@ -53,7 +53,7 @@ fn costs_follow_the_persona_and_the_issue_and_the_interval_holds_four_in_five() 
 fn a_prediction_says_what_it_does_not_know_and_learns_each_templates_cost() {
     let driver = Driver::embedded();
     driver.send(&[item("new", json!({}))]);
-    let cold = driver.of_issue(View::Prediction, "new");
+    let cold = driver.of_issue::<PredictRun>("new");
     assert_eq!(
         json!([cold["costUsd"], cold["tokens"], cold["likelyFailureStage"]]),
         json!([null, null, null])
@@ -74,13 +74,13 @@ fn a_prediction_says_what_it_does_not_know_and_learns_each_templates_cost() {
     });
     driver.send(&Vec::from_iter(runs));
     for (template, cost) in [("fast", 1.0), ("full", 9.0)] {
-        let filter = Filter {
+        let query = PredictRun {
             repo: Some(REPO.into()),
-            issue: Some("new".into()),
-            pipeline: from(template),
-            ..Filter::default()
+            issue: "new".into(),
+            template: Some(template.into()),
+            persona: None,
         };
-        let it = driver.query(View::Prediction, filter).remove(0);
+        let it = driver.query(query).remove(0);
         let ratios = [
             it["costUsd"]["value"].as_f64().unwrap() / cost,
             it["tokens"]["value"].as_f64().unwrap() / cost / 1e5,
@@ -165,7 +165,7 @@ fn the_trial_names_a_winner_only_for_a_real_difference_however_often_it_is_asked
         let mut seen = Vec::from_iter((0..300).filter_map(|nth| {
             let more = json!({ "arm": (["composed", "control"][nth % 2]), "time": at_hour(200 * nth as i64) });
             sandbox.send_json(&run(nth, "fast", random.f64() < rates[nth % 2], more).to_string()).unwrap();
-            (nth % 5 == 0).then(|| column([&sandbox.query(View::Week, Filter::default())[0]["abTest"]], "winner").concat())
+            (nth % 5 == 0).then(|| column([&sandbox.query(GetWeekReport::default())[0]["abTest"]], "winner").concat())
         }));
         seen.dedup();
         seen
@@ -195,7 +195,7 @@ fn risk_goes_to_the_stages_that_fail_and_a_label_that_fails_is_a_key_risk() {
     driver.send(&Vec::from_iter(
         stages.chain(runs).chain([item("new", json!({ "labels": ["Billing"] }))]),
     ));
-    let risk = driver.of_issue(View::Risk, "new");
+    let risk = driver.of_issue::<AssessRisk>("new");
     assert_eq!(
         risk["failureStages"],
         json!([
@@ -204,7 +204,7 @@ fn risk_goes_to_the_stages_that_fail_and_a_label_that_fails_is_a_key_risk() {
         ])
     );
     assert_has(
-        &driver.of_issue(View::Analysis, "new")["keyRisks"].to_string(),
+        &driver.of_issue::<AnalyzeIssue>("new")["keyRisks"].to_string(),
         "8 of 8 runs labelled billing failed, against 20%",
     );
 }

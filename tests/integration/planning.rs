@@ -1,6 +1,6 @@
 //! Plans, retry advice, the roster and leases.
 
-use portent::processors::query::View;
+use portent::processors::query::ListIssues;
 use serde_json::{Value, json};
 
 use crate::support::command::Shell;
@@ -317,12 +317,12 @@ fn an_issue_stops_being_pending_when_its_lease_ends() {
         reported.send(&[outcome("1", "small", "success", json!({ "time": at_hour(2) }))]).len(),
         0
     );
-    assert_eq!(reported.view(View::Issues)[0]["action"], "dispatch-local");
+    assert_eq!(reported.view::<ListIssues>()[0]["action"], "dispatch-local");
 
     let outputs = abandoned
         .send(&[json!({ "type": "tick", "repo": REPO, "issueId": "1", "time": at_hour(9) })]);
     assert_eq!(column(&outputs, "action"), ["-", "dispatch-local"]);
-    assert_eq!(abandoned.view(View::Issues)[0]["concerns"], json!(["attemptOverdue"]));
+    assert_eq!(abandoned.view::<ListIssues>()[0]["concerns"], json!(["attemptOverdue"]));
 }
 
 #[test]

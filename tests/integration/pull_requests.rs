@@ -1,7 +1,7 @@
 //! Agents' pull requests as outcomes.
 
 use portent::adapters::Options;
-use portent::processors::query::View;
+use portent::processors::query::{ListEffectiveness, ListPersonas};
 use portent::runtime::config::Config;
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ fn pull(number: u32, more: Value) -> Value {
 }
 
 fn record(driver: &Driver) -> [Value; 2] {
-    let copilot = &driver.view(View::Personas)[0];
+    let copilot = &driver.view::<ListPersonas>()[0];
     [copilot["successes"].clone(), copilot["failures"].clone()]
 }
 
@@ -43,7 +43,7 @@ fn closed_unmerged_is_a_failure_until_the_same_pull_request_is_merged() {
     assert_eq!(record(&driver), [1, 0]);
     // A webhook lists no files, so the outcome counts for its issue's.
     assert_eq!(
-        column(&driver.view(View::Effectiveness), "system"),
+        column(&driver.view::<ListEffectiveness>(), "system"),
         ["file:src/cart.rs", "module:src"]
     );
 }
@@ -53,7 +53,7 @@ fn a_later_webhook_keeps_the_files_that_a_listing_gave() {
     let driver = Driver::embedded();
     driver.send(&events_of(&pull(2, json!({ "files": [{ "path": "db.rs" }] }))));
     driver.send(&events_of(&pull(2, json!({ "updated_at": day(3) }))));
-    assert_eq!(column(&driver.view(View::Effectiveness), "system"), ["file:db.rs", "module:."]);
+    assert_eq!(column(&driver.view::<ListEffectiveness>(), "system"), ["file:db.rs", "module:."]);
 }
 
 #[test]

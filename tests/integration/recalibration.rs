@@ -2,6 +2,7 @@
 
 use portent::events::Event;
 use portent::hindsight::{History, Part, Split, Status, recalibrate};
+use portent::processors::query::GetSettings;
 use serde_json::{Value, json};
 
 use crate::decisions::request;
@@ -102,7 +103,7 @@ fn the_weights_and_thresholds_move_to_what_really_goes_with_failure() {
         .concat(),
     );
     assert_eq!(fit(&driver, "complexity_weights").status, Status::Better);
-    let weights = &driver.view(portent::processors::query::View::Settings)[1]["complexity"];
+    let weights = &driver.view::<GetSettings>()[0]["inForce"]["complexity"];
     assert!(
         weights["semantic_weight"].as_f64() > weights["historical_weight"].as_f64(),
         "{weights}"

@@ -1,6 +1,6 @@
 //! Workflow runs and JUnit XML.
 
-use portent::processors::query::View;
+use portent::processors::query::{ListBaselines, ListFailures};
 use serde_json::{Value, json};
 
 use crate::support::adapted::{adapt, events_of, github_webhook};
@@ -28,7 +28,7 @@ fn a_job_counts_once_in_whatever_order_its_webhooks_come() {
         .concat(),
     );
     let [baseline, failure] =
-        [View::Baselines, View::Failures].map(|view| driver.view(view).remove(0));
+        [driver.view::<ListBaselines>(), driver.view::<ListFailures>()].map(|mut it| it.remove(0));
     assert_eq!(
         json!([baseline["stage"], baseline["count"], baseline["lastValue"]]),
         json!(["CI/test", 1, 198.0])

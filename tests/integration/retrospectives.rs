@@ -1,6 +1,6 @@
 //! Retrospectives from an issue's history, from an analyst and from an agent.
 
-use portent::processors::query::{Filter, View};
+use portent::processors::query::{GetIssue, GetRetrospective, IssueKey, ListItems};
 use serde_json::{Value, json};
 
 use crate::support::command::Shell;
@@ -10,8 +10,10 @@ use crate::support::model::{MockModel, completion};
 use crate::support::{assert_has, column};
 
 fn review(driver: &Driver, issue: &str) -> Value {
-    let filter = Filter { repo: Some(REPO.into()), issue: Some(issue.into()), ..Filter::default() };
-    driver.query(View::Retrospective, filter).pop().unwrap_or_default()
+    driver
+        .query(GetRetrospective(IssueKey { repo: Some(REPO.into()), issue: issue.into() }))
+        .pop()
+        .unwrap_or_default()
 }
 
 /// A failure at some line, and then a fix that needed a second file.
@@ -49,7 +51,7 @@ fn closing_an_issue_writes_one_from_its_history_whose_failure_warns_the_next_iss
     );
 
     driver.send(&[&work("2", 77)[..], &[closed("2")]].concat());
-    let items = driver.view(View::Items);
+    let items = driver.view::<ListItems>();
     assert_eq!(Vec::from_iter(items.iter().map(|it| &it["observationCount"])), [2, 2]);
     let next = driver.assess(item("3", json!({ "files": ["cart.rs"] })));
     assert_eq!(
@@ -74,7 +76,7 @@ fn an_outcome_that_comes_after_the_closing_is_taken_in_and_a_deletion_leaves_not
     assert_eq!(review(&driver, "1")["outcomeClassification"], "failure");
     driver.send(&[with(closed("1"), json!({ "deleted": true }))]);
     assert_eq!(review(&driver, "1"), Value::Null);
-    assert_eq!(driver.view(View::IssueDetails)[0]["timeline"], json!([]));
+    assert_eq!(driver.view::<GetIssue>()[0]["timeline"], json!([]));
 }
 
 #[test]
@@ -93,7 +95,7 @@ fn an_agents_needs_a_done_issue_stands_over_the_others_and_counts_once() {
         written["plannedActualDelta"]["actionChanged"],
         json!([{ "path": "b.rs", "planned": "modify", "actual": "delete" }])
     );
-    let note = driver.view(View::Items).remove(0);
+    let note = driver.view::<ListItems>().remove(0);
     assert_eq!(
         (&note["kind"], &note["observationCount"], &note["scopes"][0]["scopeRef"]),
         (&json!("implementation_note"), &json!(1), &json!(REPO))

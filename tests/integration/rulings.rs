@@ -1,6 +1,6 @@
 //! Which issues wait for a person, and what a person's word does.
 
-use portent::processors::query::View;
+use portent::processors::query::ListAttention;
 use serde_json::{Value, json};
 
 use crate::support::command::Shell;
@@ -28,15 +28,15 @@ fn a_dispatch_holds_until_the_text_changes_a_concern_arises_or_the_attempts_esca
     ] {
         let driver = Driver::embedded();
         driver.send(&[vague(json!({})), finding("known", "high", json!({ "issueId": "1" }))]);
-        assert_eq!(driver.view(View::Attention).len(), 1);
+        assert_eq!(driver.view::<ListAttention>().len(), 1);
         let assessment = driver.assess(ruling("dispatch"));
         assert_eq!(
             [&assessment["action"], &assessment["reason"]],
             ["dispatch-local", "lead dispatched it."]
         );
-        assert_eq!(driver.view(View::Attention).len(), 0);
+        assert_eq!(driver.view::<ListAttention>().len(), 0);
         driver.send(&events);
-        assert_eq!(driver.view(View::Attention).len(), usize::from(waits), "{events:?}");
+        assert_eq!(driver.view::<ListAttention>().len(), usize::from(waits), "{events:?}");
     }
 }
 
@@ -48,7 +48,7 @@ fn a_kept_issue_stays_with_a_person_whatever_its_edits() {
         driver.assess(item("1", json!({ "labels": ["scope:quick-fix"] })))["action"],
         "needs-human"
     );
-    assert_eq!(driver.view(View::Attention).len(), 0);
+    assert_eq!(driver.view::<ListAttention>().len(), 0);
     driver.send(&[closed("1")]);
     assert_has(&driver.receipt(&[ruling("dispatch")]).refused[0].reason, "no open issue");
 }

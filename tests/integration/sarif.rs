@@ -1,6 +1,6 @@
 //! SARIF: one scan, the next, and the way back out.
 
-use portent::processors::query::View;
+use portent::processors::query::{ListFindings, ListSignals};
 use serde_json::{Value, json};
 
 use crate::support::adapted::{adapt_json, events_of};
@@ -26,7 +26,7 @@ fn scan(driver: &Driver, results: &[Value], more: Value) -> String {
     driver.send(&events_of(&log(results, more)));
     let mut all = Vec::from_iter(
         driver
-            .view(View::Findings)
+            .view::<ListFindings>()
             .iter()
             .map(|it| format!("{} {}", it["category"], it["status"]).replace('"', "")),
     );
@@ -53,7 +53,7 @@ fn sarif_results_need_no_level_location_or_rule_and_keep_their_whole_paths_apart
     driver.send(&events_of(&json!({ "version": "2.1.0", "runs": runs })));
     let mut found = Vec::from_iter(
         driver
-            .view(View::Findings)
+            .view::<ListFindings>()
             .iter()
             .map(|it| format!("{} {}", it["filePath"], it["severity"]).replace('"', "")),
     );
@@ -70,7 +70,7 @@ fn the_next_scan_neither_duplicates_nor_forgets() {
     let driver = Driver::embedded();
     let at = |line| ["a", "b", "c", "c"].map(|rule| result(rule, "x.py", line, json!({})));
     assert_eq!(scan(&driver, &at(3), json!({})), "a open, b open, c open, c open");
-    let first = driver.view(View::Findings).into_iter().find(|it| it["category"] == "a").unwrap();
+    let first = driver.view::<ListFindings>().into_iter().find(|it| it["category"] == "a").unwrap();
     driver.send(&[finding_status(
         first["id"].as_str().unwrap(),
         "dismissed",
@@ -86,7 +86,7 @@ fn the_next_scan_neither_duplicates_nor_forgets() {
     assert_eq!(scan(&driver, &at(3), json!({})), "a dismissed, b open, c open, c open");
     assert!(
         driver
-            .view(View::Findings)
+            .view::<ListFindings>()
             .iter()
             .any(|it| (&it["id"], &it["createdAt"]) == (&first["id"], &first["createdAt"]))
     );
@@ -107,14 +107,14 @@ fn a_suppressed_result_is_dismissed_for_as_long_as_it_is_suppressed() {
         "a dismissed"
     );
     assert_eq!(
-        (&driver.view(View::Findings)[0]["dismissedReason"], driver.view(View::Signals).len()),
+        (&driver.view::<ListFindings>()[0]["dismissedReason"], driver.view::<ListSignals>().len()),
         (&json!("Reviewed"), 0)
     );
     assert_eq!(
         scan(&driver, &marked(json!([{ "kind": "external", "status": "rejected" }])), json!({})),
         "a open"
     );
-    assert_eq!(driver.view(View::Signals).len(), 1);
+    assert_eq!(driver.view::<ListSignals>().len(), 1);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
-use portent::processors::query::{Filter, View};
+use portent::processors::query::*;
 use portent::runtime::config::Storage;
 use serde_json::{Value, json};
 
@@ -213,7 +213,7 @@ fn check_failure_rates(driver: &Driver, attempts: &[&Attempt]) {
         let systems = it.systems().into_iter().map(|system| vec![it.repo.to_owned(), system]);
         systems.chain([vec![it.repo.to_owned()]]).collect()
     });
-    for (row, attempts) in matched(driver.view(View::FailureRates), &["repo", "system"], groups) {
+    for (row, attempts) in matched(driver.view::<ListFailureRates>(), &["repo", "system"], groups) {
         let (successes, failures) = assert_tally(&row, &attempts);
         assert_close(&row["failureRate"], failures / (successes + failures));
         assert_eq!(
@@ -228,28 +228,28 @@ fn check_personas_and_issues(driver: &Driver, attempts: &[&Attempt]) {
         |attempts: &[&Attempt]| attempts.iter().map(|it| f64::from(it.cents) / 100.0).sum::<f64>();
     let groups =
         group(attempts, |it| it.persona.iter().map(|name| vec![name.to_string()]).collect());
-    for (row, attempts) in matched(driver.view(View::Personas), &["persona"], groups) {
+    for (row, attempts) in matched(driver.view::<ListPersonas>(), &["persona"], groups) {
         assert_tally(&row, &attempts);
         assert_close(&row["meanCostUsd"], dollars(&attempts) / attempts.len() as f64);
     }
     let groups = group(attempts, |it| vec![vec![it.repo.to_owned(), it.issue.to_string()]]);
-    for (row, attempts) in matched(driver.view(View::Issues), &["repo", "issueId"], groups) {
+    for (row, attempts) in matched(driver.view::<ListIssues>(), &["repo", "issueId"], groups) {
         assert_tally(&row, &attempts);
         assert_close(&row["spentUsd"], dollars(&attempts));
     }
-    assert_eq!(driver.view(View::Workspaces)[0]["unmatchedOutcomes"], attempts.len());
+    assert_eq!(driver.view::<ListWorkspaces>()[0]["unmatchedOutcomes"], attempts.len());
 }
 
 fn check_effectiveness(driver: &Driver, attempts: &[&Attempt]) {
     let fields = ["persona", "repo", "system"];
     let mut groups = by_pair(attempts, |_| None);
-    for (row, attempts) in matched(driver.view(View::Effectiveness), &fields, groups.clone()) {
+    for (row, attempts) in matched(driver.view::<ListEffectiveness>(), &fields, groups.clone()) {
         let (successes, failures) = assert_tally(&row, &attempts);
         assert_close(&row["successRate"], (successes + 1.0) / (successes + failures + 2.0));
     }
     groups
         .retain(|_, attempts| matches!(tally(attempts), (won, lost) if lost >= 2.0 && lost >= won));
-    for (row, attempts) in matched(driver.view(View::BlindSpots), &fields, groups) {
+    for (row, attempts) in matched(driver.view::<ListBlindSpots>(), &fields, groups) {
         assert_tally(&row, &attempts);
     }
 }
@@ -257,7 +257,7 @@ fn check_effectiveness(driver: &Driver, attempts: &[&Attempt]) {
 fn check_specialization(driver: &Driver, attempts: &[&Attempt], rules: Rules, now_hour: i64) {
     let fields = ["persona", "repo", "system", "taskType"];
     for (row, attempts) in
-        matched(driver.view(View::Specialization), &fields, by_pair(attempts, |it| it.task_type))
+        matched(driver.view::<ListSpecialization>(), &fields, by_pair(attempts, |it| it.task_type))
     {
         let names = ["temporalSuccessRate", "consistencyScore", "volumeBonus", "composite"];
         for (name, expected) in names.into_iter().zip(rules.scores(&attempts, now_hour)) {
@@ -271,8 +271,9 @@ fn check_specialization(driver: &Driver, attempts: &[&Attempt], rules: Rules, no
 fn check_recommendations(driver: &Driver, attempts: &[&Attempt], rules: Rules, now_hour: i64) {
     let systems =
         ["module:src/auth", "file:src/cart.rs", "module:unseen"].map(String::from).to_vec();
-    let filter = Filter { repo: Some(REPO.into()), systems: systems.clone(), ..Filter::default() };
-    let rows = driver.query(View::Recommendations, filter);
+    let filter =
+        RecordFilter { repo: Some(REPO.into()), system: systems.clone(), ..Default::default() };
+    let rows = driver.query(ListRecommendations(filter));
     assert_eq!(BTreeSet::from_iter(column(&rows, "persona")), ["large", "small"].into());
     assert!(rows.is_sorted_by(|a, b| a["weightedScore"].as_f64() >= b["weightedScore"].as_f64()));
     for row in rows {
@@ -342,10 +343,10 @@ fn attempts_of_the_same_instant_score_the_same_in_any_order() {
         ..it
     });
     let mut events: Vec<_> = history.map(|it| it.event()).collect();
-    let in_order = deliver(&events, random).view(View::Specialization);
+    let in_order = deliver(&events, random).view::<ListSpecialization>();
     for _ in 0..3 {
         random.shuffle(&mut events);
-        assert_eq!(deliver(&events, random).view(View::Specialization), in_order);
+        assert_eq!(deliver(&events, random).view::<ListSpecialization>(), in_order);
     }
 }
 
@@ -358,10 +359,10 @@ fn failing_earns_nothing_and_old_success_fades() {
     let mut composites = Vec::new();
     for hour in 0..30 {
         driver.send(&[outcome("1", "small", "failure", on("hard", hour))]);
-        composites.push(driver.view(View::Specialization)[1]["composite"].as_f64().unwrap());
+        composites.push(driver.view::<ListSpecialization>()[1]["composite"].as_f64().unwrap());
     }
     assert!(composites.is_sorted_by(|earlier, later| earlier > later));
-    let rows = driver.view(View::Specialization);
+    let rows = driver.view::<ListSpecialization>();
     assert_eq!(column(&rows, "expertiseLevel"), ["novice", "novice"]);
     assert_close(&rows[0]["temporalSuccessRate"], 0.5);
 }
@@ -372,7 +373,7 @@ fn of_two_versions_of_one_instant_the_later_to_arrive_counts() {
     let version =
         |result| outcome("1", "small", result, json!({ "outcomeId": "pr-1", "time": at_hour(0) }));
     driver.send(&[version("success"), version("failure")]);
-    let rates = driver.view(View::FailureRates);
+    let rates = driver.view::<ListFailureRates>();
     assert_eq!((&rates[0]["successes"], &rates[0]["failures"]), (&json!(0), &json!(1)));
 }
 
@@ -386,10 +387,11 @@ fn statistics_alone_are_the_same_statistics_and_stay_on_once_there_are_outcomes(
     }));
     full.send(&events);
     lean.send(&events);
-    for view in [View::FailureRates, View::Specialization, View::Baselines] {
-        assert!(!full.view(view).is_empty());
-        assert_eq!(lean.view(view), full.view(view));
-    }
+    let views = |it: &Driver| {
+        [it.view::<ListFailureRates>(), it.view::<ListSpecialization>(), it.view::<ListBaselines>()]
+    };
+    assert!(views(&full).iter().all(|it| !it.is_empty()));
+    assert_eq!(views(&lean), views(&full));
     assert_eq!(lean.receipt(&[settings("")]).refused.len(), 1);
     assert_eq!(
         lean.receipt(&[settings("outcomes.statistics_only = true\nanomalies.warm_up = 5")])

@@ -1,7 +1,7 @@
 //! Issues from GitHub, JIRA, Linear, a roadmap and plain text, and the ways they break importers.
 
 use portent::adapters::{Format, Options};
-use portent::processors::query::{Filter, View};
+use portent::processors::query::{ExplainIssue, IssueKey, ListIssues};
 use serde_json::{Value, json};
 
 use crate::support::adapted::*;
@@ -11,7 +11,7 @@ use crate::support::events::{CLEAR_BODY, REPO, with};
 use crate::support::{assert_has, column};
 
 fn standing(driver: &Driver) -> [Value; 2] {
-    let row = &driver.view(View::Issues)[0];
+    let row = &driver.view::<ListIssues>()[0];
     [row["state"].clone(), row["title"].clone()]
 }
 
@@ -119,7 +119,7 @@ fn webhooks_of_one_second_give_the_same_result_in_either_order() {
         for events in [[other.clone(), labelled()], [labelled(), other]] {
             let driver = Driver::embedded();
             driver.send(&events.concat());
-            let issue = driver.view(View::Issues).remove(0);
+            let issue = driver.view::<ListIssues>().remove(0);
             assert_eq!(
                 (issue["state"].as_str(), issue["concerns"].as_array().unwrap().len()),
                 (Some(state), concerns)
@@ -349,8 +349,7 @@ fn an_issue_that_arrives_closed_can_still_be_explained() {
         driver.receipt(&events_of(&github_issue(1, json!({ "state": "closed" })))).closed,
         1
     );
-    let explanation = &driver
-        .query(View::Explanations, Filter { issue: Some("1".into()), ..Filter::default() })[0];
+    let explanation = &driver.query(ExplainIssue(IssueKey { repo: None, issue: "1".into() }))[0];
     assert_eq!(
         [&explanation["isOpen"], &explanation["assessment"]["title"]],
         [&json!(false), &json!("Fix the total")]

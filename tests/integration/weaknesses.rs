@@ -2,7 +2,9 @@
 //! would fail if Portent had the fault.
 
 use portent::events::{ModelTier, Pipeline};
-use portent::processors::query::{Filter, View};
+use portent::processors::query::{
+    AnalyzeIssue, AssessRisk, ComposePipeline, ListBaselines, ListTemplates,
+};
 use portent::runtime::Stream;
 use serde_json::{Value, json};
 
@@ -36,8 +38,9 @@ fn steady() -> Vec<Value> {
 }
 
 fn verdict(driver: &Driver, repo: &str, value: f64) -> String {
-    let filter = Filter { repo: Some(repo.into()), value: Some(value), ..Filter::default() };
-    column(&driver.query(View::Baselines, filter), "verdict").concat()
+    let filter =
+        ListBaselines { repo: Some(repo.into()), value: Some(value), ..Default::default() };
+    column(&driver.query(filter), "verdict").concat()
 }
 
 #[test]
@@ -45,7 +48,7 @@ fn w01_each_issue_has_a_risk_of_its_own() {
     let driver = Driver::embedded();
     driver.send(&[item("1", json!({ "labels": ["security"] })), item("2", json!({}))]);
     assert_eq!(
-        ["1", "2", "1"].map(|it| driver.of_issue(View::Risk, it)["overallRisk"].clone()),
+        ["1", "2", "1"].map(|it| driver.of_issue::<AssessRisk>(it)["overallRisk"].clone()),
         [70, 50, 70]
     );
 }
@@ -125,7 +128,7 @@ fn w07_labels_may_be_one_text_and_every_line_of_a_body_counts() {
 fn w08_a_security_bug_is_risky_and_a_risky_issue_always_has_a_review() {
     let driver = Driver::embedded();
     assert_eq!(sized(&driver, json!({ "labels": ["security", "bug"] })), "3 high enterprise");
-    for template in column(&driver.view(View::Templates), "name") {
+    for template in column(&driver.view::<ListTemplates>(), "name") {
         assert_has(&outline(&composed(&driver, "sized", from(template))), " review");
     }
 }
@@ -214,7 +217,7 @@ fn w13_selection_reaches_the_learned_weights() {
     driver.send(&ten_runs());
     assert_eq!(sized(&driver, search()), "5 medium tdd");
     assert_has(
-        &driver.of_issue(View::Analysis, "sized")["templateReason"].to_string(),
+        &driver.of_issue::<AnalyzeIssue>("sized")["templateReason"].to_string(),
         "on such labels",
     );
 }
@@ -260,7 +263,7 @@ fn w16_baselines_are_each_repositorys_own_and_a_copy_of_the_log_gives_the_same_p
     assert_eq!([REPO, "acme/big"].map(|it| verdict(&driver, it, 900.0)), ["critical", "normal"]);
     copy.send(&driver.read(Stream::Journal));
     let plans = |it: &Driver| {
-        Vec::from_iter((0..20).map(|nth| it.of_issue(View::Composition, &format!("new{nth}"))))
+        Vec::from_iter((0..20).map(|nth| it.of_issue::<ComposePipeline>(&format!("new{nth}"))))
     };
     assert_eq!(plans(&driver), plans(&copy));
 }

@@ -2,16 +2,14 @@
 
 use portent::adapters::harness;
 use portent::events::Timestamp;
-use portent::processors::query::{Filter, View};
+use portent::processors::query::{
+    ListBlindSpots, ListEffectiveness, ListOutcomes, ListSpecialization, Query, RecordFilter,
+};
 use portent::processors::{self, KeptOutcome, Request, Sandbox};
 use portent::statistics;
 use serde_json::{Value, json};
 
 use crate::setup::{REPO, list, outcome, pick, read, settings, time, with_graph, workspace};
-
-fn of_repo() -> Filter {
-    Filter { repo: Some(REPO.into()), ..Filter::default() }
-}
 
 fn reference_time(input: &Value) -> Timestamp {
     time(&input["options"]["temporal"]["referenceTime"])
@@ -23,7 +21,8 @@ fn min_samples(input: &Value) -> u64 {
 
 /// As `portent graph export` writes them.
 fn exported(sandbox: &Sandbox, kind: &str) -> Vec<Value> {
-    let kept: Vec<KeptOutcome> = read(&sandbox.query(View::Outcomes, of_repo()).into());
+    let kept: Vec<KeptOutcome> =
+        read(&sandbox.query(ListOutcomes { repo: Some(REPO.into()) }).into());
     let (mut lines, _) = harness::write_graph(&[], &[], &kept, Timestamp(0));
     lines.retain_mut(|line| line.as_object_mut().unwrap().remove("kind") == Some(kind.into()));
     lines
@@ -46,38 +45,42 @@ pub fn task_type(input: &Value) -> Value {
     json!(processors::task_type::from_labels(&read::<Vec<String>>(&input["labels"])))
 }
 
-fn filter(input: &Value, keeps_empty_text: bool) -> Filter {
+fn filter(input: &Value, keeps_empty_text: bool) -> RecordFilter {
     let text = |key| {
         input["options"][key]
             .as_str()
             .filter(|it| keeps_empty_text || !it.is_empty())
             .map(str::to_owned)
     };
-    Filter {
-        personas: Vec::from_iter(text("persona")),
-        systems: Vec::from_iter(text("systemNodeId")),
+    RecordFilter {
+        persona: Vec::from_iter(text("persona")),
+        system: Vec::from_iter(text("systemNodeId")),
         task_type: text("taskType"),
         min_samples: min_samples(input),
-        now: Some(reference_time(input)),
-        ..of_repo()
+        repo: Some(REPO.into()),
     }
 }
 
-fn pairs(input: &Value, view: View, more: &[&str]) -> Value {
+fn pairs<Q: Query>(input: &Value, query: fn(RecordFilter) -> Q, more: &[&str]) -> Value {
     let fields = [&["persona", "system:systemNodeId", "successes", "failures"], more].concat();
-    workspace(input).query(view, filter(input, true)).iter().map(|row| pick(row, &fields)).collect()
+    workspace(input)
+        .query(query(filter(input, true)))
+        .iter()
+        .map(|row| pick(row, &fields))
+        .collect()
 }
 
 pub fn effectiveness(input: &Value) -> Value {
-    pairs(input, View::Effectiveness, &["sampleSize", "successRate"])
+    pairs(input, ListEffectiveness, &["sampleSize", "successRate"])
 }
 
 pub fn blind_spots(input: &Value) -> Value {
-    pairs(input, View::BlindSpots, &["failureRate"])
+    pairs(input, ListBlindSpots, &["failureRate"])
 }
 
 pub fn specialization(input: &Value) -> Value {
-    let rows = workspace(input).query(View::Specialization, filter(input, false));
+    let rows = workspace(input)
+        .query_as_of(ListSpecialization(filter(input, false)), Some(reference_time(input)));
     rows.iter().map(|row| harness::write_entry(&read(row))).collect()
 }
 

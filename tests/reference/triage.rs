@@ -5,7 +5,7 @@ use portent::events::json::{Defaults, parse};
 use portent::events::{
     Action, Analysis, Event, Layer, Output, PeslAnswer, SelAnswer, Signal, SimulationTier, WorkItem,
 };
-use portent::processors::query::{Filter, View};
+use portent::processors::query::{ExplainIssue, IssueKey};
 use portent::processors::{CascadeOptions, Reached, routing as router, simulation_tier};
 use serde_json::{Value, json};
 
@@ -155,8 +155,7 @@ pub fn pipeline(input: &Value) -> Value {
         }
     }
     let mut assessment = last.unwrap();
-    let explanation = sandbox
-        .query(View::Explanations, Filter { issue: Some(item.issue_id), ..Filter::default() });
+    let explanation = sandbox.query(ExplainIssue(IssueKey { repo: None, issue: item.issue_id }));
     let decision = match assessment.action {
         Action::NeedsHuman => {
             json!({ "action": assessment.action, "reasons": Vec::from_iter(assessment.reason.lines()) })

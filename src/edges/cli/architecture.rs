@@ -7,13 +7,13 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::args::{ArchitectureCommand, Limit};
+use super::columns;
 use super::event_format::text;
 use super::sections::{Sections, entries, texts};
 use super::tables::Shown::Text;
 use super::target::Context;
 use super::{call, exit_code, files, tables, terminal, unless_closed_pipe};
 use crate::events::NO_REPO;
-use crate::processors::query::View;
 use crate::text::count;
 
 pub fn run(context: &Context, command: ArchitectureCommand) -> Result<ExitCode> {
@@ -34,7 +34,7 @@ pub fn run(context: &Context, command: ArchitectureCommand) -> Result<ExitCode> 
             )?;
             return tables::show_rows(
                 context,
-                View::Architectures,
+                columns::ARCHITECTURES,
                 &versions,
                 Limit { limit: Some(0) },
             );

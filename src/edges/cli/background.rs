@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::edges::analysts::Analyst;
 use crate::edges::analysts::timers::TimerService;
 use crate::edges::embeddings::{BATCH, Embedder};
-use crate::processors::query::{Filter, Query, View};
+use crate::processors::query::{ListWorkspaces, Query};
 use crate::runtime::{Log, Rows};
 
 const DESK_PAUSE: Duration = Duration::from_millis(500);
@@ -25,11 +25,7 @@ pub fn embed_in_background(log: &Arc<impl Log + 'static>, embedder: Option<Arc<E
     // By workspace, how many events it had when it last lacked no vector.
     let mut done_at = HashMap::new();
     let mut round = move |log: &dyn Log| -> Result<()> {
-        for row in log.rows::<Value>(&Query {
-            workspace: String::new(),
-            view: View::Workspaces,
-            filter: Filter::default(),
-        })? {
+        for row in log.rows::<Value>(&ListWorkspaces {}.of(""))? {
             let workspace = super::event_format::text(&row["workspace"]);
             if done_at.get(&workspace) != Some(&row["events"]) {
                 if let Some(fault) = embedder.backfill(log, &workspace, BATCH, usize::MAX)?.fault {

@@ -10,7 +10,7 @@ use super::event_format::text;
 use super::target::Context;
 use super::{Usage, files};
 use crate::edges::{diff, scan};
-use crate::processors::query::{Filter, View};
+use crate::processors::query::{ListArchitectures, ListGraphs, ListRepositories};
 use crate::runtime::server;
 
 impl Checkout {
@@ -30,12 +30,12 @@ impl Checkout {
         if let Some(repo) = self.repo.clone().or_else(|| scan::origin(&self.root())) {
             return Ok(repo);
         }
-        let mut known = Vec::new();
-        for view in [View::Repositories, View::Graphs, View::Architectures] {
-            known.extend(
-                context.rows::<Value>(view, Filter::default())?.iter().map(|it| text(&it["repo"])),
-            );
-        }
+        let rows = [
+            context.rows::<Value>(&ListRepositories {})?,
+            context.rows(&ListGraphs::default())?,
+            context.rows(&ListArchitectures::default())?,
+        ];
+        let known = Vec::from_iter(rows.iter().flatten().map(|it| text(&it["repo"])));
         match known.first() {
             Some(only) if known.iter().all(|it| it == only) => Ok(only.clone()),
             _ => bail!(Usage(

@@ -14,7 +14,8 @@ use crate::edges::analysts::Analyst;
 use crate::edges::embeddings::Embedder;
 use crate::events::json;
 use crate::events::settings::Settings;
-use crate::processors::query::{Filter, View};
+use crate::processors::SettingsReport;
+use crate::processors::query::{GetSettings, Query};
 use crate::runtime::config::Config;
 use crate::runtime::{Log, Record, Rows, Sender, Submission};
 
@@ -100,8 +101,7 @@ fn note_what_is_fitted([configured, in_force]: &[Settings; 2]) -> Result<ExitCod
 
 pub fn show(context: &Context, only_chosen: bool) -> Result<ExitCode> {
     let log = context.open_or_empty()?;
-    let chosen: Vec<String> = log.rows(&context.query(View::ChosenSettings, Filter::default()))?;
-    let settings = Settings::from_journal(&chosen.concat());
+    let settings = Settings::from_journal(&report(context, &*log)?.chosen);
     let text = match (context.global.json, only_chosen) {
         (true, true) => json::line(&settings.chosen_toml().parse::<toml::Table>()?) + "\n",
         (true, false) => json::line(&settings) + "\n",
@@ -114,8 +114,12 @@ pub fn show(context: &Context, only_chosen: bool) -> Result<ExitCode> {
 
 /// The settings as configured, and as they are in force.
 pub fn stored(context: &Context, log: &dyn Log) -> Result<[Settings; 2]> {
-    let rows: Vec<Settings> = log.rows(&context.query(View::Settings, Filter::default()))?;
-    Ok(rows.try_into().expect("the view has two rows"))
+    let SettingsReport { configured, in_force, .. } = report(context, log)?;
+    Ok([configured, in_force].map(std::sync::Arc::unwrap_or_clone))
+}
+
+fn report(context: &Context, log: &dyn Log) -> Result<SettingsReport> {
+    Ok(log.rows(&GetSettings {}.of(context.workspace()))?.remove(0))
 }
 
 /// Each key whose values differ, with both.

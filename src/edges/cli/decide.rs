@@ -13,7 +13,7 @@ use super::{exit_code, files, terminal};
 use crate::edges::decide::Asking;
 use crate::events::{DecisionRequest, NO_REPO};
 use crate::processors::decisions::seed_pack;
-use crate::processors::query::{Filter, Query, View};
+use crate::processors::query::{ListIssues, Query};
 use crate::runtime::Log;
 use crate::text::{closest, shorten};
 
@@ -90,7 +90,7 @@ fn unknown_issue(log: &dyn Log, request: &DecisionRequest) -> Result<Option<Stri
         return Ok(Some("with no repo, an issue's history cannot be found; add --repo".into()));
     }
     let warning = format!("{repo} has no work item or outcome for the issue {issue:?}");
-    let filter = Filter { repo: Some(repo.clone()), issue: Some(issue), ..Filter::default() };
-    let query = Query { workspace: request.workspace.clone(), view: View::Issues, filter };
+    let query = ListIssues { repo: Some(repo.clone()), issue: Some(issue), ..Default::default() }
+        .of(&request.workspace);
     Ok(log.query(&query)?.is_empty().then_some(warning))
 }

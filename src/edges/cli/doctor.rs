@@ -11,7 +11,7 @@ use super::target::Context;
 use super::{exit_code, tables};
 use crate::edges::notifications::Notifier;
 use crate::edges::scan;
-use crate::processors::query::{Filter, View};
+use crate::processors::query::{ListWorkspaces, Query};
 use crate::runtime::kafka::Cluster;
 use crate::runtime::{Cursor, Log, Rows, dead_letters};
 use crate::text::count;
@@ -139,7 +139,7 @@ fn of_the_log(chart: &mut Chart, context: &Context) {
             return Ok(Warning(context.no_data()));
         };
         log.scrub()?;
-        let workspaces = log.rows::<Value>(&context.query(View::Workspaces, Filter::default()))?;
+        let workspaces = log.rows::<Value>(&ListWorkspaces {}.of(context.workspace()))?;
         let events: u64 = workspaces.iter().filter_map(|it| it["events"].as_u64()).sum();
         found = Some(log);
         Ok(Fine(format!(

@@ -13,7 +13,7 @@ use super::{Usage, files, recalibrate, terminal};
 use crate::edges::report;
 use crate::events::Pack;
 use crate::hindsight::{self, Evaluation, Example};
-use crate::processors::query::{Filter, View};
+use crate::processors::query::{ListPacks, Query};
 use crate::runtime::Rows;
 use crate::text::{count, percent};
 
@@ -48,7 +48,7 @@ pub fn run(context: &Context, Evaluate { corpus, html, held_out }: Evaluate) -> 
     } else {
         let examples = examples(&corpus)?;
         let packs: Vec<Pack> =
-            context.open_or_empty()?.rows(&context.query(View::Packs, Filter::default()))?;
+            context.open_or_empty()?.rows(&ListPacks {}.of(context.workspace()))?;
         let names: Vec<_> =
             corpus.iter().map(|it| it.file_name().unwrap_or_default().to_string_lossy()).collect();
         (

@@ -7,11 +7,12 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::Usage;
+use super::columns;
 use super::event_format::{self, text};
 use super::sections::{ROWS_SHOWN, Sections, entries};
 use super::target::Context;
 use crate::events::{Assessment, Basis, EnrichedSpec, KnownItem, PersonaChance, Simulation};
-use crate::processors::query::{Filter, View};
+use crate::processors::query::{ExplainIssue, IssueKey};
 use crate::text::{count, percent};
 
 /// `OWNER/NAME#ID`, `#ID` or `ID`.
@@ -25,12 +26,8 @@ pub fn split(typed: &str) -> (Option<&str>, &str) {
 
 pub fn run(context: &Context, typed: &str, repo: Option<String>) -> Result<ExitCode> {
     let (own_repo, id) = split(typed);
-    let filter = Filter {
-        repo: own_repo.map(str::to_owned).or(repo),
-        issue: Some(id.to_owned()),
-        ..Filter::default()
-    };
-    let explanation = match &context.rows::<Value>(View::Explanations, filter)?[..] {
+    let key = IssueKey { repo: own_repo.map(str::to_owned).or(repo), issue: id.to_owned() };
+    let explanation = match &context.rows::<Value>(&ExplainIssue(key))?[..] {
         [only] => only.clone(),
         [] => bail!(Usage(format!(
             "the workspace {:?} has no assessment of an issue {typed}, or it was deleted; `portent issues` lists them",
@@ -98,7 +95,11 @@ fn describe(explanation: &Value) -> Result<String> {
 
     let spec = assessment.spec.clone().unwrap_or_default();
     page.section("Systems", systems(&spec, entries(&explanation["mentions"])));
-    page.table("What a change could reach first", View::BlastRadius, &explanation["blastRadius"]);
+    page.table(
+        "What a change could reach first",
+        columns::BLAST_RADIUS,
+        &explanation["blastRadius"],
+    );
     if assessment.basis == Basis::Model {
         page.section(
             "What it asks for",
@@ -134,7 +135,11 @@ fn describe(explanation: &Value) -> Result<String> {
         "Past attempts in these systems",
         entries(&explanation["history"]).iter().take(ROWS_SHOWN).map(of_system),
     );
-    page.table("Personas on these systems", View::Recommendations, &explanation["recommendations"]);
+    page.table(
+        "Personas on these systems",
+        columns::RECOMMENDATIONS,
+        &explanation["recommendations"],
+    );
     let attempts = explanation["attempts"].as_object().into_iter().flatten();
     page.section(
         "Attempts at this issue by then",
@@ -195,10 +200,11 @@ fn labelled<const N: usize>(lists: [(&str, Vec<String>); N]) -> Vec<String> {
         .collect()
 }
 
-/// The filter with the repository that its issue was typed with, if any.
-pub fn with_issue_split(filter: Filter) -> Filter {
-    let Some((repo, id)) = filter.issue.as_deref().map(split) else {
-        return filter;
-    };
-    Filter { repo: repo.map(Into::into).or(filter.repo), issue: Some(id.into()), ..filter }
+/// A repository and an issue, where the issue may have been typed with a repository of its own.
+pub fn with_issue_split(
+    repo: Option<String>,
+    issue: Option<String>,
+) -> (Option<String>, Option<String>) {
+    let (own_repo, id) = issue.as_deref().map(split).unzip();
+    (own_repo.flatten().map(Into::into).or(repo), id.map(Into::into))
 }

@@ -7,38 +7,32 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::args::{FindingCommand, FindingName, Findings};
+use super::columns;
 use super::event_format::text;
 use super::target::Context;
 use super::{Usage, knowledge, operate, tables};
 use crate::adapters::sarif;
 use crate::events::{FindingStatus, FindingStatusChange, IntelligenceItem};
 use crate::processors::item_title;
-use crate::processors::query::{Filter, View};
+use crate::processors::query::{FindingFilter, ListFindingQueue, ListFindings};
 
 pub fn run(context: &Context, arguments: Findings) -> Result<ExitCode> {
     let Findings { rows, issue, file, status, severity, category, queue, sarif, command } =
         arguments;
-    let filter = super::explain::with_issue_split(Filter {
-        repo: rows.repo,
-        issue,
-        file,
-        status,
-        severity,
-        category,
-        ..Filter::default()
-    });
+    let (repo, issue) = super::explain::with_issue_split(rows.repo, issue);
+    let filter = FindingFilter { repo, issue, file, status, severity, category, id: None };
     match command {
         Some(command) => change(context, command),
         None if sarif => export(context, filter),
-        None => tables::show(
-            context,
-            (if queue { View::FindingQueue } else { View::Findings }, filter, rows.limit),
-        ),
+        None if queue => {
+            tables::show(context, ListFindingQueue(filter), columns::FINDING_QUEUE, rows.limit)
+        }
+        None => tables::show(context, ListFindings(filter), columns::FINDINGS, rows.limit),
     }
 }
 
-fn export(context: &Context, filter: Filter) -> Result<ExitCode> {
-    let findings = context.rows::<Value>(View::Findings, filter)?;
+fn export(context: &Context, filter: FindingFilter) -> Result<ExitCode> {
+    let findings = context.rows::<Value>(&ListFindings(filter))?;
     let repo = |it: &Value| text(&it["repo"]).to_lowercase();
     if findings.iter().any(|it| repo(it) != repo(&findings[0])) {
         bail!(Usage("a SARIF log is of one repository; say which with --repo".into()));
@@ -53,10 +47,11 @@ fn export(context: &Context, filter: Filter) -> Result<ExitCode> {
 }
 
 fn find(context: &Context, FindingName { id, repo }: &FindingName) -> Result<Value> {
-    match &context.rows::<Value>(
-        View::Findings,
-        Filter { repo: repo.repo.clone(), id: Some(id.trim().to_owned()), ..Filter::default() },
-    )?[..]
+    match &context.rows::<Value>(&ListFindings(FindingFilter {
+        repo: repo.repo.clone(),
+        id: Some(id.trim().to_owned()),
+        ..Default::default()
+    }))?[..]
     {
         [only] => Ok(only.clone()),
         [] => bail!(Usage(format!("there is no finding {id:?}; `portent findings` lists them"))),

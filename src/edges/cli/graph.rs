@@ -10,13 +10,14 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::{Value, json};
 
 use super::args::{GraphCommand, GraphQuery, Rows};
+use super::columns;
 use super::intake::Intake;
 use super::target::Context;
 use super::{Usage, tables, terminal};
 use crate::adapters::harness;
 use crate::edges::scan::{self, CodeGraph};
 use crate::events::{AffectedSystem, GraphChange, GraphNode, Outcome, Timestamp};
-use crate::processors::query::{Filter, View};
+use crate::processors::query::*;
 use crate::runtime::{Log, Record, Rows as _};
 use crate::text::count;
 
@@ -39,13 +40,9 @@ fn answer(context: &Context, query: GraphQuery) -> Result<ExitCode> {
         GraphQuery::Export { path, repo, .. } => export(context, &path, repo.repo),
         GraphQuery::BlastRadius { systems, rows } => blast_radius(context, systems, rows),
         GraphQuery::Stats(Rows { repo, limit }) => {
-            tables::show(context, (View::Graphs, Filter { repo, ..Filter::default() }, limit))
+            tables::show(context, ListGraphs { repo }, columns::GRAPHS, limit)
         }
     }
-}
-
-fn of_repo(repo: &str) -> Filter {
-    Filter { repo: Some(repo.to_owned()), ..Filter::default() }
 }
 
 fn repo_at(context: &Context, path: &Path, given: Option<String>) -> Result<String, Usage> {
@@ -64,10 +61,9 @@ fn repo_at(context: &Context, path: &Path, given: Option<String>) -> Result<Stri
 }
 
 fn stored(context: &Context, log: &dyn Log, repo: &str) -> Result<CodeGraph> {
-    let query = |view| context.query(view, of_repo(repo));
     Ok(CodeGraph {
-        nodes: log.rows(&query(View::GraphNodes))?,
-        edges: log.rows(&query(View::GraphEdges))?,
+        nodes: log.rows(&ListGraphNodes { repo: Some(repo.into()) }.of(context.workspace()))?,
+        edges: log.rows(&ListGraphEdges { repo: Some(repo.into()) }.of(context.workspace()))?,
     })
 }
 
@@ -197,13 +193,13 @@ fn publish(
 }
 
 fn export(context: &Context, directory: &Path, repo: Option<String>) -> Result<ExitCode> {
-    let repo = &context.repo(repo, View::Graphs)?;
+    let repo = &context.repo::<ListGraphs>(repo, "code graph")?;
     let log = context.open_to_read()?.ok_or_else(|| Usage(context.no_data()))?;
     let CodeGraph { nodes, edges } = stored(context, &*log, repo)?;
     if nodes.is_empty() {
         bail!(no_graph(repo));
     }
-    let outcomes = log.rows(&context.query(View::Outcomes, of_repo(repo)))?;
+    let outcomes = log.rows(&ListOutcomes { repo: Some(repo.clone()) }.of(context.workspace()))?;
     let (lines, metadata) = harness::write_graph(&nodes, &edges, &outcomes, Timestamp::now());
     write_whole(
         &directory.join("graph.json"),
@@ -239,24 +235,24 @@ fn blast_radius(
     systems: Vec<String>,
     Rows { repo, limit }: Rows,
 ) -> Result<ExitCode> {
-    let repo = &context.repo(repo, View::Graphs)?;
-    if context.rows::<Value>(View::Graphs, of_repo(repo))?.is_empty() {
+    let repo = &context.repo::<ListGraphs>(repo, "code graph")?;
+    if context.rows::<Value>(&ListGraphs { repo: Some(repo.clone()) })?.is_empty() {
         bail!(no_graph(repo));
     }
-    let filter = Filter { systems, ..of_repo(repo) };
+    let query = FindSystems { repo: Some(repo.clone()), system: systems };
     let mut ids = Vec::new();
-    for AffectedSystem { name, graph_node_id, .. } in context.rows(View::Systems, filter.clone())? {
+    for AffectedSystem { name, graph_node_id, .. } in context.rows(&query)? {
         ids.push(graph_node_id.ok_or_else(|| {
             Usage(format!(
                 "the graph of {repo} has nothing called {name:?}, or has several; give a path from the root"
             ))
         })?);
     }
-    let rows: Vec<Value> = context.rows(View::BlastRadius, filter)?;
+    let rows: Vec<Value> = context.rows(&GetBlastRadius(query))?;
     if !rows.is_empty() {
         tables::show_rows(
             context,
-            View::BlastRadius,
+            columns::BLAST_RADIUS,
             &Vec::from_iter(rows.iter().map(Value::to_string)),
             limit,
         )?;

@@ -7,24 +7,21 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::args::{Inspect, IssueName, Limit};
+use super::columns;
 use super::event_format::text;
 use super::sections::{Sections, entries};
 use super::target::Context;
 use super::{Usage, explain, tables, terminal};
-use crate::processors::query::{Filter, View};
+use crate::processors::query::{FindingFilter, GetIssue, GetRetrospective, IssueKey, ListFindings};
 
-fn filter(IssueName { issue, repo }: &IssueName) -> Filter {
+fn key(IssueName { issue, repo }: &IssueName) -> IssueKey {
     let (own, id) = explain::split(issue);
-    Filter {
-        repo: own.map(str::to_owned).or(repo.repo.clone()),
-        issue: Some(id.to_owned()),
-        ..Filter::default()
-    }
+    IssueKey { repo: own.map(str::to_owned).or(repo.repo.clone()), issue: id.to_owned() }
 }
 
-/// The one row of `view` for the issue that a person named.
-pub fn find(context: &Context, name: &IssueName, view: View) -> Result<Value> {
-    match &context.rows::<Value>(view, filter(name))?[..] {
+/// The one issue that a person named.
+pub fn find(context: &Context, name: &IssueName) -> Result<Value> {
+    match &context.rows::<Value>(&GetIssue(key(name)))?[..] {
         [only] => Ok(only.clone()),
         [] => bail!(Usage(format!(
             "the workspace {:?} has no issue {}; `portent issues` lists them",
@@ -47,12 +44,14 @@ pub fn run(
     Inspect { issue: name, findings, retrospective }: Inspect,
 ) -> Result<ExitCode> {
     if findings {
-        return tables::show(context, (View::Findings, filter(&name), Limit { limit: Some(0) }));
+        let IssueKey { repo, issue } = key(&name);
+        let query = ListFindings(FindingFilter { repo, issue: Some(issue), ..Default::default() });
+        return tables::show(context, query, columns::FINDINGS, Limit { limit: Some(0) });
     }
-    let issue = find(context, &name, View::IssueDetails)?;
-    let own = Filter { repo: Some(text(&issue["repo"])), ..filter(&name) };
+    let issue = find(context, &name)?;
+    let own = IssueKey { repo: Some(text(&issue["repo"])), ..key(&name) };
     let (review, mut page) =
-        (context.rows::<Value>(View::Retrospective, own)?.pop(), Sections::default());
+        (context.rows::<Value>(&GetRetrospective(own))?.pop(), Sections::default());
     let shown = if retrospective { review.as_ref() } else { Some(&issue) };
     let Some(shown) = shown else {
         terminal::note("It has no retrospective yet. One is written when it is closed.");

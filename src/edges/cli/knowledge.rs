@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::args::{EmbeddingsCommand, ItemName, Items, Knowledge, KnowledgeCommand, Limit};
+use super::columns;
 use super::event_format::text;
 use super::sections::{Sections, entries};
 use super::target::Context;
@@ -15,7 +16,7 @@ use crate::edges::embeddings::Backfill;
 use crate::events::{
     IntelligenceItem, ItemStatus, ItemStatusChange, Scope, ScopeKind, item_id, json,
 };
-use crate::processors::query::{Filter, ItemFilter, View};
+use crate::processors::query::{GetItem, ItemFilter, ListItems, SearchItems};
 use crate::text::{count, percent};
 
 pub fn run(context: &Context, Knowledge { items, queue, command }: Knowledge) -> Result<ExitCode> {
@@ -23,8 +24,8 @@ pub fn run(context: &Context, Knowledge { items, queue, command }: Knowledge) ->
     let (name, change) = match command {
         None => {
             let (mut filter, limit) = question(items);
-            filter.items.awaiting = queue;
-            return tables::show(context, (View::Items, filter, limit));
+            filter.awaiting = queue;
+            return tables::show(context, ListItems(filter), columns::ITEMS, limit);
         }
         Some(KnowledgeCommand::Search { words, items }) => {
             return search(context, words.join(" "), items);
@@ -82,21 +83,13 @@ pub fn run(context: &Context, Knowledge { items, queue, command }: Knowledge) ->
     operate::send(context, ItemStatusChange { item_id: id, ..change }, &said)
 }
 
-fn question(Items { rows, kind, status, tag }: Items) -> (Filter, Limit) {
-    (
-        Filter {
-            repo: rows.repo,
-            items: ItemFilter { kind, status, tag, ..ItemFilter::default() },
-            ..Filter::default()
-        },
-        rows.limit,
-    )
+fn question(Items { rows, kind, status, tag }: Items) -> (ItemFilter, Limit) {
+    (ItemFilter { repo: rows.repo, kind, status, tag, ..ItemFilter::default() }, rows.limit)
 }
 
 /// The item, and then any that it was merged into.
 fn find(context: &Context, id: &str) -> Result<Vec<Value>> {
-    let found = context
-        .rows(View::Item, Filter { id: Some(id.trim().to_lowercase()), ..Filter::default() })?;
+    let found = context.rows(&GetItem { id: id.trim().to_lowercase() })?;
     Ok(Some(found)
         .filter(|it| !it.is_empty())
         .ok_or_else(|| Usage(format!("there is no item {id:?}; `portent knowledge` lists them")))?)
@@ -121,9 +114,14 @@ fn search(context: &Context, text: String, items: Items) -> Result<ExitCode> {
                 "the embedding server failed, so this goes by words alone; `portent embeddings backfill` says why",
             )
         };
-        filter.items.vector = embedder.meaning(&text).inspect_err(failed).ok();
+        filter.vector = embedder.meaning(&text).inspect_err(failed).ok();
     }
-    tables::show(context, (View::ItemSearch, Filter { text: Some(text), ..filter }, limit))
+    tables::show(
+        context,
+        SearchItems(ItemFilter { q: Some(text), ..filter }),
+        columns::ITEMS,
+        limit,
+    )
 }
 
 fn show(context: &Context, item: &Value) -> Result<ExitCode> {

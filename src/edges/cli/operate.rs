@@ -4,89 +4,56 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use serde_json::Value;
+use serde_json::json;
 
 use super::args::{AnomalyCommand, AnomalyQuery, RosterCommand, Rule, SeriesName};
 use super::event_format::text;
 use super::intake::{COMMAND, Intake};
 use super::target::Context;
-use super::{Usage, exit_code, inspect, terminal};
-use crate::events::{Choice, DecisionLabel, Event, FalseAlarm, RosterEntry, Ruling};
-use crate::processors::query::{Filter, View};
+use super::{Usage, call, exit_code, inspect, terminal};
+use crate::events::{Choice, DecisionLabel, Event, FalseAlarm, Ruling};
 use crate::runtime::Record;
 
 pub fn anomaly(context: &Context, command: AnomalyCommand) -> Result<ExitCode> {
+    let check = |SeriesName { stage, metric, repo }, value: f64| {
+        let given = json!({ "repo": repo.repo, "stage": stage, "metric": metric, "value": value.to_string() });
+        call::ask(context, "check_anomaly", given)
+    };
     match command {
-        AnomalyCommand::Query(AnomalyQuery::Check { value, .. }) if !value.is_finite() => {
-            bail!(Usage(format!("{value} is not a measurement")))
-        }
         AnomalyCommand::Query(AnomalyQuery::Check { series, value }) => {
-            let row = find(context, series, Some(value))?;
+            let row = check(series, value)?;
             let line = if context.global.json { row.to_string() } else { text(&row["verdict"]) };
             writeln!(io::stdout(), "{line}").or_else(super::unless_closed_pipe)?;
             terminal::note(&text(&row["reason"]));
             Ok(exit_code(row["verdict"] == "normal"))
         }
         AnomalyCommand::FalseAlarm(series) => {
-            let [repo, stage, metric] = {
-                let row = find(context, series, None)?;
-                ["repo", "stage", "metric"].map(|key| text(&row[key]))
-            };
-            send(
-                context,
-                FalseAlarm { repo, stage, metric, ..FalseAlarm::default() },
-                "Such values count as normal from now on.",
-            )
+            // Any value will do to find the series' repository.
+            let row = check(series, 0.0)?;
+            let [repo, stage, metric] = ["repo", "stage", "metric"].map(|key| text(&row[key]));
+            let alarm = FalseAlarm { repo, stage, metric, ..FalseAlarm::default() };
+            send(context, alarm, "Such values count as normal from now on.")
         }
-    }
-}
-
-fn find(
-    context: &Context,
-    SeriesName { stage, metric, repo }: SeriesName,
-    value: Option<f64>,
-) -> Result<Value> {
-    let filter = Filter {
-        repo: repo.repo,
-        stage: Some(stage.clone()),
-        metric: Some(metric.clone()),
-        value,
-        ..Filter::default()
-    };
-    match &context.rows::<Value>(View::Baselines, filter)?[..] {
-        [only] => Ok(only.clone()),
-        [] => bail!(Usage(format!(
-            "no value of {metric} in {stage} has been seen; `portent baselines` lists the metrics"
-        ))),
-        _ => bail!(Usage(format!(
-            "several repositories have {metric} in {stage}; say which with --repo"
-        ))),
     }
 }
 
 pub fn roster(context: &Context, command: RosterCommand) -> Result<ExitCode> {
-    match command {
+    let (said, change) = match command {
         RosterCommand::Add { cost_usd: Some(cost), .. } if !cost.is_finite() => {
             bail!(Usage(format!("--cost-usd: {cost} is not an amount")))
         }
-        RosterCommand::Add { persona, cost_usd } => {
-            let said = format!("{persona} will be considered in plans.");
-            send(context, RosterEntry { persona, cost_usd, ..RosterEntry::default() }, &said)
-        }
-        RosterCommand::Retire { persona } => {
-            if context
-                .rows::<Value>(View::Personas, Filter::default())?
-                .iter()
-                .all(|row| row["persona"] != persona)
-            {
-                bail!(Usage(format!(
-                    "there is no persona {persona:?}; `portent personas` lists them"
-                )));
-            }
-            let said = format!("{persona} is in no more plans. Its record stays.");
-            send(context, RosterEntry { persona, retired: true, ..RosterEntry::default() }, &said)
-        }
-    }
+        RosterCommand::Add { persona, cost_usd } => (
+            format!("{persona} will be considered in plans."),
+            json!({ "persona": persona, "costUsd": cost_usd }),
+        ),
+        RosterCommand::Retire { persona } => (
+            format!("{persona} is in no more plans. Its record stays."),
+            json!({ "persona": persona, "retired": true }),
+        ),
+    };
+    call::tell(context, "set_roster", change)?;
+    terminal::note(&said);
+    Ok(ExitCode::SUCCESS)
 }
 
 pub fn label(context: &Context, request_id: String, label: String) -> Result<ExitCode> {
@@ -99,7 +66,7 @@ pub fn rule(
     Rule { issue, reason, by }: Rule,
     choice: Choice,
 ) -> Result<ExitCode> {
-    let row = inspect::find(context, &issue, View::Issues)?;
+    let row = inspect::find(context, &issue)?;
     let [repo, issue_id] = ["repo", "issueId"].map(|key| text(&row[key]));
     send(
         context,

@@ -7,17 +7,17 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::args::{IssueName, Planning};
+use super::columns;
 use super::event_format::text;
 use super::sections::{Sections, entries, texts};
 use super::tables::{Shown, cell};
 use super::target::Context;
 use super::{call, inspect, pipelines, report, tables, terminal};
-use crate::processors::query::View;
 use crate::text::count;
 
 pub fn run(context: &Context, command: Planning) -> Result<ExitCode> {
     let of = |name: &IssueName, operation, mut given: Value| {
-        let row = inspect::find(context, name, View::Issues)?;
+        let row = inspect::find(context, name)?;
         (given["repo"], given["issue"]) = (row["repo"].clone(), row["issueId"].clone());
         call::ask(context, operation, given)
     };
@@ -64,7 +64,7 @@ pub fn run(context: &Context, command: Planning) -> Result<ExitCode> {
                 "list_failure_patterns",
                 json!({ "q": words.join(" "), "stage": stage, "repo": rows.repo }),
             )?;
-            return tables::show_rows(context, View::Memory, &patterns, rows.limit);
+            return tables::show_rows(context, columns::MEMORY, &patterns, rows.limit);
         }
         Planning::Report { until, repo } => report::run(context, until, repo.repo)?,
     }

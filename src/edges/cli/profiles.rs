@@ -6,32 +6,31 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::args::{Pairs, ProfilesCommand};
+use super::columns;
 use super::target::Context;
 use super::{graph, ingest, tables, terminal};
 use crate::adapters::{Options, harness};
 use crate::events::Timestamp;
 use crate::processors::Profile;
-use crate::processors::query::{Filter, View};
+use crate::processors::query::{ListProfiles, ListSpecialization, RecordFilter};
 use crate::text::count;
 
 pub fn run(context: &Context, pairs: Pairs, command: Option<ProfilesCommand>) -> Result<ExitCode> {
     match command {
         None => {
-            let filter = Filter {
-                repo: pairs.rows.repo,
-                systems: pairs.system,
-                personas: pairs.persona,
-                ..Filter::default()
-            };
-            tables::show(context, (View::Profiles, filter, pairs.rows.limit))
+            let Pairs { rows, system, persona } = pairs;
+            let filter = RecordFilter { repo: rows.repo, system, persona, ..Default::default() };
+            tables::show(context, ListProfiles(filter), columns::PROFILES, rows.limit)
         }
         Some(ProfilesCommand::Import { file, repo }) => {
             ingest::read(context, vec![file], Some(repo), Options::default())
         }
         Some(ProfilesCommand::Export { file, repo }) => {
-            let repo = context.repo(repo.repo, View::Specialization)?;
-            let profiles: Vec<Profile> = context
-                .rows(View::Profiles, Filter { repo: Some(repo.clone()), ..Filter::default() })?;
+            let repo = context.repo::<ListSpecialization>(repo.repo, "outcomes on any system")?;
+            let profiles: Vec<Profile> = context.rows(&ListProfiles(RecordFilter {
+                repo: Some(repo.clone()),
+                ..Default::default()
+            }))?;
             if profiles.iter().all(|profile| profile.entries.is_empty()) {
                 anyhow::bail!(super::Usage(format!(
                     "no persona has a record on any system of {repo}"

@@ -10,13 +10,13 @@ use super::intake::Intake;
 use super::target::Context;
 use super::{Usage, explain, terminal};
 use crate::events::Reassess;
-use crate::processors::query::{Filter, View};
+use crate::processors::query::ListIssues;
 use crate::runtime::Record;
 use crate::text::count;
 
 /// With no `issues`, every open one.
 pub fn run(context: &Context, issues: &[String], repo: Option<String>) -> Result<ExitCode> {
-    let mut open = context.rows::<Value>(View::Issues, Filter { repo, ..Filter::default() })?;
+    let mut open = context.rows::<Value>(&ListIssues { repo, ..Default::default() })?;
     open.retain(|row| row["state"] == "open");
     open.reverse();
     let mut chosen: Vec<_> = open.iter().filter(|_| issues.is_empty()).collect();

@@ -11,7 +11,7 @@ use super::target::Context;
 use super::{Usage, operate, terminal};
 use crate::events::{Event, Rollback};
 use crate::hindsight::{self, History, Part, Recalibration, Status};
-use crate::processors::query::{Filter, View};
+use crate::processors::query::ListCalibrations;
 
 const COLUMNS: &[Column] = &[
     ("PART", "part", Shown::Text),
@@ -71,7 +71,7 @@ fn explanation(Part { part, note, changes, .. }: &Part) -> String {
 
 pub fn roll_back(context: &Context, calibration_id: Option<String>) -> Result<ExitCode> {
     let ids = |state: &str| -> Result<Vec<String>> {
-        let rows = context.rows::<Value>(View::Calibrations, Filter::default())?;
+        let rows = context.rows::<Value>(&ListCalibrations {})?;
         Ok(rows
             .iter()
             .filter(|row| row["state"] == state)

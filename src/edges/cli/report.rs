@@ -10,13 +10,13 @@ use super::tables::Shown::*;
 use super::tables::cell;
 use super::target::Context;
 use crate::events::Timestamp;
-use crate::processors::query::{Filter, View};
+use crate::processors::query::ListWorkspaces;
 use crate::text::count;
 
 const WEIGHTS_SHOWN: usize = 20;
 
 pub fn run(context: &Context, until: Option<Timestamp>, repo: Option<String>) -> Result<()> {
-    let workspaces = context.rows::<Value>(View::Workspaces, Filter::default())?;
+    let workspaces = context.rows::<Value>(&ListWorkspaces {})?;
     let latest = workspaces
         .iter()
         .find(|it| it["workspace"] == context.workspace())

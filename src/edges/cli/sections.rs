@@ -8,7 +8,6 @@ use serde_json::Value;
 use super::tables::Column;
 use super::target::Context;
 use super::{tables, terminal};
-use crate::processors::query::View;
 
 pub const ROWS_SHOWN: usize = 8;
 
@@ -28,17 +27,9 @@ impl Sections {
         self.add(heading, &body);
     }
 
-    pub fn table(&mut self, heading: &str, view: View, rows: &Value) {
+    pub fn table(&mut self, heading: &str, columns: &[Column], rows: &Value) {
         let rows = entries(rows);
-        if !rows.is_empty() {
-            self.add(
-                heading,
-                &textwrap::indent(
-                    &tables::lay_out(view, &rows[..rows.len().min(ROWS_SHOWN)]),
-                    "  ",
-                ),
-            );
-        }
+        self.columns(heading, columns, &rows[..rows.len().min(ROWS_SHOWN)]);
     }
 
     /// A table of all the rows.

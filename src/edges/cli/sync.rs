@@ -19,7 +19,7 @@ use crate::edges::scan;
 use crate::edges::sync::{
     Fault, Github, Jira, Labelled, Linear, Listing, Progress, Scope, Tracker,
 };
-use crate::processors::query::{Filter, View};
+use crate::processors::query::ListIssues;
 use crate::text::count;
 
 /// The folder of the data directory that holds the progress and the copies of repositories.
@@ -243,7 +243,7 @@ impl<'a> Job<'a> {
         for repo in labelled.repos() {
             for row in self
                 .context
-                .rows::<Value>(View::Issues, Filter { repo: Some(repo), ..Filter::default() })?
+                .rows::<Value>(&ListIssues { repo: Some(repo), ..Default::default() })?
             {
                 match labelled.update(&*self.tracker, scope, &row) {
                     Ok(false) => {}

@@ -7,13 +7,13 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::args::{Limit, Pairs, Read, Rows};
-use super::columns::columns;
+use super::columns::*;
 use super::event_format::text;
 use super::explain::with_issue_split;
 use super::table_layout::{self, GridColumn};
 use super::target::Context;
 use super::terminal;
-use crate::processors::query::{Filter, View};
+use crate::processors::query::*;
 use crate::text::{count, number, percent, shorten};
 
 const ROWS_SHOWN: usize = 30;
@@ -43,22 +43,71 @@ pub enum Shown {
 pub type Column = (&'static str, &'static str, Shown);
 
 pub fn print(context: &Context, read: Read) -> Result<ExitCode> {
-    show(context, question(read))
+    let records = |Pairs { rows, system, persona }, task_type| {
+        (RecordFilter { repo: rows.repo, system, persona, task_type, min_samples: 0 }, rows.limit)
+    };
+    match read {
+        Read::Status => show(context, ListWorkspaces {}, WORKSPACES, Limit { limit: Some(0) }),
+        Read::Issues { rows, issue, unmatched } => {
+            let (repo, issue) = with_issue_split(rows.repo, issue);
+            show(context, ListIssues { repo, issue, unmatched, action: None }, ISSUES, rows.limit)
+        }
+        Read::FailureRates { rows: Rows { repo, limit }, system } => {
+            show(context, ListFailureRates { repo, system }, FAILURE_RATES, limit)
+        }
+        Read::Personas(limit) => show(context, ListPersonas {}, PERSONAS, limit),
+        Read::Effectiveness(pairs) => {
+            let (filter, limit) = records(pairs, None);
+            show(context, ListEffectiveness(filter), EFFECTIVENESS, limit)
+        }
+        Read::BlindSpots(pairs) => {
+            let (filter, limit) = records(pairs, None);
+            show(context, ListBlindSpots(filter), BLIND_SPOTS, limit)
+        }
+        Read::Specialization { pairs, task_type } => {
+            let (filter, limit) = records(pairs, task_type);
+            show(context, ListSpecialization(filter), SPECIALIZATION, limit)
+        }
+        Read::Recommend { repo, system, persona, task_type, limit } => {
+            let filter =
+                RecordFilter { repo: Some(repo), system, persona, task_type, min_samples: 0 };
+            show(context, ListRecommendations(filter), RECOMMENDATIONS, limit)
+        }
+        Read::Baselines { rows: Rows { repo, limit }, stage, metric } => {
+            show(context, ListBaselines { repo, stage, metric, value: None }, BASELINES, limit)
+        }
+        Read::Decisions { rows: Rows { repo, limit }, decision } => {
+            show(context, ListDecisions { repo, decision }, DECISIONS, limit)
+        }
+        Read::Packs => show(context, ListPacks {}, PACKS, Limit::default()),
+        Read::Calibrations(limit) => show(context, ListCalibrations {}, CALIBRATIONS, limit),
+        Read::Failures { rows: Rows { repo, limit }, stage } => {
+            show(context, ListFailures { repo, stage }, FAILED_CHECKS, limit)
+        }
+        Read::Attention { rows: Rows { repo, limit }, kept } => {
+            show(context, ListAttention { repo, kept }, ATTENTION, limit)
+        }
+    }
 }
 
-pub fn show(context: &Context, (view, filter, limit): (View, Filter, Limit)) -> Result<ExitCode> {
+pub fn show(
+    context: &Context,
+    query: impl Query,
+    columns: &[Column],
+    limit: Limit,
+) -> Result<ExitCode> {
     let Some(log) = context.open_to_read()? else {
         terminal::note(&context.no_data());
         return Ok(ExitCode::SUCCESS);
     };
-    let rows = log.query(&context.query(view, filter))?;
+    let rows = log.query(&query.of(context.workspace()))?;
     drop(log);
-    show_rows(context, view, &rows, limit)
+    show_rows(context, columns, &rows, limit)
 }
 
 pub fn show_rows(
     context: &Context,
-    view: View,
+    columns: &[Column],
     rows: &[String],
     Limit { limit }: Limit,
 ) -> Result<ExitCode> {
@@ -68,7 +117,7 @@ pub fn show_rows(
     let mut out = BufWriter::new(io::stdout().lock());
     if context.global.json {
         shown.iter().try_for_each(|row| writeln!(out, "{row}"))?;
-    } else if shown.is_empty() && view == View::Attention {
+    } else if shown.is_empty() && columns == ATTENTION {
         terminal::note(
             "No issue here waits for a person. `portent issues` lists all that are known.",
         );
@@ -77,7 +126,7 @@ pub fn show_rows(
     } else {
         let parsed =
             shown.iter().map(|row| serde_json::from_str(row)).collect::<Result<Vec<_>, _>>()?;
-        out.write_all(lay_out(view, &parsed).as_bytes())?;
+        out.write_all(lay_out_columns(columns, &parsed).as_bytes())?;
     }
     out.flush()?;
     if !hidden.is_empty() && !context.global.json {
@@ -86,55 +135,7 @@ pub fn show_rows(
     Ok(ExitCode::SUCCESS)
 }
 
-fn question(read: Read) -> (View, Filter, Limit) {
-    let of_rows = |view, Rows { repo, limit }, filter| (view, Filter { repo, ..filter }, limit);
-    let of_pairs = |view, Pairs { rows, system, persona }, task_type| {
-        of_rows(
-            view,
-            rows,
-            Filter { systems: system, personas: persona, task_type, ..Filter::default() },
-        )
-    };
-    let all = Filter::default();
-    match read {
-        Read::Status => (View::Workspaces, all, Limit { limit: Some(0) }),
-        Read::Issues { rows, issue, unmatched } => (
-            View::Issues,
-            with_issue_split(Filter { repo: rows.repo, issue, unmatched, ..all }),
-            rows.limit,
-        ),
-        Read::FailureRates { rows, system } => {
-            of_rows(View::FailureRates, rows, Filter { systems: system, ..all })
-        }
-        Read::Personas(limit) => (View::Personas, all, limit),
-        Read::Effectiveness(pairs) => of_pairs(View::Effectiveness, pairs, None),
-        Read::BlindSpots(pairs) => of_pairs(View::BlindSpots, pairs, None),
-        Read::Specialization { pairs, task_type } => {
-            of_pairs(View::Specialization, pairs, task_type)
-        }
-        Read::Recommend { repo, system, persona, task_type, limit } => of_pairs(
-            View::Recommendations,
-            Pairs { rows: Rows { repo: Some(repo), limit }, system, persona },
-            task_type,
-        ),
-        Read::Baselines { rows, stage, metric } => {
-            of_rows(View::Baselines, rows, Filter { stage, metric, ..all })
-        }
-        Read::Decisions { rows, decision } => {
-            of_rows(View::Decisions, rows, Filter { decision, ..all })
-        }
-        Read::Packs => (View::Packs, all, Limit::default()),
-        Read::Calibrations(limit) => (View::Calibrations, all, limit),
-        Read::Failures { rows, stage } => of_rows(View::Failures, rows, Filter { stage, ..all }),
-        Read::Attention { rows, kept } => of_rows(View::Attention, rows, Filter { kept, ..all }),
-    }
-}
-
-pub fn lay_out(view: View, rows: &[Value]) -> String {
-    lay_out_columns(columns(view), rows)
-}
-
-/// Prints rows that come from no view: as JSON Lines, or else as a table.
+/// Prints rows that come from no query: as JSON Lines, or else as a table.
 pub fn print_rows(context: &Context, columns: &[Column], rows: &[Value]) -> io::Result<()> {
     let text = match rows {
         [_, ..] if !context.global.json => lay_out_columns(columns, rows),

@@ -14,7 +14,7 @@ use crate::edges::analysts::Analyst;
 use crate::edges::embeddings::Embedder;
 use crate::edges::http::RemoteLog;
 use crate::events::DEFAULT_WORKSPACE;
-use crate::processors::query::{Filter, Query, View};
+use crate::processors::query::Query;
 use crate::runtime::config::Config;
 use crate::runtime::data_dir::{DataDir, Lock};
 use crate::runtime::kafka::{Cluster, KafkaLog};
@@ -57,10 +57,6 @@ impl Context {
 
     pub fn workspace(&self) -> &str {
         self.global.workspace.as_deref().unwrap_or(DEFAULT_WORKSPACE)
-    }
-
-    pub fn query(&self, view: View, filter: Filter) -> Query {
-        Query { workspace: self.workspace().to_owned(), view, filter }
     }
 
     /// `None` in embedded mode.
@@ -189,29 +185,25 @@ impl Context {
         Ok(Embedder::from_config(&self.config.intelligence).map_err(Usage)?.map(Arc::new))
     }
 
-    /// The rows of a view, or none if there is no log.
-    pub fn rows<T: DeserializeOwned>(&self, view: View, filter: Filter) -> Result<Vec<T>> {
+    /// The rows of a query, or none if there is no log.
+    pub fn rows<T: DeserializeOwned>(&self, query: &impl Query) -> Result<Vec<T>> {
         Ok(self
             .open_to_read()?
-            .map(|log| log.rows(&self.query(view, filter)))
+            .map(|log| log.rows(&query.of(self.workspace())))
             .transpose()?
             .unwrap_or_default())
     }
 
-    /// The repository that is `given`, or else the only one that has rows in `view`.
-    pub fn repo(&self, given: Option<String>, view: View) -> Result<String> {
+    /// The repository that is `given`, or else the only one that has rows in the query `Q`, which are its `what`.
+    pub fn repo<Q: Query>(&self, given: Option<String>, what: &str) -> Result<String> {
         if let Some(repo) = given {
             return Ok(repo);
         }
-        let rows = self.rows::<Value>(view, Filter::default())?;
+        let rows = self.rows::<Value>(&Q::default())?;
         let repos: BTreeSet<_> = rows.iter().filter_map(|row| row["repo"].as_str()).collect();
         match Vec::from_iter(repos)[..] {
             [only] => Ok(only.to_owned()),
-            [] => bail!(Usage(format!(
-                "the workspace {:?} has no {} yet",
-                self.workspace(),
-                if view == View::Graphs { "code graph" } else { "outcomes on any system" }
-            ))),
+            [] => bail!(Usage(format!("the workspace {:?} has no {what} yet", self.workspace(),))),
             ref several => bail!(Usage(format!(
                 "say which repository with --repo: {}",
                 shorten(&several.join(", "), 300)

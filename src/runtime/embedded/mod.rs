@@ -24,7 +24,7 @@ use super::{
 };
 use crate::events::{DeadLetter, Event, JournalEntry};
 use crate::processors::Effect;
-use crate::processors::query::{self, Query};
+use crate::processors::query::{self, EncodedQuery};
 use crate::processors::upgrades::Precedent;
 use record::RecordStore;
 pub use repair::Repair;
@@ -296,7 +296,7 @@ impl Log for EmbeddedLog {
         })
     }
 
-    fn query(&self, query: &Query) -> Result<Vec<String>> {
+    fn query(&self, query: &EncodedQuery) -> Result<Vec<String>> {
         self.reading(|stores| Ok(query::answer(&stores.engine.store.snapshot(), query)?))
     }
 

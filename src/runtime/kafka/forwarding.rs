@@ -8,7 +8,7 @@ use super::positions::PROCESSORS;
 use super::replica::Replica;
 use super::topics::Topics;
 use crate::events::json;
-use crate::processors::query::{self, Query, View};
+use crate::processors::query::{self, EncodedQuery, ListWorkspaces, Query};
 use crate::runtime::journal::{Journal, Recorded};
 use crate::runtime::store::Position;
 use crate::runtime::{Error, PeerQuestion, Result, Stream};
@@ -60,8 +60,8 @@ impl Forwarder {
         }
     }
 
-    pub fn query(&self, replica: &Replica, query: &Query) -> Result<Vec<String>> {
-        let is_of_all = query.view == View::Workspaces || query.workspace.is_empty();
+    pub fn query(&self, replica: &Replica, query: &EncodedQuery) -> Result<Vec<String>> {
+        let is_of_all = query.name == ListWorkspaces::NAME || query.workspace.is_empty();
         let partitions = if is_of_all {
             replica.all()
         } else {
@@ -69,7 +69,7 @@ impl Forwarder {
         };
         let question = |partitions| PeerQuestion::Query { query: query.clone().into(), partitions };
         // Only the plain list of workspaces can be put together from parts.
-        if is_of_all && (query.view != View::Workspaces || query.filter.window.is_some()) {
+        if is_of_all && (query.name != ListWorkspaces::NAME || query.window.is_some()) {
             return replica.answer(&question(partitions));
         }
         let mut lines = Vec::new();

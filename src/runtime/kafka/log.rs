@@ -23,7 +23,7 @@ use crate::adapters;
 use crate::events::Timestamp;
 use crate::events::settings::Settings;
 use crate::events::{DeadLetter, JournalEntry};
-use crate::processors::query::Query;
+use crate::processors::query::EncodedQuery;
 use crate::processors::{self, Verdict};
 use crate::runtime::config::Storage;
 use crate::runtime::data_dir::Lock;
@@ -306,7 +306,7 @@ impl Log for KafkaLog {
         self.replica.cluster.read(stream, cursor, sink)
     }
 
-    fn query(&self, query: &Query) -> Result<Vec<String>> {
+    fn query(&self, query: &EncodedQuery) -> Result<Vec<String>> {
         self.replica.watch(self.forwarder().query(&self.replica, query))
     }
 

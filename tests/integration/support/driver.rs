@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use portent::processors::query::{Filter, Query, View};
+use portent::processors::query::Query;
 use portent::runtime::config::Storage;
 use portent::runtime::data_dir::DataDir;
 use portent::runtime::kafka::{Cluster, KafkaLog};
@@ -86,20 +86,28 @@ impl Driver {
         parse_lines(&self.read_text(stream, &mut Cursor::default()))
     }
 
-    pub fn view(&self, view: View) -> Vec<Value> {
-        self.query(view, Filter::default())
+    /// The rows of a query with no parameters.
+    pub fn view<Q: Query>(&self) -> Vec<Value> {
+        self.query(Q::default())
     }
 
-    /// The one row of a view of an issue.
+    /// The one row of a query about an issue.
     #[track_caller]
-    pub fn of_issue(&self, view: View, issue: &str) -> Value {
-        let repo = Some(super::events::REPO.into());
-        self.query(view, Filter { repo, issue: Some(issue.into()), ..Filter::default() }).remove(0)
+    pub fn of_issue<Q: Query>(&self, issue: &str) -> Value {
+        let parameters =
+            serde_json::json!({ "repo": super::events::REPO, "issue": issue, "stage": "build" });
+        self.query(serde_json::from_value::<Q>(parameters).unwrap()).remove(0)
     }
 
-    pub fn query(&self, view: View, filter: Filter) -> Vec<Value> {
-        let query = Query { workspace: "default".into(), view, filter };
+    /// With ages measured from `now`.
+    pub fn query_as_of(&self, query: impl Query, now: portent::events::Timestamp) -> Vec<Value> {
+        let query =
+            portent::processors::query::EncodedQuery { now: Some(now), ..query.of("default") };
         parse_lines(&self.log.query(&query).unwrap().join("\n"))
+    }
+
+    pub fn query(&self, query: impl Query) -> Vec<Value> {
+        parse_lines(&self.log.query(&query.of("default")).unwrap().join("\n"))
     }
 }
 
