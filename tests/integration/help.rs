@@ -8,8 +8,12 @@ use crate::support::command::Shell;
 /// Each command with its help, from the top down.
 fn helps(shell: &Shell, command: &str) -> Vec<(String, String)> {
     let help = shell.text(format!("{command} --help").trim());
-    let listed =
-        help.lines().skip_while(|it| *it != "Commands:").skip(1).take_while(|it| !it.is_empty());
+    // The first page lists them under several headings, the first of which follows the usage.
+    let first = if command.is_empty() { "Every day:" } else { "Commands:" };
+    let sections = help.lines().skip_while(|it| *it != first);
+    let listed = sections
+        .take_while(|it| !it.starts_with("Options") && *it != "Arguments:")
+        .filter(|it| it.starts_with("  "));
     let names =
         listed.filter_map(|it| it[2..].split(' ').next()).filter(|it| !["", "help"].contains(it));
     let below =

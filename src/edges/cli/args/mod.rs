@@ -1,6 +1,7 @@
 //! The commands and their flags.
 
 mod graphs;
+mod help;
 mod hindsight;
 mod knowledge;
 mod operations;
@@ -52,7 +53,7 @@ pub fn command() -> clap::Command {
             None => group,
         }
     }
-    with_an_example(Cli::command())
+    help::grouped(with_an_example(Cli::command()))
 }
 
 #[derive(Args, Clone)]
