@@ -71,6 +71,7 @@ macro_rules! queries {
     (@struct $(#[$doc:meta])* $name:ident ($shared:ty)) => {
         $(#[$doc])*
         #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+        #[serde(transparent)]
         pub struct $name(pub $shared);
     };
     (@struct $(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $field:ident: $type:ty),* $(,)? }) => {
