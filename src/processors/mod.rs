@@ -11,6 +11,8 @@ mod contract;
 mod dead_letters;
 mod deadlines;
 pub mod decisions;
+#[cfg(test)]
+mod driver;
 mod failure_rates;
 mod failures;
 mod findings;

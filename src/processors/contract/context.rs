@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Projections, Repository};
+use super::{Projections, Repository, Version};
 use crate::events::settings::Settings;
 use crate::events::{Header, Origin, Output, Timestamp, UNFITTED, derived_id};
 use crate::processors::projections::Tables;
@@ -104,6 +104,16 @@ impl<P> Context<'_, P> {
     /// The event's repository, for reading.
     pub fn repository(&mut self) -> Repository<'_> {
         Repository::new(self.state.reborrow(), self.repo, self.settings, self.stream_time)
+    }
+
+    /// When the event was made, for ordering it among other versions of the same thing.
+    pub fn version(&self) -> Version {
+        Version::new(self.time, self.arrived_at)
+    }
+
+    /// `time`, unless a producer's fast clock has put it after this event's arrival.
+    pub fn trusted(&self, time: Timestamp) -> Timestamp {
+        super::clock::trusted(time, self.arrived_at)
     }
 
     /// Queues a fact. Its consumers get it once those of the present message have all run.

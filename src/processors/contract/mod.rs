@@ -5,6 +5,7 @@
 //! to the processors that consume it. Any type can be a fact. It is defined by the earliest processor
 //! that forwards or consumes it, so that imports only point up the list.
 
+mod clock;
 mod context;
 mod declaration;
 mod page;
@@ -14,6 +15,7 @@ mod routes;
 
 use serde::{Deserialize, Serialize};
 
+pub use clock::Version;
 pub use context::{Context, Outbox, WorkspaceState};
 pub use declaration::{Declaration, Processor};
 pub use page::{Page, Window};

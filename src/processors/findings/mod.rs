@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 pub use report::{FindingFilter, FindingReport, ListFindings, ListNewestFindings, report};
 
-use super::contract::{Processor, Projections, Repository, Result, Verdict, processor, refuse};
+use super::contract::{
+    Processor, Projections, Repository, Result, Verdict, Version, processor, refuse,
+};
 use super::systems;
 use crate::events::{
     ConcernSignal, Finding, FindingStatus, FindingStatusChange, NO_REPO, ScanCompleted, Signal,
@@ -47,6 +49,7 @@ pub struct FindingStatusSet {
 pub struct StoredFinding {
     /// The latest version that was sent, with `findingId` filled in and its path cleaned.
     pub finding: Finding,
+    version: Version,
     status: FindingStatus,
     /// What the status needs: the fixing issue, the reason for dismissing, or the newer finding.
     detail: Option<String>,
@@ -93,7 +96,7 @@ fn on_finding(cx: &mut Context, sent: &Finding) -> Result<()> {
             && it.updated_at <= cx.time
     });
     let new = match old.clone() {
-        Some(newer) if newer.finding.time > sent.time => {
+        Some(newer) if newer.version.outranks(cx.version()) => {
             let created_at = newer.created_at.min(cx.time);
             return replace(cx, old, StoredFinding { created_at, ..newer });
         }
@@ -102,13 +105,14 @@ fn on_finding(cx: &mut Context, sent: &Finding) -> Result<()> {
             let is_the_same = bare(&finding) == bare(&edited.finding);
             let updated_at =
                 if is_the_same { edited.updated_at } else { edited.updated_at.max(cx.time) };
-            StoredFinding { finding, updated_at, ..edited }
+            StoredFinding { finding, version: cx.version(), updated_at, ..edited }
         }
         None => {
             cx.forward(FindingReported(finding.clone()));
             let (created_at, updated_at) = (cx.time, cx.time);
             StoredFinding {
                 finding,
+                version: cx.version(),
                 status: FindingStatus::Open,
                 detail: None,
                 is_by_scan: false,
@@ -132,7 +136,9 @@ fn on_finding(cx: &mut Context, sent: &Finding) -> Result<()> {
 
 fn on_scan_completed(cx: &mut Context, scan: &ScanCompleted) -> Result<()> {
     for old in listed(&mut cx.state, cx.repo, Index::Scanner, &scan.scanner, usize::MAX)? {
-        if old.finding.scan_id.as_ref() != Some(&scan.scan_id) && old.finding.time <= scan.time {
+        if old.finding.scan_id.as_ref() != Some(&scan.scan_id)
+            && !old.version.outranks(cx.version())
+        {
             let new = old.clone().by_scan(cx, FindingStatus::Resolved, None);
             replace(cx, Some(old), new)?;
         }
@@ -293,3 +299,6 @@ pub fn signals(
 pub fn repositories(state: &mut Projections) -> Result<Vec<String>> {
     state.first_parts::<StoredFinding>()
 }
+
+#[cfg(test)]
+mod tests;

@@ -82,7 +82,7 @@ pub(super) fn wanted(
 
 impl From<StoredFinding> for FindingReport {
     fn from(
-        StoredFinding { finding, status, detail, is_by_scan, created_at, updated_at }: StoredFinding,
+        StoredFinding { finding, status, detail, is_by_scan, created_at, updated_at, .. }: StoredFinding,
     ) -> Self {
         let detail_if = |wanted| detail.clone().filter(|_| status == wanted);
         Self {

@@ -8,15 +8,18 @@ use super::Context;
 use super::ruling::Ruled;
 use crate::events::{Action, ItemChange, ItemField, Severity, Tier, Timestamp, WorkItem};
 use crate::processors::attempt::{Attempt, usd};
-use crate::processors::contract::Result;
+use crate::processors::contract::{Result, Version};
 use crate::statistics::{Change, Counts};
 
-/// By repository and issue.
+const LATEST_KEPT: usize = 8;
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Issue {
     /// Absent until a work item arrives.
     pub summary: Option<AssessmentSummary>,
-    pub closed_at: Option<Timestamp>,
+    pub closed_at: Option<Version>,
+    /// That of the newest work item.
+    pub edited_at: Option<Version>,
     pub is_deleted: bool,
     pub attempts: Attempts,
     /// The concerns that were raised and are not yet cleared.
@@ -92,6 +95,25 @@ pub struct Attempts {
     /// Attempts without a persona are under the empty name.
     pub by_persona: BTreeMap<String, Counts>,
     spent_micros: u128,
+    /// The last few, in order of time. After a correction, advice rests on the last that is left.
+    pub latest: Vec<LatestAttempt>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LatestAttempt {
+    time: Timestamp,
+    pub tie_break: u64,
+    pub persona: Option<String>,
+    pub succeeded: bool,
+    pub error: Option<u64>,
+    /// Whether a person has ruled on the issue since, knowing of this attempt.
+    pub is_ruled_on: bool,
+}
+
+impl From<&Attempt> for LatestAttempt {
+    fn from(&Attempt { time, tie_break, ref persona, succeeded, error, .. }: &Attempt) -> Self {
+        Self { time, tie_break, persona: persona.clone(), succeeded, error, is_ruled_on: false }
+    }
 }
 
 impl Attempts {
@@ -104,6 +126,21 @@ impl Attempts {
         if counts.total() == 0 {
             self.by_persona.remove(persona);
         }
+    }
+
+    /// Puts an attempt among the latest, in place of any version that it `replaces`.
+    pub(super) fn list(&mut self, attempt: &Attempt, replaces: Option<&Attempt>) {
+        let earlier = replaces.and_then(|it| self.unlist(it));
+        let is_ruled_on =
+            earlier.is_some_and(|it| it.is_ruled_on && it.succeeded == attempt.succeeded);
+        let index = self.latest.partition_point(|it| it.time <= attempt.time);
+        self.latest.insert(index, LatestAttempt { is_ruled_on, ..attempt.into() });
+        self.latest.drain(..self.latest.len().saturating_sub(LATEST_KEPT));
+    }
+
+    pub(super) fn unlist(&mut self, attempt: &Attempt) -> Option<LatestAttempt> {
+        let index = self.latest.iter().position(|it| it.tie_break == attempt.tie_break)?;
+        Some(self.latest.remove(index))
     }
 
     pub fn spent_usd(&self) -> f64 {

@@ -24,11 +24,11 @@ pub struct Lease {
 }
 
 pub fn on_started(cx: &mut Context, start: &AttemptStarted) -> Result<Verdict> {
-    let key = (cx.repo, &start.issue_id);
+    let (key, started) = ((cx.repo, &start.issue_id), cx.trusted(cx.time));
     if let Some(held) = cx.state.get::<Lease>(key)? {
         let is_renewal = held.attempt_id.is_some()
             && (&held.persona, &held.attempt_id) == (&start.persona, &start.attempt_id);
-        if held.holds_at(cx.time) && !is_renewal && !cx.was_taken {
+        if held.holds_at(started) && !is_renewal && !cx.was_taken {
             let reason = format!(
                 "{} is working on it until {}; renew a lease with its persona and attemptId",
                 held.persona, held.ends
@@ -49,7 +49,7 @@ pub fn on_started(cx: &mut Context, start: &AttemptStarted) -> Result<Verdict> {
     }
     let length =
         i64::from(start.lease_seconds.unwrap_or(cx.settings.plan.lease_seconds)) * 1_000_000;
-    let ends = Timestamp(cx.time.0 + length);
+    let ends = Timestamp(started.0 + length);
     let tick = Tick {
         id: Some(format!("{}:tick", crate::events::derived_id(&[cx.event_id.as_bytes()]))),
         workspace: start.workspace.clone(),
@@ -58,14 +58,11 @@ pub fn on_started(cx: &mut Context, start: &AttemptStarted) -> Result<Verdict> {
         issue_id: start.issue_id.clone(),
     };
     // It runs from the arrival, so that the starts in a backfill are not flagged as it loads.
-    let due = Timestamp(cx.arrived_at.max(cx.time).0 + length);
+    let due = Timestamp(cx.arrived_at.max(started).0 + length);
     let deadline = DeadlineId { due, name: cx.event_id.to_owned() };
     cx.forward(DeadlineSet(deadline.clone(), Deadline::Tick(tick)));
     let (persona, attempt_id) = (start.persona.clone(), start.attempt_id.clone());
-    cx.state.put(
-        key,
-        Lease { persona, attempt_id, started: cx.time, ends, is_overdue: false, deadline },
-    )?;
+    cx.state.put(key, Lease { persona, attempt_id, started, ends, is_overdue: false, deadline })?;
     Ok(Verdict::Applied)
 }
 

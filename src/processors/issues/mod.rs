@@ -8,7 +8,9 @@ mod ruling;
 
 pub use concerns::Concern;
 pub use facts::*;
-pub use issue::{AssessmentSummary, Attempts, Constraints, Issue, IssueTotals, Traits};
+pub use issue::{
+    AssessmentSummary, Attempts, Constraints, Issue, IssueTotals, LatestAttempt, Traits,
+};
 pub use leases::{Lease, holder, lease_concern};
 pub use ruling::Ruled;
 
@@ -51,22 +53,26 @@ fn on_work_item(cx: &mut Context, sent: &WorkItem) -> Result<()> {
 }
 
 fn edit(cx: &mut Context, sent: &WorkItem) -> Result<()> {
-    let (key, time) = ((cx.repo, &sent.issue_id), cx.time);
-    if cx.state.read(key, |it: &Issue| it.is_deleted && it.closed_at >= Some(time))? == Some(true) {
+    let (key, version) = ((cx.repo, &sent.issue_id), cx.version());
+    let standing = |it: &Issue| (it.closed_at.filter(|_| it.is_deleted), it.edited_at);
+    let (deleted_at, edited_at) = cx.state.read(key, standing)?.unwrap_or_default();
+    if deleted_at.is_some_and(|it| !it.is_older_than(version)) {
         return Ok(());
     }
-    let item = match cx.state.get::<LatestItem>(key)? {
-        Some(LatestItem(stored)) if issue::is_echo(sent, &stored) => return Ok(()),
+    let newer = edited_at.filter(|it| it.outranks(version));
+    let (item, edited_at) = match (cx.state.get::<LatestItem>(key)?, newer) {
+        (Some(LatestItem(stored)), _) if issue::is_echo(sent, &stored) => return Ok(()),
         // An edit that arrives late must not bring back old text, so the newest version is assessed.
-        Some(LatestItem(newer)) if newer.time > sent.time => issue::completed(newer, sent),
-        Some(LatestItem(older)) => issue::completed(sent.clone(), &older),
-        None => sent.clone(),
+        (Some(LatestItem(stored)), Some(newer)) => (issue::completed(stored, sent), newer),
+        (Some(LatestItem(stored)), None) => (issue::completed(sent.clone(), &stored), version),
+        (None, _) => (sent.clone(), version),
     };
     issue::change(cx, &sent.issue_id, |issue| {
-        issue.is_deleted = false;
-        issue.closed_at.take_if(|at| *at <= time && !sent.omitted.contains(&ItemField::Closed));
+        (issue.is_deleted, issue.edited_at) = (false, Some(edited_at));
+        let says_if_closed = !sent.omitted.contains(&ItemField::Closed);
+        issue.closed_at.take_if(|it| says_if_closed && !it.outranks(version));
         if item.closed {
-            issue.closed_at = issue.closed_at.max(item.time);
+            issue.closed_at = Some(issue.closed_at.unwrap_or(edited_at).or_newer(edited_at));
         }
     })?;
     cx.forward(AssessmentDue { issue_id: sent.issue_id.clone(), trigger: Trigger::Edit });
@@ -74,15 +80,15 @@ fn edit(cx: &mut Context, sent: &WorkItem) -> Result<()> {
 }
 
 fn on_closed(cx: &mut Context, closed: &IssueClosed) -> Result<()> {
-    let (time, issue_id) = (cx.time, &closed.issue_id);
+    let (version, issue_id) = (cx.version(), &closed.issue_id);
     let was_open = is_open(cx, issue_id)?;
     let takes_effect = issue::change(cx, issue_id, |issue| {
-        let edited_at = issue.summary.as_ref().map(|summary| summary.time);
         // A tracker may report a deletion with the time of an earlier edit.
-        if edited_at > Some(time) && !closed.deleted {
+        if issue.edited_at.is_some_and(|it| it.outranks(version)) && !closed.deleted {
             return false;
         }
-        issue.closed_at = issue.closed_at.max(Some(time)).max(edited_at);
+        let earlier = [issue.edited_at, issue.closed_at].into_iter().flatten();
+        issue.closed_at = Some(earlier.fold(version, |newest, it| it.or_newer(newest)));
         issue.is_deleted |= closed.deleted;
         issue.summary.iter_mut().filter(|_| closed.deleted).for_each(|it| it.title.clear());
         true
@@ -126,6 +132,7 @@ fn on_ruling(cx: &mut Context, ruling @ Ruling { issue_id, .. }: &Ruling) -> Res
     cx.forward(AssessmentDue { issue_id: issue_id.clone(), trigger: Trigger::Change });
     issue::change(cx, issue_id, |issue| {
         (issue.ruling, issue.escalation) = (Some(Ruled::of(ruling, &item)), None);
+        issue.attempts.latest.iter_mut().for_each(|it| it.is_ruled_on = true);
         Verdict::Applied
     })
 }
@@ -153,14 +160,27 @@ fn on_advised(cx: &mut Context, advised: &RetryAdvised) -> Result<()> {
     })
 }
 
-fn on_attempt_removed(cx: &mut Context, AttemptRemoved { attempt }: &AttemptRemoved) -> Result<()> {
+fn on_attempt_removed(
+    cx: &mut Context,
+    AttemptRemoved { attempt, .. }: &AttemptRemoved,
+) -> Result<()> {
     issue::change(cx, &attempt.issue_id, |issue| issue.attempts.change(Change::Remove, attempt))
 }
 
-fn on_attempt_added(cx: &mut Context, AttemptAdded { attempt, .. }: &AttemptAdded) -> Result<()> {
+fn on_attempt_added(
+    cx: &mut Context,
+    added @ AttemptAdded { attempt, replaces, .. }: &AttemptAdded,
+) -> Result<()> {
+    if let Some(moved) = added.moved_from() {
+        issue::change(cx, &moved.issue_id, |issue| issue.attempts.unlist(moved))?;
+    }
     issue::change(cx, &attempt.issue_id, |issue| {
         issue.attempts.change(Change::Add, attempt);
-        issue.escalation.take_if(|_| attempt.succeeded);
+        // Only an issue with a work item gets advice.
+        if issue.summary.is_some() {
+            issue.attempts.list(attempt, replaces.as_deref());
+        }
+        issue.escalation.take_if(|_| attempt.succeeded && replaces.is_none());
     })
 }
 
@@ -182,3 +202,6 @@ pub fn likely_systems(state: &mut Projections, issue: (&str, &str)) -> Result<Ve
     let systems = |issue: &Issue| issue.summary.as_ref().map(|it| it.likely_systems.clone());
     Ok(state.read(issue, systems)?.flatten().unwrap_or_default())
 }
+
+#[cfg(test)]
+mod tests;

@@ -59,7 +59,8 @@ pub fn declare() -> Processor {
         .on(on_due)
         .on(on_reply)
         .on(on_deleted)
-        .on(retry::on_failed)
+        .on(retry::on_due)
+        .forwards::<AssessmentDue>()
         .forwards::<Assessed>()
         .forwards::<RetryAdvised>()
         .forwards::<AnalysisWanted>()
@@ -92,7 +93,8 @@ fn judge(cx: &mut Context, item: &WorkItem, analyses: Analyses, is_a_reply: bool
     let key = (cx.repo, &*item.issue_id);
     let issue: Issue = cx.state.get(key)?.unwrap_or_default();
     let now = item.time.filter(|_| cx.settings.harness.age_from_item).unwrap_or(cx.stream_time);
-    let lease = issues::holder(&mut cx.state, key, cx.stream_time)?;
+    let lease_time = cx.trusted(cx.stream_time);
+    let lease = issues::holder(&mut cx.state, key, lease_time)?;
     let Judgement { assessment, concerns, summary, evidence, question, ruling } =
         assess::assess(&mut cx.repository().as_of(now), item, &issue, &analyses, lease)?;
     let is_unchanged = issue.summary.as_ref().is_some_and(|it| it.action == summary.action);
@@ -140,3 +142,6 @@ impl Repository<'_> {
         simulate(self, spec, score, &reach, answer)
     }
 }
+
+#[cfg(test)]
+mod tests;

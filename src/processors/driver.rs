@@ -1,0 +1,114 @@
+//! Drives the processors for a test: typed events in, typed rows out, and a clock that the test moves.
+
+use super::contract::{Query, Repository, Verdict, Window};
+use super::projections::{Cache, MemorySource, Projections};
+use super::workspace::Workspace;
+use super::{deadlines, process};
+use crate::events::*;
+
+pub const REPO: &str = "acme/shop";
+const MINUTE: i64 = 60_000_000;
+
+pub struct Driver {
+    store: MemorySource,
+    /// The sequencer's clock. It moves on by a microsecond with each event.
+    now: Timestamp,
+}
+
+impl Driver {
+    pub fn new() -> Self {
+        Self { store: MemorySource::default(), now: Timestamp(20_000 * Timestamp::DAY) }
+    }
+
+    /// One that has taken these events.
+    #[track_caller]
+    pub fn after(events: impl IntoIterator<Item = Event>) -> Self {
+        let mut driver = Self::new();
+        events.into_iter().for_each(|event| drop(driver.send(event)));
+        driver
+    }
+
+    pub fn in_minutes(&self, minutes: i64) -> Option<Timestamp> {
+        Some(Timestamp(self.now.0 + minutes * MINUTE))
+    }
+
+    /// Moves the clock, sends the event of each deadline that has passed, and describes what follows.
+    pub fn wait(&mut self, minutes: i64) -> Vec<String> {
+        self.now.0 += minutes * MINUTE;
+        let due = deadlines::due(&self.store, self.now).unwrap();
+        due.into_iter().flat_map(|it| self.said(it)).collect()
+    }
+
+    /// An event with no repository, id or time is given them.
+    pub fn try_send(&mut self, event: impl Into<Event>) -> Result<Vec<Output>, Refusal> {
+        let mut event = event.into();
+        self.now.0 += 1;
+        let header = event.header_mut();
+        DEFAULT_WORKSPACE.clone_into(header.workspace);
+        header.id.get_or_insert(self.now.0.to_string());
+        header.time.get_or_insert(self.now);
+        if header.repo.is_empty() {
+            REPO.clone_into(header.repo);
+        }
+        event.validate(self.now)?;
+        let mut cache = Cache::new(0);
+        let effect = process(&mut cache, &self.store, &event, self.now).unwrap();
+        self.store.commit(&mut cache);
+        if let Verdict::Refused(refusal) = effect.verdict {
+            Err(refusal)
+        } else {
+            Ok(effect.outputs)
+        }
+    }
+
+    #[track_caller]
+    pub fn send(&mut self, event: impl Into<Event>) -> Vec<Output> {
+        self.try_send(event).unwrap()
+    }
+
+    /// Sends an event, and gives each output in a word or two, such as `cleared attemptOverdue`.
+    #[track_caller]
+    pub fn said(&mut self, event: impl Into<Event>) -> Vec<String> {
+        let describe = |output| match output {
+            Output::Assessment(it) => it.action.to_string(),
+            Output::RetryAdvice(it) => it.action.to_string(),
+            Output::ConcernSignal(it) if it.cleared => format!("cleared {}", it.name),
+            Output::ConcernSignal(it) => format!("{} {}", it.severity, it.name),
+            other => other.kind().to_string(),
+        };
+        self.send(event).into_iter().map(describe).collect()
+    }
+
+    pub fn query<Q: Query>(&self, query: Q) -> Vec<Q::Row> {
+        let mut cache = Cache::new(0);
+        let mut state = Projections::new(&mut cache, &self.store, DEFAULT_WORKSPACE);
+        let Workspace { settings, stream_time, .. } = state.get(()).unwrap().unwrap_or_default();
+        let repo = &mut Repository::new(state, REPO, &settings, stream_time);
+        query.answer(repo, &Window::default()).unwrap().items
+    }
+}
+
+/// One that is clear enough to dispatch.
+pub fn item(issue_id: &str) -> WorkItem {
+    let body = "Calling `total()` on an empty cart returns -1. It should return 0, as it does after the last item is removed.";
+    let (issue_id, title) = (issue_id.into(), "Fix the total".into());
+    WorkItem { issue_id, title, body: Some(body.into()), ..WorkItem::default() }
+}
+
+pub fn outcome(issue_id: &str, persona: &str, result: AttemptResult) -> Outcome {
+    Outcome {
+        issue_id: issue_id.into(),
+        persona: Some(persona.into()),
+        result,
+        ..Outcome::default()
+    }
+}
+
+pub fn closed(issue_id: &str) -> IssueClosed {
+    IssueClosed { issue_id: issue_id.into(), ..IssueClosed::default() }
+}
+
+pub fn finding(id: &str, severity: FindingSeverity) -> Finding {
+    let (finding_id, title) = (Some(id.into()), "A token is logged".into());
+    Finding { finding_id, severity, title, ..Finding::default() }
+}
