@@ -43,6 +43,8 @@ pub enum Measure {
 /// with the new version follows.
 pub struct AttemptRemoved {
     pub attempt: Rc<Attempt>,
+    /// The version that reported it.
+    pub outcome: Rc<Outcome>,
 }
 
 /// An attempt counts from now on.
@@ -55,6 +57,13 @@ pub struct AttemptAdded {
     pub is_revert: bool,
 }
 
+impl AttemptAdded {
+    /// The earlier version, if that was an attempt at another issue.
+    pub fn moved_from(&self) -> Option<&Attempt> {
+        self.replaces.as_deref().filter(|it| it.issue_id != self.attempt.issue_id)
+    }
+}
+
 /// An outcome arrived, whether or not it changed any count.
 pub struct OutcomeReported {
     pub outcome: Rc<Outcome>,
@@ -62,8 +71,13 @@ pub struct OutcomeReported {
     pub new_measures: Vec<(Measure, f64)>,
 }
 
-/// An attempt counts as a failure that did not before. Every table has counted it by now.
-pub struct AttemptFailed {
-    pub attempt: Rc<Attempt>,
-    pub outcome: Rc<Outcome>,
+/// What is to become of an issue must be worked out again. Every table has counted the change by now.
+pub struct AdviceDue {
+    pub issue_id: String,
+    /// An attempt at it that counts as a failure and did not before.
+    pub new_failure: Option<Rc<Attempt>>,
+    /// Whether the change mends an earlier report, in place of telling of something new.
+    pub is_correction: bool,
+    /// Whether the correction leaves the issue with fewer failures, or with less spent.
+    pub has_eased: bool,
 }

@@ -102,6 +102,11 @@ fn on_attempt(
     cx: &mut Context,
     added @ AttemptAdded { attempt, outcome, .. }: &AttemptAdded,
 ) -> Result<()> {
+    if let Some(moved) = added.moved_from() {
+        let found = cx.state.scan::<TimelineEntry>((cx.repo, &moved.issue_id))?.into_iter();
+        let mut versions = found.filter(|it| it.row.outcome_id == outcome.outcome_id);
+        versions.try_for_each(|it| cx.state.delete::<TimelineEntry>(it.key))?;
+    }
     let mut entry = TimelineEntry {
         outcome_id: outcome.outcome_id.clone(),
         cost_usd: attempt.cost_micros.map(usd),

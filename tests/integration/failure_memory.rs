@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::support::column;
 use crate::support::command::Shell;
 use crate::support::driver::Driver;
-use crate::support::events::{REPO, at_hour, item, outcome, stage, with};
+use crate::support::events::{at_hour, item, stage};
 
 pub fn failing(error: &str, day: i64) -> Value {
     stage("1", "test", false, json!({ "error": error, "time": at_hour(24 * day) }))
@@ -21,41 +21,6 @@ pub fn remembered(driver: &Driver, repo: &str) -> Vec<String> {
                 .replace('"', "")
         })
         .collect()
-}
-
-#[test]
-fn one_fault_is_one_pattern_whoever_reports_it_and_a_run_that_repeats_its_stage_counts_once() {
-    let driver = Driver::embedded();
-    let reported = |issue, error: &str| {
-        outcome(issue, "small", "failure", json!({ "failureReasons": [error], "time": at_hour(2) }))
-    };
-    driver.send(&[
-        failing("Compiling\nError: no row 17 in /tmp/a1/db.py:40\nexit 1", 0),
-        reported("1", "Error: no row 17 in /tmp/a1/db.py:40"),
-        reported("2", "Error: no row 2041 in src/store.py:7"),
-        json!({ "type": "failure", "repo": REPO, "stage": "unit", "name": "t", "message": "Error: no row 5 in C:\\ci\\db.py:9", "time": at_hour(3) }),
-    ]);
-    assert_eq!(remembered(&driver, REPO), ["Error: no row <n> in <path> 3 1.5 false"]);
-}
-
-#[test]
-fn patterns_are_strengthened_while_fresh_promoted_across_repositories_and_pruned() {
-    let driver = Driver::embedded();
-    driver.send(&[
-        failing("Disk full", 0),
-        failing("Disk full", 1),
-        failing("Disk full", 2),
-        failing("Timed out", 9),
-    ]);
-    assert_eq!(remembered(&driver, REPO), ["Disk full 3 1.5 false", "Timed out 1 1.0 false"]);
-    let elsewhere = |repo: &str| with(failing("Timed out", 10), json!({ "repo": repo }));
-    driver.send(&[elsewhere("acme/b")]);
-    assert_eq!(remembered(&driver, "acme/new"), [""; 0]);
-    driver.send(&[elsewhere("acme/c")]);
-    assert_eq!(remembered(&driver, "acme/new"), ["Timed out 1 1.0 true"]);
-    assert_eq!(remembered(&driver, REPO), ["Disk full 3 1.0 false", "Timed out 1 1.0 true"]);
-    driver.send(&[failing("Disk full", 33)]);
-    assert_eq!(remembered(&driver, REPO), ["Disk full 1 1.0 false", "Timed out 1 1.0 true"]);
 }
 
 #[test]

@@ -1,6 +1,5 @@
 //! Plans, retry advice, the roster and leases.
 
-use portent::processors::query::ListIssues;
 use serde_json::{Value, json};
 
 use crate::support::command::Shell;
@@ -104,32 +103,6 @@ fn failures_lead_to_a_switch_or_a_retry_and_at_last_to_a_person() {
 }
 
 #[test]
-fn a_spent_budget_escalates() {
-    let driver = two_personas();
-    driver.send(&[item("1", json!({ "budgetUsd": 2 }))]);
-    let advice =
-        driver.send(&[outcome("1", "large", "failure", json!({ "costUsd": 2 }))]).remove(0);
-    assert_eq!(advice["action"], "escalate");
-    assert_has(advice["reason"].as_str().unwrap(), "$2.00 of $2.00 spent");
-}
-
-#[test]
-fn only_a_new_failure_on_an_open_issue_gets_advice() {
-    let driver = Driver::embedded();
-    let advised = |issue, result| {
-        driver.send(&[outcome(issue, "small", result, json!({ "outcomeId": issue }))]).len()
-    };
-    driver.send(&[item("open", json!({})), item("closed", json!({}))]);
-    driver.send(&[json!({ "type": "issue_closed", "repo": REPO, "issueId": "closed" })]);
-    assert_eq!([advised("closed", "failure"), advised("unseen", "failure")], [0, 0]);
-    // Merged, reverted, and the revert reported again.
-    assert_eq!(
-        [advised("open", "success"), advised("open", "failure"), advised("open", "failure")],
-        [0, 1, 0]
-    );
-}
-
-#[test]
 fn a_plans_chance_and_cost_follow_from_its_steps() {
     let assessment = two_personas().assess(item("1", json!({})));
     let [small, large] =
@@ -140,32 +113,6 @@ fn a_plans_chance_and_cost_follow_from_its_steps() {
     );
     assert_close(&assessment["planSuccessProbability"], small + (1.0 - small) * large);
     assert_close(&assessment["planCostUsd"], 0.1 + (1.0 - small) * 2.0);
-}
-
-#[test]
-fn the_same_error_twice_ends_a_personas_tries_and_from_two_personas_ends_all() {
-    let driver = two_personas();
-    driver.send(&[settings("plan.max_attempts = 9")]);
-    let advice = |issue, failures: [(&str, &str); 2]| {
-        driver.send(&[item(issue, json!({ "candidatePersonas": ["large"], "valueUsd": 1000 }))]);
-        let fail = |(persona, reason)| {
-            driver
-                .send(&[outcome(issue, persona, "failure", json!({ "failureReasons": [reason] }))])
-                .remove(0)
-        };
-        let [_, last] = failures.map(fail);
-        format!("{}: {}", last["action"].as_str().unwrap(), last["reason"])
-    };
-    assert!(
-        advice("1", [("large", "E1: no module at line 4"), ("large", "a timeout")])
-            .starts_with("retry")
-    );
-    let stuck = advice("2", [("large", "No module at line 4"), ("large", "no module at line 19")]);
-    assert!(stuck.starts_with("escalate") && stuck.contains("same error came twice"), "{stuck}");
-    assert_has(
-        &advice("3", [("small", "disk is full"), ("large", "disk is full")]),
-        "Two personas met the same error",
-    );
 }
 
 #[test]
@@ -298,45 +245,10 @@ fn after_the_cheap_try_fails_the_advice_follows_the_plan() {
 }
 
 #[test]
-fn another_persona_cannot_renew_a_lease() {
-    let (driver, attempt) = (Driver::embedded(), json!({ "attemptId": "1" }));
-    let receipt = driver.receipt(&[start("small", 1, attempt.clone()), start("large", 1, attempt)]);
-    assert_has(&receipt.refused[0].reason, "small is working on it");
-}
-
-#[test]
-fn an_issue_stops_being_pending_when_its_lease_ends() {
-    let held = || {
-        let driver = Driver::embedded();
-        driver.send(&[start("small", 1, json!({}))]);
-        assert_eq!(driver.assess(item("1", json!({ "time": at_hour(1) })))["action"], "pending");
-        driver
-    };
-    let (reported, abandoned) = (held(), held());
-    assert_eq!(
-        reported.send(&[outcome("1", "small", "success", json!({ "time": at_hour(2) }))]).len(),
-        0
-    );
-    assert_eq!(reported.view::<ListIssues>()[0]["action"], "dispatch-local");
-
-    let outputs = abandoned
-        .send(&[json!({ "type": "tick", "repo": REPO, "issueId": "1", "time": at_hour(9) })]);
-    assert_eq!(column(&outputs, "action"), ["-", "dispatch-local"]);
-    assert_eq!(abandoned.view::<ListIssues>()[0]["concerns"], json!(["attemptOverdue"]));
-}
-
-#[test]
 fn an_issue_whose_candidates_are_all_retired_needs_a_person() {
     let driver = two_personas();
     driver.send(&[json!({ "type": "roster", "persona": "small", "retired": true })]);
     let assessment = driver.assess(item("1", json!({ "candidatePersonas": ["small"] })));
     assert_eq!(assessment["action"], "needs-human");
     assert_has(&assessment["signals"].to_string(), "Every candidate is retired");
-}
-
-#[test]
-fn with_one_attempt_left_a_failed_persona_yields_to_a_likelier_one() {
-    let driver = two_personas();
-    driver.send(&[settings("plan.max_attempts = 2"), item("1", json!({ "valueUsd": 3.5 }))]);
-    assert_eq!(driver.send(&[outcome("1", "small", "failure", json!({}))])[0]["persona"], "large");
 }

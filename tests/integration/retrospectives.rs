@@ -76,7 +76,7 @@ fn an_outcome_that_comes_after_the_closing_is_taken_in_and_a_deletion_leaves_not
     assert_eq!(review(&driver, "1")["outcomeClassification"], "failure");
     driver.send(&[with(closed("1"), json!({ "deleted": true }))]);
     assert_eq!(review(&driver, "1"), Value::Null);
-    assert_eq!(driver.view::<GetIssue>()[0]["timeline"], json!([]));
+    assert_eq!(driver.of_issue::<GetIssue>("1")["timeline"], json!([]));
 }
 
 #[test]

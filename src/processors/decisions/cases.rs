@@ -66,14 +66,14 @@ pub fn on_label(cx: &mut Context, label: &DecisionLabel) -> Result<Verdict> {
     let family = kept.case.request.decision;
     match family.place_of(&label.label) {
         Ok(sequence) => StoredCase { is_stated: true, ..kept }
-            .relabel(cx, family.options()[sequence])
+            .relabel(cx, Some(family.options()[sequence]))
             .map(|()| Verdict::Applied),
         Err(reason) => refuse("label", reason),
     }
 }
 
-/// Labels a case, if there is one, by what has happened since.
-pub fn imply(cx: &mut Context, id: &str, label: &str) -> Result<()> {
+/// Labels a case, if there is one, by what has happened since. `None` takes the label back.
+pub fn imply(cx: &mut Context, id: &str, label: Option<&str>) -> Result<()> {
     cx.state
         .get::<StoredCase>(id)?
         .filter(|it| !it.is_stated)
@@ -81,9 +81,9 @@ pub fn imply(cx: &mut Context, id: &str, label: &str) -> Result<()> {
 }
 
 impl StoredCase {
-    fn relabel(mut self, cx: &mut Context, label: &str) -> Result<()> {
+    fn relabel(mut self, cx: &mut Context, label: Option<&str>) -> Result<()> {
         self.count_label(cx, Change::Remove)?;
-        self.case.label = Some(label.to_owned());
+        self.case.label = label.map(Into::into);
         self.count_label(cx, Change::Add)?;
         cx.state.put(self.case.request_id.clone(), self)
     }

@@ -157,16 +157,28 @@ fn on_failure(cx: &mut Context, failure: &Failure) -> Result<()> {
         .try_for_each(|subject| subject.sight(&mut cx.state, here))
 }
 
-fn on_attempt(
-    cx: &mut Context,
-    AttemptAdded { attempt, replaces, .. }: &AttemptAdded,
-) -> Result<()> {
+fn on_attempt(cx: &mut Context, added @ AttemptAdded { attempt, .. }: &AttemptAdded) -> Result<()> {
     let (key, mark) = ((cx.repo, &attempt.issue_id), |it: &Attempt| (it.persona.clone(), it.time));
-    let is_its = |claim: &Claim| claim.attempt == replaces.as_deref().map(mark);
+    let mut replaces = added.replaces.as_deref();
+    if let Some(moved) = added.moved_from() {
+        let key = (cx.repo, &moved.issue_id);
+        if let Some(claim) =
+            cx.state.get::<Claim>(key)?.filter(|it| it.attempt == Some(mark(moved)))
+        {
+            cases::imply(cx, &claim.request_id, None)?;
+            cx.state.put(key, Claim { attempt: None, ..claim })?;
+        }
+        replaces = None;
+    }
+    let is_its = |claim: &Claim| claim.attempt == replaces.map(mark);
     let Some(claim) = cx.state.get::<Claim>(key)?.filter(is_its) else {
         return Ok(());
     };
-    cases::imply(cx, &claim.request_id, if attempt.succeeded { "complete" } else { "incomplete" })?;
+    cases::imply(
+        cx,
+        &claim.request_id,
+        Some(if attempt.succeeded { "complete" } else { "incomplete" }),
+    )?;
     cx.state.put(key, Claim { attempt: Some(mark(attempt)), ..claim })
 }
 
@@ -208,5 +220,5 @@ fn on_finding_status(
         FindingStatus::Dismissed => "defer",
         FindingStatus::Open | FindingStatus::Superseded => return Ok(()),
     };
-    cases::imply(cx, &case_of_finding(cx, finding_id), label)
+    cases::imply(cx, &case_of_finding(cx, finding_id), Some(label))
 }

@@ -83,10 +83,12 @@ fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
             change.apply(&mut rate.issues, issue_changed.into());
             rate.counts.total()
         })?;
-        match (change, attempts, systems::file_path(system)) {
-            (Change::Remove, 0, _) => cx.state.delete::<FailureRate>((cx.repo, system))?,
-            (Change::Add, 1, Some(path)) => remember_file(cx, path)?,
-            _ => {}
+        let is_first_or_last = attempts == u64::from(change == Change::Add);
+        if let Some(path) = systems::file_path(system).filter(|_| is_first_or_last) {
+            list_file(cx, change, path)?;
+        }
+        if attempts == 0 {
+            cx.state.delete::<FailureRate>((cx.repo, system))?;
         }
     }
     Ok(())
@@ -106,10 +108,11 @@ impl Footprint {
     }
 }
 
-fn remember_file(cx: &mut Context, path: &str) -> Result<()> {
+fn list_file(cx: &mut Context, change: Change, path: &str) -> Result<()> {
     for steps in [1, 2] {
         cx.state.update((cx.repo, ending(path, steps)), |FileEnding(paths)| {
-            if paths.len() < FILES_PER_ENDING && !paths.iter().any(|known| known == path) {
+            paths.retain(|known| known != path);
+            if change == Change::Add && paths.len() < FILES_PER_ENDING {
                 paths.push(path.to_owned());
             }
         })?;

@@ -17,7 +17,13 @@ processor!(Failures "failures" {
 });
 
 pub fn declare() -> Processor {
-    declaration().on(on_failure).on(patterns::on_stage).on(patterns::on_failed).build()
+    declaration()
+        .on(on_failure)
+        .on(patterns::on_stage)
+        .on(patterns::on_added)
+        .on(patterns::on_removed)
+        .on(patterns::on_deleted)
+        .build()
 }
 
 /// By repository, stage and name.
@@ -81,3 +87,6 @@ fn report(state: &mut Projections, filter: &ListFailures) -> Result<Vec<FailureR
     reports.sort_by_key(|it| std::cmp::Reverse((it.record.failures, it.record.last_time)));
     Ok(reports)
 }
+
+#[cfg(test)]
+mod tests;

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::Context;
 use super::signature;
 use crate::events::{AttemptResult, Failure, StageResult, Timestamp};
-use crate::processors::attempt::AttemptFailed;
+use crate::processors::attempt::{AttemptAdded, AttemptRemoved};
 use crate::processors::contract::{Repository, Result, queries};
-use crate::processors::issues::Issue;
+use crate::processors::issues::{Issue, IssueDeleted};
 use crate::processors::words::bm25;
 use crate::text::shorten;
 
@@ -34,8 +34,10 @@ struct Pattern {
     stages: Vec<String>,
     seen: u64,
     last_seen: Timestamp,
-    /// The titles and files of the work that met it.
-    subjects: Vec<String>,
+    /// The titles and files of the work that met it, each after the issue that it is from, if any.
+    subjects: Vec<(Option<String>, String)>,
+    /// The tie breaks of the attempts that only repeated what a stage had reported.
+    repeats: Vec<u64>,
     /// The issues at which a stage has failed so, and has not passed since.
     stuck: Vec<String>,
     /// The issues whose outcome is yet to repeat what a stage reported.
@@ -44,9 +46,9 @@ struct Pattern {
     fix: Option<String>,
 }
 
-fn keep_latest(list: &mut Vec<String>, entry: &str) {
-    list.retain(|it| it != entry);
-    list.push(entry.to_owned());
+fn keep_latest<T: PartialEq>(list: &mut Vec<T>, entry: T) {
+    list.retain(|it| *it != entry);
+    list.push(entry);
     list.drain(..list.len().saturating_sub(LATEST_KEPT));
 }
 
@@ -58,7 +60,7 @@ fn take(list: &mut Vec<String>, entry: &str) -> bool {
 fn sight(
     cx: &mut Context,
     output: &str,
-    (stage, subject): (Option<&str>, String),
+    (stage, (issue_id, subject)): (Option<&str>, (Option<String>, String)),
     counts: impl FnOnce(&mut Pattern) -> bool,
 ) -> Result<()> {
     let Some(text) = signature(output) else {
@@ -71,8 +73,8 @@ fn sight(
         let mut pattern = known.unwrap_or(Pattern { text, ..Pattern::default() });
         pattern.seen += u64::from(counts(&mut pattern));
         pattern.last_seen = pattern.last_seen.max(time);
-        stage.iter().for_each(|it| keep_latest(&mut pattern.stages, &it.to_lowercase()));
-        keep_latest(&mut pattern.subjects, &shorten(&subject, 300));
+        stage.iter().for_each(|it| keep_latest(&mut pattern.stages, it.to_lowercase()));
+        keep_latest(&mut pattern.subjects, (issue_id, shorten(&subject, 300).into_owned()));
         all.insert(all.partition_point(|it| it.last_seen <= pattern.last_seen), pattern);
         all.drain(..all.len().saturating_sub(PATTERNS_KEPT));
     })
@@ -82,11 +84,14 @@ fn days(count: u32) -> i64 {
     i64::from(count) * Timestamp::DAY
 }
 
-fn subject(cx: &mut Context, issue_id: &str) -> Result<String> {
+fn subject(cx: &mut Context, issue_id: &str) -> Result<(Option<String>, String)> {
     let told = |issue: &Issue| {
         issue.summary.as_ref().map(|it| format!("{} {}", it.title, it.likely_systems.join(" ")))
     };
-    Ok(cx.state.read((cx.repo, issue_id), told)?.flatten().unwrap_or_default())
+    Ok((
+        Some(issue_id.to_owned()),
+        cx.state.read((cx.repo, issue_id), told)?.flatten().unwrap_or_default(),
+    ))
 }
 
 pub(super) fn on_failure(cx: &mut Context, failure: &Failure) -> Result<()> {
@@ -94,21 +99,59 @@ pub(super) fn on_failure(cx: &mut Context, failure: &Failure) -> Result<()> {
     sight(
         cx,
         failure.message.as_deref().unwrap_or_default(),
-        (Some(&failure.stage), subject),
+        (Some(&failure.stage), (None, subject)),
         |_| true,
     )
 }
 
-pub fn on_failed(
+pub fn on_added(
     cx: &mut Context,
-    AttemptFailed { attempt, outcome }: &AttemptFailed,
+    AttemptAdded { attempt, outcome, .. }: &AttemptAdded,
 ) -> Result<()> {
-    if attempt.error.is_none() {
+    if attempt.succeeded || attempt.error.is_none() {
         return Ok(());
     }
     let origin = (outcome.stage.as_deref(), subject(cx, &outcome.issue_id)?);
-    sight(cx, &outcome.failure_reasons.join("\n"), origin, |it| {
-        !take(&mut it.unreported, &outcome.issue_id)
+    sight(cx, &outcome.failure_reasons.join("\n"), origin, |pattern| {
+        let is_a_repeat = take(&mut pattern.unreported, &outcome.issue_id);
+        if is_a_repeat {
+            keep_latest(&mut pattern.repeats, attempt.tie_break);
+        }
+        !is_a_repeat
+    })
+}
+
+pub fn on_removed(
+    cx: &mut Context,
+    AttemptRemoved { attempt, outcome }: &AttemptRemoved,
+) -> Result<()> {
+    let was_sighted = !attempt.succeeded && attempt.error.is_some();
+    let Some(text) = was_sighted.then(|| signature(&outcome.failure_reasons.join("\n"))).flatten()
+    else {
+        return Ok(());
+    };
+    let issue_id = &attempt.issue_id;
+    let has_failed =
+        cx.state.read((cx.repo, issue_id), |it: &Issue| it.attempts.counts.failures > 0)?;
+    cx.state.update(cx.repo, |Remembered(all): &mut Remembered| {
+        for pattern in all.iter_mut().filter(|it| it.text == text) {
+            if pattern.repeats.extract_if(.., |it| *it == attempt.tie_break).count() > 0 {
+                keep_latest(&mut pattern.unreported, issue_id.clone());
+                continue;
+            }
+            pattern.seen = pattern.seen.saturating_sub(1);
+            pattern
+                .subjects
+                .retain(|it| has_failed == Some(true) || it.0.as_ref() != Some(issue_id));
+        }
+        all.retain(|it| it.seen > 0);
+    })
+}
+
+/// The counts stay, since the failures did happen.
+pub fn on_deleted(cx: &mut Context, IssueDeleted { issue_id }: &IssueDeleted) -> Result<()> {
+    cx.state.update(cx.repo, |Remembered(all): &mut Remembered| {
+        all.iter_mut().for_each(|it| it.subjects.retain(|it| it.0.as_ref() != Some(issue_id)));
     })
 }
 
@@ -118,8 +161,8 @@ pub fn on_stage(cx: &mut Context, ended: &StageResult) -> Result<()> {
     if ended.result == AttemptResult::Failure {
         let origin = (Some(&*stage), subject(cx, issue_id)?);
         return sight(cx, ended.error.as_deref().unwrap_or_default(), origin, |pattern| {
-            keep_latest(&mut pattern.stuck, &work);
-            keep_latest(&mut pattern.unreported, issue_id);
+            keep_latest(&mut pattern.stuck, work);
+            keep_latest(&mut pattern.unreported, issue_id.clone());
             true
         });
     }
@@ -209,7 +252,7 @@ fn remembered(repo: &mut Repository) -> Result<Vec<PatternReport>> {
             recoveries: it.recoveries,
             fix: it.fix.clone(),
             relevance: None,
-            subjects: it.subjects.clone(),
+            subjects: it.subjects.iter().map(|(_, text)| text.clone()).collect(),
         }
     });
     Ok(reports.collect())

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::attempt::*;
-use super::contract::{Processor, Repository, Result, Verdict, processor, queries};
+use super::contract::{Processor, Repository, Result, Verdict, Version, processor, queries};
 use super::issues::{self, Issue};
 use super::systems;
 use crate::events::settings::{ReusedId, UnknownSystems};
@@ -27,7 +27,7 @@ pub fn declare() -> Processor {
         .forwards::<AttemptRemoved>()
         .forwards::<AttemptAdded>()
         .forwards::<OutcomeReported>()
-        .forwards::<AttemptFailed>()
+        .forwards::<AdviceDue>()
         .for_statistics()
         .build()
 }
@@ -39,9 +39,10 @@ struct StoredOutcome {
     /// The measures that any version has given, since a baseline cannot take one back.
     measured: Vec<Measure>,
     outcome: Outcome,
-    /// The place in the workspace of its first version.
+    version: Version,
+    /// The sequence number of the event that brought its first version.
     sequence: u64,
-    /// For each of its systems, the place of the version that brought it in.
+    /// For each of its systems, the sequence number of the version that brought it in.
     linked_at: Vec<u64>,
 }
 
@@ -63,9 +64,9 @@ fn on_outcome(cx: &mut Context, sent: &Outcome) -> Result<Verdict> {
         false => Vec::new(),
     };
     let (revision, new_measures) = revise(cx, &outcome, assumed)?;
-    let failure = revision.and_then(|it| it.forward(cx, &outcome, false));
+    let due = revision.map(|it| it.forward(cx, &outcome, false)).unwrap_or_default();
     cx.forward(OutcomeReported { outcome, new_measures });
-    failure.into_iter().for_each(|it| cx.forward(it));
+    due.into_iter().for_each(|it| cx.forward(it));
     let is_matched =
         statistics_only || cx.state.read(issue, |it: &Issue| it.summary.is_some())? == Some(true);
     Ok(if is_matched { Verdict::Applied } else { Verdict::Unmatched })
@@ -73,28 +74,39 @@ fn on_outcome(cx: &mut Context, sent: &Outcome) -> Result<Verdict> {
 
 /// One attempt that starts to count, in place of any earlier version of it.
 struct Revision {
-    removed: Option<Attempt>,
+    removed: Option<(Attempt, Outcome)>,
     added: Attempt,
 }
 
 impl Revision {
-    /// Gives the fact to forward last, if the attempt did not count as a failure before.
-    fn forward(
-        self,
-        cx: &mut Context,
-        outcome: &Rc<Outcome>,
-        is_revert: bool,
-    ) -> Option<AttemptFailed> {
-        let (attempt, replaces) = (Rc::new(self.added), self.removed.map(Rc::new));
-        let is_new_failure = !attempt.succeeded && replaces.as_ref().is_none_or(|it| it.succeeded);
-        replaces.iter().for_each(|it| cx.forward(AttemptRemoved { attempt: it.clone() }));
-        cx.forward(AttemptAdded {
-            attempt: attempt.clone(),
-            outcome: outcome.clone(),
-            replaces,
-            is_revert,
+    /// Gives the facts that are to be forwarded after all others.
+    fn forward(self, cx: &mut Context, outcome: &Rc<Outcome>, is_revert: bool) -> Vec<AdviceDue> {
+        let (attempt, outcome) = (Rc::new(self.added), outcome.clone());
+        let replaces = self.removed.map(|(attempt, outcome)| {
+            let attempt = Rc::new(attempt);
+            cx.forward(AttemptRemoved { attempt: attempt.clone(), outcome: Rc::new(outcome) });
+            attempt
         });
-        is_new_failure.then(|| AttemptFailed { attempt, outcome: outcome.clone() })
+        let added = AttemptAdded { attempt: attempt.clone(), outcome, replaces, is_revert };
+        let is_correction = added.replaces.is_some() && !is_revert;
+        let was_failure =
+            added.replaces.as_ref().is_some_and(|it| !it.succeeded) && added.moved_from().is_none();
+        let new_failure = (!attempt.succeeded && !was_failure).then(|| attempt.clone());
+        let due = |it: &Attempt, new_failure, has_eased| AdviceDue {
+            issue_id: it.issue_id.clone(),
+            new_failure,
+            is_correction,
+            has_eased,
+        };
+        let earlier = added.replaces.as_deref().filter(|_| added.moved_from().is_none());
+        let has_eased = earlier.is_some_and(|it| {
+            (was_failure && attempt.succeeded) || it.cost_micros > attempt.cost_micros
+        });
+        let own =
+            (is_correction || new_failure.is_some()).then(|| due(&attempt, new_failure, has_eased));
+        let all = added.moved_from().map(|it| due(it, None, true)).into_iter().chain(own).collect();
+        cx.forward(added);
+        all
     }
 }
 
@@ -130,22 +142,27 @@ fn revise(
     let merges = cx.settings.outcomes.reused_id == ReusedId::Merge;
     let (removed, sequence, mut linked_at) = match previous {
         Some(newer)
-            if !merges && outcome.imported_from.is_none() && newer.counted.time > attempt.time =>
+            if !merges
+                && outcome.imported_from.is_none()
+                && newer.version.outranks(cx.version()) =>
         {
             cx.state.put(key, StoredOutcome { measured, ..newer })?;
             return Ok((None, new_measures));
         }
-        Some(replaced) => (Some(replaced.counted), replaced.sequence, replaced.linked_at),
+        Some(replaced) => {
+            (Some((replaced.counted, replaced.outcome)), replaced.sequence, replaced.linked_at)
+        }
         None => (None, cx.sequence, Vec::new()),
     };
     // Not every report of a change lists its files.
     let is_silent = !outcome.change_ids.is_empty()
         && outcome.files.is_empty()
         && outcome.affected_system_node_ids.is_empty();
-    if let Some(replaced) = removed.as_ref().filter(|it| is_silent && !it.systems.is_empty()) {
+    if let Some((replaced, _)) = removed.as_ref().filter(|it| is_silent && !it.0.systems.is_empty())
+    {
         attempt.systems.clone_from(&replaced.systems);
     }
-    if let Some(replaced) = removed.as_ref().filter(|_| merges) {
+    if let Some((replaced, _)) = removed.as_ref().filter(|_| merges) {
         let both: IndexSet<_> = replaced.systems.iter().cloned().chain(attempt.systems).collect();
         (attempt.systems, attempt.tie_break) = (both.into_iter().collect(), replaced.tie_break);
     }
@@ -153,7 +170,14 @@ fn revise(
     let counted = attempt.clone();
     cx.state.put(
         key,
-        StoredOutcome { counted, measured, outcome: outcome.clone(), sequence, linked_at },
+        StoredOutcome {
+            counted,
+            measured,
+            outcome: outcome.clone(),
+            version: cx.version(),
+            sequence,
+            linked_at,
+        },
     )?;
     Ok((Some(Revision { removed, added: attempt }), new_measures))
 }
@@ -169,11 +193,11 @@ fn on_revert(cx: &mut Context, revert: &Revert) -> Result<()> {
             it.counted.succeeded && it.outcome.change_ids.contains(&revert.change_id)
         };
         if let Some(mut kept) = kept.filter(is_undone) {
-            let removed = Some(kept.counted.clone());
+            let removed = Some((kept.counted.clone(), kept.outcome.clone()));
             kept.counted.succeeded = false;
             let revision = Revision { removed, added: kept.counted.clone() };
-            let failure = revision.forward(cx, &Rc::new(kept.outcome.clone()), true);
-            failure.into_iter().for_each(|it| cx.forward(it));
+            let due = revision.forward(cx, &Rc::new(kept.outcome.clone()), true);
+            due.into_iter().for_each(|it| cx.forward(it));
             cx.state.put((cx.repo, outcome_id), kept)?;
         }
     }
@@ -246,7 +270,8 @@ queries! {
 pub struct KeptOutcome {
     /// Its latest version. A revert shows in its result.
     pub outcome: Outcome,
-    /// Those that it counts for, less the modules that only follow from them, each after the place in the workspace at which it began to.
+    /// The systems that it counts for, without the modules that it counts for only by rolling up.
+    /// Each comes with the sequence number of the event that linked it.
     pub systems: Vec<(u64, String)>,
 }
 
@@ -293,3 +318,6 @@ impl Repository<'_> {
         known_systems(self, ids.iter().map(|id| systems::from_id(id)))
     }
 }
+
+#[cfg(test)]
+mod tests;

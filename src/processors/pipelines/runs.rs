@@ -46,7 +46,7 @@ pub fn on_attempt(
     let old = fact.replaces.as_ref().map(|it| take_back(cx, it)).transpose()?.flatten();
     let run = match old {
         Some(old) if fact.is_revert => Run { succeeded: false, last_stage: None, ..old },
-        old => described(cx, &fact.outcome, added, old)?,
+        old => described(cx, &fact.outcome, added, old.filter(|it| it.issue_id == added.issue_id))?,
     };
     count(cx, Change::Add, &run)?;
     cx.state.put((cx.repo, u64::from(run.template.is_some()), added.time, added.tie_break), run)

@@ -125,6 +125,14 @@ fn on_ended(cx: &mut Context, ended: &IssueEnded) -> Result<()> {
 }
 
 fn on_attempt(cx: &mut Context, added: &AttemptAdded) -> Result<()> {
+    if let Some(moved) = added.moved_from()
+        && cx
+            .state
+            .get((cx.repo, &moved.issue_id))?
+            .is_some_and(|it: Review| it.author == Author::History)
+    {
+        from_history(cx, &moved.issue_id).and_then(|review| write(cx, review))?;
+    }
     refresh(cx, &added.attempt.issue_id, false)
 }
 

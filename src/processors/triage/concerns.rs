@@ -42,6 +42,8 @@ pub const HIGH_AMBIGUITY: &str = "highAmbiguity";
 pub const HIGH_UNKNOWNS: &str = "high-unknowns";
 pub const HIGH_AMBIGUITIES: &str = "high-ambiguities";
 pub const LOW_EXPERTISE: &str = "lowExpertise";
+pub const REPEATED_FAILURE: &str = "repeatedFailure";
+pub const OVER_BUDGET: &str = "overBudget";
 
 const RULES: [(&str, Ground, Rule); 17] = [
     (HIGH_COMPLEXITY, Ground::Score, rules::high_complexity),
@@ -57,8 +59,8 @@ const RULES: [(&str, Ground, Rule); 17] = [
     ("lowChance", Ground::Portent, rules::low_chance),
     ("blindSpot", Ground::Portent, rules::blind_spot),
     ("sensitiveChange", Ground::Portent, rules::sensitive_change),
-    ("repeatedFailure", Ground::Portent, rules::repeated_failure),
-    ("overBudget", Ground::Portent, rules::over_budget),
+    (REPEATED_FAILURE, Ground::Portent, rules::repeated_failure),
+    (OVER_BUDGET, Ground::Portent, rules::over_budget),
     ("unreadText", Ground::Portent, rules::unread_text),
     ("misspelledScope", Ground::Portent, rules::misspelled_scope),
 ];

@@ -1,40 +1,70 @@
 //! After a failure: the same persona again, another, or a person.
 
 use super::Context;
+use super::concerns::{OVER_BUDGET, REPEATED_FAILURE};
 use super::plan::Planner;
-use crate::events::{RetryAction, RetryAdvice, Tier};
-use crate::processors::attempt::{Attempt, AttemptFailed};
+use crate::events::{Action, RetryAction, RetryAdvice, Tier};
+use crate::processors::attempt::AdviceDue;
 use crate::processors::contract::Result;
 use crate::processors::forecast::Forecast;
-use crate::processors::issues::{Issue, RetryAdvised};
+use crate::processors::issues::{AssessmentDue, Issue, LatestAttempt, RetryAdvised, Trigger};
 use crate::statistics::Counts;
 use crate::text::{count, percent};
 
-pub fn on_failed(
-    cx: &mut Context,
-    AttemptFailed { attempt: failed, .. }: &AttemptFailed,
-) -> Result<()> {
+pub fn on_due(cx: &mut Context, due: &AdviceDue) -> Result<()> {
+    let AdviceDue { issue_id, new_failure, is_correction, has_eased } = due;
     let standing = |issue: &Issue| {
-        Some((issue.summary.as_ref().filter(|_| issue.is_open())?.tier, issue.attempts.counts))
+        let failure = match is_correction {
+            true => {
+                issue.attempts.latest.last().filter(|it| !it.succeeded && !it.is_ruled_on).cloned()
+            }
+            false => new_failure.as_deref().map(Into::into),
+        };
+        let is_with_a_person =
+            issue.summary.as_ref().is_some_and(|it| it.action == Action::NeedsHuman);
+        let tier = issue.summary.as_ref().filter(|_| issue.is_open()).map(|it| it.tier);
+        let rests_on_attempts =
+            issue.raised.iter().any(|it| [REPEATED_FAILURE, OVER_BUDGET].contains(&&*it.0));
+        (
+            failure.zip(tier),
+            issue.attempts.counts,
+            issue.escalation.is_some(),
+            is_with_a_person && rests_on_attempts,
+        )
     };
-    if let Some(standing) = cx.state.read((cx.repo, &failed.issue_id), standing)?.flatten() {
-        let advice =
-            RetryAdvice { issue_id: failed.issue_id.clone(), ..decide(cx, failed, standing)? };
-        let escalation = (advice.action == RetryAction::Escalate).then(|| advice.reason.clone());
-        cx.forward(RetryAdvised { issue_id: failed.issue_id.clone(), escalation });
-        cx.emit(advice);
+    let (failure, counts, was_escalated, rests_on_attempts) =
+        cx.state.read((cx.repo, issue_id), standing)?.unwrap_or_default();
+    let (mut escalation, mut is_news) = (None, false);
+    if let Some((failed, tier)) = &failure {
+        let advice = decide(cx, issue_id, failed, (*tier, counts))?;
+        escalation = (advice.action == RetryAction::Escalate).then(|| advice.reason.clone());
+        // Advice on a failure that was answered before could start a second agent.
+        is_news = new_failure.as_ref().is_some_and(|it| it.tie_break == failed.tie_break)
+            || (escalation.is_some() && !was_escalated);
+        if is_news {
+            cx.emit(RetryAdvice { issue_id: issue_id.clone(), ..advice });
+        }
+    }
+    let may_be_free = *has_eased && escalation.is_none() && !is_news;
+    if failure.is_some() || (*is_correction && was_escalated) {
+        cx.forward(RetryAdvised { issue_id: issue_id.clone(), escalation });
+    }
+    // An assessment that sent the issue to a person for its attempts may no longer do so.
+    if may_be_free && rests_on_attempts {
+        cx.forward(AssessmentDue { issue_id: issue_id.clone(), trigger: Trigger::Change });
     }
     Ok(())
 }
 
 fn decide(
     cx: &mut Context,
-    failed: &Attempt,
+    issue_id: &str,
+    failed: &LatestAttempt,
     (tier, counts): (Tier, Counts),
 ) -> Result<RetryAdvice> {
     let escalate =
         |reason| Ok(RetryAdvice { action: RetryAction::Escalate, reason, ..Default::default() });
-    let key = (cx.repo, &failed.issue_id);
+    let key = (cx.repo, issue_id);
     let limit = match cx.settings.routing.diagnostic_retry_budget {
         retries @ 1.. if tier == Tier::Diagnostic => u64::from(retries) + 1,
         _ => u64::from(cx.settings.plan.max_attempts),
@@ -51,7 +81,7 @@ fn decide(
 
     let repo = &mut cx.repository();
     let (forecast, own) = (
-        Forecast::of(repo, &failed.issue_id, &summary.traits)?,
+        Forecast::of(repo, issue_id, &summary.traits)?,
         failed.persona.as_deref().unwrap_or_default(),
     );
     if failed.error.is_some_and(|error| forecast.is_shared(own, error)) {

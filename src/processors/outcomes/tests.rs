@@ -1,0 +1,137 @@
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use crate::events::AttemptResult::{Failure, Success};
+use crate::events::*;
+use crate::processors::driver::{Driver, item, outcome};
+use crate::processors::query::*;
+
+fn run(id: u32, issue_id: &str, result: AttemptResult) -> Outcome {
+    Outcome { outcome_id: Some(id.to_string()), ..outcome(issue_id, "small", result) }
+}
+
+#[test]
+fn a_correction_says_only_what_it_changes() {
+    let ruling = Ruling { issue_id: "1".into(), choice: Choice::Dispatch, ..Ruling::default() };
+    let costed = Outcome { cost_usd: Some(0.01), ..run(2, "1", Failure) };
+    // Three failures have escalated the issue 1. The last of the events is the correction.
+    for (events, said, escalated) in [
+        (vec![Event::from(costed.clone())], vec![], vec!["1"]),
+        (vec![run(2, "1", Success).into()], vec![], vec![]),
+        (vec![run(2, "2", Failure).into()], vec!["retry"], vec![]),
+        (
+            vec![run(3, "1", Success).into(), run(3, "2", Success).into()],
+            vec!["escalate"],
+            vec!["1"],
+        ),
+        (vec![ruling.into(), costed.into()], vec![], vec![]),
+        (
+            vec![item("1").into(), run(2, "1", Success).into()],
+            vec!["dispatch-local", "cleared repeatedFailure"],
+            vec![],
+        ),
+    ] {
+        let failures = (0..3).map(|id| run(id, "1", Failure).into());
+        let mut driver =
+            Driver::after([item("1").into(), item("2").into()].into_iter().chain(failures));
+        driver.send(SettingsChange { toml: "signals.low_chance = 0".into(), ..Default::default() });
+        let last = events.iter().map(|event| driver.said(event.clone())).last();
+        let issues =
+            driver.query(ListIssues::default()).into_iter().filter(|it| it.needs_attention);
+        assert_eq!(Vec::from_iter(issues.map(|it| it.issue_id)), escalated, "{events:?}");
+        assert_eq!(last.unwrap(), said, "{events:?}");
+    }
+}
+
+#[test]
+fn an_outcome_that_is_dated_ahead_can_still_be_corrected() {
+    let mut driver = Driver::new();
+    driver.send(Outcome { time: driver.in_minutes(180), ..run(0, "1", Failure) });
+    driver.send(run(0, "1", Success));
+    assert_eq!(driver.query(ListOutcomes::default())[0].outcome.result, Success);
+}
+
+const ISSUES: [&str; 4] = ["1", "2", "3", "unmatched"];
+const PERSONAS: [&str; 3] = ["small", "medium", "large"];
+
+fn random_outcome(random: &mut Rng, id: u32, time: Option<Timestamp>) -> Outcome {
+    let mut pick = |words: &[&'static str]| words[random.usize(..words.len())];
+    let (issue_id, persona) = (pick(&ISSUES), pick(&PERSONAS));
+    let result = if pick(&["won", "lost", "lost"]) == "won" { Success } else { Failure };
+    let some = |word: &str| Vec::from_iter((!word.is_empty()).then(|| word.to_owned()));
+    Outcome {
+        time,
+        persona: Some(persona.into()),
+        files: some(pick(&["src/cart/total.rs", "src/auth/login.rs", "README.md", ""])),
+        failure_reasons: some(pick(&["Error: refused", "Error: disk full", "", ""])),
+        template: some(pick(&["fast", "full", ""])).pop(),
+        stage: some(pick(&["build", "test", ""])).pop(),
+        cost_usd: Some(f64::from(random.u8(1..4)) / 100.0),
+        ..run(id, issue_id, result)
+    }
+}
+
+/// The counts and the open concerns. Estimates and alarms that depend on the order of values are left out.
+fn counts_and_concerns(driver: &Driver) -> Value {
+    let mut memory = Vec::from_iter(
+        driver
+            .query(ListFailurePatterns::default())
+            .into_iter()
+            .map(|it| (it.pattern, it.seen_count)),
+    );
+    memory.sort();
+    let mut issues = json!(driver.query(ListIssues::default()));
+    // The wording of an escalation is that of the moment at which it was worked out.
+    issues
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .for_each(|it| it["escalation"] = it["escalation"].is_string().into());
+    let week = json!(driver.query(GetWeekReport::default())[0]);
+    json!({
+        "issues": issues,
+        "totals": driver.query(ListWorkspaces {}).iter().map(|it| json!(it)["unmatchedOutcomes"].take()).collect::<Vec<_>>(),
+        "systems": driver.query(ListFailureRates::default()),
+        "personas": driver.query(ListPersonas {}),
+        "records": driver.query(ListEffectiveness::default()),
+        "memory": memory,
+        "week": week,
+    })
+}
+
+#[test]
+fn a_history_whose_mistakes_were_corrected_ends_as_one_that_never_had_them() {
+    for seed in 0..60 {
+        let random = &mut Rng::with_seed(seed);
+        let start = || {
+            let roster =
+                PERSONAS.map(|it| RosterEntry { persona: it.into(), ..Default::default() }.into());
+            Driver::after(ISSUES[..3].iter().map(|it| item(it).into()).chain(roster))
+        };
+        let (mut true_history, mut corrected, mut corrections) = (start(), start(), Vec::new());
+        for id in 0..16 {
+            let time = true_history.in_minutes(0);
+            let truth = random_outcome(random, id, time);
+            true_history.send(truth.clone());
+            if random.u8(..3) == 0 {
+                corrected.send(random_outcome(random, id, time));
+                corrections.push(truth);
+            } else {
+                corrected.send(truth);
+            }
+            random.shuffle(&mut corrections);
+            let kept = if id == 15 {
+                0
+            } else {
+                random.usize(corrections.len().saturating_sub(1)..=corrections.len())
+            };
+            corrections.drain(kept..).for_each(|it| drop(corrected.send(it)));
+            true_history.wait(1);
+            corrected.wait(1);
+        }
+        let [expected, found] = [true_history, corrected].map(|it| counts_and_concerns(&it));
+        for (name, expected) in expected.as_object().unwrap() {
+            assert_eq!(&found[name], expected, "{name}, with the seed {seed}");
+        }
+    }
+}
