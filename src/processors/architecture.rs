@@ -14,7 +14,7 @@ pub fn declare() -> Processor {
     declaration().on(on_change).build()
 }
 
-/// By repository and version.
+/// One version of a repository's architecture, keyed by its version number.
 #[derive(Clone, Serialize, Deserialize)]
 struct StoredArchitecture {
     time: Timestamp,

@@ -13,7 +13,7 @@ pub fn declare() -> Processor {
     declaration().on(on_resolved).build()
 }
 
-/// By the letter's id.
+/// A dead letter that was resubmitted or dismissed, keyed by its id.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ResolvedLetter {
     pub id: String,

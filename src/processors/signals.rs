@@ -19,15 +19,15 @@ pub fn declare() -> Processor {
 
 const NEWS_AT_ONCE: usize = 500;
 
-/// By number, from 1. It is JSON, so that it stays as it was emitted.
+/// A signal, keyed by its number from 1. It is stored as JSON so that it stays as it was emitted.
 #[derive(Clone, Serialize, Deserialize)]
 struct Emitted(String);
 
-/// One row, with no key.
+/// The number of the workspace's latest signal.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct SignalCount(u64);
 
-/// The signals of events before an upgrade are kept as they were emitted, from the upgrade's own copy.
+/// Stores a signal, except while an upgrade replays events: the upgrade copies the originals.
 fn on_signal(cx: &mut Context, signal: &ConcernSignal) -> Result<()> {
     if cx.was_taken {
         Ok(())
@@ -63,7 +63,7 @@ queries! {
     /// Concern signals, the newest first. Without a filter, only the page is read.
     ListSignals(SignalFilter) -> NumberedSignal =
         |repo, Self(filter), window| signals(&mut repo.state, filter, window), paged;
-    /// One row: the signals after the filter's.
+    /// The signals numbered above `after`, returned as a single row.
     GetNewSignals(SignalFilter) -> NewSignals = |repo, Self(filter)| Ok(vec![news(&mut repo.state, filter)?]);
 }
 

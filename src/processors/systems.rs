@@ -7,7 +7,7 @@ const MODULE: &str = "module:";
 /// The module of the files at the top of a repository. It is not the parent of other modules.
 const ROOT: &str = ".";
 
-/// One spelling for each path: forward slashes, and no empty, `.` or `..` steps.
+/// Normalizes a path: forward slashes, and no empty, `.` or `..` components.
 pub fn clean_path(path: &str) -> String {
     cleaned(path).into_owned()
 }
@@ -44,7 +44,7 @@ pub fn from_path(path: &str) -> String {
     if path.ends_with(['/', '\\']) { module(path) } else { file(path) }
 }
 
-/// An id as a producer wrote it, in its one spelling.
+/// Normalizes a system id as a producer wrote it.
 pub fn from_id(id: &str) -> String {
     match (id.strip_prefix(FILE), id.strip_prefix(MODULE)) {
         (Some(path), _) => file(path),
@@ -71,7 +71,7 @@ pub fn ancestors(system: &str) -> impl Iterator<Item = String> {
         .map(|directory| [MODULE, directory].concat())
 }
 
-/// The systems that ids and files name, each in its one spelling.
+/// The normalized system ids for some ids and file paths.
 pub fn named(ids: &[String], files: &[String]) -> impl Iterator<Item = String> {
     ids.iter().map(|id| from_id(id)).chain(files.iter().map(|path| from_path(path)))
 }
@@ -97,7 +97,7 @@ pub(super) fn readings(typed: &str) -> Vec<String> {
     }
 }
 
-/// A test of whether a system is any of those typed. If none was, every system is.
+/// A predicate for the systems that the user's texts could mean. An empty list matches all.
 pub(super) fn any_of(typed: &[String]) -> impl Fn(&str) -> bool + use<> {
     let wanted = Vec::from_iter(typed.iter().flat_map(|it| readings(it)));
     move |system| wanted.is_empty() || wanted.iter().any(|it| it == system)

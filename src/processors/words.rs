@@ -23,7 +23,7 @@ static WORD: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// The place and score of each document that has any of the words. A document is some texts.
+/// The index and score of each document that has any word of `asked`. A document is several texts.
 pub fn bm25<'a>(
     documents: impl Iterator<Item = impl Iterator<Item = &'a String>>,
     asked: &str,

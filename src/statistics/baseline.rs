@@ -9,18 +9,18 @@ const WHOLE_FLOOR: f64 = 0.5;
 /// How the distance between two values is measured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Scale {
-    /// By their difference.
+    /// The difference.
     #[default]
     Linear,
-    /// By their difference, for a count: a step of one or two is never abnormal.
+    /// The difference, for a count: a change of one or two is never abnormal.
     Whole,
-    /// By their ratio, for an amount with a long tail, where twice the usual is as common as half.
+    /// The ratio, for an amount with a long tail, where twice the usual is as common as half.
     /// The baseline is of ln(value + `negligible`).
     Ratio { negligible: f64 },
 }
 
 impl Scale {
-    /// Where a value stands on the scale.
+    /// Transforms a value to this scale.
     pub fn place(self, value: f64) -> f64 {
         match self {
             Self::Ratio { negligible } => libm::log(value.max(0.0) + negligible),
@@ -28,7 +28,7 @@ impl Scale {
         }
     }
 
-    /// The least distance past `edge` that can be abnormal, for a `tolerance` that is a share of it.
+    /// The least margin beyond `edge`, given `tolerance` as a fraction of the edge's value.
     pub fn floor(self, edge: f64, tolerance: f64) -> f64 {
         match self {
             Self::Linear => tolerance * edge.abs(),
@@ -37,7 +37,7 @@ impl Scale {
         }
     }
 
-    /// The value that stands there.
+    /// The inverse of [`place`](Self::place).
     pub fn value(self, place: f64) -> f64 {
         match self {
             Self::Linear => place,

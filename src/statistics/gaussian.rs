@@ -29,7 +29,7 @@ pub struct Likelihood {
 }
 
 impl Belief {
-    /// Around zero.
+    /// A distribution with mean zero.
     pub fn centred(variance: f64) -> Self {
         Self { mean: 0.0, variance }
     }
@@ -44,7 +44,7 @@ impl Belief {
         }
     }
 
-    /// The chance that it comes out above zero once normal noise of the variance `noise_variance` is added.
+    /// The probability of a value above zero, after adding normal noise of this variance.
     pub fn chance(self, noise_variance: f64) -> f64 {
         normal_cdf(self.mean / (noise_variance + self.variance).sqrt())
     }
@@ -76,7 +76,7 @@ impl Belief {
 }
 
 impl Likelihood {
-    /// Of one measurement with this error.
+    /// The likelihood of one measurement with this error variance.
     pub fn of(value: f64, variance: f64) -> Self {
         Self { precision: 1.0 / variance, weighted_mean: value / variance }
     }
@@ -86,7 +86,7 @@ fn density(z: f64) -> f64 {
     libm::exp(-z * z / 2.0) / (2.0 * PI).sqrt()
 }
 
-/// Of independent quantities.
+/// The distribution of the sum of two independent quantities.
 impl Add for Belief {
     type Output = Self;
 

@@ -14,12 +14,12 @@ const EARLY: f64 = 30.0;
 /// How far past the margin an abnormal value is learned, in half ranges.
 const GROWTH: f64 = 0.5;
 
-/// The highest and the lowest value of each block. The lowest is negated, so that both sides are
+/// The highest and lowest value of each block. The lowest is negated, so that both sides are
 /// handled alike.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Extremes {
     blocks: [[f64; BLOCKS]; 2],
-    /// What a person called normal. It moves its own side's limit only, and is never forgotten.
+    /// The extremes that a person called normal. Each moves only its own side's limit, for good.
     accepted: [f64; 2],
 }
 
@@ -49,7 +49,7 @@ impl Extremes {
     }
 }
 
-/// The least margin at an edge of the range, so that a constant series may wobble.
+/// Gives the least margin at an edge of the range, so that a constant series may vary a little.
 pub type Floor<'a> = &'a dyn Fn(f64) -> f64;
 
 /// The extremes of a series' recent values and of their moving mean.
@@ -66,7 +66,7 @@ pub struct Range {
 }
 
 impl Range {
-    /// Whether it has a band yet.
+    /// Whether the warm-up is over.
     pub fn is_warm(&self) -> bool {
         self.count > 0 && self.first.is_empty()
     }
@@ -94,7 +94,7 @@ impl Range {
         (moving_it_to(-mean_low).max(-low), moving_it_to(mean_high).min(high))
     }
 
-    /// Past these, a value is beyond the margin by the whole range again, and by five floors.
+    /// The critical limits: the normal ones widened by the range's width or five floors, if more.
     pub fn outer_band(&self, floor: Floor) -> (f64, f64) {
         let further =
             |limit: f64| limit + (2.0 * self.of_values.half_width()).max(5.0 * floor(limit));
@@ -108,9 +108,9 @@ impl Range {
         self.of_means.accept(self.mean + (value - self.mean) / SPAN);
     }
 
-    /// Takes a value in. One past the margin is learned only in part, so that a spike does not hide
-    /// the next, unless it `may_repeat` an earlier one: what keeps happening is normal. The value
-    /// that ends the warm-up gets back all of its values as they were learned, in order.
+    /// Adds a value. An outlier is clamped so that it does not hide the next one, but with
+    /// `may_repeat` it counts up to the previous outlier, so that recurring spikes become normal.
+    /// The call that ends the warm-up returns the warm-up's values, clamped and in order.
     pub fn observe(
         &mut self,
         value: f64,
@@ -149,7 +149,7 @@ impl Range {
         None
     }
 
-    /// One wild value on each side is drawn in towards the rest.
+    /// Starts the range from the warm-up's values, clamping one outlier on each side.
     fn end_warm_up(&mut self) -> Vec<f64> {
         let mut values = std::mem::take(&mut self.first);
         let mut sorted = values.clone();

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Belief, Likelihood};
 
-/// Bayesian linear regression, as the sums XᵀWX and XᵀWy. The prior is given when it is asked.
+/// Bayesian linear regression, as the sums XᵀWX and XᵀWy. The prior is supplied when predicting.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Regression {
     /// The lower triangle, by rows.
@@ -11,7 +11,7 @@ pub struct Regression {
 }
 
 impl Regression {
-    /// Counts what was seen at `features`. Its negative takes it back.
+    /// Adds an observation at `features`. Adding the negated likelihood removes it.
     pub fn add(&mut self, features: &[f64], seen: Likelihood) {
         while self.gram.len() < features.len() {
             self.gram.push(vec![0.0; self.gram.len() + 1]);

@@ -37,7 +37,7 @@ impl Runs {
     }
 
     /// 1 − σ / 0.5, with σ the population standard deviation of the runs' success shares: 1 when
-    /// all runs are alike. It takes two runs to tell.
+    /// all runs are alike, and `None` with fewer than two runs.
     pub fn steadiness(&self) -> Option<f64> {
         let moment = |power| -> u128 {
             (0u128..).zip(self.0).map(|(wins, runs)| wins.pow(power) * u128::from(runs)).sum()

@@ -34,7 +34,7 @@ pub fn declare() -> Processor {
         .build()
 }
 
-/// A value was judged. It is forwarded only in a replay that learns, since nothing else consumes it.
+/// A value was judged. Only a replay that learns consumes this, so only then is it forwarded.
 pub struct ValueMeasured {
     pub stage: String,
     pub metric: String,
@@ -47,7 +47,7 @@ struct Measurement<'a> {
     stage: &'a str,
     metric: &'a str,
     value: f64,
-    /// For a series that this measurement starts.
+    /// Used only if this is the first value of its series.
     scale: Scale,
     issue_id: Option<&'a str>,
 }
@@ -171,7 +171,7 @@ fn signal(stage: &str, metric: &str) -> ConcernSignal {
     }
 }
 
-/// The usual value, and the limit on the side of it where `value` is.
+/// A sentence giving the usual value, and the limit on the same side of it as `value`.
 fn compare(
     value: f64,
     usual: f64,

@@ -8,13 +8,13 @@ use crate::statistics::{Baseline, Range, Scale};
 
 /// The normal values in a row that end an episode.
 const CALM_TO_CLEAR: u32 = 5;
-/// After an abnormal value, those that must pass before a mere warning starts another episode.
+/// The normal values needed after an abnormal one before a mere warning can start an episode.
 const CALM_TO_WARN: u32 = 20;
-/// A false alarm widens the sigma and multiplier rules to take it in and this much more, up to a most.
+/// A false alarm widens the sigma and multiplier limits to cover it, times this, up to a cap.
 const SLACK: f64 = 1.1;
 const MOST_SLACK: f64 = 10.0 / 3.0;
 
-/// By repository, stage and metric. It learns for every rule, so that the setting can change.
+/// The state of one metric in one stage. Every rule's state is kept, so the setting can change.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Series {
     pub baseline: Baseline,
@@ -26,16 +26,16 @@ pub struct Series {
     pub episode: Option<Episode>,
     /// The lowest and highest abnormal values of the latest episode, until it is called false.
     alarmed: Option<(f64, f64)>,
-    /// How many times as far from the usual value as the limit those were, at the most.
+    /// The episode's greatest distance from the usual value, as a multiple of the limit's distance.
     excess: f64,
     pub false_alarms: u32,
     slack: Option<f64>,
-    /// The abnormal values since it was last calm, and the normal ones since the last of them.
+    /// The count of abnormal values since the last calm spell, and of normal ones since the latest.
     abnormal: u32,
     calm: Option<u32>,
 }
 
-/// From the first abnormal value until the series is calm again.
+/// A stretch from the first abnormal value until the series is normal again.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Episode {
     pub severity: Severity,
@@ -53,7 +53,7 @@ pub struct Bands {
 }
 
 impl Bands {
-    /// The multiplier rule has no lower limit.
+    /// The lower normal limit, or `None` under the multiplier rule, which has none.
     pub fn low(&self) -> Option<f64> {
         Some(self.normal.0).filter(|&low| low > f64::MIN)
     }
@@ -89,10 +89,10 @@ impl Series {
         if rules.rule == AnomalyRule::Multiplier { self.average } else { self.baseline.usual() }
     }
 
-    /// `None` while it is warming up.
+    /// The current limits, or `None` during the warm-up.
     pub fn bands(&self, rules: &Anomalies) -> Option<Bands> {
         let bands = self.bands_by_rule(rules)?;
-        // After only zeros there is no size to go by, and a count of one should not be critical.
+        // An all-zero series has no scale, and its first count of one should not be critical.
         Some(if bands.outer == (0.0, 0.0) { Bands { outer: (-1.0, 1.0), ..bands } } else { bands })
     }
 
@@ -133,7 +133,7 @@ impl Series {
             .then_some(rules.anomaly_threshold);
         self.baseline.observe(value, rules.adaptation, reach);
         if let Some(places) = warm_up {
-            // Learned again, so that a spike among them does not colour what is usual.
+            // Rebuild the baseline from the clamped warm-up values, so that no spike skews it.
             self.baseline = Self::new(scale).baseline;
             places
                 .into_iter()

@@ -21,13 +21,13 @@ pub struct Case {
     pub label: Option<String>,
 }
 
-/// By request id.
+/// A case with its labelling state, keyed by request id.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct StoredCase {
     case: Case,
     sequence: u64,
     subjects: Vec<Subject>,
-    /// An operator's label stands, whatever an outcome or a status implies later.
+    /// Whether an operator gave the label, in which case no later outcome or status overrides it.
     is_stated: bool,
 }
 

@@ -8,7 +8,7 @@ use crate::events::{
     Evidence, Family, OptionProbability, Pack,
 };
 
-/// It changes if the same pack and evidence could give other bytes.
+/// Increase this whenever the same pack and evidence could give different output.
 const ENGINE_VERSION: u32 = 1;
 
 static SEEDS: LazyLock<Vec<Pack>> = LazyLock::new(|| {
@@ -58,7 +58,7 @@ pub(crate) fn values(pack: &Pack, evidence: &[Evidence]) -> Vec<f64> {
         .collect()
 }
 
-/// The places of the options, the likeliest first. Ties go to the earlier.
+/// The options' indices, the likeliest first. Ties go to the lower index.
 fn ranked(probabilities: &[f64]) -> Vec<usize> {
     let mut places: Vec<_> = (0..probabilities.len()).collect();
     places.sort_by(|&a, &b| probabilities[b].total_cmp(&probabilities[a]));

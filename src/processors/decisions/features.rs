@@ -18,7 +18,7 @@ use crate::text::{has_word, pattern};
 
 /// The changed files that are looked up in the graph.
 const FILES_LOOKED_UP: usize = 50;
-/// The importers at which a file is as widely used as any.
+/// The number of importers at which `widely_used_file` reaches 1.
 const WIDE_USE: usize = 20;
 
 static INFRASTRUCTURE_ERROR: LazyLock<Regex> = LazyLock::new(|| {
@@ -53,7 +53,7 @@ const ROLE_WORDS: [(&str, &[&str]); 6] = [
 #[derive(Default)]
 pub struct Features {
     pub evidence: Vec<Evidence>,
-    /// What a label for the decision would be a precedent of.
+    /// The tests, errors and rules whose precedents a label on this decision would update.
     pub subjects: Vec<Subject>,
 }
 
@@ -162,7 +162,7 @@ impl Features {
         self.add(source, feature, f64::from(u8::from(holds)));
     }
 
-    /// Adds the first feature for a subject that has been real, and the second for one that has been noise.
+    /// Adds the feature `real` or `noise` for subjects that past labels mostly called so.
     fn add_leans(
         &mut self,
         repo: &mut Repository,
@@ -264,7 +264,7 @@ impl Features {
             ),
             (test, "test_failed_on_other_changes", ["test_was_related", "test_was_unrelated"]),
         ] {
-            // Every log has lines that all failures share, so the rarest speaks for it.
+            // Use the rarest line, since every log has lines that all failures share.
             let seen = subjects
                 .iter()
                 .map(|it| Ok(it.precedent(&mut repo.state)?.elsewhere(here)))

@@ -8,7 +8,7 @@ use crate::processors::contract::{Repository, Result, allows, queries};
 use crate::processors::findings::pages::List;
 use crate::processors::findings::{self, FindingFilter, FindingReport};
 
-/// Of each severity in each repository, the newest that are ranked.
+/// Only this many of the newest findings are ranked, per severity and repository.
 const RANKED: usize = 500;
 const URGENCY: [(&str, f64); 3] =
     [("immediate", 1.0), ("review", 2.0 / 3.0), ("normal", 1.0 / 3.0)];
@@ -35,7 +35,7 @@ fn urgency(decision: &Decision) -> f64 {
     decision.probabilities.iter().map(|it| it.probability * weight(&it.id)).sum()
 }
 
-/// The most urgent first. Where history has shown the decision to know nothing, the most severe.
+/// Sorts open findings by urgency, or by severity if the active pack always abstains.
 pub fn queue(workspace: &mut Repository, filter: &FindingFilter) -> Result<Vec<QueuedFinding>> {
     let Repository { state, settings, now, .. } = workspace;
     let pack = super::pack(state, Family::FindingAttention)?;

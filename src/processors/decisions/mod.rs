@@ -1,7 +1,7 @@
-//! Six small questions, each answered with probabilities, a band and its reasons. A decision advises;
+//! Six small questions, each answered with probabilities, a band and reasons. A decision advises;
 //! it never establishes a fact.
 //!
-//! [`decide`] needs only a pack. [`Repository::decide`] uses a workspace's active pack, and adds the
+//! [`decide`] needs only a pack. [`Repository::decide`] uses a workspace's active pack and adds the
 //! evidence that the workspace holds.
 //!
 //! ```
@@ -65,11 +65,11 @@ pub fn declare() -> Processor {
         .build()
 }
 
-/// By repository and issue: the latest request for `completion_confidence`, which outcomes label.
+/// An issue's latest `completion_confidence` request, which a later outcome labels.
 #[derive(Clone, Serialize, Deserialize)]
 struct Claim {
     request_id: String,
-    /// The attempt that it turned out to be about, whose replacement or revert labels it anew.
+    /// The persona and time of the attempt that labelled it. Replacing that attempt relabels it.
     attempt: Option<(Option<String>, Timestamp)>,
 }
 
@@ -96,7 +96,7 @@ impl Repository<'_> {
         Ok(decide(&pack(&mut self.state, request.decision)?, &request))
     }
 
-    /// The request with the evidence that is held here, and what its label would be a precedent of.
+    /// The request with the workspace's evidence added, and the subjects that a label would update.
     pub(crate) fn completed(
         &mut self,
         sent: &DecisionRequest,
@@ -115,7 +115,7 @@ impl Repository<'_> {
                 (u32::try_from(failures).ok(), Some(self.settings.plan.max_attempts));
         }
         let Features { mut evidence, subjects } = Features::about(self, request.decision, context)?;
-        // The caller knows best, except that it cannot wish a finding away.
+        // The caller's evidence overrides the workspace's, except for protected findings.
         evidence.retain(|features| {
             features.feature == safety::PROTECTED_FINDINGS
                 || sent.evidence.iter().all(|it| it.feature != features.feature)
@@ -201,7 +201,7 @@ pub(super) fn attention(repo: &mut Repository, pack: &Pack, finding: &Finding) -
     Ok(decide(pack, &request_about(repo, finding)?.0).result)
 }
 
-/// Asks `finding_attention` of a new finding, so that what becomes of it is a lesson.
+/// Records a `finding_attention` decision on a new finding, for its later status to label.
 fn on_new_finding(cx: &mut Context, FindingReported(finding): &FindingReported) -> Result<()> {
     let finding_id = finding.finding_id.as_deref().unwrap_or_default();
     let (request, subjects) = request_about(&mut cx.repository(), finding)?;

@@ -18,7 +18,7 @@ static ERROR_LINE: LazyLock<Regex> = LazyLock::new(|| {
     pattern("(?i-u)error|fail|fatal|panic|exception|timed? ?out|killed|denied|refused")
 });
 
-/// A digest of what a precedent is of.
+/// A digest that identifies a test, an error line or a rule.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Subject(u64);
 
@@ -31,12 +31,12 @@ impl Subject {
         Self::of(&["test", repo, name])
     }
 
-    /// With no `repo`, in the whole workspace.
+    /// The subject for a rule in one repository, or in the whole workspace if `repo` is `None`.
     pub fn rule(repo: Option<&str>, rule: &str) -> Self {
         Self::of(&["rule", repo.unwrap_or_default(), rule])
     }
 
-    /// The last lines that tell of an error, less any word with a digit, which differs between runs.
+    /// A subject for each of the last error lines, ignoring words with digits, which vary by run.
     pub fn errors(repo: &str, message: &str) -> Vec<Self> {
         let has_marked_lines = ERROR_LINE.is_match(message);
         let mut subjects = Vec::new();
@@ -92,13 +92,13 @@ impl Sighting {
         Self([commit, branch].map(|name| name.map(|it| Subject::of(&[it]).0)))
     }
 
-    /// Several commits to one branch are one change being repaired.
+    /// Whether the two share a commit or a branch: commits to one branch count as one change.
     fn is_the_change_of(self, other: Self) -> bool {
         self.0.into_iter().zip(other.0).any(|(own, theirs)| own.is_some() && own == theirs)
     }
 }
 
-/// By [`Subject`].
+/// The changes on which a [`Subject`] failed, and how often it was labelled real or noise.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Precedent {
     changes: Vec<Sighting>,
@@ -107,10 +107,10 @@ pub struct Precedent {
 }
 
 impl Precedent {
-    /// From 0 towards 1 as it has failed on more changes than this one.
+    /// n / (n + 1), where n is the number of other changes on which the subject has failed.
     pub fn elsewhere(&self, here: Sighting) -> f64 {
         let others = self.changes.iter().filter(|it| !it.is_the_change_of(here)).count();
-        // With nothing to tell this change by, one of them may be the very failure asked about.
+        // With no commit or branch to compare, one recorded change may be this very failure.
         let others = others.saturating_sub(usize::from(here.0 == [None; 2])) as f64;
         others / (others + 1.0)
     }

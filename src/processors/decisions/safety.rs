@@ -7,7 +7,7 @@ pub const ROUNDS_EXHAUSTED: &str = "repair_rounds_exhausted";
 pub const PROTECTED_FINDINGS: &str = "protected_findings_present";
 
 pub struct Ruling {
-    /// `None` abstains.
+    /// The option that the rule forces, or `None` to abstain.
     pub option: Option<&'static str>,
     pub code: &'static str,
     pub evidence_ref: Option<String>,

@@ -20,7 +20,7 @@ pub struct Hotspot {
 }
 
 /// Every source file that is not a test, drawn without replacement in proportion to
-/// (1 + commits) × (1 + failures), by the method of Efraimidis and Spirakis. One seed gives one order.
+/// (1 + commits) × (1 + failures), by the Efraimidis–Spirakis method. `seed` fixes the order.
 pub fn hotspots(repo: &mut Repository, seed: &str) -> Result<Vec<Hotspot>> {
     let mut drawn = Vec::new();
     for node in nodes(repo)? {

@@ -26,17 +26,17 @@ pub fn declare() -> Processor {
 /// Stands for a whole repository where a system is expected. No system's id is empty.
 pub const WHOLE_REPOSITORY: &str = "";
 
-/// Past this many files with the same ending, more could only make the ending more ambiguous.
+/// The most files stored per path ending. More would only make the ending more ambiguous.
 const FILES_PER_ENDING: usize = 16;
 
 /// Code changes more slowly than agents do, so this is longer than a persona's half-life.
 const HALF_LIFE_DAYS: f64 = 365.0;
 
-/// By repository and system.
+/// The results of all attempts that touched one system.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FailureRate {
     pub counts: Counts,
-    /// Distinct issues. Attempts at one issue tend to fail together, so this is the real sample size.
+    /// Distinct issues, which are the real sample size, since an issue's attempts fail together.
     pub issues: u64,
     decayed: DecayedCounts,
 }
@@ -55,11 +55,11 @@ impl FailureRate {
     }
 }
 
-/// By repository and issue: how many of its attempts touched each system.
+/// How many of an issue's attempts touched each system.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Footprint(BTreeMap<String, u64>);
 
-/// By repository and a path's last one or two steps: the files seen in outcomes that end so.
+/// The files seen in outcomes whose paths end in the key's one or two components.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct FileEnding(Vec<String>);
 
@@ -95,7 +95,7 @@ fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
 }
 
 impl Footprint {
-    /// Whether the issue came into the system or left it.
+    /// Counts or removes an attempt. True if it is the issue's first or last one on the system.
     fn change(&mut self, change: Change, system: &str) -> bool {
         match (self.0.get_mut(system), change) {
             (None, _) => self.0.insert(system.to_owned(), 1).is_none(),
@@ -124,7 +124,7 @@ fn ending(path: &str, steps: usize) -> &str {
     path.rmatch_indices('/').nth(steps - 1).map_or(path, |(slash, _)| &path[slash + 1..])
 }
 
-/// The files seen in outcomes whose last two steps are those of `path`, or last one if it has one.
+/// The files seen in outcomes that share `path`'s last two components, or its only one.
 pub fn files_ending_like(state: &mut Projections, repo: &str, path: &str) -> Result<Vec<String>> {
     Ok(state.get::<FileEnding>((repo, ending(path, 2)))?.unwrap_or_default().0)
 }

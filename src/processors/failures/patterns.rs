@@ -18,13 +18,13 @@ use crate::processors::words::bm25;
 use crate::text::shorten;
 
 const PATTERNS_KEPT: usize = 100;
-/// Of a pattern's stages, issues and subjects.
+/// The most entries in each of a pattern's lists.
 const LATEST_KEPT: usize = 8;
-/// Below it, little is shared but a word like "error".
+/// A percentage of the best match's score. Weaker matches share little but a word like "error".
 const LEAST_RELEVANCE: u32 = 20;
 const STRENGTHENED: f64 = 1.5;
 
-/// By repository, the most recently seen last.
+/// A repository's failure patterns, the most recently seen last.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Remembered(Vec<Pattern>);
 
@@ -34,13 +34,13 @@ struct Pattern {
     stages: Vec<String>,
     seen: u64,
     last_seen: Timestamp,
-    /// The titles and files of the work that met it, each after the issue that it is from, if any.
+    /// For each piece of work that hit this failure: its issue id, if any, and its title and files.
     subjects: Vec<(Option<String>, String)>,
     /// The tie breaks of the attempts that only repeated what a stage had reported.
     repeats: Vec<u64>,
-    /// The issues at which a stage has failed so, and has not passed since.
+    /// "STAGE ISSUE" for each stage that failed this way and has not passed since.
     stuck: Vec<String>,
-    /// The issues whose outcome is yet to repeat what a stage reported.
+    /// The issues where a stage reported this failure, so that their outcome must not count it too.
     unreported: Vec<String>,
     recoveries: u64,
     fix: Option<String>,
@@ -56,7 +56,7 @@ fn take(list: &mut Vec<String>, entry: &str) -> bool {
     list.extract_if(.., |it| it == entry).count() > 0
 }
 
-/// Notes a sighting, which `counts` unless it repeats the one before.
+/// Records a sighting of a failure. `counts` returns false if it was already counted.
 fn sight(
     cx: &mut Context,
     output: &str,
@@ -148,7 +148,7 @@ pub fn on_removed(
     })
 }
 
-/// The counts stay, since the failures did happen.
+/// Forgets a deleted issue's title and files. The counts stay, since the failures did happen.
 pub fn on_deleted(cx: &mut Context, IssueDeleted { issue_id }: &IssueDeleted) -> Result<()> {
     cx.state.update(cx.repo, |Remembered(all): &mut Remembered| {
         all.iter_mut().for_each(|it| it.subjects.retain(|it| it.0.as_ref() != Some(issue_id)));
@@ -171,7 +171,7 @@ pub fn on_stage(cx: &mut Context, ended: &StageResult) -> Result<()> {
         return Ok(());
     }
     cx.state.update(cx.repo, |Remembered(all): &mut Remembered| {
-        // The fix is that of the last fault before the stage passed.
+        // Credit the fix only to the most recent failure before the stage passed.
         let mut fix = ended.fix.clone();
         for pattern in all.iter_mut().rev() {
             if take(&mut pattern.stuck, &work) {
@@ -211,8 +211,8 @@ pub struct PatternReport {
     subjects: Vec<String>,
 }
 
-/// Those of the repository and the promoted ones of others, or else all. The weightiest first, or
-/// with a text to search for, those that match it, the best first.
+/// A repository's patterns plus others' promoted ones, or all if no repository is given. They are
+/// sorted by weighted count or, with a search text, filtered and sorted by relevance.
 pub fn report(repo: &mut Repository, filter: &ListFailurePatterns) -> Result<Vec<PatternReport>> {
     let mut all = remembered(repo)?;
     let stage = filter.stage.as_deref().map(str::to_lowercase);
@@ -258,7 +258,7 @@ fn remembered(repo: &mut Repository) -> Result<Vec<PatternReport>> {
     Ok(reports.collect())
 }
 
-/// Those that share words with `text`, the best first.
+/// The patterns that share words with `text`, the best match first.
 pub fn matching(patterns: &[PatternReport], text: &str) -> Vec<PatternReport> {
     let documents =
         patterns.iter().map(|it| [&it.pattern].into_iter().chain(&it.subjects).chain(&it.fix));

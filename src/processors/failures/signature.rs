@@ -8,11 +8,11 @@ use crate::text::pattern;
 use crate::text::shorten;
 
 const LENGTH: usize = 200;
-/// A log's error is near its start or its end.
+/// Only this many lines at each end of a log are searched for the error.
 const LINES_READ: usize = 2000;
 
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*[A-Za-z]"));
-/// A line that states an error, and then one that only mentions trouble.
+/// Patterns in order of preference: a line that states an error, then one that mentions trouble.
 static TELLING: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     [
         r"(?:Error|Exception):|(?i:\b(?:error|fatal|panic)(?:\[\w+\]| \w+)?:|panicked at)",
@@ -20,7 +20,7 @@ static TELLING: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     ]
     .map(pattern)
 });
-/// A status code tells two faults apart, where a line number does not.
+/// The parts of a message that vary between runs. Status codes are matched only to be kept.
 static VARYING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x) (?<kept>(?i:status|http|code|exit)[\ :=]+[0-9]{1,3}\b)
@@ -43,7 +43,7 @@ pub fn signature(output: &str) -> Option<String> {
     );
     let place =
         TELLING.iter().find_map(|kind| lines.iter().position(|it| kind.is_match(it))).unwrap_or(0);
-    // Rust, for one, gives the place on one line and the message on the next.
+    // Some tools, like Rust, give the location on one line and the message on the next.
     let length = if lines.get(place)?.ends_with(':') { 2 } else { 1 };
     let said = lines[place..lines.len().min(place + length)].join(" ");
     let general = VARYING.replace_all(&said, |found: &Captures| {

@@ -5,7 +5,7 @@ use crate::events::{ConcernSignal, FindingSeverity, FindingStatus, Severity};
 use crate::text::shorten;
 
 impl StoredFinding {
-    /// The concern that it raises now. An accepted finding is still unfixed, so it keeps its own.
+    /// The concern that the finding raises now. An accepted finding is unfixed, so it still counts.
     pub(super) fn concern(&self) -> Option<ConcernSignal> {
         let finding = &self.finding;
         let (name, severity, advice) = match finding.severity {

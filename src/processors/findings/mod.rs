@@ -53,17 +53,17 @@ pub struct StoredFinding {
     status: FindingStatus,
     /// What the status needs: the fixing issue, the reason for dismissing, or the newer finding.
     detail: Option<String>,
-    /// Whether a scan set the status. Only such a status can a later scan undo.
+    /// Whether a scan set the status, in which case a later scan may undo it.
     is_by_scan: bool,
     created_at: Timestamp,
     updated_at: Timestamp,
 }
 
-/// By repository, [`Index`], the indexed value and finding id.
+/// An index entry, keyed by repository, [`Index`], the indexed value and finding id.
 #[derive(Clone, Serialize, Deserialize)]
 struct FindingIndexEntry;
 
-/// By repository and issue, once any of its findings has been a concern. Most issues have none, and
+/// Marks an issue whose findings have ever raised a concern. Most issues have no such row, and
 /// a missing row is far cheaper to find than an empty range.
 #[derive(Clone, Serialize, Deserialize)]
 struct FlaggedIssue;
@@ -74,7 +74,7 @@ enum Index {
     File,
     /// By issue, only the findings that are a concern now.
     Concern,
-    /// Only the findings that are live.
+    /// By scanner, only the findings that are open or accepted.
     Scanner,
 }
 
@@ -266,7 +266,7 @@ pub fn finding(repo: &mut Repository, id: &str) -> Result<Option<Finding>> {
     Ok(repo.state.get::<StoredFinding>((repo.name, id))?.map(|record| record.finding))
 }
 
-/// Whether a finding is a concern for the issue. With no repository named, that of any counts.
+/// Whether any finding raises a concern for the issue, in any repository if none is named.
 pub fn is_a_concern(repo: &mut Repository, issue_id: &str) -> Result<bool> {
     let names = match repo.name {
         NO_REPO => repo.state.first_parts::<FlaggedIssue>()?,
@@ -295,7 +295,7 @@ pub fn signals(
     Ok(concerns.map(|it| Signal { name: it.name, reason: it.reason }).collect())
 }
 
-/// Those that have any finding.
+/// The repositories that have any finding.
 pub fn repositories(state: &mut Projections) -> Result<Vec<String>> {
     state.first_parts::<StoredFinding>()
 }

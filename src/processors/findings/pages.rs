@@ -9,14 +9,14 @@ use crate::events::{FindingSeverity, FindingStatus, Timestamp};
 use crate::processors::contract::{Direction, Page, Projections, Result, Window};
 use crate::processors::projections::Tables;
 
-/// So that a far offset takes little memory.
+/// An offset is skipped in batches of this size, to bound memory.
 const SKIPPED_AT_ONCE: usize = 10_000;
 
-/// By [`List`] and [`SortKey`].
+/// A finding's entry in one list, keyed by [`List`] and [`SortKey`].
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct PageEntry;
 
-/// By [`List`].
+/// The number of findings in a [`List`].
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct ListLength(u64);
 
@@ -41,7 +41,7 @@ impl<'a> List<'a> {
     }
 }
 
-/// It sorts the newest first, and then by id.
+/// The inverted creation time and the id, so that the newest finding sorts first.
 type SortKey = (u64, String);
 
 fn sort_key(created_at: Timestamp, id: &str) -> SortKey {

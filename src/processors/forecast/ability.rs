@@ -8,25 +8,25 @@ use crate::processors::attempt::{Attempt, usd};
 use crate::statistics::{Belief, Change, LOG_ODDS_A_PROBIT, Likelihood};
 use crate::text::percent;
 
-/// The change of ability that is watched for, and the log-likelihood ratio that establishes it.
+/// The shift in ability to detect, and the log-likelihood ratio at which it counts as detected.
 const SHIFT: f64 = 0.8;
 const CONVINCING: f64 = 9.0;
-/// What is left of the record after such a change: about as much as ten attempts say.
+/// The precision kept after a detected shift: about that of ten attempts.
 const PRECISION_KEPT: f64 = 10.0;
-/// The attempts after which a decline is simply how things are.
+/// After this many attempts, a decline counts as the persona's new normal.
 const DECLINE_LASTS: u32 = 100;
-/// The information, in p(1 − p), against which a persona's own errors are shrunk.
+/// The prior precision, in units of p(1 − p), that shrinks a persona's bias towards zero.
 const BIAS_PRIOR: f64 = 20.0;
-/// The attempts' worth of its overall mean in a persona's cost for each result.
+/// The weight, in attempts, of a persona's overall mean cost in its mean cost for each result.
 const COST_PRIOR: f64 = 2.0;
 
-/// By persona.
+/// The evidence on one persona's ability, and what its attempts have cost.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Ability {
     seen: Likelihood,
     /// How its forecasts on fresh issues have erred: Σ p(1 − p) and Σ (result − p).
     errors: Likelihood,
-    /// The logarithm of what is left of the very first attempt's weight.
+    /// The log of the very first attempt's remaining weight, after all forgetting so far.
     retained: f64,
     /// Cumulative sums of the evidence for a fall and for a rise.
     watch: [f64; 2],
@@ -36,7 +36,7 @@ pub struct Ability {
     costs: [(u128, u64); 2],
 }
 
-/// What one attempt added, and when.
+/// One attempt's contribution to an ability, kept so that it can be revised or removed.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SiteParameters {
     seen: Likelihood,
@@ -45,7 +45,7 @@ pub struct SiteParameters {
 }
 
 pub enum AbilityChange {
-    /// From this chance on a typical issue.
+    /// Holds the persona's chance on a typical issue before the decline.
     Declined(f64),
     Recovered,
     Settled,
@@ -56,7 +56,7 @@ impl Ability {
         Belief::centred(rules.persona_variance).given(self.seen)
     }
 
-    /// Corrects for ease not being normal in truth: some issues defeat even the best. In probit units.
+    /// A correction, in probit units, for ease not being truly normal: some issues defeat everyone.
     pub(super) fn bias(&self) -> f64 {
         Belief::centred(1.0 / BIAS_PRIOR).given(self.errors).mean / LOG_ODDS_A_PROBIT
     }
@@ -76,8 +76,8 @@ impl Ability {
         }
     }
 
-    /// Takes in a result, given the issue's ease before any attempt and now. It also gives what the
-    /// result says of that ease.
+    /// Adds a result, given the issue's ease before any attempt and now. Returns the result's
+    /// contribution to the ability, its evidence on the ease, and any change of ability detected.
     pub(super) fn update(
         &mut self,
         [fresh, ease]: [Belief; 2],
@@ -97,7 +97,7 @@ impl Ability {
         (SiteParameters { seen, errors, retained: self.retained }, on_ease, change_point)
     }
 
-    /// As [`update`](Self::update), for a result that it has counted, now that the ease is better known.
+    /// Recomputes a counted result's contribution with a better estimate of the issue's ease.
     pub(super) fn revise(
         &mut self,
         site: &mut SiteParameters,
@@ -128,7 +128,7 @@ impl Ability {
         self.retained += libm::log(share_kept);
     }
 
-    /// Page's cumulative sum. Once a change is established, the old record is mostly forgotten.
+    /// Detects a shift in ability by Page's CUSUM, and then forgets most of the old evidence.
     fn watch(
         &mut self,
         [fresh, ease]: [Belief; 2],

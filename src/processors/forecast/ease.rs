@@ -1,4 +1,4 @@
-//! How easy an issue is expected to be, from what attempted issues have taught.
+//! The prior on an issue's ease, learned from the issues that have been attempted.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,14 +8,14 @@ use crate::processors::contract::{Repository, Result};
 use crate::processors::issues::Traits;
 use crate::statistics::{Belief, Likelihood, Regression};
 
-/// How far a whole workspace's issues may be from even odds, before any is seen.
+/// The prior variance of the intercept, which is the mean ease of a workspace's issues.
 const WORKSPACE_VARIANCE: f64 = 0.07;
 
-/// One row, with no key.
+/// The workspace's regression of ease on an issue's traits.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct TraitWeights(Regression);
 
-/// By repository.
+/// The evidence on how much easier a repository's issues are than their traits suggest.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct RepositoryEase(Likelihood);
 
@@ -23,7 +23,7 @@ pub(super) struct RepositoryEase(Likelihood);
 pub struct Prior {
     by_traits: Belief,
     by_repository: Belief,
-    /// Those two and the issue's own part.
+    /// The sum of the two effects above and the issue's own random effect.
     pub ease: Belief,
 }
 
@@ -72,7 +72,7 @@ impl PooledUpdate {
         })
     }
 
-    /// A `weight` of −1 takes it back.
+    /// Adds the update to the pooled models, or removes it if `weight` is −1.
     pub fn apply(&self, cx: &mut Context, weight: f64) -> Result<()> {
         cx.state.update((), |TraitWeights(weights)| {
             weights.add(&self.traits.features(), self.on_traits * weight)

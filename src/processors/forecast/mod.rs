@@ -1,9 +1,9 @@
 //! Each persona's chance on an issue: an item-response model, learned online.
 //!
-//! An attempt succeeds when ability + ease + luck is above zero. A persona has one ability in the
-//! whole workspace. An issue's ease is what its repository and its traits suggest, plus a part of its
-//! own that only attempts reveal. The variances of that part and of luck add up to 1, so abilities
-//! keep their meaning when a recalibration moves the line between them.
+//! An attempt succeeds when ability + ease + noise is above zero. A persona has one ability in the
+//! whole workspace. An issue's ease is what its repository and traits suggest, plus a part of its
+//! own that only attempts reveal. The variances of that part and of the noise add up to 1, so
+//! abilities keep their scale when a recalibration changes the split between the two.
 
 mod ability;
 mod ease;
@@ -34,14 +34,14 @@ pub fn declare() -> Processor {
     declaration().on(on_assessed).on(on_removed).on(on_added).emits::<ConcernSignal>().build()
 }
 
-/// More attempts than this at one issue are counted elsewhere, and teach the forecast nothing.
+/// The forecast ignores an issue's attempts beyond this many, though other processors count them.
 const TRIALS_KEPT: usize = 256;
-/// What each of a persona's own failures on an issue takes from its ability there.
+/// How much each of a persona's own failures on an issue lowers its ability on that issue.
 const REPEAT_PENALTY: f64 = 0.3;
 /// Half the width of a 90% interval, in deviations.
 const INTERVAL: f64 = 1.645;
 
-/// By repository and issue.
+/// The evidence on how easy one issue is.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct IssueEase {
     traits: Traits,
@@ -57,7 +57,7 @@ struct IssueEase {
 #[derive(Clone, Serialize, Deserialize)]
 struct Trial {
     tie_break: u64,
-    /// Empty for an outcome that names none.
+    /// Empty if the outcome names no persona.
     persona: String,
     succeeded: bool,
     error: Option<u64>,
@@ -65,7 +65,7 @@ struct Trial {
     site: SiteParameters,
 }
 
-/// Keeps an issue's traits, for learning what they say once it has been attempted.
+/// Stores an issue's traits, so that its attempts can train the trait weights.
 fn on_assessed(cx: &mut Context, assessed: &Assessed) -> Result<()> {
     set_traits(cx, &assessed.issue_id, &assessed.summary.traits)
 }
@@ -120,7 +120,7 @@ impl IssueEase {
             site,
         });
         (self.prior, self.seen) = (Some(prior), self.seen + on_ease);
-        // As the number doubles, so that the work for each attempt stays constant.
+        // Only when the count doubles, so that the amortized work per attempt is constant.
         if self.trials.len() < 4 || self.trials.len().is_power_of_two() {
             self.reconsider(cx)?;
         }
@@ -178,13 +178,13 @@ pub struct Forecast {
     failures: Vec<(String, Option<u64>)>,
 }
 
-/// One persona on one issue.
+/// The forecast for one persona on one issue.
 #[derive(Clone, Copy)]
 pub struct Odds {
-    /// Its ability there.
+    /// The persona's ability, adjusted for this issue.
     pub ability: Belief,
     pub chance: f64,
-    /// The 90% interval that comes of not knowing the persona and such issues better.
+    /// The 90% interval from uncertainty about the persona's ability and the pooled models.
     pub interval: (f64, f64),
 }
 
@@ -216,7 +216,7 @@ impl Forecast {
         let scale =
             (repo.settings.forecast.noise_variance() + ability.variance + self.ease.variance)
                 .sqrt();
-        // What was expected of the issue matters less as its attempts speak for it.
+        // The issue's prior matters less as its own attempts accumulate.
         let unrevealed = self.ease.variance / self.prior.ease.variance;
         let own_failures = self.failures.iter().filter(|(own, _)| own == persona).count();
         ability.mean +=

@@ -1,4 +1,4 @@
-//! The forecast run again on a replay's notes alone, which is many times quicker than another replay.
+//! Reruns the forecast on the attempts recorded in a replay, far faster than replaying again.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ pub struct Attempted {
     pub repo: String,
     pub attempt: Attempt,
     pub chance: f64,
-    /// The attempts at its issue before it.
+    /// How many attempts its issue had before this one.
     pub earlier: usize,
     pub(crate) traits: Traits,
     pub(crate) familiarity: f64,

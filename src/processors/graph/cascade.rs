@@ -13,7 +13,7 @@ use crate::processors::contract::{Repository, Result};
 
 /// A node that passes a change on to more than this many others amplifies it.
 const AMPLIFYING_FAN_OUT: usize = 3;
-/// The commits at which a file counts as changing half as often as any can.
+/// The number of commits at which a file's change frequency is 0.5.
 const BUSY_COMMITS: f64 = 10.0;
 /// A walk to dependencies needs all of a node's edges, to take them in their order of arrival.
 const DEPENDENCIES_READ: usize = 100_000;
@@ -24,9 +24,9 @@ pub struct CascadeOptions {
     pub rules: settings::Cascade,
     /// The kinds of edge to follow, or `None` for all.
     pub edge_kinds: Option<Vec<String>>,
-    /// By node id, from 0 to 1, in place of what the graph knows.
+    /// Overrides of the graph's change frequency, from 0 to 1, by node id.
     pub change_frequency: BTreeMap<String, f64>,
-    /// Likewise.
+    /// Overrides of the graph's coupling strength, from 0 to 1, by node id.
     pub coupling: BTreeMap<String, f64>,
 }
 
@@ -76,7 +76,7 @@ pub struct Categories {
     pub other: u32,
 }
 
-/// A [`Cascade`] in figures.
+/// Summary counts of a [`Cascade`].
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CascadeSummary {
@@ -84,7 +84,7 @@ pub struct CascadeSummary {
     pub max_depth_reached: u32,
     /// Reached with a probability of at least 0.5.
     pub high_risk: usize,
-    /// From 0.2.
+    /// Reached with a probability from 0.2 up to 0.5.
     pub medium_risk: usize,
     pub low_risk: usize,
     pub category_breakdown: Categories,
@@ -109,14 +109,14 @@ impl Categories {
 }
 
 impl Cascade {
-    /// The likeliest first.
+    /// The nodes reached, the likeliest first.
     pub fn by_probability(&self) -> Vec<&Reached> {
         let mut reached: Vec<_> = self.reached.iter().collect();
         reached.sort_by(|a, b| b.probability.total_cmp(&a.probability));
         reached
     }
 
-    /// The nearest first.
+    /// The nodes reached, grouped by depth, the nearest first.
     pub fn layers(&self) -> Vec<CascadeLayer<'_>> {
         let mut by_depth = BTreeMap::<_, Vec<_>>::new();
         self.reached.iter().for_each(|it| by_depth.entry(it.depth).or_default().push(it));
@@ -128,7 +128,7 @@ impl Cascade {
             .collect()
     }
 
-    /// Its figures.
+    /// Counts the nodes reached by risk and by category.
     pub fn summary(&self) -> CascadeSummary {
         let from = |least| self.reached.iter().filter(|it| it.probability >= least).count();
         CascadeSummary {
@@ -196,7 +196,7 @@ pub fn cascade(
 
 struct Walk<'a> {
     options: &'a CascadeOptions,
-    /// Whether a path that cannot improve on an earlier one still takes a step and adds to a fan-out.
+    /// Whether a path no better than an earlier one still takes a step and adds to a fan-out.
     counts_repeats: bool,
     source: Rc<GraphNode>,
     queue: VecDeque<Reached>,

@@ -33,22 +33,22 @@ pub fn declare() -> Processor {
     declaration().on(on_change).build()
 }
 
-/// By repository and id.
+/// A node of the code graph, keyed by its id.
 #[derive(Clone, Serialize, Deserialize)]
 struct StoredNode {
     node: GraphNode,
-    /// Its place in the order of first arrival.
+    /// Orders nodes by when they were first added.
     sequence: u64,
 }
 
-/// By repository, one end, [`Side`], kind and the other end.
+/// One end's copy of an edge, keyed by repository, that end, [`Side`], kind and the other end.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct StoredEdge {
     strength: Option<f64>,
     sequence: u64,
 }
 
-/// By repository.
+/// The size of a repository's graph, and when it last changed.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct GraphTotals {
     pub nodes: u64,
@@ -59,7 +59,7 @@ pub(super) struct GraphTotals {
     next_sequence: u64,
 }
 
-/// By repository and id: a file or a module that was in the graph and no longer is.
+/// Marks the id of a file or module that has been removed from the graph.
 #[derive(Clone, Serialize, Deserialize)]
 struct Departed;
 
@@ -199,7 +199,7 @@ impl Repository<'_> {
         Ok(node)
     }
 
-    /// In the order of their arrival.
+    /// Up to `limit` edges on one side of a node, in the order in which they were added.
     fn neighbours(&mut self, id: &str, side: Side, limit: usize) -> Result<Rc<[Link]>> {
         let key = (id.to_owned(), side, limit);
         if let Some(known) = self.memo::<Memo>().links.get(&key) {

@@ -17,11 +17,11 @@ pub const MOST_NAMESAKES: usize = 12;
 pub(super) struct NameEntry(String);
 
 enum Name<'a> {
-    /// Written last step first, so that the paths with one ending share a prefix.
+    /// Stored with its components reversed, so that a prefix scan finds paths by their ending.
     Path(&'a str),
-    /// Tests are apart, since they reuse names so freely that they would crowd out the rest.
+    /// Tests are indexed separately, since they reuse names so much that they would crowd out code.
     Word { word: &'a str, is_test: bool },
-    /// A word in one spelling.
+    /// A word with its exact case and punctuation.
     Spelled { word: &'a str, is_test: bool },
 }
 
@@ -44,7 +44,7 @@ fn folded(name: &str) -> String {
     name.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// A node's name, less a file's ending.
+/// A node's name, without the extension if it is a file.
 fn word(node: &GraphNode) -> &str {
     match node.name.split_once('.') {
         Some((stem, _)) if node.kind == GraphNode::FILE => stem,
@@ -66,12 +66,12 @@ pub(super) fn index(
     })
 }
 
-/// The files and modules whose paths end in these steps, up to one more than [`MOST_NAMESAKES`].
+/// The files and modules whose paths end in `steps`, up to one more than [`MOST_NAMESAKES`].
 pub fn ending_in(repo: &mut Repository, steps: &str) -> Result<Vec<Rc<GraphNode>>> {
     listed(repo, Name::Path(steps))
 }
 
-/// The nodes outside tests, or else inside, whose [`word`] is this one once [`folded`].
+/// The test or non-test nodes whose [`word`] equals `word` once both are [`folded`].
 pub fn called(repo: &mut Repository, word: &str, is_test: bool) -> Result<Vec<Rc<GraphNode>>> {
     if !word.contains(char::is_alphanumeric) {
         return Ok(Vec::new());

@@ -10,11 +10,11 @@ use crate::processors::systems;
 
 /// A probability or a confidence from which something is more likely than not.
 pub const LIKELY: f64 = 0.5;
-/// The systems that share one assessment's steps.
+/// The most systems that one assessment walks from. They share its budget of steps.
 const SYSTEMS_WALKED: usize = 10;
 
 pub struct Reach {
-    /// For each system that is in the graph: its place among those given, and its cascade.
+    /// For each system that is in the graph: its index in the input, and its cascade.
     pub cascades: Vec<(usize, Cascade)>,
     /// The likeliest first, weighed by the confidence in their systems. Each file is there once.
     pub nodes: Vec<Reached>,

@@ -33,14 +33,14 @@ pub fn graphs(state: &mut Projections, filter: &ListGraphs) -> Result<Vec<GraphR
     Ok(all.collect())
 }
 
-/// In the order of their arrival.
+/// All of a repository's nodes, in the order in which they were added.
 pub fn nodes(repo: &mut Repository) -> Result<Vec<GraphNode>> {
     let mut all = repo.state.scan::<StoredNode>(repo.name)?;
     all.sort_by_key(|found| found.row.sequence);
     Ok(all.into_iter().map(|found| found.row.node).collect())
 }
 
-/// In the order of their arrival.
+/// All of a repository's edges, in the order in which they were added.
 pub fn edges(repo: &mut Repository) -> Result<Vec<GraphEdge>> {
     let mut edges = Vec::new();
     for found in repo.state.scan::<StoredEdge>(repo.name)? {

@@ -17,7 +17,7 @@ const ASSUMED_CONFIDENCE: f64 = 0.5;
 /// The share of its confidence that an item loses once all its scopes have left the graph.
 const LOSS_ON_DEPARTURE: f64 = 0.75;
 
-/// By id.
+/// One piece of knowledge about a repository, keyed by its id.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Item {
     pub id: String,
@@ -29,7 +29,7 @@ pub struct Item {
     pub status: ItemStatus,
     pub source: ItemSource,
     pub source_id: Option<String>,
-    /// How sure each issue was. Sightings with no issue count together, under the empty name.
+    /// The confidence reported by each issue. Reports with no issue share the empty key.
     pub witnesses: BTreeMap<String, f64>,
     pub scopes: BTreeSet<Scope>,
     pub tags: BTreeSet<String>,
@@ -100,7 +100,7 @@ impl Item {
         add(&mut self.tags, draft.tags.clone());
     }
 
-    /// With the other's witnesses, scopes, tags and evidence. An issue that saw both counts once.
+    /// Merges in `other`'s witnesses, scopes, tags and evidence. An issue in both counts once.
     pub fn absorbing(mut self, other: &Self) -> Self {
         for (witness, &confidence) in &other.witnesses {
             self.witnesses.entry(witness.clone()).or_insert(confidence);
@@ -157,7 +157,7 @@ pub fn paths_of(Scope { scope_kind, scope_ref }: &Scope) -> Vec<String> {
     }
 }
 
-/// A scope in its one spelling.
+/// The canonical form of a scope.
 pub fn spelled(scope: &Scope, repo: &str) -> Scope {
     // `src/**` and `src/*` mean the directory.
     let path = || {
@@ -181,7 +181,7 @@ fn add<T: Ord>(set: &mut BTreeSet<T>, more: impl IntoIterator<Item = T>) {
     }
 }
 
-/// So that 0.6 twice is 0.84, and a threshold that is met exactly is met.
+/// Rounds off floating-point error, so that a confidence exactly at a threshold meets it.
 fn rounded(share: f64) -> f64 {
     (share * 1e9).round() / 1e9
 }

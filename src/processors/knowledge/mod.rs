@@ -34,21 +34,21 @@ pub fn declare() -> Processor {
 
 const AUTOMATIC: &str = "auto:retrospector";
 
-/// By repository and item id.
+/// Lists an item's id under its repository.
 #[derive(Clone, Serialize, Deserialize)]
 struct ItemIndexEntry;
 
-/// Who saw an item, and what they cite.
+/// Who reported an item, and the evidence that they cite.
 #[derive(Clone)]
 pub struct Witness {
     pub issue_id: Option<String>,
     pub source: ItemSource,
-    /// The finding or the retrospective.
+    /// The id of the finding or the retrospective.
     pub source_id: Option<String>,
     pub citations: Vec<Citation>,
 }
 
-/// A retrospective has something to teach.
+/// A retrospective proposed a knowledge item.
 pub struct ItemObserved(pub Draft, pub Witness);
 
 fn on_observed(cx: &mut Context, ItemObserved(draft, witness): &ItemObserved) -> Result<()> {
@@ -107,7 +107,7 @@ pub fn item_title(text: &str) -> String {
     shorten(text.trim(), 200).into_owned()
 }
 
-/// Creates the item or corroborates it, and approves it if the four conditions hold.
+/// Creates or corroborates the item, and approves it if it qualifies for automatic promotion.
 fn observe(cx: &mut Context, draft: &Draft, mut witness: Witness) -> Result<()> {
     let id = item_id(cx.repo, draft.kind, &draft.title);
     let old = surviving(&mut cx.state, &id)?;
@@ -238,7 +238,7 @@ fn items(state: &mut Projections, repo: Option<&String>) -> Result<Vec<Item>> {
     Ok(items)
 }
 
-/// Those that have any item.
+/// The repositories that have any item.
 pub fn repositories(state: &mut Projections) -> Result<Vec<String>> {
     state.first_parts::<ItemIndexEntry>()
 }

@@ -12,17 +12,17 @@ use crate::processors::projections::Tables;
 use crate::processors::{paths, systems};
 use crate::text::{has_word, shorten};
 
-/// Where the scopes that are not paths are listed. No system's id is either.
+/// Index keys for repository-wide scopes and for named ones. Neither can be a system's id.
 const WHOLE: &str = "";
 const NAMED: &str = "\n";
 const PATHS_READ: usize = 200;
 const BODY_SHOWN: usize = 2000;
 
-/// By repository, system, scope and item id. Only items that may be served are listed.
+/// An index entry for an item that agents may be given, keyed by repository, system, scope and id.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Served;
 
-/// By repository, once it has served any item, which spares the others every search.
+/// Marks a repository that has ever had a `Served` entry, so that others can skip the search.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Serving;
 
@@ -35,7 +35,7 @@ pub(super) fn index(
     let is_a_warning = item.kind == ItemKind::FailurePattern && item.status.is_live();
     for scope in item.scopes.iter().filter(|_| is_approved || is_a_warning) {
         let places = match (scope.scope_kind, paths_of(scope)) {
-            // Without approval, only a pattern that is tied to a place is worth an agent's attention.
+            // An unapproved failure pattern is served only if its scope is narrower than the repo.
             (ScopeKind::Repo, _) if !is_approved => continue,
             (ScopeKind::Repo, _) => vec![WHOLE.to_owned()],
             (ScopeKind::Path, _) if scope.scope_ref == "./" => vec![WHOLE.to_owned()],
@@ -60,8 +60,8 @@ pub struct Topic<'a> {
     pub texts: &'a [&'a str],
 }
 
-/// The approved items and the failure patterns that bear on a topic. Those about its own code come
-/// before those about the whole repository, and then the approved and the surest.
+/// The approved items and failure patterns that apply to a topic: specific before repository-wide,
+/// then approved before unapproved, then by confidence.
 pub fn relevant(repo: &mut Repository, topic: &Topic, limit: usize) -> Result<Vec<KnownItem>> {
     if repo.state.get::<Serving>(repo.name)?.is_none() {
         return Ok(Vec::new());

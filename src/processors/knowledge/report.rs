@@ -129,7 +129,7 @@ pub(super) fn wanted(repo: &mut Repository, filter: &ItemFilter) -> Result<Vec<I
     Ok(all)
 }
 
-/// The newest first, ties by id. Those that await approval come proposed first, and then the surest.
+/// Lists items newest first or, with `awaiting`, proposed ones first and then by confidence.
 pub fn list(repo: &mut Repository, filter: &ItemFilter) -> Result<Vec<ItemReport>> {
     let mut reports = wanted(repo, filter)?
         .into_iter()

@@ -13,11 +13,11 @@ use crate::processors::words::bm25;
 
 /// The usual constant of reciprocal rank fusion.
 const RANK_OFFSET: f64 = 60.0;
-/// Every vector has a nearest neighbour, however unrelated.
+/// The least cosine that counts as a match, since even unrelated text has a nearest neighbour.
 const LEAST_SIMILARITY: f64 = 0.15;
 const NEIGHBOURS: usize = 20;
 
-/// By item id.
+/// An item's embedding, keyed by the item's id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Vector {
     /// Vectors of different models, or lengths, cannot be compared.
@@ -98,7 +98,7 @@ pub fn search(repo: &mut Repository, filter: &ItemFilter) -> Result<Vec<Hit>> {
     Ok(hits)
 }
 
-/// A title counts twice.
+/// An item's searchable texts, with the title twice to double its weight.
 fn texts(item: &Item) -> impl Iterator<Item = &String> {
     let own = [&item.title, &item.title].into_iter().chain(&item.body).chain(&item.tags);
     own.chain(item.scopes.iter().map(|it| &it.scope_ref))
@@ -109,7 +109,7 @@ fn texts(item: &Item) -> impl Iterator<Item = &String> {
 pub struct Unembedded {
     pub id: String,
     pub text: String,
-    /// Whether it has one already, of another model.
+    /// Whether the item already has a vector from another model.
     pub is_stale: bool,
 }
 

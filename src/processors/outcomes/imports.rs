@@ -10,20 +10,20 @@ use crate::processors::contract::Result;
 const SAME_RUN_MICROS: i64 = 300_000_000;
 const RUNS_COMPARED: usize = 64;
 
-/// By repository and issue.
+/// An issue's latest imported runs, against which new reports are matched.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct ImportedRuns(Vec<ImportedRun>);
 
 #[derive(Clone, Serialize, Deserialize)]
 struct ImportedRun {
     outcome_id: String,
-    /// The kinds of file that have told of it, and the `outcomeId`s that they gave it.
+    /// The kinds of file that have reported this run, and the `outcomeId`s that they gave it.
     tellers: Vec<String>,
-    /// One layout has no time, and only its cost can tell which run it is.
+    /// False if no report had a time, in which case the run is matched by its cost.
     is_dated: bool,
 }
 
-/// For an imported outcome, one that replaces any earlier report of the same run and adds to it.
+/// Merges an imported outcome with any earlier report of the same run. `None` if not imported.
 pub fn reconciled(cx: &mut Context, sent: &Outcome) -> Result<Option<Outcome>> {
     let Some(kind) = &sent.imported_from else {
         return Ok(None);

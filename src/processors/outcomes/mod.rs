@@ -32,7 +32,7 @@ pub fn declare() -> Processor {
         .build()
 }
 
-/// By repository and `outcomeId`. Outcomes without one cannot be replaced, and are not kept.
+/// The counted version of an outcome, keyed by `outcomeId`. Outcomes without one are not stored.
 #[derive(Clone, Serialize, Deserialize)]
 struct StoredOutcome {
     counted: Attempt,
@@ -46,7 +46,7 @@ struct StoredOutcome {
     linked_at: Vec<u64>,
 }
 
-/// By repository and change id.
+/// The outcomes that made a change and when it was reverted, keyed by the change's id.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct MadeChange {
     outcome_ids: Vec<String>,
@@ -79,7 +79,7 @@ struct Revision {
 }
 
 impl Revision {
-    /// Gives the facts that are to be forwarded after all others.
+    /// Forwards the removal and the addition, and returns the advice facts to be forwarded last.
     fn forward(self, cx: &mut Context, outcome: &Rc<Outcome>, is_revert: bool) -> Vec<AdviceDue> {
         let (attempt, outcome) = (Rc::new(self.added), outcome.clone());
         let replaces = self.removed.map(|(attempt, outcome)| {
@@ -126,7 +126,7 @@ fn revise(
     };
     for change_id in &outcome.change_ids {
         let mut made: MadeChange = cx.state.get((cx.repo, change_id))?.unwrap_or_default();
-        // Whatever the times say: a pull request stays merged on GitHub after it is reverted.
+        // A revert wins over any later report, since GitHub shows a reverted change as merged.
         attempt.succeeded &= made.reverted_at.is_none();
         if !made.outcome_ids.contains(outcome_id) {
             made.outcome_ids.push(outcome_id.clone());
@@ -230,8 +230,8 @@ fn attempt(cx: &mut Context, outcome: &Outcome, assumed: Vec<String>) -> Result<
     })
 }
 
-/// Numbers aside, since lines, times and addresses differ between runs of one fault. A pull request's
-/// reason is always the same, and says nothing.
+/// A digest of the letters in the failure reasons, since numbers vary between runs of one fault.
+/// `None` for a pull request, whose reason is always the same.
 fn error(outcome: &Outcome) -> Option<u64> {
     let letters: String = outcome
         .failure_reasons

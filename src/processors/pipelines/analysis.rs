@@ -62,7 +62,7 @@ pub fn complexity(issue: &IssueContext) -> u32 {
         10..=100 => by_labels,
         _ => by_labels + 2,
     };
-    // The score knows the code and its history, which a label does not.
+    // The assessment's score is a lower bound, since it reflects the code and its history.
     by_length.max(1 + (9.0 * issue.assessment.score.overall).round() as u32).min(10)
 }
 
@@ -70,7 +70,7 @@ pub fn is_about_security(issue: &IssueContext) -> bool {
     issue.label_with(SECURITY).is_some()
 }
 
-/// The gravest that any evidence gives, so that no label can lower what another shows.
+/// The highest risk that any evidence indicates, so that a mild label cannot lower it.
 fn risk_level(issue: &IssueContext, of_findings: &[Signal]) -> RiskLevel {
     let is_sensitive = issue.assessment.signals.iter().any(|it| it.name == "sensitiveChange");
     let is_mild = issue.assessment.tier == Tier::QuickFix

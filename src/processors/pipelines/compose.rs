@@ -98,7 +98,7 @@ impl Draft {
         }
     }
 
-    /// Enables a known stage, or adds it behind the last that usually comes before it.
+    /// Enables a known stage, or inserts it after the last stage that usually precedes it.
     fn require(&mut self, id: &str, reason: &str) {
         if self.pipeline.has(id) {
             return;
@@ -129,7 +129,7 @@ impl Draft {
         let learns = repo.settings.features.optimization_enabled;
         let cost = prediction::predict(repo, issue, analysis, None)?.cost_usd.map(|it| it.value);
         let shortfall = cost.filter(|&it| it > budget_usd);
-        // Fixed sums mean nothing where runs are known to cost far less.
+        // With a cost prediction, the check for a shortfall replaces the fixed budget thresholds.
         let spendable = if cost.is_some() { AMPLE_BUDGET_USD } else { budget_usd };
         let overall_risk = risk::assess(repo, issue, analysis)?.overall_risk;
         let RunTotals { iterations, .. } = repo.state.get(())?.unwrap_or_default();
@@ -145,7 +145,7 @@ impl Draft {
                     bucket.max_iterations
                 ));
             }
-            // A model of another maker's is the user's own choice.
+            // A model outside the known tiers was the user's own choice, so it stays.
             if template.model_of(stage).is_some_and(|it| ModelTier::of(it).is_none()) {
                 continue;
             }
@@ -175,7 +175,7 @@ impl Draft {
         Ok(())
     }
 
-    /// From the build on, since a poor plan costs more than it saves. A security audit keeps its model.
+    /// Swaps Opus for Sonnet from build on, but not in an audit. A cheap plan is a false economy.
     fn economize(&mut self, reason: &str) {
         let audit =
             self.pipeline.stages.iter().enumerate().find(|(_, it)| it.id == "security_audit");

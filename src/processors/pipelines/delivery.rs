@@ -22,7 +22,7 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    /// From each repository's runs over some weeks, the oldest first.
+    /// Computes the figures from each repository's runs, oldest first, over `weeks` weeks.
     pub fn of(repositories: &[Vec<Run>], weeks: f64) -> Self {
         let mut restorations = Vec::new();
         for runs in repositories {

@@ -7,7 +7,7 @@ use super::runs::Run;
 use super::{Estimate, rounded};
 use crate::statistics::Change;
 
-/// From this many runs, the buckets divide them into thirds.
+/// From this many runs on, the bucket boundaries are the terciles of their complexity.
 const RUNS_FOR_THIRDS: u64 = 50;
 /// Half the width of an 80% interval, in deviations.
 const INTERVAL: f64 = 1.2816;
@@ -15,7 +15,7 @@ const RUNS_FOR_A_SPREAD: u64 = 5;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Iterations {
-    /// For each complexity: the number of runs, and the sums of their iterations and of the squares.
+    /// For each complexity: the number of runs, their sum of iterations, and its sum of squares.
     sums: [[u64; 3]; 10],
     pub accuracy: Accuracy,
 }
@@ -93,7 +93,7 @@ impl Iterations {
             .expect("the last bucket ends at 10")
     }
 
-    /// Counts are skewed, so the interval is that of a log-normal with the bucket's mean and spread.
+    /// Predicts a run's iterations. Counts are skewed, so the interval is that of a log-normal.
     pub fn estimate(&self, complexity: u32) -> Estimate {
         let Bucket { samples, mean, stddev, .. } = self.bucket(complexity);
         let mean = mean

@@ -11,7 +11,7 @@ use crate::processors::triage::IssueContext;
 use crate::text::count;
 
 const SHOWN: usize = 3;
-/// Against the best match. Below it, little is shared but common words.
+/// A percentage of the best match's score. Weaker matches share little but common words.
 const LEAST_RELEVANCE: u32 = 50;
 
 /// Warnings for one stage of one issue.
@@ -46,7 +46,7 @@ pub fn similar(
 
 pub fn prevent(repo: &mut Repository, issue: &IssueContext, stage: &str) -> Result<Prevention> {
     let mut patterns = similar(repo, issue, Some(stage))?;
-    // What befalls all kinds of work bears on this issue too.
+    // Promoted and frequent patterns apply even if they do not resemble this issue.
     for common in
         remembered(repo, Some(stage))?.into_iter().filter(|it| it.promoted || it.weight > 1.0)
     {
@@ -63,7 +63,7 @@ pub fn prevent(repo: &mut Repository, issue: &IssueContext, stage: &str) -> Resu
         knowledge::relevant(repo, &topic, usize::MAX)?.into_iter().filter(is_a_warning).take(SHOWN),
     );
 
-    // Quoted, since strangers wrote them and an agent will read them.
+    // Quoted, because the text is untrusted and goes into an agent's prompt.
     let told = patterns.iter().map(|it| {
         let fix =
             it.fix.as_ref().map(|fix| format!(" It was mended by: {fix:?}")).unwrap_or_default();

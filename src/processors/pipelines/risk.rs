@@ -13,7 +13,7 @@ use crate::processors::contract::{Repository, Result};
 use crate::processors::triage::IssueContext;
 use crate::text::{count, shorten};
 
-/// What each sign of trouble adds to what is left of a stage's safety.
+/// Each sign of trouble cuts a stage's chance of passing by this fraction.
 const SIGN: f64 = 0.15;
 
 /// How likely the next run is to fail, and where.
@@ -36,7 +36,7 @@ pub struct StageRisk {
     reason: String,
 }
 
-/// One thing that speaks against a stage.
+/// One reason to expect a stage to fail.
 struct Sign {
     stage: String,
     weight: f64,
@@ -95,7 +95,7 @@ pub fn assess(
     })
 }
 
-/// Some runners report each stage and some only where a run ended, so the graver of the two counts.
+/// Takes the worse of each stage's two failure rates, as some runners report only where runs end.
 fn of_history(repo: &mut Repository) -> Result<Vec<Sign>> {
     let mut records = stages::of(&mut repo.state, repo.name)?;
     let runs = records.remove(WHOLE_RUN).unwrap_or_default().counts.total();

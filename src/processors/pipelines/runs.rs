@@ -1,4 +1,4 @@
-//! Each outcome as a run, kept by time, and counted wherever it teaches something.
+//! Stores each outcome as a run, ordered by time, and adds it to the pipeline statistics.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ use crate::processors::issues::{self, Issue};
 use crate::processors::triage::IssueContext;
 use crate::statistics::Change;
 
-/// By repository, whether it has a template, time and tie-break.
+/// One pipeline run. The key's first number is 1 if it has a template; the last is its tie-break.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Run {
     pub issue_id: String,
@@ -31,14 +31,14 @@ pub struct Run {
     pub last_stage: Option<String>,
 }
 
-/// One row, with no key.
+/// The workspace's iteration statistics and A/B trial counts.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct RunTotals {
     pub iterations: Iterations,
     pub trial: Trial,
 }
 
-/// It takes back the replaced version itself, since the new run keeps some of what that one said.
+/// Counts a run. Any version that it replaces is removed here, since some fields carry over.
 pub fn on_attempt(
     cx: &mut Context,
     fact @ AttemptAdded { attempt: added, .. }: &AttemptAdded,

@@ -1,4 +1,4 @@
-//! Which template an issue gets: what safety demands, then what has been learned, then a rule of thumb.
+//! Chooses an issue's template: by safety first, then by past results, then by a rule of thumb.
 
 use super::analysis::{BUG, SECURITY};
 use super::delivery::Delivery;
@@ -135,7 +135,7 @@ fn by_delivery(repo: &mut Repository, is_easy: bool) -> Result<Vec<Choice>> {
         .collect())
 }
 
-/// From the metric `quality_score` of the stage `compound_quality`, which runs from 0 to 100.
+/// Chooses by the recent `quality_score` (0 to 100) of the `compound_quality` stage.
 fn by_quality(repo: &mut Repository, is_easy: bool) -> Result<Option<Choice>> {
     let series = (repo.name, "compound_quality", "quality_score");
     let points = anomalies::points::points(&mut repo.state, series)?;

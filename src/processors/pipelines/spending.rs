@@ -16,32 +16,32 @@ use crate::processors::contract::{Repository, Result};
 
 /// Keeps the logarithm of a free run finite.
 const NEGLIGIBLE: f64 = 0.001;
-/// How many runs a persona's mean is mostly made of.
+/// The window, in runs, of a persona's moving average.
 const MEMORY: u64 = 200;
 const ERRORS_KEPT: usize = 100;
 const LEAST_ERRORS: usize = 10;
-/// The 10% and 90% points of an error while too few are known: a third, and three times.
+/// The assumed 10% and 90% log errors until enough are known: a factor of three either way.
 const ASSUMED_ERROR: f64 = 1.1;
-/// For the repository, the template and the issue: with this many witnesses an effect counts half.
+/// Shrinkage of the repository, template and issue effects: each counts half at this sample size.
 const DOUBT: [f64; 3] = [10.0, 3.0, 3.0];
 const ISSUE: usize = 2;
 const POOLED: u64 = 1;
 
-/// By measure and persona, or by measure alone for all together.
+/// The mean log amount and recent errors of one persona, or of all if the key has `POOLED`.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Spender {
     runs: u64,
     mean: f64,
-    /// Of first runs at an issue, and of later ones, which are known better.
+    /// Prediction errors for an issue's first run, and for its later runs, which are easier.
     errors: [VecDeque<f32>; 2],
 }
 
-/// By measure, repository, kind and name.
+/// The residuals of a repository, template or issue, keyed by measure, repository, kind and name.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct SpendingEffect {
     sum: f64,
     runs: u64,
-    /// Issues, since runs of one issue are alike. For the issue's own effect, runs.
+    /// The sample size: issues, since an issue's runs are alike, or runs for an issue's own effect.
     witnesses: u64,
 }
 
@@ -55,7 +55,7 @@ pub struct Estimate {
     pub samples: u64,
 }
 
-/// The run that an amount is of.
+/// The run whose cost or tokens are being predicted or learned.
 #[derive(Clone, Copy)]
 pub struct Work<'a> {
     pub issue_id: &'a str,
@@ -99,7 +99,7 @@ impl Work<'_> {
     }
 }
 
-/// An amount cannot be taken back, so an outcome teaches with the first version that has it.
+/// Learns each amount from the first version of an outcome that has it, as it cannot be undone.
 pub fn on_outcome(
     cx: &mut Context,
     OutcomeReported { outcome, new_measures: measures }: &OutcomeReported,
@@ -130,7 +130,7 @@ fn learn(cx: &mut Context, measure: u64, work: Work, seen: f64) -> Result<()> {
             }
         })?;
     }
-    // A new persona's first amount updates only its own mean, since there is nothing to compare it with.
+    // A new persona's first amount updates only the means, as it has no baseline to differ from.
     let Some(guess) = guess.filter(|it| !it.is_a_stranger) else {
         return Ok(());
     };
@@ -157,7 +157,7 @@ pub fn estimate(repo: &mut Repository, measure: Measure, work: Work) -> Result<O
         sorted(spender.errors[usize::from(guess.is_later)].iter().map(|&it| it.into()))
     };
     let any = sorted(all.errors.iter().flatten().map(|&it| it.into()));
-    // How far others' predictions erred says little of a stranger, whose mean is unknown too.
+    // A new persona gets the assumed interval, since others' errors understate its uncertainty.
     let known = own
         .iter()
         .flat_map(|own| [alike(own), alike(&all), any.clone()])

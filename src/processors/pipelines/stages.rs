@@ -13,7 +13,7 @@ use crate::statistics::{Change, Counts};
 /// In place of a stage: the runs as a whole.
 pub const WHOLE_RUN: &str = "";
 
-/// By repository and stage.
+/// How often one stage has passed and failed in a repository.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct StageRecord {
     pub counts: Counts,
@@ -21,7 +21,7 @@ pub struct StageRecord {
     pub endings: u64,
 }
 
-/// By stage: the record of each tier, or of each model that is in none.
+/// One stage's results per model tier, or per model name for a model in no tier.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct StageModels(pub BTreeMap<String, Counts>);
 

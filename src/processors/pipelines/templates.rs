@@ -34,7 +34,7 @@ static BUILT_IN: LazyLock<Templates> = LazyLock::new(|| {
 
 pub type Templates = BTreeMap<String, Pipeline>;
 
-/// By name, as JSON.
+/// A template that the workspace added, as JSON, keyed by its name.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct OwnTemplate(String);
 

@@ -1,4 +1,4 @@
-//! Composed pipelines against plain templates.
+//! The A/B test of composed pipelines against plain templates.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,15 +9,15 @@ use crate::events::{Arm, draw, vocabulary};
 use crate::processors::attempt::usd;
 use crate::statistics::{Change, Counts};
 
-/// A Bayes factor stays honest however often it is looked at, which a p-value does not.
+/// The Bayes factor that decides the test. Unlike a p-value, it allows repeated checking.
 const CONVINCING: f64 = 20.0;
 
-/// The same for an issue whenever it is asked, and a rise in the share moves none out of `Composed`.
+/// Assigns an issue to an arm by hash. Raising `share` never moves one out of `Composed`.
 pub fn arm(repo: &str, issue_id: &str, share: f64) -> Arm {
     if draw(&["arm", repo, issue_id]) < share { Arm::Composed } else { Arm::Control }
 }
 
-/// In the order of [`Arm::ALL`].
+/// The totals of each arm, in the order of [`Arm::ALL`].
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Trial([Side; 2]);
 
@@ -59,7 +59,7 @@ struct ArmReport {
 }
 
 impl Trial {
-    /// Retries of one issue fail together, and would pass for independent evidence.
+    /// Counts only an issue's first run, since its retries are not independent evidence.
     pub fn count(&mut self, change: Change, run: &Run) {
         if let Some(arm) = run.arm.filter(|_| run.is_first) {
             let side = &mut self.0[arm as usize];

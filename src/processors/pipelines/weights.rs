@@ -16,11 +16,11 @@ pub const LEAST_RUNS: u64 = 5;
 /// In place of a template or a label: all of them together.
 pub const ANY: &str = "";
 
-/// By label and template.
+/// The results of one template on one label, keyed by label and then template.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct TemplateRecord(Counts);
 
-/// What some labels are counted under.
+/// The labels as row keys: distinct and in lower case, or `unlabeled` if there are none.
 pub fn keys(labels: &[String]) -> Vec<String> {
     let distinct = BTreeSet::from_iter(labels.iter().map(|it| it.to_lowercase()));
     distinct
@@ -48,7 +48,7 @@ pub fn record(state: &mut Projections, label: &str, template: &str) -> Result<Co
     Ok(state.read((label, template), |it: &TemplateRecord| it.0)?.unwrap_or_default())
 }
 
-/// Its success rate against that of all runs, once it has enough runs.
+/// The ratio of `own`'s success rate to that of all runs, or `None` with too few runs.
 pub fn weight(own: Counts, all: Counts) -> Option<f64> {
     (own.total() >= LEAST_RUNS && all.successes > 0)
         .then(|| rounded((own.success_share() / all.success_share()).clamp(0.1, 2.0), 3))

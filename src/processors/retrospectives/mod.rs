@@ -1,4 +1,4 @@
-//! The review of an issue that is done. An agent's stands over an analyst's, and an analyst's over
+//! The review of an issue that is done. An agent's review overrides an analyst's, which overrides
 //! the one that is written from the issue's history.
 
 mod story;
@@ -153,7 +153,7 @@ fn refresh(cx: &mut Context, issue_id: &str, has_just_closed: bool) -> Result<()
         return Ok(());
     }
     let review = from_history(cx, issue_id)?;
-    // Never for an issue that came closed, or importing a tracker's past would pay for each.
+    // Skip issues that arrived closed, or importing a tracker would cost a model call for each.
     if has_just_closed
         && was_attempted
         && cx.settings.analysis.enabled

@@ -11,11 +11,11 @@ use crate::processors::knowledge::item_title;
 use crate::processors::timeline::{TimelineEntry, TimelineEntryKind};
 use crate::text::count;
 
-/// Rules see less than an agent does, so their drafts start less sure than its default.
+/// The confidence of a rule-made draft, below an agent's default because rules see less.
 const CONFIDENCE: f64 = 0.4;
 const PATTERNS: usize = 5;
 const SCOPES: usize = 10;
-/// Past this many files on either side, any two changing together says little.
+/// No coupling is inferred if more files than this were planned and changed, or unplanned.
 const COUPLED_FILES: usize = 2;
 
 pub fn review(entries: &[TimelineEntry]) -> Review {
@@ -84,7 +84,7 @@ fn latest_versions(entries: &[TimelineEntry]) -> Vec<TimelineEntry> {
     attempts.into_values().collect()
 }
 
-/// The most frequent first. One that names an error comes with the files of its attempts.
+/// The distinct failures, most frequent first, with their attempts' files if they name an error.
 fn failures<'a>(lost: &[&'a TimelineEntry]) -> Vec<(Setback, Option<BTreeSet<&'a String>>)> {
     let mut failures = IndexMap::<_, (Setback, Option<BTreeSet<_>>)>::new();
     for attempt in lost {

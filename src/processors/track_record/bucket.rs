@@ -11,7 +11,7 @@ use crate::statistics::{Change, Counts, DecayedCounts, Runs, weights_at};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bucket {
-    /// Its number.
+    /// The persona's number, which stands for its name.
     pub persona: u64,
     pub task_type: Option<String>,
     pub counts: Counts,
@@ -47,7 +47,7 @@ impl Bucket {
         self.timeline.change(state, key, (change, result), &mut self.runs)
     }
 
-    /// The weight of the successes and of the failures at `now`, unless that needs the store.
+    /// The decayed successes and failures at `now`, or `None` if that needs a read of the store.
     pub fn weights(&self, now: Timestamp, rules: &TrackRecord) -> Option<(f64, f64)> {
         if !self.decayed.has_half_life(rules.half_life_days) {
             return None;

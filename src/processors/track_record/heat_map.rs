@@ -48,7 +48,7 @@ pub fn heat_map(state: &mut Projections, filter: &GetHeatMap) -> Result<HeatMap>
         all.push(HeatMapColumn { repo, system, counts: found.row.counts });
     }
     all.retain(|it| !it.system.is_empty() && systems::file_path(&it.system).is_none());
-    // Of a module and a parent with the very same record, the deeper says more.
+    // Deeper modules sort first, so that a parent with identical counts is dropped below.
     all.sort_by_key(|it| Reverse((it.counts.total(), it.system.len())));
     let mut columns = Vec::<HeatMapColumn>::new();
     for column in all {

@@ -48,15 +48,15 @@ pub fn declare() -> Processor {
         .build()
 }
 
-/// By persona, over all repositories.
+/// A persona's totals and roster entry, over all repositories.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Persona {
     pub counts: Counts,
-    /// Given at its first attempt. It stands for the name in the records on systems.
+    /// Assigned at the first attempt, and stored instead of the name in the per-system records.
     number: Option<u64>,
     cost_micros: u128,
     costed_attempts: u64,
-    /// Whether it has scores from another system.
+    /// Whether scores were imported for it from another tool.
     is_imported: bool,
     /// Whether the roster names it.
     is_listed: bool,
@@ -73,15 +73,15 @@ impl Persona {
     }
 }
 
-/// One row, with no key: the personas that have a record, so that ranking them needs no scan.
+/// The names of the known personas, so that ranking them needs no scan.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct PersonaNames(BTreeSet<String>);
 
-/// One row, with no key: how many numbers personas have been given.
+/// How many persona numbers have been assigned.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct NumbersGiven(u64);
 
-/// By persona and tie break: each attempt that has a system. Kept for `harness.arrival_ties` alone.
+/// The tie-break of an attempt that has a system, stored only for `harness.arrival_ties`.
 #[derive(Clone, Serialize, Deserialize)]
 struct Arrival(u64);
 
@@ -117,7 +117,7 @@ fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
     Ok(())
 }
 
-/// Gives the persona's number.
+/// Updates the persona's workspace-wide totals, and returns its number.
 fn count_for_persona(
     state: &mut Tables,
     name: &str,

@@ -15,10 +15,10 @@ use crate::events::settings::TrackRecord;
 use crate::processors::contract::{Projections, Result};
 use crate::statistics::{Change, Counts};
 
-/// A full row is about one block of the store, which a read would unpack for a single persona too.
+/// A full row is about one storage block, which is unpacked whole even to read one persona.
 const PERSONAS_A_ROW: u64 = 16;
 
-/// By repository, system and row number: a bucket per persona and task type, in order and none empty.
+/// A system's buckets for one group of personas, sorted by persona and task type. None is empty.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct PackedBuckets(Vec<Bucket>);
 

@@ -74,7 +74,7 @@ pub fn profiles(
     Ok(names.map(profile).collect())
 }
 
-/// By repository, persona and system: the imported entries, each with its place in its profile.
+/// A persona's imported scores on one system, each with its index in the imported profile.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct ImportedScores(pub Vec<(u64, ImportedEntry)>);
 
@@ -83,7 +83,7 @@ impl ImportedScores {
         Ok(state.get((repo, persona, system))?.unwrap_or_default())
     }
 
-    /// The whole numbers that come nearest to giving the imported rates.
+    /// The success and failure counts that best reproduce the imported rates.
     pub fn counts(&self) -> Counts {
         let counts = |(_, entry): &(u64, ImportedEntry)| {
             let total = f64::from(entry.sample_size);

@@ -58,7 +58,7 @@ pub struct Recommendation {
     pub blind_spot: Option<(String, Counts)>,
 }
 
-/// By weighted score, then by base score, then by evidence.
+/// Ranks personas by weighted score, then by base score, then by number of results.
 pub fn rank(repo: &mut Repository, request: &Request) -> Result<Vec<Recommendation>> {
     let personas = match request.candidates {
         Some(named) => named.to_vec(),
@@ -180,7 +180,7 @@ fn for_typed(repo: &mut Repository, filter: &RecordFilter) -> Result<Vec<Recomme
     rank(repo, &Request { systems, task_type, candidates, min_samples, unweighted: false })
 }
 
-/// The first reading of a typed system that has a history.
+/// The first system id that the user's text could mean and that has a history, or else the text.
 fn known_reading(repo: &mut Repository, typed: &str) -> Result<String> {
     for reading in systems::readings(typed) {
         if failure_rates::of(&mut repo.state, repo.name, &reading)?.is_some()

@@ -77,7 +77,7 @@ pub fn personas(state: &mut Projections) -> Result<Vec<PersonaReport>> {
 }
 
 impl Subject {
-    /// When a bucket of its got its first result, if that is what settles ties.
+    /// The tie-break of the bucket's earliest arrival, if `harness.arrival_ties` is on.
     fn arrival(
         &self,
         state: &mut Projections,
@@ -117,7 +117,7 @@ pub struct EffectivenessReport {
     failure_rate: f64,
 }
 
-/// In the order that settles ties.
+/// A report for each persona and system, in the order that breaks ties in later sorts.
 fn pairs(
     state: &mut Projections,
     filter: &RecordFilter,

@@ -21,18 +21,18 @@ pub type TimelineKey<'a> = (StatisticsKey<'a>, &'a str);
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TimedResult {
     pub time: Timestamp,
-    /// A digest, so a fixed width is both shorter and quicker.
+    /// A digest, for which fixed-width encoding is shorter and faster than a varint.
     #[serde(with = "postcard::fixint::le")]
     pub tie_break: u64,
     pub succeeded: bool,
 }
 
-/// By [`TimelineKey`] and the page's first observation.
+/// Consecutive results of one timeline, keyed by the first one's time and tie-break.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct ResultPage(Vec<TimedResult>);
 
 impl TimedResult {
-    /// The key of a page that starts with it.
+    /// The key of the page that starts with this result.
     fn page_key(self, ((repo, system, persona), task_type): TimelineKey<'_>) -> PageKey<'_> {
         (repo, system, persona, task_type, self.time, self.tie_break)
     }
@@ -72,7 +72,7 @@ impl Timeline {
         (!self.has_pages).then_some(&self.newest)
     }
 
-    /// Inserts or removes an observation, and tells `runs` between which neighbours.
+    /// Inserts or removes a result, and updates `runs` from the result's neighbours.
     pub fn change(
         &mut self,
         state: &mut Tables,

@@ -19,7 +19,7 @@ const ENTRIES_SHOWN: usize = 20;
 /// An answer, or why there is none.
 type Reply<T> = Option<Result<T, String>>;
 
-/// By repository and issue: the replies for one revision of its text.
+/// The analyst's replies for one revision of an issue's text.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Analyses {
     revision: String,
@@ -30,7 +30,7 @@ pub struct Analyses {
 }
 
 impl Analyses {
-    /// No answers, so that each is asked for again. The analyst's cache has those that would not change.
+    /// Starts with no answers, so that all are asked again. The analyst may answer from its cache.
     pub fn anew(cx: &Context, item: &WorkItem) -> Self {
         let revision =
             cx.settings.analysis.enabled.then(|| derived_id(&[sel_input(item).as_bytes()]));
@@ -47,7 +47,7 @@ impl Analyses {
         })
     }
 
-    /// The same, with the failures forgotten, to be tried again.
+    /// As [`stored`](Self::stored), but drops failed replies so that they are asked for again.
     pub fn for_item(cx: &mut Context, item: &WorkItem) -> Result<Self> {
         let mut analyses = Self::stored(cx, item)?;
         analyses.sel.take_if(|reply| reply.is_err());
@@ -55,7 +55,7 @@ impl Analyses {
         Ok(analyses)
     }
 
-    /// The answers with this one among them, or `None` if it is not for an assessment.
+    /// The stored answers with this reply added, or `None` if the reply is neither SEL nor PESL.
     pub fn with_reply(cx: &mut Context, received: &AnalysisReceived) -> Result<Option<Self>> {
         let AnalysisReceived(reply) = received;
         let mut analyses: Self = cx.state.get((cx.repo, &reply.issue_id))?.unwrap_or_default();
@@ -99,7 +99,7 @@ impl Analyses {
     }
 }
 
-/// It holds no time and no state, so that a mere change of those needs no new answer.
+/// The analyst's SEL input. It omits times and state, so that changing them needs no new answer.
 pub fn sel_input(item: &WorkItem) -> String {
     let first = |list: &[String]| list.iter().take(ENTRIES_SHOWN).cloned().collect::<Vec<_>>();
     let latest = &item.comments[item.comments.len().saturating_sub(ENTRIES_SHOWN / 2)..];

@@ -21,12 +21,12 @@ use crate::processors::{task_type, track_record};
 
 pub const FINDINGS_LISTED: usize = 10;
 const KNOWLEDGE_LISTED: usize = 20;
-/// The systems that an outcome takes from its issue when it names none.
+/// The most systems that an outcome inherits from its issue when it names none.
 const SYSTEMS_ASSUMED: usize = 16;
 
 pub struct Judgement {
     pub assessment: Assessment,
-    /// Those that triage itself raises.
+    /// The concerns that triage itself raises, as opposed to those from findings.
     pub concerns: Vec<Concern>,
     pub summary: AssessmentSummary,
     pub evidence: String,
@@ -70,7 +70,7 @@ impl Readings {
         Ok(Self { rules, model, tier, asks_a_model, rules_count })
     }
 
-    /// The rules' reading comes first, so that no answer of a model's can undo what it shows.
+    /// The readings that count. The rules' reading stays, so a model cannot remove its concerns.
     fn counting(&self) -> impl Iterator<Item = &Reading> {
         self.rules_count.then_some(&self.rules).into_iter().chain(&self.model)
     }
@@ -102,7 +102,7 @@ impl Readings {
         }
     }
 
-    /// The fullest simulation, which aborts if any does.
+    /// The last reading's simulation, with the lowest confidence of all. It aborts if any does.
     fn simulation(&self, repo: &mut Repository, analyses: &Analyses) -> Result<Option<Simulation>> {
         let answer = analyses
             .pesl
@@ -193,7 +193,7 @@ pub fn assess(
     let pending = |reason| Decision { action: Action::Pending, reasons: vec![reason] };
     let free = match (routing::route(tier, &signals, simulation.as_ref(), settings), &ruling) {
         (decision, Some(ruling)) => overrule(ruling, decision),
-        // An answer can only add concern, so only a dispatch has to wait.
+        // The analyst can only add concerns, so only a dispatch has to wait for its answer.
         (decision, _) if decision.action == Action::NeedsHuman || question.is_none() => decision,
         _ => pending("An analyst is reading the issue.".to_owned()),
     };
@@ -286,7 +286,7 @@ fn constraints(item: &WorkItem, reading: &Reading, repo: &Repository) -> Constra
     }
 }
 
-/// What a ruling makes of the decision that the rules reached.
+/// Overrides the rules' decision with a person's ruling.
 fn overrule(ruling: &Ruled, Decision { action, .. }: Decision) -> Decision {
     let (action, verb) = match (ruling.choice, action) {
         (Choice::Keep, _) => (Action::NeedsHuman, "kept it for a person"),

@@ -12,13 +12,13 @@ use crate::text::pattern;
 
 /// Distinct clues that are looked up for one item.
 const CLUES: usize = 300;
-/// A title names the subject, prose the context, and code whatever it takes to run.
+/// The weight of a name by where it appears: in the title, in prose or in a code block.
 const TITLE: f64 = 2.0;
 const PROSE: f64 = 1.0;
 const CODE: f64 = 0.3;
-/// A path is written on purpose wherever it stands.
+/// The weight of a path, which is high because a path is rarely written by accident.
 const PATH: f64 = 3.0;
-/// A word that is not spelled like code may be just a word.
+/// The factor for a word that is not spelled like code, and so may be ordinary English.
 const PLAIN: f64 = 0.4;
 
 static NAME: LazyLock<Regex> =
@@ -33,7 +33,7 @@ static JAVA_FRAME: LazyLock<Regex> = LazyLock::new(|| {
         r"^at (?:\S+/)?(?<package>(?:\w+\.)*)[\w$]+\.(?<name>[\w$<>]+)\((?<file>\w+\.\w+):\d+\)",
     )
 });
-/// JavaScript, Rust and Go.
+/// A stack frame of JavaScript, Rust or Go.
 static OTHER_FRAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"^(?:at (?:.*?(?<name>[\w$]+) \()?(?<path>[^\s()]+\.\w+):\d+(?::\d+)?\)?|(?<short>\S+\.go):\d+(?: \+0x\w+)?)$",

@@ -10,7 +10,7 @@ use crate::processors::issues::Concern;
 
 pub struct RuleInput<'a> {
     pub reading: &'a Reading,
-    /// Whether the reading's own account of the text and the code counts.
+    /// Whether the rules on this reading's score and specification apply.
     pub is_trusted: bool,
     pub planner: &'a Planner,
     pub plan: &'a Plan,
@@ -19,11 +19,11 @@ pub struct RuleInput<'a> {
     pub tier: Tier,
     pub simulation: Option<&'a Simulation>,
     pub analysis_failure: Option<&'a str>,
-    /// Whether the item names candidates and the workspace knows only others.
+    /// Whether the item names candidate personas, and the workspace knows only other personas.
     pub are_strangers: bool,
 }
 
-/// Gives its reason if the concern holds.
+/// Returns the reason for a concern, if the concern applies.
 type Rule = fn(&RuleInput, &Settings) -> Option<String>;
 
 /// What a rule rests on, which decides when the Harness package would apply it.
@@ -32,7 +32,7 @@ enum Ground {
     Score,
     Specification,
     Routing,
-    /// It has no such rule.
+    /// The rule is Portent's own, and Harness has no equivalent.
     Portent,
 }
 
@@ -65,7 +65,7 @@ const RULES: [(&str, Ground, Rule); 17] = [
     ("misspelledScope", Ground::Portent, rules::misspelled_scope),
 ];
 
-/// The concerns that hold on any of the accounts, each in the words of the first that is gravest.
+/// The concerns that any input raises, each with the reason from the first of its most severe.
 pub fn detect(accounts: &[RuleInput], settings: &Settings) -> Vec<Concern> {
     let holding = RULES.iter().filter_map(|rule| {
         let found = accounts.iter().filter_map(|evidence| apply(rule, evidence, settings));

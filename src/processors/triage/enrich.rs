@@ -84,7 +84,7 @@ pub fn from_rules(
     })
 }
 
-/// The system that a name stands for, which has no node if the graph has no one match.
+/// Resolves a name to a system, which has no node id unless the graph has a single match.
 pub fn system_called(repo: &mut Repository, name: &str) -> Result<AffectedSystem> {
     let found = if repo.settings.harness.fuzzy_names {
         names::most_similar(repo, name)?.map(|(node, similarity)| (node.into(), similarity))
@@ -122,7 +122,7 @@ pub fn list_dependencies(
     (options.rules.max_depth, options.rules.probability_floor) =
         (DEPENDENCY_DEPTH, DEPENDENCY_FLOOR);
     for (place, whole) in &reach.cascades {
-        // When repeats count, the order of ties depends on where the walk stops.
+        // With `harness.count_repeats`, ties depend on the walk's limits, so walk again.
         let is_exact = repo.settings.harness.count_repeats;
         let own = if is_exact { graph::cascade(repo, &whole.source.id, &options)? } else { None };
         let near = (own.as_ref().unwrap_or(whole).by_probability().into_iter())

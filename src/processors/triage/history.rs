@@ -14,7 +14,7 @@ const SYSTEMS_COMPARED: usize = 16;
 pub struct History {
     /// Worst first.
     pub systems: Vec<SystemRecord>,
-    /// Those with no outcomes here, and scores from another system.
+    /// The systems that have imported scores but no outcomes here.
     imported: Vec<String>,
     pub repository: Option<FailureRate>,
     /// The worst system's F / (F + S + 2), or the repository's if no system has a record.

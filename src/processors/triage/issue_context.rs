@@ -12,9 +12,9 @@ pub struct IssueContext {
     pub assessment: Assessment,
     /// Who should try next, if any persona is known.
     pub persona: Option<String>,
-    /// That persona's chance, given the attempts so far; or else a stranger's.
+    /// That persona's chance given the attempts so far, or else that of a persona with no record.
     pub chance: f64,
-    /// What is left of its budget.
+    /// What is left of the issue's budget.
     pub budget_usd: f64,
 }
 
@@ -48,7 +48,7 @@ impl IssueContext {
         }))
     }
 
-    /// Its title, its body and the systems that it bears on.
+    /// The issue's title, body and system ids as one text, for searching.
     pub fn text(&self) -> String {
         let body = self.item.body.as_deref().unwrap_or_default();
         [&self.item.title, body, &self.assessment.systems.join(" ")].join("\n")

@@ -20,12 +20,12 @@ type Nodes = Vec<Rc<GraphNode>>;
 const SYSTEMS_PREDICTED: usize = 5;
 /// The weight of evidence at which a system is as likely as not.
 const EVEN_ODDS: f64 = 1.5;
-/// The innermost frames, and then each of the rest.
+/// The weights of a stack trace's three innermost files, and then of every other one.
 const FRAME_WEIGHTS: [f64; 4] = [2.0, 1.0, 0.5, 0.2];
 
 struct Candidate {
     weight: f64,
-    /// The weightiest clue for it.
+    /// The weight, text and kind of the candidate's strongest clue.
     best: (f64, String, Way),
     symbols: BTreeSet<String>,
 }
@@ -112,7 +112,7 @@ impl Tally {
         let weight_of = |id: String| self.0.get(&id).map_or(0.0, |it| it.weight);
         let mut weighed: Vec<_> = (self.0.iter())
             .map(|(id, candidate)| {
-                // A named module tells namesakes apart, and says little by itself.
+                // A mention of a module boosts the files in it, but is weak evidence on its own.
                 let weight = match systems::file_path(id) {
                     Some(_) => {
                         candidate.weight
@@ -170,7 +170,7 @@ fn by_path(repo: &mut Repository, written: &str) -> Result<Nodes> {
     Ok(Vec::new())
 }
 
-/// What `a.b.c` could mean: one thing if its steps lead somewhere together, else each step's.
+/// The nodes for `a.b.c`: one group if adjacent parts resolve together, else a group per part.
 fn by_code(repo: &mut Repository, written: &str) -> Result<Vec<Nodes>> {
     let steps: Vec<_> = written.split(['.', ':', '#']).filter(|step| !step.is_empty()).collect();
     let mut separate = Vec::new();
@@ -190,7 +190,7 @@ fn by_code(repo: &mut Repository, written: &str) -> Result<Vec<Nodes>> {
 /// The nodes called `name` inside a class, file or module called `outer`.
 fn qualified(repo: &mut Repository, outer: &str, name: &str) -> Result<Nodes> {
     let mut found = Vec::new();
-    // Asked of the holder, since a method's name alone may have too many namesakes to list.
+    // Look up the class first, since a method's name alone may match too many nodes to list.
     for holder in spelled(repo, outer)?.iter().filter(|it| it.is_symbol()) {
         let path = holder.path.as_deref().unwrap_or_default();
         found.extend(repo.node(&format!("method:{path}:{outer}.{name}"))?);
@@ -214,7 +214,7 @@ fn spelled(repo: &mut Repository, name: &str) -> Result<Nodes> {
     }
 }
 
-/// A plain word may be a module's, a file's or a type's name, but hardly a method's.
+/// The nodes that a plain word could name: modules, files or types, but no methods or variables.
 fn by_word(repo: &mut Repository, word: &str) -> Result<Nodes> {
     let mut found = spelled(repo, word)?;
     if found.is_empty() {
@@ -250,7 +250,7 @@ pub fn by_name(repo: &mut Repository, name: &str) -> Result<Option<(Rc<GraphNode
             return Ok(Some((node, 0.9)));
         }
     }
-    // "The billing service" is billing, whatever else is called service.
+    // Generic words are skipped, so that "the billing service" is looked up as "billing".
     const FILLERS: [&str; 10] = [
         "the",
         "a",

@@ -30,7 +30,7 @@ vocabulary! {
 #[derive(Clone, Serialize)]
 pub struct Mention {
     pub system: String,
-    /// As it stands in the item, so that a reader can find it.
+    /// The text exactly as the item has it, so that a reader can find it.
     pub written: String,
     pub way: Way,
     pub confidence: f64,
@@ -43,7 +43,7 @@ impl Mention {
         Self { system, written: written.to_owned(), way, confidence: 1.0, symbols: Vec::new() }
     }
 
-    /// `None` if the graph does not bear the model out.
+    /// A mention of a system that a model named, or `None` if it is not in the graph.
     pub fn of_model(system: &AffectedSystem) -> Option<Self> {
         let mention = Self::certain(system.graph_node_id.clone()?, &system.name, Way::Model);
         Some(Self { confidence: system.confidence, ..mention })
@@ -129,7 +129,7 @@ fn from_label(label: &str) -> Option<String> {
     }
 }
 
-/// Passes over numbers and versions, and anything past the limits on a path.
+/// False for numbers and versions, and for anything too long or too deep to be a path.
 pub fn is_worth_a_look(mention: &str) -> bool {
     mention.len() <= limits::NAME_BYTES
         && mention.matches(['/', '\\', '.']).count() <= limits::PATH_DEPTH
@@ -140,7 +140,7 @@ fn resolve(state: &mut Projections, repo: &str, mention: &str) -> Result<Option<
     let Some(mention) = without_link(repo, mention) else {
         return Ok(None);
     };
-    // The two sides of a diff.
+    // Git diffs prefix their paths with `a/` and `b/`.
     let mention = mention.strip_prefix("a/").or(mention.strip_prefix("b/")).unwrap_or(mention);
     let path = systems::clean_path(mention);
     let is_source_file = is_source_file(&path);
@@ -169,7 +169,7 @@ fn resolve(state: &mut Projections, repo: &str, mention: &str) -> Result<Option<
     Ok(None)
 }
 
-/// The mention itself, or the path in a link to a file of this repository. Other links name nothing.
+/// The mention itself, or the path in a link into this repository. `None` for any other link.
 pub fn without_link<'a>(repo: &str, mention: &'a str) -> Option<&'a str> {
     if !mention.contains("://") {
         return Some(mention);
@@ -190,7 +190,7 @@ fn is_relative(mention: &str) -> bool {
 }
 
 /// The one file seen in outcomes that `path` most nearly is: one of the two must end with the
-/// other, or they must share their last three steps.
+/// other, or they must share their last three components.
 fn known_file(state: &mut Projections, repo: &str, path: &str) -> Result<Option<String>> {
     let length = |path: &str| path.split('/').count();
     let mut matches: Vec<_> = (failure_rates::files_ending_like(state, repo, path)?.into_iter())
@@ -211,14 +211,14 @@ fn known_file(state: &mut Projections, repo: &str, path: &str) -> Result<Option<
     })
 }
 
-/// Whether the `shared` last steps are all that follows the directory of installed packages.
+/// Whether the last `shared` components are all that follows `*-packages` or `node_modules`.
 fn is_installed_copy(path: &str, shared: usize) -> bool {
     path.rsplit('/')
         .nth(shared)
         .is_some_and(|step| step.ends_with("-packages") || step == "node_modules")
 }
 
-/// The longest start of `a.b.c` that is a known Python file or module, at least two steps long.
+/// The longest prefix of `a.b.c`, of two parts or more, that is a known Python file or module.
 fn resolve_dotted(state: &mut Projections, repo: &str, name: &str) -> Result<Option<String>> {
     let steps: Vec<_> = name.split('.').collect();
     for length in (2..=steps.len()).rev() {

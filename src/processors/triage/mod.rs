@@ -88,7 +88,7 @@ fn on_reply(cx: &mut Context, reply: &AnalysisReceived) -> Result<()> {
     }
 }
 
-/// Assesses the item, says what there is to say, and keeps the evidence.
+/// Assesses the item, emits the assessment unless it is closed or interim, and stores the evidence.
 fn judge(cx: &mut Context, item: &WorkItem, analyses: Analyses, is_a_reply: bool) -> Result<()> {
     let key = (cx.repo, &*item.issue_id);
     let issue: Issue = cx.state.get(key)?.unwrap_or_default();

@@ -62,7 +62,7 @@ pub static HEDGE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Ends the text before a phrase that is being ruled out. "Must not leak" rules nothing out.
+/// Matches a negation such as "no" or "not a" just before a phrase. "Must not leak" is not one.
 pub static DENIAL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)(?:\b(?:no|nor)(?: known)?|(?:\bnot|n.t) an?) $"));
 

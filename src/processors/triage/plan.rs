@@ -15,11 +15,11 @@ const NEWCOMER_ATTEMPTS: u64 = 10;
 
 pub struct Candidate {
     pub record: Recommendation,
-    /// Given the attempts at this issue.
+    /// The persona's forecast, given the earlier attempts at this issue.
     pub odds: Odds,
-    /// Its own mean cost, or else the mean of the others'.
+    /// The persona's mean cost, or the mean over the other personas if it has none.
     pub cost_usd: f64,
-    /// Of a failure and of a success.
+    /// The mean cost of a failure and of a success.
     pub costs_usd: [f64; 2],
     /// Whether it has failed here twice with one error.
     pub is_stuck: bool,
@@ -28,7 +28,7 @@ pub struct Candidate {
 
 #[derive(Default)]
 pub struct Planner {
-    /// By weighted score. It is empty when there is no system to compare personas on.
+    /// Personas sorted by weighted score. Empty when there is no system to compare them on.
     pub ranking: Vec<Recommendation>,
     /// Best chance first. No retired persona is among them.
     pub candidates: Vec<Candidate>,
@@ -113,9 +113,9 @@ impl Planner {
         )
     }
 
-    /// The first of the best `attempts`, if any is both affordable and worth its cost. A persona that
-    /// has failed goes again only if none that is likelier is worth a try: a cheap repeat would use up
-    /// an attempt that a stronger persona's own retry may need.
+    /// Who should make the next of `attempts`, if anyone is affordable and worth the cost. A
+    /// persona that has failed goes again only if no likelier one is worth a try: a cheap repeat
+    /// would use up an attempt that a stronger persona's own retry may need.
     pub fn next(&self, attempts: usize) -> Option<&Candidate> {
         let search = self.search();
         let likeliest = (0..self.candidates.len()).find(|&place| search.is_worth_a_try(place));
@@ -134,8 +134,8 @@ impl Planner {
             .min_by(|(_, a), (_, b)| a.cost_usd.total_cmp(&b.cost_usd))
     }
 
-    /// The best attempts or, if none is worth making, the cheapest one. For a share of issues, chosen
-    /// by a digest of their names, a new persona goes first.
+    /// The best attempts or, if none is worth making, the cheapest one. For a share of issues,
+    /// chosen by a digest of their names, a new persona goes first.
     pub fn plan(&self, issue: [&str; 2], rules: &settings::Plan) -> Plan {
         let (search, attempts) = (self.search(), rules.max_attempts as usize);
         let best = match (search.best_from(search.nothing(), attempts), self.cheapest()) {

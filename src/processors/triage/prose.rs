@@ -7,7 +7,7 @@ use regex::Regex;
 
 /// Templates leave their instructions in comments.
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?-->"));
-/// Markdown's and JIRA's.
+/// A code fence in Markdown or JIRA markup.
 static FENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"```|\{code(?::[^}]*)?\}|\{noformat\}"));
 static LINK: LazyLock<Regex> = LazyLock::new(|| pattern(r"https?://[^\s)\]>]+"));
 static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.?!]\s+\p{Lu}"));

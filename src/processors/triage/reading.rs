@@ -1,4 +1,4 @@
-//! One account of an issue, by the rules or by a model, and the score that follows from it.
+//! One interpretation of an issue, by the rules or by a model, and the resulting score.
 
 use super::history::History;
 use super::mentions::{self, Mention, Way};
@@ -19,7 +19,7 @@ pub struct Reading {
 }
 
 impl Reading {
-    /// By the rules alone.
+    /// Reads an item with the rules alone.
     pub fn of_text(repo: &mut Repository, item: &WorkItem) -> Result<Self> {
         let prose = Prose::of(item.body.as_deref().unwrap_or_default());
         let mentions = mentions::named_systems(repo, item, &prose)?;
@@ -28,7 +28,7 @@ impl Reading {
         Self::new(repo, spec, semantics, mentions)?.with_dependencies(repo)
     }
 
-    /// By a model, on top of what the rules found.
+    /// Reads an item by merging a model's answer with what the rules found.
     pub fn of_answer(
         repo: &mut Repository,
         item: &WorkItem,

@@ -38,7 +38,7 @@ pub fn on_due(cx: &mut Context, due: &AdviceDue) -> Result<()> {
     if let Some((failed, tier)) = &failure {
         let advice = decide(cx, issue_id, failed, (*tier, counts))?;
         escalation = (advice.action == RetryAction::Escalate).then(|| advice.reason.clone());
-        // Advice on a failure that was answered before could start a second agent.
+        // Repeating the advice for a failure that already had some could start a second agent.
         is_news = new_failure.as_ref().is_some_and(|it| it.tie_break == failed.tie_break)
             || (escalation.is_some() && !was_escalated);
         if is_news {
@@ -49,7 +49,7 @@ pub fn on_due(cx: &mut Context, due: &AdviceDue) -> Result<()> {
     if failure.is_some() || (*is_correction && was_escalated) {
         cx.forward(RetryAdvised { issue_id: issue_id.clone(), escalation });
     }
-    // An assessment that sent the issue to a person for its attempts may no longer do so.
+    // Reassess an issue that was escalated for its failures or cost, since those have gone down.
     if may_be_free && rests_on_attempts {
         cx.forward(AssessmentDue { issue_id: issue_id.clone(), trigger: Trigger::Change });
     }

@@ -31,7 +31,7 @@ pub fn tier(item: &WorkItem, settings: &Settings) -> Tier {
         let mut words = item.labels.iter().filter_map(|label| label.strip_prefix("scope:"));
         words.find_map(|word| Tier::ALL.iter().copied().find(|tier| tier.as_str() == word))
     } else {
-        // Of labels that disagree, the most open-ended is the safe one to believe.
+        // If labels disagree, the most open-ended tier is the safest choice.
         scopes(&item.labels).filter_map(|(_, word)| word.parse::<Tier>().ok()).max()
     };
     labelled
@@ -39,7 +39,7 @@ pub fn tier(item: &WorkItem, settings: &Settings) -> Tier {
         .unwrap_or(settings.routing.default_tier)
 }
 
-/// A simulation that aborts decides first, and then the first list of the settings with the tier.
+/// Escalates if the simulation aborts, and otherwise routes by the tier's list in the settings.
 pub fn route(
     tier: Tier,
     signals: &[Signal],

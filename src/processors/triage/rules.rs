@@ -182,7 +182,7 @@ pub fn low_chance(RuleInput { planner, .. }: &RuleInput, settings: &Settings) ->
     })
 }
 
-/// A plan that knows of the blind spot may still start there, if the persona is cheap or alone.
+/// Holds only if every persona in the plan has a blind spot in the systems.
 pub fn blind_spot(RuleInput { planner, plan, .. }: &RuleInput, _: &Settings) -> Option<String> {
     let spot = |step: &PlanStep| {
         planner

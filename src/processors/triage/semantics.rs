@@ -70,7 +70,7 @@ impl Semantics {
         }
     }
 
-    /// What a specification lists.
+    /// Takes the unknowns, ambiguities and risks from a specification.
     pub fn of_spec(spec: &EnrichedSpec) -> Self {
         let quoted = |text: &String| format!("\"{}\"", shorten(text.trim(), 160));
         Self {
@@ -86,7 +86,7 @@ impl Semantics {
         }
     }
 
-    /// Of each list, the longer. To join them would count most things twice.
+    /// Keeps the longer of each pair of lists, since joining them would count most things twice.
     pub fn or(self, other: &Self) -> Self {
         fn longer<T: Clone>(own: Vec<T>, other: &[T]) -> Vec<T> {
             if own.len() >= other.len() { own } else { other.to_vec() }

@@ -6,23 +6,23 @@
 use super::plan::Candidate;
 use crate::statistics::Belief;
 
-/// The best sequences of each length that are extended. It is every pair of 20 contenders, since two
-/// cheap tries are worth little alone and much before a strong one.
+/// The beam width. It fits every pair of 20 contenders, since two cheap attempts can be worth
+/// little alone and much before a strong one.
 const BEAM: usize = 400;
-/// As a share of the value, so that of free personas the likeliest goes first.
+/// A small charge per attempt, as a share of the value, so the likeliest free persona goes first.
 const COST_OF_WAITING: f64 = 1e-4;
 const NEGLIGIBLE_USD: f64 = 1e-9;
 
 /// Attempts to make until one succeeds.
 #[derive(Clone)]
 pub struct Sequence {
-    /// Each prospect's place, and its chance if the ones before it have failed.
+    /// Each candidate's index, and its chance if the ones before it have failed.
     pub steps: Vec<(usize, f64)>,
     pub expected_cost_usd: f64,
     net_usd: f64,
-    /// If every attempt is made.
+    /// The cost if every attempt is made.
     full_cost_usd: f64,
-    /// At each ease: its probability, times that of every step having failed.
+    /// For each grid value of ease: its probability, times the chance that every step fails there.
     unsolved: Vec<f64>,
 }
 
@@ -35,7 +35,7 @@ impl Sequence {
 pub struct Search<'a> {
     candidates: &'a [Candidate],
     weights: Vec<f64>,
-    /// For each prospect, at each ease.
+    /// Each candidate's chance of success at each grid value of ease.
     chances: Vec<Vec<f64>>,
     value_usd: f64,
     left_usd: f64,
@@ -76,7 +76,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// For one more attempt: the chance of getting to it, that of winning with it, its cost and its gain.
+    /// For one more attempt: the chances of reaching it and of succeeding, its cost and its gain.
     fn appraise(&self, start: &Sequence, place: usize) -> [f64; 4] {
         let reached: f64 = start.unsolved.iter().sum();
         let won: f64 = start
@@ -123,7 +123,7 @@ impl<'a> Search<'a> {
         self.fits(&start, place) && self.appraise(&start, place)[3] > 0.0
     }
 
-    /// Leaves out each prospect that at least `attempts` others beat in chance and in cost.
+    /// The candidates that fit, less those that at least `attempts` others beat in chance and cost.
     fn contenders(&self, start: &Sequence, attempts: usize) -> Vec<usize> {
         let costs = |place: usize| {
             let Candidate { cost_usd, costs_usd: [on_failure, on_success], .. } =
@@ -131,7 +131,7 @@ impl<'a> Search<'a> {
             [cost_usd, on_failure, on_success]
         };
         let mut kept = Vec::new();
-        // The prospects come best chance first.
+        // The candidates are sorted by chance, the best first.
         for place in (0..self.candidates.len()).filter(|&place| self.fits(start, place)) {
             let is_cheaper = |&&better: &&usize| {
                 costs(better)
@@ -146,7 +146,7 @@ impl<'a> Search<'a> {
         kept
     }
 
-    /// The best way to go on from `start` to at most `attempts`, each by another persona.
+    /// The best extension of `start` to at most `attempts` attempts, each by a different persona.
     pub fn best_from(&self, start: Sequence, attempts: usize) -> Sequence {
         let contenders = self.contenders(&start, attempts);
         let (mut best, mut beam) = (start.clone(), vec![start]);

@@ -9,11 +9,11 @@ use crate::events::{
 use crate::processors::contract::{Repository, Result};
 use crate::processors::graph::{LIKELY, Reach};
 
-/// A change is expected to break something when more nodes than this are likely to feel it.
+/// A change is expected to break something if it is likely to reach more nodes than this.
 const LIKELY_REACHED: usize = 5;
 /// A blast radius of more files than this should hold a test.
 const FILES_UNTESTED: u32 = 10;
-/// However long a list is, it weighs less than this many items.
+/// A list's effective length saturates at this many items.
 const ITEMS_FELT: f64 = 3.0;
 const HOTSPOTS_LISTED: usize = 5;
 
@@ -57,7 +57,7 @@ pub fn simulate(
             finding.to_string()
         });
     }
-    // Otherwise a talkative model, or a large graph, would abort everything.
+    // Lengths saturate, or else a verbose model or a large graph would abort everything.
     let size = |list: &Vec<String>| match list.len() as f64 {
         items if settings.harness.count_items => items,
         items => ITEMS_FELT * (1.0 - libm::exp(-items / ITEMS_FELT)),

@@ -1,4 +1,4 @@
-//! What the forecast is told of an issue. It learns for itself which way each trait points.
+//! An issue's features for the forecast, which learns the sign and weight of each.
 
 use std::sync::LazyLock;
 
@@ -22,7 +22,7 @@ static PROPOSED_FIX: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Stored weights go by place in this list, so add only to its end.
+/// An issue's feature vector. Stored weights are matched by index, so only append to this list.
 pub fn of(item: &WorkItem, reading: &Reading, task_type: Option<&str>) -> Traits {
     let Reading { semantics, mentions, spec, .. } = reading;
     let body = item.body.as_deref().unwrap_or_default();

@@ -9,16 +9,16 @@ use super::Workspace;
 use crate::events::{Calibration, Pack, Rollback, Timestamp, UNFITTED};
 use crate::processors::contract::{Projections, Result, Verdict, queries, refuse};
 
-/// By calibration id.
+/// A calibration that has been activated, keyed by its id.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct StoredCalibration {
     pub calibration: Arc<Calibration>,
-    /// What was active when it first was.
+    /// The id of the calibration that was active before this one, to which a rollback returns.
     follows: String,
     sequence: u64,
 }
 
-/// Nothing fitted, if `id` is not stored.
+/// The calibration with this id, or an empty one if there is none.
 pub(super) fn stored(state: &mut Projections, id: &str) -> Result<Arc<Calibration>> {
     Ok(state.read(id, |it: &StoredCalibration| it.calibration.clone())?.unwrap_or_default())
 }

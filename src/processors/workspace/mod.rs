@@ -29,17 +29,17 @@ pub fn declare() -> Processor {
         .build()
 }
 
-/// One row, with no key.
+/// A workspace's event counts, clock and settings.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Workspace {
     pub events: BTreeMap<EventKind, u64>,
     /// The latest time of any work item or outcome.
     pub stream_time: Timestamp,
-    /// As a person gave them.
+    /// The settings as configured, before any calibration.
     pub configured: Arc<Settings>,
-    /// The profile and the keys that they named, as a config file.
+    /// The profile and the keys that were set explicitly, as TOML.
     pub chosen: Arc<str>,
-    /// Those in force: the same, as the active calibration leaves them.
+    /// The settings in force: `configured` with the active calibration applied.
     pub settings: Arc<Settings>,
     pub calibration_id: Option<Arc<str>>,
 }
@@ -53,7 +53,7 @@ fn seen_key(event_id: &str) -> (u64, u64) {
     ((digest >> 64) as u64, digest as u64)
 }
 
-/// Checks the ids of a batch of events against the store together, which is quicker than one by one.
+/// Looks up a batch of event ids in the store together, which is quicker than one by one.
 pub fn prefetch_ids<'a>(
     cache: &mut Cache,
     source: &dyn Source,
