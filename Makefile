@@ -18,6 +18,7 @@ test:
 	@scripts/setup.sh test
 	cargo test --locked --no-run
 	scripts/kafka.sh with cargo test --locked -- --include-ignored --skip shared:: --skip local_model --skip vectors::
+	scripts/recipes.sh
 	scripts/e2e.sh
 	PORTENT_BIN= scripts/examples.sh
 

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Applies the diffs in docs/contributing.md to a copy of the source, and checks that it compiles.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/common.sh
+
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
+# The path is always the same, so that cargo can reuse what it checked last time.
+copy=$cache/recipes
+rm -rf "$copy"
+mkdir -p "$copy"
+cp -R Cargo.* build.rs README.md benches dashboard examples schemas src templates tests topology "$copy"
+[ ! -d .cargo ] || cp -R .cargo "$copy"
+
+awk '/^```$/ { is_inside = 0 } is_inside { print } /^```diff$/ { is_inside = 1 }' docs/contributing.md >"$copy/recipes.diff"
+cd "$copy"
+git init --quiet
+git apply -p0 recipes.diff
+grep -q ListReleases src/edges/api/reads.rs || die "the recipes were not applied"
+cargo check --locked --quiet --lib
