@@ -65,8 +65,8 @@ pub fn on_label(cx: &mut Context, label: &DecisionLabel) -> Result<Verdict> {
     };
     let family = kept.case.request.decision;
     match family.place_of(&label.label) {
-        Ok(sequence) => StoredCase { is_stated: true, ..kept }
-            .relabel(cx, Some(family.options()[sequence]))
+        Ok(index) => StoredCase { is_stated: true, ..kept }
+            .relabel(cx, Some(family.options()[index]))
             .map(|()| Verdict::Applied),
         Err(reason) => refuse("label", reason),
     }

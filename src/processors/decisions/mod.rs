@@ -158,19 +158,20 @@ fn on_failure(cx: &mut Context, failure: &Failure) -> Result<()> {
 }
 
 fn on_attempt(cx: &mut Context, added @ AttemptAdded { attempt, .. }: &AttemptAdded) -> Result<()> {
-    let (key, mark) = ((cx.repo, &attempt.issue_id), |it: &Attempt| (it.persona.clone(), it.time));
+    let (key, identity) =
+        ((cx.repo, &attempt.issue_id), |it: &Attempt| (it.persona.clone(), it.time));
     let mut replaces = added.replaces.as_deref();
     if let Some(moved) = added.moved_from() {
         let key = (cx.repo, &moved.issue_id);
         if let Some(claim) =
-            cx.state.get::<Claim>(key)?.filter(|it| it.attempt == Some(mark(moved)))
+            cx.state.get::<Claim>(key)?.filter(|it| it.attempt == Some(identity(moved)))
         {
             cases::imply(cx, &claim.request_id, None)?;
             cx.state.put(key, Claim { attempt: None, ..claim })?;
         }
         replaces = None;
     }
-    let is_its = |claim: &Claim| claim.attempt == replaces.map(mark);
+    let is_its = |claim: &Claim| claim.attempt == replaces.map(identity);
     let Some(claim) = cx.state.get::<Claim>(key)?.filter(is_its) else {
         return Ok(());
     };
@@ -179,7 +180,7 @@ fn on_attempt(cx: &mut Context, added @ AttemptAdded { attempt, .. }: &AttemptAd
         &claim.request_id,
         Some(if attempt.succeeded { "complete" } else { "incomplete" }),
     )?;
-    cx.state.put(key, Claim { attempt: Some(mark(attempt)), ..claim })
+    cx.state.put(key, Claim { attempt: Some(identity(attempt)), ..claim })
 }
 
 fn case_of_finding(cx: &Context, finding_id: &str) -> String {

@@ -119,7 +119,7 @@ pub fn page(
         sort_key(Timestamp(time.parse().unwrap_or(i64::MAX)), id)
     });
     let (total, mut records) = match (&filter.repo, &filter.issue, &filter.file) {
-        (Some(repo), None, None) => {
+        (Some(repo), None, None) if filter.id.is_none() => {
             let list = List {
                 repo,
                 status: filter.status,

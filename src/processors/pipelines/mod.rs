@@ -61,9 +61,9 @@ fn rounded(value: f64, decimals: i32) -> f64 {
 /// The `share` quantile of sorted values, interpolating between neighbours.
 fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
     let last = sorted.len().checked_sub(1)?;
-    let place = (share * (sorted.len() + 1) as f64 - 1.0).clamp(0.0, last as f64);
-    let (below, above) = (sorted[place as usize], sorted[place.ceil() as usize]);
-    Some(below + (above - below) * place.fract())
+    let index = (share * (sorted.len() + 1) as f64 - 1.0).clamp(0.0, last as f64);
+    let (below, above) = (sorted[index as usize], sorted[index.ceil() as usize]);
+    Some(below + (above - below) * index.fract())
 }
 
 fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {

@@ -23,7 +23,7 @@ const LEAST_ERRORS: usize = 10;
 /// The assumed 10% and 90% log errors until enough are known: a factor of three either way.
 const ASSUMED_ERROR: f64 = 1.1;
 /// Shrinkage of the repository, template and issue effects: each counts half at this sample size.
-const DOUBT: [f64; 3] = [10.0, 3.0, 3.0];
+const PRIOR_SAMPLES: [f64; 3] = [10.0, 3.0, 3.0];
 const ISSUE: usize = 2;
 const POOLED: u64 = 1;
 
@@ -42,7 +42,7 @@ pub(super) struct SpendingEffect {
     sum: f64,
     runs: u64,
     /// The sample size: issues, since an issue's runs are alike, or runs for an issue's own effect.
-    witnesses: u64,
+    samples: u64,
 }
 
 /// A prediction with its 80% interval.
@@ -68,7 +68,7 @@ struct Guess {
     base: f64,
     effects: [f64; 3],
     is_later: bool,
-    is_a_stranger: bool,
+    is_a_new_persona: bool,
 }
 
 impl Work<'_> {
@@ -87,15 +87,20 @@ impl Work<'_> {
             self.spenders(measure).map(|key| repo.state.read(key, |it: &Spender| it.mean));
         let (own, mut effects, mut is_later) = (own?, [0.0; 3], false);
         for (kind, name) in self.names().into_iter().enumerate().filter(|it| it.1.is_some()) {
-            if let Some(SpendingEffect { sum, runs, witnesses }) =
+            if let Some(SpendingEffect { sum, runs, samples }) =
                 repo.state.get((measure, repo.name, kind as u64, name))?
             {
                 effects[kind] =
-                    sum / runs as f64 * witnesses as f64 / (witnesses as f64 + DOUBT[kind]);
+                    sum / runs as f64 * samples as f64 / (samples as f64 + PRIOR_SAMPLES[kind]);
                 is_later |= kind == ISSUE;
             }
         }
-        Ok(own.or(all?).map(|base| Guess { base, effects, is_later, is_a_stranger: own.is_none() }))
+        Ok(own.or(all?).map(|base| Guess {
+            base,
+            effects,
+            is_later,
+            is_a_new_persona: own.is_none(),
+        }))
     }
 }
 
@@ -123,7 +128,8 @@ fn learn(cx: &mut Context, measure: u64, work: Work, seen: f64) -> Result<()> {
         cx.state.update(key, |spender: &mut Spender| {
             spender.runs += 1;
             spender.mean += (seen - spender.mean) / spender.runs.min(MEMORY) as f64;
-            if let Some(guess) = guess.as_ref().filter(|it| key.1 == POOLED || !it.is_a_stranger) {
+            if let Some(guess) = guess.as_ref().filter(|it| key.1 == POOLED || !it.is_a_new_persona)
+            {
                 let errors = &mut spender.errors[usize::from(guess.is_later)];
                 errors.push_front((seen - guess.base - guess.effects.iter().sum::<f64>()) as f32);
                 errors.truncate(ERRORS_KEPT);
@@ -131,15 +137,14 @@ fn learn(cx: &mut Context, measure: u64, work: Work, seen: f64) -> Result<()> {
         })?;
     }
     // A new persona's first amount updates only the means, as it has no baseline to differ from.
-    let Some(guess) = guess.filter(|it| !it.is_a_stranger) else {
+    let Some(guess) = guess.filter(|it| !it.is_a_new_persona) else {
         return Ok(());
     };
     let mut unexplained = seen - guess.base;
     for (kind, name) in work.names().into_iter().enumerate().filter(|it| it.1.is_some()) {
         cx.state.update((measure, cx.repo, kind as u64, name), |effect: &mut SpendingEffect| {
             (effect.sum, effect.runs) = (effect.sum + unexplained, effect.runs + 1);
-            effect.witnesses +=
-                u64::from(kind == ISSUE || !guess.is_later || effect.witnesses == 0);
+            effect.samples += u64::from(kind == ISSUE || !guess.is_later || effect.samples == 0);
         })?;
         unexplained -= guess.effects[kind];
     }

@@ -5,11 +5,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use smallvec::SmallVec;
 
 use super::{Table, Usage};
 
 /// Rows to write together, in key order. `None` deletes.
 type Changes = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
+
+/// Nearly every key fits inline, which spares each lookup a read of memory elsewhere.
+type SlotKey = SmallVec<[u8; 40]>;
 
 /// Decoded rows take more room than encoded ones. This and `SLOT_BYTES` estimate how much.
 const EXPANSION: usize = 3;
@@ -52,7 +56,7 @@ pub(super) struct Names {
 #[derive(Default)]
 pub struct Cache {
     /// A slot keeps its index until the next commit.
-    slots: IndexMap<Box<[u8]>, Slot, foldhash::fast::RandomState>,
+    slots: IndexMap<SlotKey, Slot, foldhash::fast::RandomState>,
     dirty: Vec<usize>,
     /// Changes to rows that are not cached, and to cached rows once they are spilled.
     pub(super) changes: Changes,

@@ -63,12 +63,12 @@ pub fn heat_map(state: &mut Projections, filter: &GetHeatMap) -> Result<HeatMap>
     columns.sort_by(|a, b| (&a.repo, &a.system).cmp(&(&b.repo, &b.system)));
 
     let mut rows = BTreeMap::new();
-    for (place, column) in columns.iter().enumerate() {
+    for (index, column) in columns.iter().enumerate() {
         for (subject, buckets) in packed::scan(state, (Some(&column.repo), Some(&column.system)))? {
             let cells = rows
                 .entry(subject.persona)
                 .or_insert_with(|| vec![Counts::default(); columns.len()]);
-            cells[place] = packed::counts(&buckets);
+            cells[index] = packed::counts(&buckets);
         }
     }
     let mut personas =

@@ -33,6 +33,7 @@ pub struct RecordFilter {
     /// System ids. A bare path stands for that file and for that module.
     pub system: Vec<String>,
     pub persona: Vec<String>,
+    /// This and the next are for the queries whose records are kept by task type.
     pub task_type: Option<String>,
     /// Only records of at least this many outcomes.
     pub min_samples: u64,
