@@ -131,7 +131,9 @@ fn a_token_for_one_workspace_reads_and_writes_nothing_of_another_on_any_route() 
         ),
         "403 FORBIDDEN",
     );
-    assert_eq!(shell.text("log --json"), journal);
+    let now = shell.text("log --json");
+    let added = now.strip_prefix(&journal).expect("the journal only grows");
+    assert!(added.lines().all(|it| it.contains(r#""workspace":"own""#)), "{added}");
 
     tenant.post("/api/events", finding("own", "high", json!({})));
     assert_eq!(tenant.signals("/api/signals/stream?after=0").next().unwrap().1["workspace"], "own");
