@@ -53,7 +53,7 @@ pub fn allows<T: PartialEq>(wanted: &Option<T>, value: &T) -> bool {
 /// the window, and gives only that page.
 macro_rules! queries {
     ($($(#[$doc:meta])* $name:ident $fields:tt -> $row:ty = $answer:expr $(, $paged:ident)?;)*) => {$(
-        queries!(@struct $(#[$doc])* $name $fields);
+        $crate::processors::contract::queries!(@struct $(#[$doc])* $name $fields);
 
         impl $crate::processors::contract::Query for $name {
             const NAME: &str = stringify!($name);
@@ -64,7 +64,7 @@ macro_rules! queries {
                 repo: &mut $crate::processors::contract::Repository,
                 window: &$crate::processors::contract::Window,
             ) -> $crate::processors::contract::Result<$crate::processors::contract::Page<$row>> {
-                queries!(@answer $($paged)? ($answer) self repo window)
+                $crate::processors::contract::queries!(@answer $($paged)? ($answer) self repo window)
             }
         }
     )*};
