@@ -62,6 +62,9 @@ fn wire_type(schema: &Value, code: &mut String) -> String {
         }
         _ if schema["logicalType"] == "timestamp-micros" => "Timestamp".to_owned(),
         _ if schema["type"] == "array" => format!("Vec<{}>", wire_type(&schema["items"], code)),
+        _ if schema["type"] == "map" => {
+            format!("BTreeMap<String, {}>", wire_type(&schema["values"], code))
+        }
         _ => encode_record(schema, code),
     }
 }

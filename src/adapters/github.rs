@@ -94,6 +94,8 @@ fn event(issue: &Value, webhook: &Value) -> Result<WorkItem, Refusal> {
         task_type: task_type.map(|(word, _)| (*word).to_owned()),
         is_pull_request: is_pull_request(issue),
         omitted,
+        author: issue.first(&["user.login", "author.login"]),
+        created_at: issue.time(&["created_at"])?,
         change: webhook.text("action").map(|action| action.parse().unwrap_or(ItemChange::Edited)),
         ..item(issue)?.into_event(issue.required("number")?, time, closed)
     })

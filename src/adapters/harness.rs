@@ -145,6 +145,9 @@ pub fn write_graph(
     outcomes: &[KeptOutcome],
     now: Timestamp,
 ) -> (Vec<Value>, Value) {
+    // Harness knows no result but success and failure.
+    let outcomes =
+        Vec::from_iter(outcomes.iter().filter(|it| it.outcome.result.verdict().is_some()));
     let node = |it: &GraphNode| {
         let location = it.line.zip(it.path.as_ref()).map(|(line, path)| json!({ "fileId": format!("file:{path}"), "startLine": line, "endLine": line }));
         let metadata = stated(

@@ -7,7 +7,7 @@ use super::collector::Collector;
 use super::fields::Fields;
 use super::item::{self, RawWorkItem};
 use super::table::{Row, Table};
-use crate::events::{ItemField, Refusal, WorkItem};
+use crate::events::{ItemField, Refusal, Timestamp, WorkItem};
 use crate::text::count;
 
 /// JIRA's export stops here, and does not say so.
@@ -81,6 +81,9 @@ fn event(issue: &Value, collector: &mut Collector) -> Result<WorkItem, Refusal> 
         repo: item::repo_of_key(&key, "jira", collector),
         omitted: item::omitted(fields, &KEYS),
         task_type: task_type.map(|(word, _)| (*word).to_owned()),
+        // The display name comes first, since it is the one that the API and an export both give.
+        author: fields.first(&["reporter.displayName", "reporter.name", "reporter.accountId"]),
+        created_at: fields.time(&["created"])?,
         ..item.into_event(key, fields.time(&["updated", "created"])?, closed)
     })
 }
@@ -147,8 +150,11 @@ pub(super) fn read_export(table: &Table, collector: &mut Collector) {
     }
     let rows = table.each_row(collector, |row, collector| {
         let time = dates.of_row(row, collector)?;
-        let issue = json!({ "key": row.required("Issue key")?, "fields": fields(row, time.map(|it| it.to_string()))? });
-        event(&issue, collector).map(|event| collector.add(WorkItem { omitted: omitted.clone(), ..event }))
+        let created = dates.under("Created", row, collector)?;
+        let issue =
+            json!({ "key": row.required("Issue key")?, "fields": fields(row, created, time)? });
+        event(&issue, collector)
+            .map(|event| collector.add(WorkItem { omitted: omitted.clone(), ..event }))
     });
     if rows == EXPORT_ROWS {
         collector.warn("this may be one page of several: it has exactly the 1,000 rows at which JIRA's export stops");
@@ -156,7 +162,11 @@ pub(super) fn read_export(table: &Table, collector: &mut Collector) {
 }
 
 /// A row in the shape that the API gives.
-fn fields(row: &Row, updated: Option<String>) -> Result<Value, Refusal> {
+fn fields(
+    row: &Row,
+    created: Option<Timestamp>,
+    updated: Option<Timestamp>,
+) -> Result<Value, Refusal> {
     // A cell is "date;author;text", and the text may hold semicolons of its own.
     let comments = row
         .all("Comment")
@@ -169,6 +179,8 @@ fn fields(row: &Row, updated: Option<String>) -> Result<Value, Refusal> {
         "issuetype": { "name": row.get("Issue Type") },
         "status": { "name": row.get("Status"), "statusCategory": { "key": row.get("Status Category") } },
         "resolution": row.get("Resolution").filter(|it| !it.eq_ignore_ascii_case("unresolved")),
+        "reporter": { "displayName": row.get("Reporter") },
+        "created": created,
         "updated": updated,
         "comment": { "comments": comments.collect::<Vec<_>>() },
     }))

@@ -39,6 +39,8 @@ fn event(issue: &Value, collector: &mut Collector) -> Result<WorkItem, Refusal> 
     Ok(WorkItem {
         repo,
         priority: named.map(|it| (*it).to_owned()).or(event.priority.clone()),
+        author: issue.first(&["creatorId", "creator.id", "creator.name"]),
+        created_at: issue.time(&["createdAt"])?,
         ..event
     })
 }
@@ -92,6 +94,8 @@ pub(super) fn read_export(table: &Table, collector: &mut Collector) {
             "completedAt": row.get("Completed"),
             "canceledAt": row.get("Canceled"),
             "archivedAt": row.get("Archived"),
+            "creator": { "name": row.get("Creator") },
+            "createdAt": dates.under("Created", row, collector)?,
             "updatedAt": dates.of_row(row, collector)?,
         });
         event(&issue, collector).map(|event| collector.add(WorkItem { omitted: omitted.clone(), ..event }))

@@ -28,6 +28,7 @@ pub(super) fn read(issue: &Value, collector: &mut Collector) -> Result<(), Refus
         (issue.time(&["updatedAt", "createdAt"])?, item::is_final_state(issue.text("state")));
     let event = WorkItem {
         repo: item::repo_of_key(&key, "roadmap", collector),
+        created_at: issue.time(&["createdAt"])?,
         has_spec: !issue.at("spec").is_null() || !issue.list("plans").is_empty(),
         ..item(issue)?.into_event(key, time, closed)
     };

@@ -197,8 +197,17 @@ impl Dates {
         row: &Row,
         collector: &mut Collector,
     ) -> Result<Option<Timestamp>, Refusal> {
-        let Some((heading, cell)) = self.headings.iter().find_map(|it| Some((it, row.get(it)?)))
-        else {
+        let filled = self.headings.iter().find(|it| row.get(it).is_some());
+        filled.map_or(Ok(None), |heading| self.under(heading, row, collector))
+    }
+
+    pub fn under(
+        &self,
+        heading: &str,
+        row: &Row,
+        collector: &mut Collector,
+    ) -> Result<Option<Timestamp>, Refusal> {
+        let Some(cell) = row.get(heading) else {
             return Ok(None);
         };
         if collector.options.config.date_order.is_none() && dates::may_start_with_its_year(cell) {

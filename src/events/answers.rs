@@ -1,11 +1,22 @@
 //! What a model must answer for each [`Layer`]. The core checks an answer itself, whoever sent it.
 
+use std::collections::BTreeMap;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{ComplexityHints, Draft, ItemKind, Layer, Scope, limits, validate_knowledge};
 use crate::text::shorten;
+
+/// What a model is asked to rate in each issue.
+const RATINGS: [(&str, &str); 5] = [
+    ("goalIsClear", "How exactly the issue says what must be true afterwards."),
+    ("isReproducible", "How easily the present behaviour can be seen, from what the issue gives."),
+    ("fixIsGiven", "How much of the solution the issue spells out."),
+    ("isRoutine", "How like a change that programmers make every day it is."),
+    ("isTestable", "How surely an automatic test can tell a right change from a wrong one."),
+];
 
 /// A model's reading of an issue.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,6 +35,9 @@ pub struct SelAnswer {
     pub ambiguities: Vec<String>,
     pub risk_signals: Vec<String>,
     pub initial_complexity_hints: ComplexityHints,
+    /// From 0 to 1, by name. The forecast learns what each is worth.
+    #[serde(default)]
+    pub ratings: BTreeMap<String, f64>,
 }
 
 /// A system in the model's words.
@@ -96,10 +110,12 @@ impl RetrospectiveAnswer {
 impl SelAnswer {
     /// Reads JSON. Extra keys are dropped; an error names the key that is missing or wrong.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let answer: Self = parse(text)?;
+        let mut answer: Self = parse(text)?;
         let hints = answer.initial_complexity_hints;
         share("initialComplexityHints.textualComplexity", hints.textual_complexity)?;
         share("initialComplexityHints.structuralComplexity", hints.structural_complexity)?;
+        answer.ratings.retain(|name, _| RATINGS.iter().any(|it| it.0 == name));
+        answer.ratings.iter().try_for_each(|(name, &it)| share(&format!("ratings.{name}"), it))?;
         Ok(answer)
     }
 }
@@ -180,6 +196,7 @@ impl Layer {
                     "textualComplexity": rating("How hard the request is to understand."),
                     "structuralComplexity": rating("How much code it involves."),
                 })),
+                "ratings": object(RATINGS.into_iter().map(|(name, about)| (name, rating(about))).collect()),
             }),
             Self::Pesl => json!({
                 "simulatedPlan": list("The steps to take, in order."),

@@ -1,6 +1,7 @@
 //! The events that producers and operators send.
 
 use std::any::{Any, TypeId};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -200,6 +201,9 @@ pub struct WorkItem {
     pub closed: bool,
     pub omitted: Vec<ItemField>,
     pub change: Option<ItemChange>,
+    pub author: Option<String>,
+    pub created_at: Option<Timestamp>,
+    pub ratings: BTreeMap<String, f64>,
 }
 
 vocabulary! {
@@ -251,6 +255,21 @@ vocabulary! {
     AttemptResult {
         Success = "success",
         Failure = "failure",
+        /// An outage, a cancelled run or the like. Its cost counts, and nobody failed.
+        Inconclusive = "inconclusive",
+        /// The work awaits review. A later outcome with its `outcomeId` decides it.
+        Submitted = "submitted",
+    }
+}
+
+impl AttemptResult {
+    /// Whether the attempt succeeded, or `None` if this result does not say.
+    pub fn verdict(self) -> Option<bool> {
+        match self {
+            Self::Success => Some(true),
+            Self::Failure => Some(false),
+            Self::Inconclusive | Self::Submitted => None,
+        }
     }
 }
 

@@ -50,6 +50,10 @@ impl Event {
     /// so that adding an optional field to a schema changes no id.
     pub fn content_id(&self) -> String {
         let mut fields = self.stated_fields();
+        // These never change, so an export that has them describes the same version as one without.
+        if let Self::WorkItem(_) = self {
+            fields.retain(|name, _| name != "author" && name != "createdAt");
+        }
         fields.sort_keys();
         derived_id(&[line(&fields).as_bytes()])
     }
@@ -59,6 +63,7 @@ impl Event {
             unreachable!("an event is a JSON object");
         };
         drop_empty(&mut fields);
+        fields.retain(|name, value| name != "ratings" || *value != json!({}));
         fields
     }
 }
@@ -268,7 +273,8 @@ fn conform(schema: &Schema, value: Value) -> Result<Value, String> {
         (Schema::String | Schema::TimestampMicros, Value::String(_)) => return Ok(value),
         (Schema::Array(array), Value::Array(_)) => return conform_list(&array.items, value),
         (Schema::Record(record), Value::Object(_)) => return conform_entry(&record.fields, value),
-        (Schema::Record(_), _) => (None, "an object"),
+        (Schema::Map(map), Value::Object(_)) => return conform_map(&map.types, value),
+        (Schema::Record(_) | Schema::Map(_), _) => (None, "an object"),
         (Schema::Array(_), _) => (None, "a list, like [\"a\", \"b\"]"),
         (Schema::TimestampMicros, _) => (None, "a time like \"2026-03-01T09:00:00Z\""),
         (Schema::Double, _) => (number().map(Value::from), "a number"),
@@ -302,6 +308,16 @@ fn conform_list(item_schema: &Schema, mut list: Value) -> Result<Value, String> 
     (items.into_iter().zip(1..))
         .filter(|(item, _)| !item.is_null())
         .map(|(item, nth)| conform(item_schema, item).map_err(|why| format!("entry {nth} {why}")))
+        .collect()
+}
+
+fn conform_map(value_schema: &Schema, mut map: Value) -> Result<Value, String> {
+    let entries = map.as_object_mut().map(std::mem::take).unwrap_or_default();
+    (entries.into_iter().filter(|(_, value)| !value.is_null()))
+        .map(|(key, value)| match conform(value_schema, value) {
+            Ok(value) => Ok((key, value)),
+            Err(why) => Err(format!("{:?} {why}", shorten(&key, 60))),
+        })
         .collect()
 }
 

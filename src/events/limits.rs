@@ -12,6 +12,8 @@ pub const NAME_BYTES: usize = 1024;
 pub const LIST_ENTRIES: usize = 5000;
 /// The personas that one assessment ranks.
 pub const PERSONAS: usize = 1000;
+/// The ratings of one work item.
+pub const RATINGS: usize = 64;
 /// Directories above a file.
 pub const PATH_DEPTH: usize = 32;
 /// Elements around an element of XML.

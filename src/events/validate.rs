@@ -90,6 +90,12 @@ fn work_item(item: &mut WorkItem) -> Checked {
     optional_name("taskType", &mut item.task_type)?;
     list_length("comments", &item.comments, limits::LIST_ENTRIES)?;
     names("linkedItems", &mut item.linked_items, limits::LIST_ENTRIES)?;
+    optional_name("author", &mut item.author)?;
+    list_length("ratings", &Vec::from_iter(&item.ratings), limits::RATINGS)?;
+    for (rating, &value) in &item.ratings {
+        length("ratings", rating)?;
+        in_range(&format!("ratings.{}", crate::text::shorten(rating, 60)), value, 0.0, 1.0)?;
+    }
     amount("valueUsd", item.value_usd, limits::USD)?;
     amount("budgetUsd", item.budget_usd, limits::USD)
 }

@@ -109,7 +109,7 @@ fn routes(log: &dyn Log, rerun: &Rerun) -> Result<IndexMap<[String; 2], Issue>> 
                     let attempt = (
                         entry.index(),
                         it.attempt.persona.unwrap_or_default(),
-                        it.attempt.succeeded,
+                        it.attempt.succeeded(),
                     );
                     entry.or_default().is_attempted = true;
                     counted.insert((it.repo, it.attempt.tie_break), attempt.clone());

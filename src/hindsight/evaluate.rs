@@ -60,7 +60,8 @@ fn forecasts(history: &History) -> Vec<Evaluation> {
         for (answers, chance) in
             graded[it.earlier.min(1)].iter_mut().zip([it.chance, record.success_rate()])
         {
-            let (selected, truth) = (usize::from(chance < 0.5), usize::from(!it.attempt.succeeded));
+            let (selected, truth) =
+                (usize::from(chance < 0.5), usize::from(!it.attempt.succeeded()));
             let band = band(&FORECAST_BANDS, chance.max(1.0 - chance));
             answers.push(Graded {
                 probabilities: vec![chance, 1.0 - chance],
@@ -69,7 +70,7 @@ fn forecasts(history: &History) -> Vec<Evaluation> {
                 truth,
             });
         }
-        record.change(Change::Add, it.attempt.succeeded);
+        record.change(Change::Add, it.attempt.succeeded());
     }
     let priors = match history.active.settings.iter().any(|it| it.key.starts_with("forecast.")) {
         true => format!("now those of {}", history.active.calibration_id),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::{Outcome, Timestamp};
+use crate::events::{AttemptResult, Outcome, Timestamp};
 
 /// What the statistics need of an outcome, which is also enough to take it back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -12,7 +12,7 @@ pub struct Attempt {
     pub issue_id: String,
     pub persona: Option<String>,
     pub task_type: Option<String>,
-    pub succeeded: bool,
+    pub result: AttemptResult,
     /// Each system is listed once.
     pub systems: Vec<String>,
     /// In millionths of a dollar, so that sums are exact.
@@ -23,6 +23,21 @@ pub struct Attempt {
     /// Orders attempts of the same instant. It is a digest, so that the order of arrival does not
     /// matter, unless `harness.arrival_ties` asks for that order.
     pub tie_break: u64,
+}
+
+impl Attempt {
+    /// Whether it succeeded, or `None` if it neither succeeded nor failed.
+    pub fn verdict(&self) -> Option<bool> {
+        self.result.verdict()
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.result == AttemptResult::Success
+    }
+
+    pub fn failed(&self) -> bool {
+        self.result == AttemptResult::Failure
+    }
 }
 
 /// Millionths of a dollar, in dollars.

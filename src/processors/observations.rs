@@ -78,7 +78,7 @@ fn on_removed(cx: &mut Context, AttemptRemoved { attempt, .. }: &AttemptRemoved)
 }
 
 fn on_added(cx: &mut Context, AttemptAdded { attempt, .. }: &AttemptAdded) -> Result<()> {
-    if cx.settings.outcomes.statistics_only {
+    if cx.settings.outcomes.statistics_only || attempt.verdict().is_none() {
         return Ok(());
     }
     let (repo, mut traits, mut familiarity) = (&mut cx.repository(), Traits::default(), 0.0);

@@ -44,6 +44,8 @@ vocabulary! {
         Started = "started",
         Succeeded = "succeeded",
         Failed = "failed",
+        Inconclusive = "inconclusive",
+        Submitted = "submitted",
         Reverted = "reverted",
         Advised = "advised",
         Raised = "raised",
@@ -114,7 +116,12 @@ fn on_attempt(
     };
     if !added.is_revert {
         let named = systems::named(&outcome.affected_system_node_ids, &outcome.files);
-        entry.kind = if attempt.succeeded { Succeeded } else { Failed };
+        entry.kind = match attempt.result {
+            AttemptResult::Success => Succeeded,
+            AttemptResult::Failure => Failed,
+            AttemptResult::Inconclusive => Inconclusive,
+            AttemptResult::Submitted => Submitted,
+        };
         entry.name.clone_from(&outcome.stage);
         entry.reasons =
             outcome.failure_reasons.iter().take(REASONS_KEPT).map(|it| short(it)).collect();
@@ -132,6 +139,7 @@ fn on_stage(cx: &mut Context, it: &StageResult) -> Result<()> {
     let (kind, said) = match it.result {
         AttemptResult::Success => (StagePassed, &it.fix),
         AttemptResult::Failure => (StageFailed, &it.error),
+        AttemptResult::Inconclusive | AttemptResult::Submitted => return Ok(()),
     };
     note(cx, &it.issue_id, entry(kind, Some(&it.stage), it.model.as_ref(), said.as_ref()))
 }

@@ -92,6 +92,9 @@ fn of_type(field: &str, schema: &Schema) -> Value {
     match schema {
         Schema::Union(optional) => of_type(field, &optional.variants()[1]),
         Schema::Array(list) => json!({ "type": "array", "items": of_type(field, &list.items) }),
+        Schema::Map(map) => {
+            json!({ "type": "object", "additionalProperties": of_type(field, &map.types) })
+        }
         Schema::Record(it) => record(it.fields.iter().map(|it| (it, it.default.is_none()))),
         Schema::TimestampMicros => json!({ "type": "string", "format": "date-time" }),
         Schema::Double => json!({ "type": "number" }),

@@ -2,6 +2,8 @@
 //!
 //! The apache-avro crate matches fields by name as it goes, which costs about 10 µs an event.
 
+use std::collections::BTreeMap;
+
 use crate::events::journal::JournalRecord;
 use crate::events::*;
 
@@ -165,20 +167,45 @@ impl<Wire, T: Carries<Wire>> Carries<Vec<Wire>> for Vec<T> {
         write_long(0, bytes);
     }
 
-    /// Every item takes a byte at least, so a false count soon runs out of input.
     fn read(input: &mut &[u8]) -> Result<Self, String> {
-        let mut items = Vec::new();
-        loop {
-            let count = read_long(input)?;
-            match count {
-                0 => return Ok(items),
-                // The block's size in bytes follows a negative count.
-                ..0 => _ = read_long(input)?,
-                _ => {}
+        read_blocks(input, T::read)
+    }
+}
+
+impl<Wire, T: Carries<Wire>> Carries<BTreeMap<String, Wire>> for BTreeMap<String, T> {
+    fn write(&self, bytes: &mut Vec<u8>) {
+        if !self.is_empty() {
+            write_long(self.len() as i64, bytes);
+            for (key, value) in self {
+                write_bytes(key.as_bytes(), bytes);
+                value.write(bytes);
             }
-            for _ in 0..count.unsigned_abs() {
-                items.push(T::read(input)?);
-            }
+        }
+        write_long(0, bytes);
+    }
+
+    fn read(input: &mut &[u8]) -> Result<Self, String> {
+        read_blocks(input, |input| Ok((read_str(input)?.to_owned(), T::read(input)?)))
+            .map(Self::from_iter)
+    }
+}
+
+/// Every item takes a byte at least, so a false count soon runs out of input.
+fn read_blocks<T>(
+    input: &mut &[u8],
+    read_item: fn(&mut &[u8]) -> Result<T, String>,
+) -> Result<Vec<T>, String> {
+    let mut items = Vec::new();
+    loop {
+        let count = read_long(input)?;
+        match count {
+            0 => return Ok(items),
+            // The block's size in bytes follows a negative count.
+            ..0 => _ = read_long(input)?,
+            _ => {}
+        }
+        for _ in 0..count.unsigned_abs() {
+            items.push(read_item(input)?);
         }
     }
 }

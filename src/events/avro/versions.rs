@@ -215,6 +215,7 @@ mod tests {
                 record.fields.iter().map(|it| (it.name.clone(), example(&it.schema))).collect(),
             ),
             Schema::Array(array) => Avro::Array(vec![example(&array.items)]),
+            Schema::Map(map) => Avro::Map([("key".into(), example(&map.types))].into()),
             Schema::Union(union) => Avro::Union(1, example(&union.variants()[1]).into()),
             Schema::String => Avro::String("text".into()),
             Schema::Bytes => Avro::Bytes(vec![7]),

@@ -17,6 +17,7 @@ pub use rules::may_be_in;
 /// Fields that say which thing an event is about, besides those whose names end in `Id` or `Ids`.
 const IDENTIFIERS: &[&str] = &[
     "agent",
+    "author",
     "branch",
     "candidatePersonas",
     "category",

@@ -26,7 +26,7 @@ fn issues(history: &History) -> Result<Vec<Issue>, String> {
         results
             .entry([it.repo.clone(), it.attempt.issue_id.clone()])
             .or_default()
-            .change(Change::Add, it.attempt.succeeded);
+            .change(Change::Add, it.attempt.succeeded());
     }
     let issues: Vec<_> = results
         .iter()

@@ -44,7 +44,7 @@ impl Tunable for Priors<'_> {
         earlier
             .iter()
             .zip(forecasts(&[(earlier, candidate)]))
-            .map(|(it, chance)| weight(it) * log_loss(chance, it.attempt.succeeded))
+            .map(|(it, chance)| weight(it) * log_loss(chance, it.attempt.succeeded()))
             .sum()
     }
 
@@ -57,7 +57,7 @@ impl Tunable for Priors<'_> {
             (
                 (&it.repo, &it.attempt.issue_id),
                 weight(it),
-                both.each_ref().map(|chances| log_loss(chances[place], it.attempt.succeeded)),
+                both.each_ref().map(|chances| log_loss(chances[place], it.attempt.succeeded())),
             )
         }))
     }

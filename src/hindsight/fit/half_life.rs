@@ -45,10 +45,10 @@ impl HalfLife<'_> {
             for &place in places {
                 let (weights, count) = &mut records[place];
                 sum += temporal_success_rate(weights.at(attempt.time), *count, rules.smoothing);
-                weights.change(Change::Add, attempt.time, attempt.succeeded);
+                weights.change(Change::Add, attempt.time, attempt.succeeded());
                 *count += 1;
             }
-            log_loss(sum / places.len() as f64, attempt.succeeded)
+            log_loss(sum / places.len() as f64, attempt.succeeded())
         };
         self.attempts.iter().map(loss).collect()
     }

@@ -175,11 +175,8 @@ fn on_attempt(cx: &mut Context, added @ AttemptAdded { attempt, .. }: &AttemptAd
     let Some(claim) = cx.state.get::<Claim>(key)?.filter(is_its) else {
         return Ok(());
     };
-    cases::imply(
-        cx,
-        &claim.request_id,
-        Some(if attempt.succeeded { "complete" } else { "incomplete" }),
-    )?;
+    let label = attempt.verdict().map(|it| if it { "complete" } else { "incomplete" });
+    cases::imply(cx, &claim.request_id, label)?;
     cx.state.put(key, Claim { attempt: Some(identity(attempt)), ..claim })
 }
 

@@ -72,14 +72,15 @@ fn on_added(cx: &mut Context, added: &AttemptAdded) -> Result<()> {
 }
 
 fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
+    let Some(succeeded) = attempt.verdict() else { return Ok(()) };
     let touched = || attempt.systems.iter().map(String::as_str).chain([WHOLE_REPOSITORY]);
     let issue_changes = cx.state.update((cx.repo, &attempt.issue_id), |it: &mut Footprint| {
         Vec::from_iter(touched().map(|system| it.change(change, system)))
     })?;
     for (system, issue_changed) in touched().zip(issue_changes) {
         let attempts = cx.state.update((cx.repo, system), |rate: &mut FailureRate| {
-            rate.counts.change(change, attempt.succeeded);
-            rate.decayed.change(change, attempt.time, attempt.succeeded);
+            rate.counts.change(change, succeeded);
+            rate.decayed.change(change, attempt.time, succeeded);
             change.apply(&mut rate.issues, issue_changed.into());
             rate.counts.total()
         })?;

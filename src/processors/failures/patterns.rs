@@ -108,7 +108,7 @@ pub fn on_added(
     cx: &mut Context,
     AttemptAdded { attempt, outcome, .. }: &AttemptAdded,
 ) -> Result<()> {
-    if attempt.succeeded || attempt.error.is_none() {
+    if !attempt.failed() || attempt.error.is_none() {
         return Ok(());
     }
     let origin = (outcome.stage.as_deref(), subject(cx, &outcome.issue_id)?);
@@ -125,7 +125,7 @@ pub fn on_removed(
     cx: &mut Context,
     AttemptRemoved { attempt, outcome }: &AttemptRemoved,
 ) -> Result<()> {
-    let was_sighted = !attempt.succeeded && attempt.error.is_some();
+    let was_sighted = attempt.failed() && attempt.error.is_some();
     let Some(text) = was_sighted.then(|| signature(&outcome.failure_reasons.join("\n"))).flatten()
     else {
         return Ok(());
@@ -167,7 +167,7 @@ pub fn on_stage(cx: &mut Context, ended: &StageResult) -> Result<()> {
         });
     }
     let was_stuck = |Remembered(all): &Remembered| all.iter().any(|it| it.stuck.contains(&work));
-    if cx.state.read(cx.repo, was_stuck)? != Some(true) {
+    if ended.result != AttemptResult::Success || cx.state.read(cx.repo, was_stuck)? != Some(true) {
         return Ok(());
     }
     cx.state.update(cx.repo, |Remembered(all): &mut Remembered| {

@@ -70,7 +70,7 @@ impl Ability {
 
     pub(super) fn count_cost(&mut self, change: Change, attempt: &Attempt) {
         if let Some(cost) = attempt.cost_micros {
-            let (micros, attempts) = &mut self.costs[usize::from(attempt.succeeded)];
+            let (micros, attempts) = &mut self.costs[usize::from(attempt.succeeded())];
             change.apply(micros, cost);
             change.apply(attempts, 1);
         }

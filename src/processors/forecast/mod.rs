@@ -88,6 +88,9 @@ fn on_added(cx: &mut Context, added: &AttemptAdded) -> Result<()> {
 }
 
 fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
+    if attempt.verdict().is_none() {
+        return Ok(());
+    }
     let key = (cx.repo, &attempt.issue_id);
     let persona = attempt.persona.as_deref().unwrap_or_default();
     cx.state.update(persona, |ability: &mut Ability| ability.count_cost(change, attempt))?;
@@ -105,12 +108,12 @@ impl IssueEase {
         let prior = self.prior.map_or_else(|| Prior::of(&mut cx.repository(), &self.traits), Ok)?;
         let (rules, ease) = (&cx.settings.forecast, prior.ease.given(self.seen));
         let (site, on_ease, change_point) = cx.state.update(persona, |ability: &mut Ability| {
-            ability.update([prior.ease, ease], attempt.succeeded, rules)
+            ability.update([prior.ease, ease], attempt.succeeded(), rules)
         })?;
         if let Some(change_point) = change_point.filter(|_| !persona.is_empty()) {
             cx.emit(change_point.signal(persona));
         }
-        let Attempt { tie_break, succeeded, error, .. } = *attempt;
+        let (&Attempt { tie_break, error, .. }, succeeded) = (attempt, attempt.succeeded());
         self.trials.push(Trial {
             tie_break,
             persona: persona.to_owned(),
@@ -130,7 +133,7 @@ impl IssueEase {
     fn remove(&mut self, cx: &mut Context, persona: &str, attempt: &Attempt) -> Result<()> {
         let is_it = |it: &Trial| {
             (it.tie_break, &*it.persona, it.succeeded)
-                == (attempt.tie_break, persona, attempt.succeeded)
+                == (attempt.tie_break, persona, attempt.succeeded())
         };
         let Some(trial) = self.trials.iter().position(is_it).map(|index| self.trials.remove(index))
         else {

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Context;
 use super::ruling::Ruled;
-use crate::events::{Action, ItemChange, ItemField, Severity, Tier, Timestamp, WorkItem};
+use crate::events::{
+    Action, AttemptResult, ItemChange, ItemField, Severity, Tier, Timestamp, WorkItem,
+};
 use crate::processors::attempt::{Attempt, usd};
 use crate::processors::contract::{Result, Version};
 use crate::statistics::{Change, Counts};
@@ -41,11 +43,7 @@ impl Issue {
     pub fn totals(&self) -> IssueTotals {
         IssueTotals {
             open_issues: self.is_open().into(),
-            unmatched_outcomes: if self.summary.is_none() {
-                self.attempts.counts.total()
-            } else {
-                0
-            },
+            unmatched_outcomes: if self.summary.is_none() { self.attempts.total() } else { 0 },
         }
     }
 }
@@ -94,8 +92,11 @@ pub struct Attempts {
     pub counts: Counts,
     /// Attempts without a persona are under the empty name.
     pub by_persona: BTreeMap<String, Counts>,
+    pub inconclusive: u64,
+    /// Those that await review.
+    pub submitted: u64,
     spent_micros: u128,
-    /// The last few, in order of time. After a correction, advice rests on the last that is left.
+    /// The last few that have a verdict, in order of time. After a correction, advice rests on the last that is left.
     pub latest: Vec<LatestAttempt>,
 }
 
@@ -111,28 +112,39 @@ pub struct LatestAttempt {
 }
 
 impl From<&Attempt> for LatestAttempt {
-    fn from(&Attempt { time, tie_break, ref persona, succeeded, error, .. }: &Attempt) -> Self {
-        Self { time, tie_break, persona: persona.clone(), succeeded, error, is_ruled_on: false }
+    fn from(attempt @ &Attempt { time, tie_break, error, .. }: &Attempt) -> Self {
+        let (persona, succeeded) = (attempt.persona.clone(), attempt.succeeded());
+        Self { time, tie_break, persona, succeeded, error, is_ruled_on: false }
     }
 }
 
 impl Attempts {
     pub fn change(&mut self, change: Change, attempt: &Attempt) {
-        self.counts.change(change, attempt.succeeded);
         change.apply(&mut self.spent_micros, attempt.cost_micros.unwrap_or(0));
+        let succeeded = match attempt.result {
+            AttemptResult::Inconclusive => return change.apply(&mut self.inconclusive, 1),
+            AttemptResult::Submitted => return change.apply(&mut self.submitted, 1),
+            AttemptResult::Success | AttemptResult::Failure => attempt.succeeded(),
+        };
+        self.counts.change(change, succeeded);
         let persona = attempt.persona.as_deref().unwrap_or_default();
         let counts = self.by_persona.entry(persona.to_owned()).or_default();
-        counts.change(change, attempt.succeeded);
+        counts.change(change, succeeded);
         if counts.total() == 0 {
             self.by_persona.remove(persona);
         }
     }
 
+    /// How many there are, with a verdict or without.
+    pub fn total(&self) -> u64 {
+        self.counts.total() + self.inconclusive + self.submitted
+    }
+
     /// Puts an attempt among the latest, in place of any version that it `replaces`.
     pub(super) fn list(&mut self, attempt: &Attempt, replaces: Option<&Attempt>) {
         let earlier = replaces.and_then(|it| self.unlist(it));
-        let is_ruled_on =
-            earlier.is_some_and(|it| it.is_ruled_on && it.succeeded == attempt.succeeded);
+        let Some(succeeded) = attempt.verdict() else { return };
+        let is_ruled_on = earlier.is_some_and(|it| it.is_ruled_on && it.succeeded == succeeded);
         let index = self.latest.partition_point(|it| it.time <= attempt.time);
         self.latest.insert(index, LatestAttempt { is_ruled_on, ..attempt.into() });
         self.latest.drain(..self.latest.len().saturating_sub(LATEST_KEPT));
@@ -163,6 +175,12 @@ pub fn completed(mut newer: WorkItem, older: &WorkItem) -> WorkItem {
             ItemField::Files => newer.files.clone_from(&older.files),
             ItemField::Closed => newer.closed = older.closed,
         }
+    }
+    newer.author = newer.author.or_else(|| older.author.clone());
+    newer.created_at = newer.created_at.or(older.created_at);
+    // Ratings are of a text, and a tracker's update of the labels has none of its own.
+    if newer.ratings.is_empty() && (&newer.title, &newer.body) == (&older.title, &older.body) {
+        newer.ratings.clone_from(&older.ratings);
     }
     newer.omitted.retain(|field| older.omitted.contains(field));
     newer

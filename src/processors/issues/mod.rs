@@ -180,7 +180,7 @@ fn on_attempt_added(
         if issue.summary.is_some() {
             issue.attempts.list(attempt, replaces.as_deref());
         }
-        issue.escalation.take_if(|_| attempt.succeeded && replaces.is_none());
+        issue.escalation.take_if(|_| attempt.succeeded() && replaces.is_none());
     })
 }
 

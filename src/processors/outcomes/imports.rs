@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Context;
-use super::StoredOutcome;
+use super::{Context, StoredOutcome, completed};
 use crate::events::Outcome;
 use crate::processors::contract::Result;
 
@@ -63,22 +62,4 @@ pub fn reconciled(cx: &mut Context, sent: &Outcome) -> Result<Option<Outcome>> {
         Outcome { outcome_id: Some(outcome_id), ..sent.clone() }
     };
     cx.state.put(key, ImportedRuns(runs)).map(|()| Some(outcome))
-}
-
-fn completed(known: Outcome, more: Outcome) -> Outcome {
-    let or = |own: Vec<String>, other| if own.is_empty() { other } else { own };
-    Outcome {
-        persona: known.persona.or(more.persona),
-        model: known.model.or(more.model),
-        stage: known.stage.or(more.stage),
-        failure_reasons: or(known.failure_reasons, more.failure_reasons),
-        duration_ms: known.duration_ms.or(more.duration_ms),
-        cost_usd: known.cost_usd.or(more.cost_usd),
-        template: known.template.or(more.template),
-        labels: or(known.labels, more.labels),
-        complexity: known.complexity.or(more.complexity),
-        iterations: known.iterations.or(more.iterations),
-        tokens: known.tokens.or(more.tokens),
-        ..known
-    }
 }

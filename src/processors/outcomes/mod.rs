@@ -1,6 +1,7 @@
 //! Decides what an outcome changes: which attempt starts to count, and which stops.
 
 mod imports;
+mod submissions;
 
 use std::rc::Rc;
 
@@ -39,11 +40,20 @@ struct StoredOutcome {
     /// The measures that any version has given, since a baseline cannot take one back.
     measured: Vec<Measure>,
     outcome: Outcome,
+    /// The version that said that the work awaited review, if any did.
+    submission: Option<Box<Outcome>>,
     version: Version,
     /// The sequence number of the event that brought its first version.
     sequence: u64,
     /// For each of its systems, the sequence number of the version that brought it in.
     linked_at: Vec<u64>,
+}
+
+impl StoredOutcome {
+    /// A merge decides a submission even if the runner reported that afterwards.
+    fn is_decided_by(&self, outcome: &Outcome) -> bool {
+        self.outcome.result == AttemptResult::Submitted && outcome.result == AttemptResult::Success
+    }
 }
 
 /// The outcomes that made a change and when it was reverted, keyed by the change's id.
@@ -57,19 +67,45 @@ fn on_outcome(cx: &mut Context, sent: &Outcome) -> Result<Verdict> {
     let (issue, statistics_only) =
         ((cx.repo, &*sent.issue_id), cx.settings.outcomes.statistics_only);
     let reconciled = if statistics_only { None } else { imports::reconciled(cx, sent)? };
-    let outcome = Rc::new(reconciled.unwrap_or_else(|| sent.clone()));
+    let (outcome, submission) =
+        submissions::joined(cx, reconciled.unwrap_or_else(|| sent.clone()))?;
+    let outcome = Rc::new(outcome);
     let names_none = outcome.files.is_empty() && outcome.affected_system_node_ids.is_empty();
     let assumed = match names_none && !statistics_only {
         true => issues::likely_systems(&mut cx.state, issue)?,
         false => Vec::new(),
     };
-    let (revision, new_measures) = revise(cx, &outcome, assumed)?;
+    let (revision, new_measures) = revise(cx, &outcome, submission, assumed)?;
     let due = revision.map(|it| it.forward(cx, &outcome, false)).unwrap_or_default();
     cx.forward(OutcomeReported { outcome, new_measures });
     due.into_iter().for_each(|it| cx.forward(it));
     let is_matched =
         statistics_only || cx.state.read(issue, |it: &Issue| it.summary.is_some())? == Some(true);
     Ok(if is_matched { Verdict::Applied } else { Verdict::Unmatched })
+}
+
+/// `known`, with whatever it leaves out taken from another report of the same attempt.
+fn completed(known: Outcome, more: Outcome) -> Outcome {
+    let or = |own: Vec<String>, other| if own.is_empty() { other } else { own };
+    Outcome {
+        persona: known.persona.or(more.persona),
+        task_type: known.task_type.or(more.task_type),
+        model: known.model.or(more.model),
+        stage: known.stage.or(more.stage),
+        failure_reasons: or(known.failure_reasons, more.failure_reasons),
+        duration_ms: known.duration_ms.or(more.duration_ms),
+        affected_system_node_ids: or(known.affected_system_node_ids, more.affected_system_node_ids),
+        files: or(known.files, more.files),
+        cost_usd: known.cost_usd.or(more.cost_usd),
+        change_ids: or(known.change_ids, more.change_ids),
+        template: known.template.or(more.template),
+        arm: known.arm.or(more.arm),
+        labels: or(known.labels, more.labels),
+        complexity: known.complexity.or(more.complexity),
+        iterations: known.iterations.or(more.iterations),
+        tokens: known.tokens.or(more.tokens),
+        ..known
+    }
 }
 
 /// One attempt that starts to count, in place of any earlier version of it.
@@ -90,8 +126,8 @@ impl Revision {
         let added = AttemptAdded { attempt: attempt.clone(), outcome, replaces, is_revert };
         let is_correction = added.replaces.is_some() && !is_revert;
         let was_failure =
-            added.replaces.as_ref().is_some_and(|it| !it.succeeded) && added.moved_from().is_none();
-        let new_failure = (!attempt.succeeded && !was_failure).then(|| attempt.clone());
+            added.replaces.as_ref().is_some_and(|it| it.failed()) && added.moved_from().is_none();
+        let new_failure = (attempt.failed() && !was_failure).then(|| attempt.clone());
         let due = |it: &Attempt, new_failure, has_eased| AdviceDue {
             issue_id: it.issue_id.clone(),
             new_failure,
@@ -100,7 +136,7 @@ impl Revision {
         };
         let earlier = added.replaces.as_deref().filter(|_| added.moved_from().is_none());
         let has_eased = earlier.is_some_and(|it| {
-            (was_failure && attempt.succeeded) || it.cost_micros > attempt.cost_micros
+            (was_failure && !attempt.failed()) || it.cost_micros > attempt.cost_micros
         });
         let own =
             (is_correction || new_failure.is_some()).then(|| due(&attempt, new_failure, has_eased));
@@ -117,6 +153,7 @@ type NewMeasures = Vec<(Measure, f64)>;
 fn revise(
     cx: &mut Context,
     outcome: &Outcome,
+    submission: Option<Box<Outcome>>,
     assumed: Vec<String>,
 ) -> Result<(Option<Revision>, NewMeasures)> {
     let mut attempt = attempt(cx, outcome, assumed)?;
@@ -127,7 +164,9 @@ fn revise(
     for change_id in &outcome.change_ids {
         let mut made: MadeChange = cx.state.get((cx.repo, change_id))?.unwrap_or_default();
         // A revert wins over any later report, since GitHub shows a reverted change as merged.
-        attempt.succeeded &= made.reverted_at.is_none();
+        if attempt.succeeded() && made.reverted_at.is_some() {
+            attempt.result = AttemptResult::Failure;
+        }
         if !made.outcome_ids.contains(outcome_id) {
             made.outcome_ids.push(outcome_id.clone());
             cx.state.put((cx.repo, change_id), made)?;
@@ -144,6 +183,7 @@ fn revise(
         Some(newer)
             if !merges
                 && outcome.imported_from.is_none()
+                && !newer.is_decided_by(outcome)
                 && newer.version.outranks(cx.version()) =>
         {
             cx.state.put(key, StoredOutcome { measured, ..newer })?;
@@ -174,6 +214,7 @@ fn revise(
             counted,
             measured,
             outcome: outcome.clone(),
+            submission,
             version: cx.version(),
             sequence,
             linked_at,
@@ -190,11 +231,11 @@ fn on_revert(cx: &mut Context, revert: &Revert) -> Result<()> {
     for outcome_id in &made.outcome_ids {
         let kept = cx.state.get::<StoredOutcome>((cx.repo, outcome_id))?;
         let is_undone = |it: &StoredOutcome| {
-            it.counted.succeeded && it.outcome.change_ids.contains(&revert.change_id)
+            it.counted.succeeded() && it.outcome.change_ids.contains(&revert.change_id)
         };
         if let Some(mut kept) = kept.filter(is_undone) {
             let removed = Some((kept.counted.clone(), kept.outcome.clone()));
-            kept.counted.succeeded = false;
+            kept.counted.result = AttemptResult::Failure;
             let revision = Revision { removed, added: kept.counted.clone() };
             let due = revision.forward(cx, &Rc::new(kept.outcome.clone()), true);
             due.into_iter().for_each(|it| cx.forward(it));
@@ -221,7 +262,7 @@ fn attempt(cx: &mut Context, outcome: &Outcome, assumed: Vec<String>) -> Result<
         issue_id: outcome.issue_id.clone(),
         persona: outcome.persona.clone(),
         task_type: outcome.task_type.as_deref().map(super::task_type::from_word),
-        succeeded: outcome.result == AttemptResult::Success,
+        result: outcome.result,
         systems,
         cost_micros: outcome.cost_usd.map(|cost| (cost * 1e6).round() as u128),
         error: error(outcome),
@@ -280,8 +321,6 @@ fn kept(repo: &mut Repository) -> Result<Vec<KeptOutcome>> {
     all.sort_by_key(|found| found.row.sequence);
     let rolls_up = repo.settings.outcomes.roll_up;
     let kept = |StoredOutcome { counted, outcome, linked_at, .. }| {
-        let result =
-            if counted.succeeded { AttemptResult::Success } else { AttemptResult::Failure };
         let named: Vec<_> =
             systems::named(&outcome.affected_system_node_ids, &outcome.files).collect();
         let above: Vec<_> = counted
@@ -291,7 +330,7 @@ fn kept(repo: &mut Repository) -> Result<Vec<KeptOutcome>> {
             .filter(|it| rolls_up && !named.contains(it))
             .collect();
         KeptOutcome {
-            outcome: Outcome { result, ..outcome },
+            outcome: Outcome { result: counted.result, ..outcome },
             systems: linked_at
                 .into_iter()
                 .zip(counted.systems)
@@ -309,7 +348,11 @@ fn measures(outcome: &Outcome) -> Vec<(Measure, f64)> {
         (Measure::Tokens, outcome.tokens),
         (Measure::Retries, outcome.retry_count.map(f64::from)),
     ];
-    all.into_iter().filter_map(|(measure, value)| Some((measure, value?))).collect()
+    // A run that was cut short says nothing of what a run usually takes.
+    let is_whole = outcome.result != AttemptResult::Inconclusive;
+    (all.into_iter().filter(|_| is_whole))
+        .filter_map(|(measure, value)| Some((measure, value?)))
+        .collect()
 }
 
 impl Repository<'_> {

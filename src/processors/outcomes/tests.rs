@@ -1,7 +1,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::events::AttemptResult::{Failure, Success};
+use crate::events::AttemptResult::{Failure, Inconclusive, Submitted, Success};
 use crate::events::*;
 use crate::processors::driver::{Driver, item, outcome};
 use crate::processors::query::*;
@@ -51,13 +51,58 @@ fn an_outcome_that_is_dated_ahead_can_still_be_corrected() {
     assert_eq!(driver.query(ListOutcomes::default())[0].outcome.result, Success);
 }
 
+#[test]
+fn an_attempt_with_no_verdict_costs_money_and_counts_for_nobody() {
+    for result in [Inconclusive, Submitted] {
+        let mut driver = Driver::after([item("1").into()]);
+        assert!(driver.send(Outcome { cost_usd: Some(0.25), ..run(0, "1", result) }).is_empty());
+        let issue = json!(driver.query(ListIssues::default())[0]);
+        let figures = ["successes", "failures", result.as_str(), "spentUsd"].map(|it| &issue[it]);
+        assert_eq!(json!(figures), json!([0, 0, 1, 0.25]), "{result}");
+        assert_eq!(json!(driver.query(GetWeekReport::default())[0])["totalCostUsd"], 0.25);
+        assert!(driver.query(ListPersonas {}).is_empty());
+        assert!(driver.query(ListFailureRates::default()).is_empty());
+    }
+}
+
+#[test]
+fn a_review_decides_a_submission_and_keeps_its_persona_and_cost() {
+    // Each report is its result and its minute, if it has one. They arrive in this order.
+    for (reports, result, advice) in [
+        (vec![(Submitted, Some(-9)), (Success, Some(-5))], Success, 0),
+        (vec![(Submitted, Some(-9)), (Failure, Some(-5))], Failure, 1),
+        (vec![(Failure, Some(-5)), (Submitted, Some(-9))], Failure, 1),
+        (vec![(Success, Some(-5)), (Submitted, None)], Success, 0),
+        (vec![(Submitted, None), (Success, Some(-5))], Success, 0),
+        (vec![(Submitted, Some(-9)), (Success, Some(-5)), (Failure, None)], Failure, 1),
+        (vec![(Failure, Some(-9)), (Submitted, Some(-5))], Submitted, 1),
+    ] {
+        let (mut driver, mut said) = (Driver::after([item("1").into()]), 0);
+        for &(result, minute) in &reports {
+            let sent = Outcome {
+                time: minute.and_then(|it| driver.in_minutes(it)),
+                ..run(0, "1", result)
+            };
+            let sent = match result {
+                Submitted => Outcome { cost_usd: Some(0.25), ..sent },
+                _ => Outcome { persona: None, ..sent },
+            };
+            said += driver.send(sent).len();
+        }
+        let kept = driver.query(ListOutcomes::default()).remove(0).outcome;
+        let found = (kept.result, kept.persona.as_deref(), kept.cost_usd, said);
+        assert_eq!(found, (result, Some("small"), Some(0.25), advice), "{reports:?}");
+    }
+}
+
 const ISSUES: [&str; 4] = ["1", "2", "3", "unmatched"];
 const PERSONAS: [&str; 3] = ["small", "medium", "large"];
 
 fn random_outcome(random: &mut Rng, id: u32, time: Option<Timestamp>) -> Outcome {
     let mut pick = |words: &[&'static str]| words[random.usize(..words.len())];
     let (issue_id, persona) = (pick(&ISSUES), pick(&PERSONAS));
-    let result = if pick(&["won", "lost", "lost"]) == "won" { Success } else { Failure };
+    let results = ["success", "success", "failure", "failure", "failure", "inconclusive"];
+    let result = pick(&results).parse().unwrap();
     let some = |word: &str| Vec::from_iter((!word.is_empty()).then(|| word.to_owned()));
     Outcome {
         time,

@@ -27,6 +27,7 @@ use super::contract::{Processor, processor};
 
 processor!(Pipelines "pipelines" {
     runs::Run: (RepoName, Number, Time, Number) "runs" History 33,
+    runs::UndecidedCost: (RepoName, Time, Number) "undecided-costs" History 37,
     runs::RunTotals: () "run-totals" Aggregates 23,
     weights::TemplateRecord: (Text, Text) "template-records" Aggregates 24,
     stages::StageRecord: (RepoName, Name) "stage-records" Aggregates 25,

@@ -73,7 +73,10 @@ pub fn report(repo: &mut Repository, only: &Option<String>) -> Result<WeekReport
         success_rate: mean(&results, 4),
         mean_iterations: mean(&values(|it| it.iterations.map(Into::into)), 1),
         mean_cost_usd: mean(&costs, 2),
-        total_cost_usd: rounded(sum(&costs), 2),
+        total_cost_usd: rounded(
+            sum(&costs) + runs::undecided_usd(&mut repo.state, only, (from, until))?,
+            2,
+        ),
         delivery: Delivery::of(&runs, 1.0),
         template_weights: weights::report(&mut repo.state)?,
         routing: models::report(&mut repo.state)?,

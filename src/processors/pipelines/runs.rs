@@ -7,8 +7,7 @@ use super::iterations::Iterations;
 use super::trial::Trial;
 use super::{analysis, stages, weights};
 use crate::events::{Arm, Outcome, Timestamp};
-use crate::processors::attempt::Attempt;
-use crate::processors::attempt::AttemptAdded;
+use crate::processors::attempt::{Attempt, AttemptAdded, usd};
 use crate::processors::contract::{Direction, Projections, Result};
 use crate::processors::issues::{self, Issue};
 use crate::processors::triage::IssueContext;
@@ -31,6 +30,10 @@ pub struct Run {
     pub last_stage: Option<String>,
 }
 
+/// What an attempt with no verdict cost, in millionths of a dollar. It counts as spent and as no run.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct UndecidedCost(u128);
+
 /// The workspace's iteration statistics and A/B trial counts.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct RunTotals {
@@ -44,6 +47,10 @@ pub fn on_attempt(
     fact @ AttemptAdded { attempt: added, .. }: &AttemptAdded,
 ) -> Result<()> {
     let old = fact.replaces.as_ref().map(|it| take_back(cx, it)).transpose()?.flatten();
+    if added.verdict().is_none() {
+        let cost = added.cost_micros.map(UndecidedCost);
+        return cx.state.set((cx.repo, added.time, added.tie_break), cost);
+    }
     let run = match old {
         Some(old) if fact.is_revert => Run { succeeded: false, last_stage: None, ..old },
         old => described(cx, &fact.outcome, added, old.filter(|it| it.issue_id == added.issue_id))?,
@@ -53,6 +60,9 @@ pub fn on_attempt(
 }
 
 fn take_back(cx: &mut Context, attempt: &Attempt) -> Result<Option<Run>> {
+    if attempt.verdict().is_none() {
+        cx.state.delete::<UndecidedCost>((cx.repo, attempt.time, attempt.tie_break))?;
+    }
     for has_template in [0, 1] {
         let key = (cx.repo, has_template, attempt.time, attempt.tie_break);
         if let Some(run) = cx.state.get::<Run>(key)? {
@@ -87,7 +97,7 @@ fn described(
     Ok(Run {
         issue_id: issue_id.clone(),
         time: attempt.time,
-        succeeded: attempt.succeeded,
+        succeeded: attempt.succeeded(),
         is_first: old.map_or(was_attempted != Some(true), |it| it.is_first),
         template: outcome.template.as_deref().map(str::to_lowercase),
         arm: outcome.arm,
@@ -138,4 +148,14 @@ pub fn between(
     }
     runs.sort_by_key(|it| it.time);
     Ok(runs)
+}
+
+/// What the attempts with no verdict cost after one time and up to another, in one repository or in all.
+pub fn undecided_usd(
+    state: &mut Projections,
+    repo: &Option<String>,
+    (after, until): (Timestamp, Timestamp),
+) -> Result<f64> {
+    let all = state.scan::<UndecidedCost>(repo)?.into_iter();
+    Ok(usd(all.filter(|it| it.key.1 > after && it.key.1 <= until).map(|it| it.row.0).sum()))
 }

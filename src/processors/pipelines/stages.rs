@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Context;
 use super::runs::Run;
-use crate::events::{AttemptResult, ModelTier, StageResult};
+use crate::events::{ModelTier, StageResult};
 use crate::processors::contract::{Projections, Result};
 use crate::statistics::{Change, Counts};
 
@@ -26,7 +26,9 @@ pub struct StageRecord {
 pub struct StageModels(pub BTreeMap<String, Counts>);
 
 pub fn on_stage(cx: &mut Context, ended: &StageResult) -> Result<()> {
-    let (stage, passed) = (ended.stage.to_lowercase(), ended.result == AttemptResult::Success);
+    let (stage, Some(passed)) = (ended.stage.to_lowercase(), ended.result.verdict()) else {
+        return Ok(());
+    };
     cx.state
         .update((cx.repo, &stage), |it: &mut StageRecord| it.counts.change(Change::Add, passed))?;
     // A run's model says nothing of which model each of its stages had.

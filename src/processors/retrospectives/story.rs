@@ -19,7 +19,9 @@ const SCOPES: usize = 10;
 const COUPLED_FILES: usize = 2;
 
 pub fn review(entries: &[TimelineEntry]) -> Review {
-    let attempts = latest_versions(entries);
+    let mut attempts = latest_versions(entries);
+    let cost_usd = attempts.iter().filter_map(|it| it.cost_usd).reduce(|a, b| a + b);
+    attempts.retain(has_a_verdict);
     let (won, lost): (Vec<_>, Vec<_>) =
         attempts.iter().partition(|it| it.kind == TimelineEntryKind::Succeeded);
     let modified = |paths: &mut dyn Iterator<Item = &String>| {
@@ -53,7 +55,8 @@ pub fn review(entries: &[TimelineEntry]) -> Review {
             (true, true) => "unattempted",
         }
         .to_owned(),
-        summary: summary(&attempts, won.last().copied()),
+        summary: summary(&attempts, won.last().copied())
+            + &cost_usd.map(|usd| format!(" The attempts cost ${usd:.2}.")).unwrap_or_default(),
         planned_files,
         actual_files,
         failures: failures.into_iter().map(|(failure, _)| failure).collect(),
@@ -63,6 +66,11 @@ pub fn review(entries: &[TimelineEntry]) -> Review {
 }
 
 fn is_an_attempt(entry: &TimelineEntry) -> bool {
+    has_a_verdict(entry)
+        || matches!(entry.kind, TimelineEntryKind::Inconclusive | TimelineEntryKind::Submitted)
+}
+
+fn has_a_verdict(entry: &TimelineEntry) -> bool {
     matches!(
         entry.kind,
         TimelineEntryKind::Succeeded | TimelineEntryKind::Failed | TimelineEntryKind::Reverted
@@ -144,10 +152,10 @@ fn draft(kind: ItemKind, title: &str, files: &[&String]) -> Draft {
 
 fn summary(attempts: &[TimelineEntry], winner: Option<&TimelineEntry>) -> String {
     if attempts.is_empty() {
-        return "It was closed with no attempt reported.".to_owned();
+        return "It was closed with no success or failure reported.".to_owned();
     }
     let failed = attempts.iter().filter(|it| it.kind != TimelineEntryKind::Succeeded).count();
-    let ending = match winner.map(|it| it.actor.as_deref().unwrap_or("an agent")) {
+    match winner.map(|it| it.actor.as_deref().unwrap_or("an agent")) {
         Some(persona) if failed == 0 => {
             format!("It was solved by {persona}, with no failed attempt.")
         }
@@ -156,7 +164,5 @@ fn summary(attempts: &[TimelineEntry], winner: Option<&TimelineEntry>) -> String
             count(attempts.len(), "attempt")
         ),
         None => format!("It was closed after {} and no success.", count(failed, "failed attempt")),
-    };
-    let cost = attempts.iter().filter_map(|it| it.cost_usd).reduce(|a, b| a + b);
-    ending + &cost.map(|usd| format!(" The attempts cost ${usd:.2}.")).unwrap_or_default()
+    }
 }

@@ -99,7 +99,7 @@ fn on_added(cx: &mut Context, added: &AttemptAdded) -> Result<()> {
 }
 
 fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
-    let Some(persona) = attempt.persona.as_deref() else {
+    let (Some(persona), Some(succeeded)) = (attempt.persona.as_deref(), attempt.verdict()) else {
         return Ok(());
     };
     let number = count_for_persona(&mut cx.state, persona, change, attempt)?;
@@ -109,7 +109,7 @@ fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
     }
     let half_life_days = cx.settings.track_record.half_life_days;
     for (index, system) in (0..).zip(&attempt.systems) {
-        let Attempt { time, tie_break, succeeded, .. } = *attempt;
+        let Attempt { time, tie_break, .. } = *attempt;
         let result = TimedResult { time, tie_break: tie_break.wrapping_add(index), succeeded };
         let bucket = ((cx.repo, system.as_str(), persona), number, &attempt.task_type);
         packed::change(&mut cx.state, bucket, (change, result), half_life_days)?;
@@ -126,7 +126,7 @@ fn count_for_persona(
 ) -> Result<u64> {
     let mut number = 0;
     state.revise(name, |state, persona: &mut Persona| {
-        persona.counts.change(change, attempt.succeeded);
+        persona.counts.change(change, attempt.succeeded());
         if let Some(cost) = attempt.cost_micros {
             change.apply(&mut persona.cost_micros, cost);
             change.apply(&mut persona.costed_attempts, 1);

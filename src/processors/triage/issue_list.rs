@@ -36,6 +36,9 @@ pub struct IssueReport {
     concerns: Vec<String>,
     #[serde(flatten)]
     counts: Counts,
+    inconclusive: u64,
+    /// The attempts that await review.
+    submitted: u64,
     spent_usd: f64,
     time: Option<Timestamp>,
     /// A person's word on it, while that stands.
@@ -89,6 +92,8 @@ pub fn report(state: &mut Projections, filter: &ListIssues) -> Result<Vec<IssueR
             overall: summary.map(|it| it.overall),
             concerns,
             counts: issue.attempts.counts,
+            inconclusive: issue.attempts.inconclusive,
+            submitted: issue.attempts.submitted,
             spent_usd: issue.attempts.spent_usd(),
             time: summary.map(|it| it.time),
             ruling: ruling.map(|it| it.choice),
