@@ -17,4 +17,6 @@ cd "$copy"
 git init --quiet
 git apply -p0 recipes.diff
 grep -q ListReleases src/edges/api/reads.rs || die "the recipes were not applied"
-cargo check --locked --quiet --lib
+# With the project's own version, cargo would take one for the other in the target directory.
+sed -i.bak '1,/^version/s/^version = .*/version = "0.0.0"/' Cargo.toml
+cargo check --offline --quiet --lib
