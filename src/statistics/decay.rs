@@ -84,6 +84,43 @@ pub fn decay(age_days: f64, half_life_days: f64) -> f64 {
     libm::exp(-std::f64::consts::LN_2 / half_life_days * age_days.max(0.0))
 }
 
+/// Whether something of `time` is so much older than the `newest` that it is history, and not news.
+pub fn is_outdated(time: Timestamp, newest: Timestamp) -> bool {
+    newest.0 - time.0 > 7 * Timestamp::DAY
+}
+
+/// The clock of a sum that forgets. Ages are measured from its newest observation.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Recency {
+    pub newest: Timestamp,
+    /// The faded count of the observations that were news when they came.
+    news: f64,
+}
+
+impl Recency {
+    /// With this many newer observations, an outdated one counts half.
+    const HALVING_NEWS: f64 = 5.0;
+
+    /// Takes note of an observation. Gives the share of the sum that is left by its time, and what
+    /// it counts for besides its age. Had old history come in order, what followed would have
+    /// overruled it, so it counts for less the more has followed.
+    pub fn admit(&mut self, time: Timestamp, half_life_days: f64) -> (f64, f64) {
+        if is_outdated(time, self.newest) {
+            return (1.0, Self::HALVING_NEWS / (Self::HALVING_NEWS + self.news));
+        }
+        let before = self.newest;
+        self.newest = before.max(time);
+        let kept = self.weight(before, half_life_days);
+        self.news = self.news * kept + 1.0;
+        (kept, 1.0)
+    }
+
+    /// What an observation of `time` weighs by its age.
+    pub fn weight(self, time: Timestamp, half_life_days: f64) -> f64 {
+        decay((self.newest.0 - time.0) as f64 / Timestamp::DAY as f64, half_life_days)
+    }
+}
+
 /// As [`DecayedCounts::at`], from the results themselves, which may be after `now`.
 pub fn weights_at(
     results: impl Iterator<Item = (Timestamp, bool)>,

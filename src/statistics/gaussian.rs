@@ -1,4 +1,4 @@
-//! Normal beliefs, and what one success or failure says about a sum of two of them.
+//! Normal beliefs, and what one success or failure says about a sum of them.
 
 use std::f64::consts::{PI, SQRT_2};
 use std::ops::{Add, Mul, Sub};
@@ -49,6 +49,12 @@ impl Belief {
         normal_cdf(self.mean / (noise_variance + self.variance).sqrt())
     }
 
+    /// The logarithm of the probability of a result, where [`chance`](Self::chance) is that of a success.
+    pub fn log_likelihood(self, noise_variance: f64, succeeded: bool) -> f64 {
+        let signed = self * if succeeded { 1.0 } else { -1.0 };
+        libm::log(signed.chance(noise_variance).max(1e-9))
+    }
+
     /// Points across the distribution with their weights, for taking expectations.
     pub fn grid(self) -> [(f64, f64); 13] {
         let points: [f64; 13] = std::array::from_fn(|step| (step as f64 - 6.0) * 0.6);
@@ -56,10 +62,15 @@ impl Belief {
         points.map(|z| (self.mean + z * self.variance.sqrt(), density(z) / total))
     }
 
-    /// What a result of [`chance`](Self::chance) on the sum of two beliefs says about each, by
+    /// What a result of [`chance`](Self::chance) on the sum of some beliefs says about each, by
     /// matching the posterior's mean and variance (expectation propagation).
-    pub fn observe_sum(parts: [Self; 2], noise_variance: f64, succeeded: bool) -> [Likelihood; 2] {
-        let (sum, sign) = (parts[0] + parts[1], if succeeded { 1.0 } else { -1.0 });
+    pub fn observe_sum<const N: usize>(
+        parts: [Self; N],
+        noise_variance: f64,
+        succeeded: bool,
+    ) -> [Likelihood; N] {
+        let sum = parts.into_iter().fold(Self::default(), Add::add);
+        let sign = if succeeded { 1.0 } else { -1.0 };
         let scale = (noise_variance + sum.variance).sqrt();
         // Further out, both the density and the tail underflow.
         let z = (sign * sum.mean / scale).clamp(-8.0, 8.0);
@@ -80,6 +91,27 @@ impl Likelihood {
     pub fn of(value: f64, variance: f64) -> Self {
         Self { precision: 1.0 / variance, weighted_mean: value / variance }
     }
+
+    /// What it says of a quantity, if it is the likelihood of `factor` times that quantity.
+    pub fn per(self, factor: f64) -> Self {
+        Self {
+            precision: self.precision * factor * factor,
+            weighted_mean: self.weighted_mean * factor,
+        }
+    }
+
+    /// What it says of one part of a sum, if it is the likelihood of the sum and `rest` is the other part.
+    pub fn less(self, rest: Belief) -> Self {
+        let kept = 1.0 / (1.0 + rest.variance * self.precision.max(0.0));
+        Self { weighted_mean: self.weighted_mean - self.precision * rest.mean, ..self } * kept
+    }
+
+    /// The log of the marginal likelihood under a centred prior of this variance, less a constant.
+    pub fn log_evidence(self, variance: f64) -> f64 {
+        let shrinkage = 1.0 + variance * self.precision.max(0.0);
+        (variance * self.weighted_mean * self.weighted_mean / shrinkage - libm::log(shrinkage))
+            / 2.0
+    }
 }
 
 fn density(z: f64) -> f64 {
@@ -92,6 +124,15 @@ impl Add for Belief {
 
     fn add(self, other: Self) -> Self {
         Self { mean: self.mean + other.mean, variance: self.variance + other.variance }
+    }
+}
+
+/// The distribution of a multiple of the quantity.
+impl Mul<f64> for Belief {
+    type Output = Self;
+
+    fn mul(self, factor: f64) -> Self {
+        Self { mean: self.mean * factor, variance: self.variance * factor * factor }
     }
 }
 
