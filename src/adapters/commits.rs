@@ -15,7 +15,6 @@ use crate::events::{AttemptResult, Event, Outcome, Timestamp, WorkItem, limits};
 const COUNTERWEIGHTS: usize = 3;
 /// What the tracker says of a pull request must be the later version of its outcome.
 const HEAD_START_MICROS: i64 = 60_000_000;
-const INFERRED: &str = r#"{"inferred":true,"from":"git history"}"#;
 
 static PULL_REQUEST: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^Merge pull request #(?<merged>\d+) from [^/\s]+/(?<branch>\S+)|^Merge branch '(?<local>[^']+)'|\(#(?<squashed>\d+)\)$")
@@ -138,7 +137,7 @@ impl<'a> Change<'a> {
             persona: self.persona.clone(),
             files: files.clone(),
             change_ids: self.ids.clone(),
-            metadata: Some(INFERRED.into()),
+            metadata: Some(Outcome::FROM_GIT_HISTORY.into()),
             ..Outcome::default()
         }
     }

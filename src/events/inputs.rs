@@ -305,6 +305,11 @@ pub struct Outcome {
     pub imported_from: Option<String>,
 }
 
+impl Outcome {
+    /// The `metadata` of one that was read from a repository's commits.
+    pub(crate) const FROM_GIT_HISTORY: &str = r#"{"inferred":true,"from":"git history"}"#;
+}
+
 /// A change was undone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -13,6 +13,8 @@ pub struct Attempt {
     pub persona: Option<String>,
     pub task_type: Option<String>,
     pub result: AttemptResult,
+    /// Whether it was read from git history, which shows no work that was turned down.
+    pub is_inferred: bool,
     /// Each system is listed once.
     pub systems: Vec<String>,
     /// In millionths of a dollar, so that sums are exact.

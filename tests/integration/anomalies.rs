@@ -40,7 +40,7 @@ fn the_sigma_rule_uses_the_weighted_moments_of_the_values_in_the_journals_order(
         let driver = Driver::embedded();
         driver.send(&[settings("[anomalies]\nrule = 'sigma'\nadaptation = 0.02")]);
         let mut at_any_time =
-            |&value| with(metric(value), json!({ "time": at_hour(random.i64(0..1000)) }));
+            |&value| with(metric(value), json!({ "time": at_hour(random.i64(0..100)) }));
         values.chunks(64).for_each(|batch| {
             drop(driver.send(&batch.iter().map(&mut at_any_time).collect::<Vec<_>>()))
         });

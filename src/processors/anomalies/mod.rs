@@ -12,7 +12,7 @@ use super::contract::{
 };
 use crate::events::settings::Anomalies;
 use crate::events::{AttemptResult, ConcernSignal, FalseAlarm, Metric, StageResult, Timestamp};
-use crate::statistics::Scale;
+use crate::statistics::{Scale, is_outdated};
 use crate::text::{count, number};
 use series::{Bands, Episode};
 pub use series::{Series, Turn};
@@ -96,6 +96,11 @@ fn on_outcome(
 fn observe(cx: &mut Context, measurement: Measurement) -> Result<()> {
     let Measurement { stage, metric, value, scale, issue_id } = measurement;
     let (rules, time) = (&cx.settings.anomalies, cx.time);
+    // Old values that are imported late say nothing of what is normal now.
+    let is_too_late = |it: &Series| it.bands(rules).is_some() && is_outdated(time, it.last_time);
+    if cx.state.read((cx.repo, stage, metric), is_too_late)? == Some(true) {
+        return Ok(());
+    }
     let (usual, earlier, bands, turn) =
         cx.state.update((cx.repo, stage, metric), |series: &mut Series| {
             if series.baseline.count == 0 {

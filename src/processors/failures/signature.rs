@@ -23,7 +23,8 @@ static TELLING: LazyLock<[Regex; 2]> = LazyLock::new(|| {
 /// The parts of a message that vary between runs. Status codes are matched only to be kept.
 static VARYING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?x) (?<kept>(?i:status|http|code|exit)[\ :=]+[0-9]{1,3}\b)
+        r"(?x) (?<kept>(?i:status|http|code|exit)[\ :=]+[0-9]{1,3}\b
+              | \b(?i:expected|got|received|returned|actual|was|error)[\ :=<]+[1-5][0-9]{2}\b)
           | (?<time>\b[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T\ ][0-9:.]+Z?)?)
           | (?<path>(?:\w+:/+|[A-Za-z]:)?[\w.@~-]*(?:[/\\][\w.@~-]+)+(?::[0-9]+)* | [\w-]+\.[a-z]{1,4}(?::[0-9]+)+
               | \b[\w-]+\.(?:rs|py|go|java|[cm]?[jt]sx?|rb|sh|cs|cpp|c|h)\b)
@@ -83,6 +84,7 @@ mod tests {
                 "2026-03-04T09:12:40Z job 3f2b1c9d-0000-4000-8000-123456789abc at 0x7f",
                 "<time> job <id> at <id>",
             ),
+            ("Expected 200, got 404 in 3 of 12", "Expected 200, got 404 in <n> of <n>"),
             ("pod web-7d9f8b6c5-qwzrt crashed", "pod web-<id> crashed"),
             ("no commit 9fceb02, run 12345678, in cart.py", "no commit <id>, run <n>, in <path>"),
         ] {

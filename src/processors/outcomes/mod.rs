@@ -1,5 +1,6 @@
 //! Decides what an outcome changes: which attempt starts to count, and which stops.
 
+mod errors;
 mod imports;
 mod submissions;
 
@@ -263,26 +264,13 @@ fn attempt(cx: &mut Context, outcome: &Outcome, assumed: Vec<String>) -> Result<
         persona: outcome.persona.clone(),
         task_type: outcome.task_type.as_deref().map(super::task_type::from_word),
         result: outcome.result,
+        is_inferred: outcome.metadata.as_deref() == Some(Outcome::FROM_GIT_HISTORY),
         systems,
         cost_micros: outcome.cost_usd.map(|cost| (cost * 1e6).round() as u128),
-        error: error(outcome),
+        error: errors::fingerprint(outcome),
         time: cx.time,
         tie_break,
     })
-}
-
-/// A digest of the letters in the failure reasons, since numbers vary between runs of one fault.
-/// `None` for a pull request, whose reason is always the same.
-fn error(outcome: &Outcome) -> Option<u64> {
-    let letters: String = outcome
-        .failure_reasons
-        .concat()
-        .to_lowercase()
-        .chars()
-        .filter(|it| it.is_alphabetic())
-        .collect();
-    (!letters.is_empty() && outcome.change_ids.is_empty())
-        .then(|| digest(&[letters.as_bytes()]) as u64)
 }
 
 /// The systems that an outcome may count for.

@@ -13,7 +13,7 @@ pub fn joined(cx: &mut Context, sent: Outcome) -> Result<(Outcome, Option<Box<Ou
     };
     let (key, version) = ((cx.repo, outcome_id), cx.version());
     if sent.result != Submitted {
-        let submission = cx.state.read(key, |it: &StoredOutcome| it.submission.clone())?.flatten();
+        let submission = cx.state.get(key)?.and_then(|it: StoredOutcome| it.submission);
         return Ok(match &submission {
             Some(earlier) => (completed(sent, Outcome::clone(earlier)), submission),
             None => (sent, None),

@@ -132,12 +132,17 @@ fn counts_and_concerns(driver: &Driver) -> Value {
         .unwrap()
         .iter_mut()
         .for_each(|it| it["escalation"] = it["escalation"].is_string().into());
+    let mut personas = Vec::from_iter(driver.query(ListPersonas {}).iter().map(|it| {
+        ["persona", "successes", "failures", "meanCostUsd"]
+            .map(|field| json!(it)[field].to_string())
+    }));
+    personas.sort();
     let week = json!(driver.query(GetWeekReport::default())[0]);
     json!({
         "issues": issues,
         "totals": driver.query(ListWorkspaces {}).iter().map(|it| json!(it)["unmatchedOutcomes"].take()).collect::<Vec<_>>(),
         "systems": driver.query(ListFailureRates::default()),
-        "personas": driver.query(ListPersonas {}),
+        "personas": personas,
         "records": driver.query(ListEffectiveness::default()),
         "memory": memory,
         "week": week,

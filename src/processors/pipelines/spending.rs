@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Context;
 use super::{quantile, rounded, sorted};
-use crate::processors::attempt::Measure;
-use crate::processors::attempt::OutcomeReported;
+use crate::events::Timestamp;
+use crate::processors::attempt::{Measure, OutcomeReported};
 use crate::processors::contract::{Repository, Result};
+use crate::statistics::is_outdated;
 
 /// Keeps the logarithm of a free run finite.
 const NEGLIGIBLE: f64 = 0.001;
@@ -32,6 +33,7 @@ const POOLED: u64 = 1;
 pub(super) struct Spender {
     runs: u64,
     mean: f64,
+    last_time: Timestamp,
     /// Prediction errors for an issue's first run, and for its later runs, which are easier.
     errors: [VecDeque<f32>; 2],
 }
@@ -123,10 +125,17 @@ pub fn on_outcome(
 }
 
 fn learn(cx: &mut Context, measure: u64, work: Work, seen: f64) -> Result<()> {
+    // Old runs that are imported late had the prices of their day.
+    let time = cx.time;
+    let is_too_late =
+        |it: &Spender| it.runs >= LEAST_ERRORS as u64 && is_outdated(time, it.last_time);
+    if cx.state.read(work.spenders(measure)[0], is_too_late)? == Some(true) {
+        return Ok(());
+    }
     let guess = work.guess(&mut cx.repository(), measure)?;
     for key in work.spenders(measure) {
         cx.state.update(key, |spender: &mut Spender| {
-            spender.runs += 1;
+            (spender.runs, spender.last_time) = (spender.runs + 1, time);
             spender.mean += (seen - spender.mean) / spender.runs.min(MEMORY) as f64;
             if let Some(guess) = guess.as_ref().filter(|it| key.1 == POOLED || !it.is_a_new_persona)
             {
