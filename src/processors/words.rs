@@ -48,7 +48,8 @@ pub fn bm25<'a>(
     scores.into_iter().enumerate().filter(|&(_, score)| score > 0.0).collect()
 }
 
-fn stems(text: &str) -> impl Iterator<Item = String> {
+/// The stem of each word that means something, in lower case.
+pub fn stems(text: &str) -> impl Iterator<Item = String> {
     let stemmer = Stemmer::create(Algorithm::English);
     let words = WORD.find_iter(text).map(|word| word.as_str().to_lowercase());
     words

@@ -167,6 +167,16 @@ section! {
     }
 }
 
+#[rustfmt::skip]
+const STOP_LABELS: [&str; 40] = [
+    "duplicate", "possible duplicate", "wontfix", "wont do", "will not fix", "not planned", "declined",
+    "invalid", "not a bug", "by design", "working as intended", "works as intended", "spam",
+    "question", "discussion", "needs discussion", "rfc", "epic", "meta", "umbrella", "tracking", "tracking issue",
+    "blocked *", "on hold", "waiting for *", "waiting on *", "needs design *", "design needed", "needs decision",
+    "needs info", "needs more info", "needs more information", "needs repro", "needs reproduction",
+    "do not automate", "dont automate", "no automation", "no ai", "no agent", "human only",
+];
+
 section! {
     /// When an issue raises a concern.
     Signals {
@@ -179,7 +189,8 @@ section! {
         low_chance: f64 = 0.15,
         high_failure_rate: f64 = 0.6,
         min_issues: u32 = 3,
-        unread_text: bool = true,
+        unread_text: bool = false,
+        stop_labels: Vec<String> = STOP_LABELS.map(Into::into).into(),
     }
 }
 
@@ -220,15 +231,9 @@ section! {
         persona_variance: f64 = 0.3,
         issue_share: f64 = 0.7,
         repository_variance: f64 = 0.03,
-        trait_variance: f64 = 0.015,
+        trait_variance: f64 = 0.05,
         memory_attempts: u32 = 500,
-    }
-}
-
-impl Forecast {
-    /// The variance of an attempt's own luck.
-    pub fn noise_variance(&self) -> f64 {
-        1.0 - self.issue_share
+        half_life_days: f64 = 180.0,
     }
 }
 
@@ -239,7 +244,7 @@ section! {
         budget_usd: f64 = 20.0,
         max_attempts: u32 = 3,
         personas_shown: u32 = 5,
-        exploration_share: f64 = 0.0,
+        exploration_share: f64 = 1.0,
         lease_seconds: u32 = 7200,
     }
 }
@@ -322,6 +327,7 @@ section! {
         count_items: bool = false,
         model_only: bool = false,
         seven_signals: bool = false,
+        raw_ranks: bool = false,
         arrival_ties: bool = false,
         age_from_item: bool = false,
         wording: bool = false,
@@ -411,6 +417,7 @@ impl Settings {
             forecast.repository_variance: 0.0001, 25.0;
             forecast.trait_variance: 0.0001, 25.0;
             forecast.memory_attempts: 10, 1_000_000_000;
+            forecast.half_life_days: 1.0, 36_500.0;
             anomalies.warm_up: 3, 1000;
             anomalies.tolerance: 0.0001, 10.0;
             anomalies.adaptation: 0.0001, 0.5;

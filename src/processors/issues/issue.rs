@@ -60,20 +60,7 @@ pub struct AssessmentSummary {
     pub overall: f64,
     pub is_pull_request: bool,
     pub likely_systems: Vec<String>,
-    pub traits: Traits,
     pub constraints: Constraints,
-}
-
-/// What can be told of an issue before any attempt: each about 1 in size, and 0 when usual or
-/// unknown. What each is worth is learned.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Traits(pub Vec<f64>);
-
-impl Traits {
-    /// After a constant, whose weight is the workspace's own ease.
-    pub fn features(&self) -> Vec<f64> {
-        std::iter::once(1.0).chain(self.0.iter().copied()).collect()
-    }
 }
 
 /// What a plan for the issue is made from.

@@ -8,9 +8,7 @@ mod ruling;
 
 pub use concerns::Concern;
 pub use facts::*;
-pub use issue::{
-    AssessmentSummary, Attempts, Constraints, Issue, IssueTotals, LatestAttempt, Traits,
-};
+pub use issue::{AssessmentSummary, Attempts, Constraints, Issue, IssueTotals, LatestAttempt};
 pub use leases::{Lease, holder, lease_concern};
 pub use ruling::Ruled;
 

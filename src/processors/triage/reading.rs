@@ -1,5 +1,7 @@
 //! One interpretation of an issue, by the rules or by a model, and the resulting score.
 
+use std::collections::BTreeMap;
+
 use super::history::History;
 use super::mentions::{self, Mention, Way};
 use super::prose::Prose;
@@ -16,6 +18,8 @@ pub struct Reading {
     pub history: History,
     pub reach: Reach,
     pub score: Score,
+    /// A model's.
+    pub ratings: BTreeMap<String, f64>,
 }
 
 impl Reading {
@@ -23,7 +27,7 @@ impl Reading {
     pub fn of_text(repo: &mut Repository, item: &WorkItem) -> Result<Self> {
         let prose = Prose::of(item.body.as_deref().unwrap_or_default());
         let mentions = mentions::named_systems(repo, item, &prose)?;
-        let semantics = Semantics::of(&item.title, &prose, mentions.iter().any(Mention::is_likely));
+        let semantics = Semantics::of(item, &prose, mentions.iter().any(Mention::is_likely));
         let spec = enrich::from_rules(repo, item, (&prose, &semantics), &mentions)?;
         Self::new(repo, spec, semantics, mentions)?.with_dependencies(repo)
     }
@@ -59,7 +63,8 @@ impl Reading {
         }
         spec.affected_systems.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
         let semantics = Semantics::of_spec(&spec).or(&rules.semantics);
-        Self::new(repo, spec, semantics, mentions)?.with_dependencies(repo)
+        let reading = Self::new(repo, spec, semantics, mentions)?;
+        Self { ratings: answer.ratings.clone(), ..reading }.with_dependencies(repo)
     }
 
     /// Takes a specification as it is.
@@ -76,8 +81,8 @@ impl Reading {
     ) -> Result<Self> {
         let history = History::of(repo, &mentions)?;
         let reach = Reach::of(repo, &spec.affected_systems)?;
-        let mut reading =
-            Self { spec, semantics, mentions, history, reach, score: Score::default() };
+        let (score, ratings) = Default::default();
+        let mut reading = Self { spec, semantics, mentions, history, reach, score, ratings };
         reading.score = score::score(&reading, repo.graph_totals()?.nodes > 0, repo.settings);
         Ok(reading)
     }
