@@ -105,12 +105,10 @@ fn routes(log: &dyn Log, rerun: &Rerun) -> Result<IndexMap<[String; 2], Issue>> 
         for observation in effect.observations {
             let (change, (place, persona, succeeded)) = match observation {
                 Observation::Attempted(it) => {
+                    let succeeded = it.attempt.succeeded();
                     let entry = issues.entry([it.repo.clone(), it.attempt.issue_id]);
-                    let attempt = (
-                        entry.index(),
-                        it.attempt.persona.unwrap_or_default(),
-                        it.attempt.succeeded(),
-                    );
+                    let attempt =
+                        (entry.index(), it.attempt.persona.unwrap_or_default(), succeeded);
                     entry.or_default().is_attempted = true;
                     counted.insert((it.repo, it.attempt.tie_break), attempt.clone());
                     (Change::Add, attempt)

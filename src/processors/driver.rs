@@ -79,6 +79,14 @@ impl Driver {
         self.send(event).into_iter().map(describe).collect()
     }
 
+    #[track_caller]
+    pub fn assess(&mut self, item: WorkItem) -> Assessment {
+        let Some(Output::Assessment(said)) = self.send(item).into_iter().next() else {
+            panic!("no assessment")
+        };
+        said
+    }
+
     pub fn query<Q: Query>(&self, query: Q) -> Vec<Q::Row> {
         let mut cache = Cache::new(0);
         let mut state = Projections::new(&mut cache, &self.store, DEFAULT_WORKSPACE);
@@ -88,10 +96,11 @@ impl Driver {
     }
 }
 
-/// One that is clear enough to dispatch.
+/// One that is clear enough to dispatch, and repeats no other.
 pub fn item(issue_id: &str) -> WorkItem {
     let body = "Calling `total()` on an empty cart returns -1. It should return 0, as it does after the last item is removed.";
-    let (issue_id, title) = (issue_id.into(), "Fix the total".into());
+    let (issue_id, title) =
+        (issue_id.into(), format!("Fix the total {}", digest(&[issue_id.as_bytes()]) as u16));
     WorkItem { issue_id, title, body: Some(body.into()), ..WorkItem::default() }
 }
 
@@ -111,4 +120,25 @@ pub fn closed(issue_id: &str) -> IssueClosed {
 pub fn finding(id: &str, severity: FindingSeverity) -> Finding {
     let (finding_id, title) = (Some(id.into()), "A token is logged".into());
     Finding { finding_id, severity, title, ..Finding::default() }
+}
+
+pub fn settings(toml: &str) -> SettingsChange {
+    SettingsChange { toml: toml.into(), ..SettingsChange::default() }
+}
+
+/// An outcome with a verdict.
+pub fn attempt(issue_id: impl ToString, persona: &str, has_won: bool) -> Outcome {
+    let result = if has_won { AttemptResult::Success } else { AttemptResult::Failure };
+    outcome(&issue_id.to_string(), persona, result)
+}
+
+/// Whether personas of these abilities would succeed at one new issue, if `share` of the variance is the issue's.
+pub fn results<const N: usize>(
+    random: &mut fastrand::Rng,
+    abilities: [f64; N],
+    share: f64,
+) -> [bool; N] {
+    let mut normal = || (0..12).map(|_| random.f64()).sum::<f64>() - 6.0;
+    let ease = share.sqrt() * normal();
+    abilities.map(|ability| ability + ease + (1.0 - share).sqrt() * normal() > 0.0)
 }

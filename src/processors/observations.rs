@@ -1,15 +1,13 @@
 //! What a replay notes for recalibration. This processor runs in such a replay alone, after the others.
 
 pub use super::anomalies::{Series, Turn};
-pub use super::attempt::Attempt;
 pub use super::forecast::{Attempted, rerun as forecasts};
 pub use super::triage::overall;
 
 use super::anomalies::ValueMeasured;
 use super::attempt::{AttemptAdded, AttemptRemoved};
 use super::contract::{Processor, Result, processor};
-use super::forecast;
-use super::issues::{Assessed, Issue, Traits};
+use super::issues::{Assessed, Issue};
 use super::track_record::{self, Request};
 use crate::events::{Dimensions, FalseAlarm};
 use crate::statistics::Scale;
@@ -81,27 +79,12 @@ fn on_added(cx: &mut Context, AttemptAdded { attempt, .. }: &AttemptAdded) -> Re
     if cx.settings.outcomes.statistics_only || attempt.verdict().is_none() {
         return Ok(());
     }
-    let (repo, mut traits, mut familiarity) = (&mut cx.repository(), Traits::default(), 0.0);
-    if let Some(summary) =
-        repo.state.get((repo.name, &attempt.issue_id))?.and_then(|it: Issue| it.summary)
-    {
-        let (systems, candidates) =
-            (&summary.constraints.systems, Some(attempt.persona.as_slice()));
-        let ranking =
-            track_record::rank(repo, &Request { systems, candidates, ..Request::default() })?;
-        (traits, familiarity) = (summary.traits, ranking.first().map_or(0.0, |it| it.familiarity));
-    }
-    let (chance, earlier) = forecast::foresee(repo, attempt, &traits, familiarity)?;
-    let (repo, attempt) = (cx.repo.to_owned(), Attempt::clone(attempt));
-    note(
-        cx,
-        Observation::Attempted(Box::new(Attempted {
-            repo,
-            attempt,
-            chance,
-            earlier,
-            traits,
-            familiarity,
-        })),
-    )
+    let repo = &mut cx.repository();
+    let systems = |it: &Issue| it.summary.as_ref().map(|it| it.constraints.systems.clone());
+    let systems =
+        &repo.state.read((repo.name, &attempt.issue_id), systems)?.flatten().unwrap_or_default();
+    let candidates = Some(attempt.persona.as_slice());
+    let ranking = track_record::rank(repo, &Request { systems, candidates, ..Request::default() })?;
+    let attempted = Attempted::of(repo, attempt, ranking.first().map_or(0.0, |it| it.familiarity))?;
+    note(cx, Observation::Attempted(Box::new(attempted)))
 }

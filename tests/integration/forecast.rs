@@ -1,5 +1,6 @@
 //! The forecast, on generated histories.
 
+use portent::processors::query::ListPersonas;
 use serde_json::{Value, json};
 
 use crate::planning::{chance, two_personas};
@@ -54,7 +55,12 @@ fn it_finds_each_true_chance_and_is_less_sure_of_a_stranger() {
     assert!(
         stranger.contains(&0.3)
             && stranger.contains(&0.7)
-            && known.end - known.start < (stranger.end - stranger.start) / 2.0
+            && known.end - known.start < stranger.end - stranger.start
+    );
+    let on_a_usual_issue = driver.view::<ListPersonas>().remove(0);
+    assert!(
+        on_a_usual_issue["high"].as_f64().unwrap() - on_a_usual_issue["low"].as_f64().unwrap()
+            < 0.1
     );
 }
 

@@ -36,15 +36,12 @@ fn value(part: &Part, key: &str) -> f64 {
 
 #[test]
 fn a_wrong_prior_is_recovered_and_a_right_one_is_left_alone() {
-    let under = |share: f64| {
-        fit_to(
-            &[vec![settings(&format!("forecast.issue_share = {share}"))], attempts(2, 450, 0.3)]
-                .concat(),
-            "forecast",
-        )
+    let under = |memory: u32| {
+        let chosen = settings(&format!("forecast.memory_attempts = {memory}"));
+        fit_to(&[vec![chosen], attempts(2, 450, 0.3)].concat(), "forecast")
     };
-    assert!((value(&under(0.9), "forecast.issue_share") - 0.3).abs() < 0.11);
-    assert_eq!(under(0.3).status, Status::NoBetter);
+    assert!(value(&under(10), "forecast.memory_attempts") >= 150.0);
+    assert_eq!(under(500).status, Status::NoBetter);
 }
 
 #[test]
@@ -198,7 +195,8 @@ fn a_pack_fitted_to_noise_abstains() {
 #[test]
 fn activation_and_rollback_are_events_that_every_output_shows() {
     let shell = Shell::new();
-    shell.ingest(&attempts(9, 300, 0.1)).succeeded();
+    let forgetful = settings("forecast.memory_attempts = 10");
+    shell.ingest(&[vec![forgetful], attempts(2, 450, 0.3)].concat()).succeeded();
     let in_force = || {
         let outputs = shell
             .ingest(&[
@@ -218,14 +216,14 @@ fn activation_and_rollback_are_events_that_every_output_shows() {
     let fitted = shell.rows("recalibrate --activate").pop().unwrap();
     assert_eq!(in_force(), fitted["calibrationId"]);
 
-    shell.write("same.toml", "plan.max_attempts = 2");
+    shell.write("same.toml", "plan.max_attempts = 2\nforecast.memory_attempts = 10");
     assert_has(
         &shell.run("config apply same.toml").stderr,
-        "The active calibration makes forecast.issue_share",
+        "The active calibration makes forecast.memory_attempts",
     );
-    shell.write("own.toml", "forecast.issue_share = 0.5");
+    shell.write("own.toml", "forecast.memory_attempts = 50");
     assert!(
-        !shell.run("config apply own.toml").stderr.contains("makes forecast.issue_share"),
+        !shell.run("config apply own.toml").stderr.contains("makes forecast.memory_attempts"),
         "a person's later word wins"
     );
 

@@ -99,7 +99,7 @@ impl Features {
                     rounds.map_or(0.0, |(used, most)| f64::from(used) / f64::from(most)),
                 );
                 if let (Some(id), Some(issue)) = (&context.issue_id, issue) {
-                    let forecast = Forecast::of(repo, id, &Default::default())?;
+                    let forecast = Forecast::of(repo, id, None)?;
                     features.flag(
                         "issue",
                         "same_error_twice",

@@ -2,39 +2,42 @@
 
 use std::sync::Arc;
 
-use super::{Ability, Forecast, Forecasts, count, set_traits};
+use super::issue::IssueEase;
+use super::{Forecast, Forecasts, Traits, change_issue, count};
 use crate::events::settings::Settings;
 use crate::events::{Header, Timestamp};
 use crate::processors::attempt::Attempt;
 use crate::processors::contract;
 use crate::processors::contract::{Outbox, Projections, Repository, Result, WorkspaceState};
-use crate::processors::issues::Traits;
 use crate::processors::projections::{Cache, MemorySource};
 use crate::statistics::Change;
 
-/// An attempt, with what was believed just before its result was known.
+/// An attempt, with what was known just before its result.
 #[derive(Debug)]
 pub struct Attempted {
     pub repo: String,
     pub attempt: Attempt,
-    pub chance: f64,
     /// How many attempts its issue had before this one.
     pub earlier: usize,
-    pub(crate) traits: Traits,
-    pub(crate) familiarity: f64,
+    /// Only an issue's first attempt has them, since they stay as they were then.
+    traits: Option<Box<Traits>>,
+    familiarity: f64,
 }
 
-/// An attempt's chance before it is counted, and how many attempts its issue has had.
-pub fn foresee(
-    repo: &mut Repository,
-    attempt: &Attempt,
-    traits: &Traits,
-    familiarity: f64,
-) -> Result<(f64, usize)> {
-    let persona = attempt.persona.as_deref().unwrap_or_default();
-    let forecast = Forecast::of(repo, &attempt.issue_id, traits)?;
-    let ability: Ability = repo.state.get(persona)?.unwrap_or_default();
-    Ok((forecast.odds(persona, &ability, familiarity, repo).chance, forecast.attempts()))
+impl Attempted {
+    /// Call it before the attempt is counted.
+    pub fn of(repo: &mut Repository, attempt: &Attempt, familiarity: f64) -> Result<Self> {
+        let known = |it: &IssueEase| {
+            (
+                it.trials.len(),
+                it.traits.as_ref().filter(|_| it.trials.is_empty()).cloned().map(Box::new),
+            )
+        };
+        let (earlier, traits) =
+            repo.state.read((repo.name, &attempt.issue_id), known)?.unwrap_or_default();
+        let (repo, attempt) = (repo.name.to_owned(), attempt.clone());
+        Ok(Self { repo, attempt, earlier, traits, familiarity })
+    }
 }
 
 /// The chance that the forecast would have given each attempt, under each stage's settings in turn.
@@ -50,8 +53,14 @@ pub fn rerun(stages: &[(&[Attempted], &Settings)]) -> Vec<f64> {
             let mut cx =
                 contract::Context::new(state, outbox, &workspace, (header, repo), Timestamp(0));
             let chance = cx.lend_to(Forecasts(()), |cx| {
-                set_traits(cx, &attempt.issue_id, traits)?;
-                let (chance, _) = foresee(&mut cx.repository(), attempt, traits, *familiarity)?;
+                if let Some(traits) = traits {
+                    change_issue(cx, &attempt.issue_id, |cx, issue| issue.describe(cx, traits))?;
+                }
+                let (repo, persona) =
+                    (&mut cx.repository(), attempt.persona.as_deref().unwrap_or_default());
+                let chance = Forecast::of(repo, &attempt.issue_id, None)?
+                    .odds(repo, persona, *familiarity)?
+                    .chance;
                 count(cx, Change::Add, attempt).map(|()| chance)
             });
             chances.push(chance.expect("rows in memory cannot fail to be read"));
