@@ -275,7 +275,11 @@ fn check_recommendations(driver: &Driver, attempts: &[&Attempt], rules: Rules, n
         RecordFilter { repo: Some(REPO.into()), system: systems.clone(), ..Default::default() };
     let rows = driver.query(ListRecommendations(filter));
     assert_eq!(BTreeSet::from_iter(column(&rows, "persona")), ["large", "small"].into());
-    assert!(rows.is_sorted_by(|a, b| a["weightedScore"].as_f64() >= b["weightedScore"].as_f64()));
+    assert!(
+        rows.is_sorted_by(
+            |a, b| a["successProbability"].as_f64() >= b["successProbability"].as_f64()
+        )
+    );
     for row in rows {
         let is_of = |key: &[String], system: &String| {
             key[0] == row["persona"] && key[1] == REPO && key[2] == *system

@@ -92,8 +92,15 @@ pub const FAILURE_RATES: &[Column] = &[
     ("AT LEAST", "failureRateLow", Percent),
     ("AT MOST", "failureRateHigh", Percent),
 ];
-pub const PERSONAS: &[Column] =
-    &[PERSONA, SUCCESSES, FAILURES, SUCCESS_RATE, COST, ("STATE", "state", Text)];
+pub const PERSONAS: &[Column] = &[
+    PERSONA,
+    ("CHANCE", "successProbability", Percent),
+    SUCCESSES,
+    FAILURES,
+    SUCCESS_RATE,
+    COST,
+    ("STATE", "state", Text),
+];
 pub const EFFECTIVENESS: &[Column] = &[PERSONA, REPO, SYSTEM, SUCCESSES, FAILURES, SUCCESS_RATE];
 pub const BLIND_SPOTS: &[Column] = &[PERSONA, REPO, SYSTEM, SUCCESSES, FAILURES, FAILURE_RATE];
 pub const SPECIALIZATION: &[Column] = &[
@@ -109,8 +116,8 @@ pub const SPECIALIZATION: &[Column] = &[
 ];
 pub const RECOMMENDATIONS: &[Column] = &[
     PERSONA,
+    ("CHANCE", "successProbability", Percent),
     ("SCORE", "weightedScore", Score),
-    ("RATE", "successProbability", Percent),
     LEVEL,
     ("ATTEMPTS", "totalSamples", Count),
     ("NEW SYSTEMS", "unknownSystems", Count),

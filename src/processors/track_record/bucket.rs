@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::standardized::Standardized;
 use super::timeline::{TimedResult, Timeline};
 use super::{StatisticsKey, Tables};
 use crate::events::Timestamp;
@@ -15,6 +16,7 @@ pub struct Bucket {
     pub persona: u64,
     pub task_type: Option<String>,
     pub counts: Counts,
+    pub standardized: Standardized,
     pub decayed: DecayedCounts,
     pub runs: Runs,
     pub timeline: Timeline,
@@ -26,6 +28,7 @@ impl Bucket {
             persona,
             task_type,
             counts: Counts::default(),
+            standardized: Standardized::default(),
             decayed: DecayedCounts::new(half_life_days),
             runs: Runs::default(),
             timeline: Timeline::default(),

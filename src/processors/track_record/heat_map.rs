@@ -7,10 +7,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::packed;
+use super::standardized::Standardized;
 use crate::processors::contract::{Projections, Result, queries};
 use crate::processors::failure_rates::FailureRate;
 use crate::processors::systems;
-use crate::statistics::Counts;
+use crate::statistics::{Change, Counts};
 
 const SYSTEMS: usize = 12;
 
@@ -65,19 +66,14 @@ pub fn heat_map(state: &mut Projections, filter: &GetHeatMap) -> Result<HeatMap>
     let mut rows = BTreeMap::new();
     for (index, column) in columns.iter().enumerate() {
         for (subject, buckets) in packed::scan(state, (Some(&column.repo), Some(&column.system)))? {
-            let cells = rows
-                .entry(subject.persona)
-                .or_insert_with(|| vec![Counts::default(); columns.len()]);
+            let empty = || (Standardized::default(), vec![Counts::default(); columns.len()]);
+            let (total, cells) = rows.entry(subject.persona).or_insert_with(empty);
+            total.change(Change::Add, packed::standardized(&buckets));
             cells[index] = packed::counts(&buckets);
         }
     }
-    let mut personas =
-        Vec::from_iter(rows.into_iter().map(|(persona, cells)| HeatMapRow { persona, cells }));
-    let rate = |row: &HeatMapRow| {
-        let (successes, failures) =
-            row.cells.iter().fold((0, 0), |sum, it| (sum.0 + it.successes, sum.1 + it.failures));
-        Counts { successes, failures }.success_rate()
-    };
-    personas.sort_by(|a, b| rate(b).total_cmp(&rate(a)));
-    Ok(HeatMap { systems: columns, personas })
+    let mut rows = Vec::from_iter(rows);
+    rows.sort_by(|(_, (a, _)), (_, (b, _))| b.success_rate().total_cmp(&a.success_rate()));
+    let personas = rows.into_iter().map(|(persona, (_, cells))| HeatMapRow { persona, cells });
+    Ok(HeatMap { systems: columns, personas: personas.collect() })
 }

@@ -7,6 +7,7 @@ mod profile;
 mod recommend;
 pub mod report;
 mod specialization;
+mod standardized;
 mod timeline;
 
 use std::collections::BTreeSet;
@@ -22,10 +23,11 @@ pub use specialization::{Specialization, level, temporal_success_rate};
 use super::attempt::{Attempt, usd};
 use super::attempt::{AttemptAdded, AttemptRemoved};
 use super::contract::{Processor, Projections, Result, processor};
-use super::task_type;
+use super::{forecast, task_type};
 use crate::events::settings::Settings;
 use crate::events::{RosterEntry, limits};
 use crate::statistics::{Change, Counts};
+use standardized::Standardized;
 use timeline::TimedResult;
 
 processor!(TrackRecords "track-record" {
@@ -40,7 +42,8 @@ processor!(TrackRecords "track-record" {
 
 pub fn declare() -> Processor {
     declaration()
-        .on(on_removed)
+        // The forecast forgets the handicap of an attempt that is removed.
+        .before(on_removed)
         .on(on_added)
         .on(on_roster)
         .on(profile::on_profile)
@@ -52,6 +55,7 @@ pub fn declare() -> Processor {
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Persona {
     pub counts: Counts,
+    standardized: Standardized,
     /// Assigned at the first attempt, and stored instead of the name in the per-system records.
     number: Option<u64>,
     cost_micros: u128,
@@ -102,7 +106,12 @@ fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
     let (Some(persona), Some(succeeded)) = (attempt.persona.as_deref(), attempt.verdict()) else {
         return Ok(());
     };
-    let number = count_for_persona(&mut cx.state, persona, change, attempt)?;
+    let standardized = match change {
+        _ if attempt.is_inferred => Standardized::default(),
+        Change::Add if cx.settings.outcomes.statistics_only => Standardized::of_one(succeeded, 0),
+        _ => Standardized::of_one(succeeded, forecast::handicap(&mut cx.state, cx.repo, attempt)?),
+    };
+    let number = count_for_persona(&mut cx.state, persona, change, (attempt, standardized))?;
     if cx.settings.harness.arrival_ties && !attempt.systems.is_empty() {
         let arrival = (change == Change::Add).then_some(Arrival(attempt.tie_break));
         cx.state.set((persona, attempt.tie_break), arrival)?;
@@ -112,7 +121,7 @@ fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
         let Attempt { time, tie_break, .. } = *attempt;
         let result = TimedResult { time, tie_break: tie_break.wrapping_add(index), succeeded };
         let bucket = ((cx.repo, system.as_str(), persona), number, &attempt.task_type);
-        packed::change(&mut cx.state, bucket, (change, result), half_life_days)?;
+        packed::change(&mut cx.state, bucket, (change, result, standardized), half_life_days)?;
     }
     Ok(())
 }
@@ -122,11 +131,12 @@ fn count_for_persona(
     state: &mut Tables,
     name: &str,
     change: Change,
-    attempt: &Attempt,
+    (attempt, standardized): (&Attempt, Standardized),
 ) -> Result<u64> {
     let mut number = 0;
     state.revise(name, |state, persona: &mut Persona| {
         persona.counts.change(change, attempt.succeeded());
+        persona.standardized.change(change, standardized);
         if let Some(cost) = attempt.cost_micros {
             change.apply(&mut persona.cost_micros, cost);
             change.apply(&mut persona.costed_attempts, 1);
@@ -166,6 +176,11 @@ fn list_persona(state: &mut Tables, name: &str) -> Result<()> {
             names.insert(name.to_owned());
         }
     })
+}
+
+/// Whether personas are ranked by the forecast, which allows for how hard their issues were.
+fn ranks_by_chance(settings: &Settings) -> bool {
+    !settings.harness.raw_ranks && !settings.outcomes.statistics_only
 }
 
 /// Whether the workspace knows any persona, and none of these.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bucket::Bucket;
 use super::specialization::Specialization;
+use super::standardized::Standardized;
 use super::timeline::TimedResult;
 use super::{Persona, StatisticsKey};
 use super::{Tables, TrackRecords};
@@ -37,11 +38,36 @@ pub fn counts(buckets: &[Bucket]) -> Counts {
     buckets.iter().map(|bucket| bucket.counts).sum()
 }
 
+pub fn standardized(buckets: &[Bucket]) -> Standardized {
+    buckets.iter().map(|bucket| bucket.standardized).sum()
+}
+
+/// One persona's record on one system.
+#[derive(Default)]
+pub struct SystemRecord {
+    pub counts: Counts,
+    pub standardized: Standardized,
+    /// This and the scores are of the buckets that were wanted.
+    pub wanted: Standardized,
+    pub scores: Vec<Specialization>,
+}
+
+impl SystemRecord {
+    fn of(
+        buckets: &[Bucket],
+        wanted: impl Fn(&Bucket) -> bool,
+        scores: Vec<Specialization>,
+    ) -> Self {
+        let wanted = buckets.iter().filter(|it| wanted(it)).map(|it| it.standardized).sum();
+        Self { counts: counts(buckets), standardized: standardized(buckets), wanted, scores }
+    }
+}
+
 /// Counts an attempt of the persona with this number, or takes it back.
 pub fn change(
     state: &mut Tables,
     (statistics_key, persona, task_type): (StatisticsKey, u64, &Option<String>),
-    (change, result): (Change, TimedResult),
+    (change, result, standardized): (Change, TimedResult, Standardized),
     half_life_days: f64,
 ) -> Result<()> {
     state.revise(key(statistics_key, persona), |state, PackedBuckets(buckets)| {
@@ -53,6 +79,7 @@ pub fn change(
         });
         buckets[index].refresh(state, statistics_key, half_life_days)?;
         buckets[index].change(state, statistics_key, change, result)?;
+        buckets[index].standardized.change(change, standardized);
         if buckets[index].counts.total() == 0 {
             buckets.remove(index);
         }
@@ -60,14 +87,13 @@ pub fn change(
     })
 }
 
-/// All the results at `statistics_key`, and the scores of the buckets that are `wanted`.
-pub fn scores(
+pub fn record(
     state: &mut Projections,
     (statistics_key, persona): (StatisticsKey, &Persona),
     now: Timestamp,
     rules: &TrackRecord,
     wanted: impl Fn(&Bucket) -> bool,
-) -> Result<(Counts, Vec<Specialization>)> {
+) -> Result<SystemRecord> {
     let Some(persona) = persona.number else {
         return Ok(Default::default());
     };
@@ -75,7 +101,7 @@ pub fn scores(
         let buckets = &packed.0[packed.of(persona)];
         let scores = (buckets.iter().filter(|it| wanted(it)))
             .map(|bucket| Some(Specialization::of(bucket, bucket.weights(now, rules)?, rules)));
-        Some((counts(buckets), scores.collect::<Option<_>>()?))
+        Some(SystemRecord::of(buckets, &wanted, scores.collect::<Option<_>>()?))
     };
     if let Some(found) =
         state.read(key(statistics_key, persona), at_hand)?.unwrap_or(Some(Default::default()))
@@ -83,15 +109,15 @@ pub fn scores(
         return Ok(found);
     }
     // Sums that had to be made anew are written back, so that the next reader is spared the work.
-    let mut found = (Counts::default(), Vec::new());
+    let mut found = SystemRecord::default();
     state.owned_by(TrackRecords(())).revise(
         key(statistics_key, persona),
         |state, packed: &mut PackedBuckets| {
             let own = packed.of(persona);
-            found.0 = counts(&packed.0[own.clone()]);
+            found = SystemRecord::of(&packed.0[own.clone()], &wanted, Vec::new());
             for bucket in packed.0[own].iter_mut().filter(|it| wanted(it)) {
                 let weights = bucket.read_weights(state, statistics_key, now, rules)?;
-                found.1.push(Specialization::of(bucket, weights, rules));
+                found.scores.push(Specialization::of(bucket, weights, rules));
             }
             Ok(true)
         },

@@ -4,12 +4,14 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
+use super::packed::{self, SystemRecord};
 use super::profile::ImportedScores;
 use super::report::RecordFilter;
 use super::specialization::Specialization;
-use super::{Persona, packed, persona, persona_names};
+use super::{Persona, persona, persona_names, ranks_by_chance};
 use crate::events::Level;
 use crate::processors::contract::{Repository, Result, queries};
+use crate::processors::forecast::Forecast;
 use crate::processors::{failure_rates, systems, task_type};
 use crate::statistics::{Counts, LOG_ODDS_A_PROBIT};
 
@@ -46,7 +48,7 @@ pub struct Recommendation {
     pub specializations: usize,
     /// Summed over the systems, so an attempt that touched two of them counts twice.
     pub total_samples: u64,
-    /// Its rate on the systems, drawn towards its rate in the whole workspace.
+    /// Its chance on a usual issue in the systems.
     pub success_probability: f64,
     pub mean_cost_usd: Option<f64>,
     /// In the whole workspace.
@@ -58,7 +60,7 @@ pub struct Recommendation {
     pub blind_spot: Option<(String, Counts)>,
 }
 
-/// Ranks personas by weighted score, then by base score, then by number of results.
+/// Ranks personas by chance, then by weighted score, then by base score, then by number of results.
 pub fn rank(repo: &mut Repository, request: &Request) -> Result<Vec<Recommendation>> {
     let personas = match request.candidates {
         Some(named) => named.to_vec(),
@@ -72,6 +74,15 @@ pub fn rank(repo: &mut Repository, request: &Request) -> Result<Vec<Recommendati
     if !request.unweighted {
         ranked.sort_by(|a, b| b.weighted_score.total_cmp(&a.weighted_score));
     }
+    if ranks_by_chance(repo.settings) {
+        let usual = Forecast::usual(repo)?;
+        for it in &mut ranked {
+            it.success_probability = usual.odds(repo, &it.persona, it.familiarity)?.chance;
+        }
+        if !request.unweighted {
+            ranked.sort_by(|a, b| b.success_probability.total_cmp(&a.success_probability));
+        }
+    }
     Ok(ranked)
 }
 
@@ -79,30 +90,33 @@ fn weigh(repo: &mut Repository, name: String, request: &Request) -> Result<Recom
     let overall = persona(&mut repo.state, &name)?;
     let (mut per_system, mut scores) = (Vec::new(), Vec::new());
     for (place, system) in request.systems.iter().enumerate() {
-        let (counts, of_the_task) = record(repo, (system, &name), &overall, request.task_type)?;
-        per_system.push(counts);
+        let mut record = record(repo, (system, &name), &overall, request.task_type)?;
         if !request.systems[..place].contains(system) {
-            scores.extend(of_the_task);
+            scores.append(&mut record.scores);
         }
+        per_system.push(record);
     }
     // Summed in one order, so that equal records tie exactly.
     scores.sort_by(|a, b| b.composite.total_cmp(&a.composite));
 
-    let prior = overall.counts.success_rate();
-    let shrunk = |counts: &Counts| {
-        (counts.successes as f64 + WORKSPACE_PRIOR_RESULTS * prior)
-            / (counts.total() as f64 + WORKSPACE_PRIOR_RESULTS)
+    let prior = overall.standardized.success_rate();
+    let shrunk = |it: &SystemRecord| {
+        let on_the_system = it.standardized.rate(prior, WORKSPACE_PRIOR_RESULTS);
+        match it.wanted.attempts < it.standardized.attempts {
+            true => it.wanted.rate(on_the_system, WORKSPACE_PRIOR_RESULTS),
+            false => on_the_system,
+        }
     };
-    let base_score = mean(per_system.iter().map(|counts| counts.success_rate())).unwrap_or(0.5);
+    let base_score = mean(per_system.iter().map(|it| it.counts.success_rate())).unwrap_or(0.5);
     let specialization_multiplier = 0.5 + mean(scores.iter().map(|it| it.composite)).unwrap_or(0.5);
-    let covered_systems = per_system.iter().filter(|counts| counts.total() > 0).count();
+    let covered_systems = per_system.iter().filter(|it| it.counts.total() > 0).count();
     let success_probability = mean(per_system.iter().map(shrunk)).unwrap_or(prior);
     let log_odds = |rate: f64| libm::log(rate / (1.0 - rate));
     let rules = &repo.settings.track_record;
-    let is_blind = |(_, counts): &(&String, &Counts)| {
+    let is_blind = |(_, SystemRecord { counts, standardized, .. }): &(&String, &SystemRecord)| {
         counts.failures >= rules.blind_spot_failures.max(repo.settings.signals.min_issues).into()
             && counts.failure_share() >= rules.blind_spot_failure_rate
-            && counts.success_rate() <= prior / 2.0
+            && standardized.success_rate() <= prior / 2.0
     };
     Ok(Recommendation {
         attempts: overall.counts.total(),
@@ -113,7 +127,7 @@ fn weigh(repo: &mut Repository, name: String, request: &Request) -> Result<Recom
             .iter()
             .zip(&per_system)
             .find(is_blind)
-            .map(|(system, counts)| (system.clone(), *counts)),
+            .map(|(system, it)| (system.clone(), it.counts)),
         persona: name,
         base_score,
         specialization_multiplier,
@@ -122,7 +136,7 @@ fn weigh(repo: &mut Repository, name: String, request: &Request) -> Result<Recom
         covered_systems,
         unknown_systems: per_system.len() - covered_systems,
         specializations: scores.len(),
-        total_samples: per_system.iter().map(|counts| counts.total()).sum(),
+        total_samples: per_system.iter().map(|it| it.counts.total()).sum(),
         success_probability,
         mean_cost_usd: overall.mean_cost_usd(),
     })
@@ -134,20 +148,20 @@ fn record(
     (system, name): (&str, &str),
     persona: &Persona,
     task_type: Option<&str>,
-) -> Result<(Counts, Vec<Specialization>)> {
+) -> Result<SystemRecord> {
     let statistics_key = (repo.name, system, name);
     let is_wanted = |own: &Option<String>| task_type.is_none() || own.as_deref() == task_type;
     let rules = &repo.settings.track_record;
-    let (counts, scores) =
-        packed::scores(&mut repo.state, (statistics_key, persona), repo.now, rules, |it| {
-            is_wanted(&it.task_type)
-        })?;
-    if counts.total() > 0 || !persona.is_imported {
-        return Ok((counts, scores));
+    let own = packed::record(&mut repo.state, (statistics_key, persona), repo.now, rules, |it| {
+        is_wanted(&it.task_type)
+    })?;
+    if own.counts.total() > 0 || !persona.is_imported {
+        return Ok(own);
     }
     let imported = ImportedScores::of(&mut repo.state, statistics_key)?;
     let entries = imported.0.iter().map(|(_, entry)| entry).filter(|it| is_wanted(&it.task_type));
-    Ok((imported.counts(), entries.map(Specialization::from).collect()))
+    let (counts, scores) = (imported.counts(), entries.map(Specialization::from).collect());
+    Ok(SystemRecord { counts, standardized: counts.into(), wanted: counts.into(), scores })
 }
 
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> Option<f64> {
@@ -155,13 +169,17 @@ fn mean(values: impl ExactSizeIterator<Item = f64>) -> Option<f64> {
     (count > 0).then(|| values.sum::<f64>() / count as f64)
 }
 
+fn advisable(repo: &mut Repository, request: &Request) -> Result<Vec<Recommendation>> {
+    Ok(rank(repo, request)?.into_iter().filter(|it| !it.is_retired).collect())
+}
+
 impl Repository<'_> {
-    /// Personas ranked for some systems, the best first. With no systems there is no ranking.
+    /// The personas that are not retired, ranked for some systems, the best first. With no systems there is no ranking.
     pub fn recommend(&mut self, request: &Request) -> Result<Vec<Recommendation>> {
         if request.systems.is_empty() {
             return Ok(Vec::new());
         }
-        rank(self, request)
+        advisable(self, request)
     }
 }
 
@@ -177,7 +195,7 @@ fn for_typed(repo: &mut Repository, filter: &RecordFilter) -> Result<Vec<Recomme
     let candidates = Vec::from_iter(std::collections::BTreeSet::from_iter(filter.persona.clone()));
     let candidates = Some(&candidates[..]).filter(|it| !it.is_empty());
     let (task_type, min_samples) = (task_type.as_deref(), filter.min_samples);
-    rank(repo, &Request { systems, task_type, candidates, min_samples, unweighted: false })
+    advisable(repo, &Request { systems, task_type, candidates, min_samples, unweighted: false })
 }
 
 /// The first system id that the user's text could mean and that has a history, or else the text.

@@ -6,16 +6,18 @@ use super::bucket::Bucket;
 use super::packed::{self, Subject};
 use super::profile::ImportedScores;
 use super::specialization::Specialization;
-use super::{Persona, first_arrival, task_type};
+use super::standardized::Standardized;
+use super::{Persona, first_arrival, ranks_by_chance, task_type};
 use crate::events::Timestamp;
 use crate::events::settings::Settings;
-use crate::processors::contract::{Projections, Result, allows, queries};
+use crate::processors::contract::{Projections, Repository, Result, allows, queries};
+use crate::processors::forecast::Forecast;
 use crate::processors::systems;
 use crate::statistics::Counts;
 
 queries! {
-    /// Each persona's record in the whole workspace, the most successful first.
-    ListPersonas {} -> PersonaReport = |repo, _| personas(&mut repo.state);
+    /// Each persona's record in the whole workspace, the likeliest to succeed first.
+    ListPersonas {} -> PersonaReport = |repo, _| personas(repo);
     ListEffectiveness(RecordFilter) -> EffectivenessReport =
         |repo, Self(filter)| effectiveness(&mut repo.state, filter, repo.settings);
     /// The systems in which a persona keeps failing.
@@ -58,22 +60,32 @@ pub struct PersonaReport {
     #[serde(flatten)]
     counts: Counts,
     success_rate: f64,
+    /// Its chance on a usual issue, however hard its own were, with the 90% interval.
+    success_probability: Option<f64>,
+    low: Option<f64>,
+    high: Option<f64>,
     mean_cost_usd: Option<f64>,
     state: &'static str,
 }
 
-pub fn personas(state: &mut Projections) -> Result<Vec<PersonaReport>> {
-    let all = state.scan::<Persona>(())?;
-    let mut reports: Vec<_> = (all.iter())
-        .map(|found| PersonaReport {
-            persona: found.key.0.clone(),
+fn personas(repo: &mut Repository) -> Result<Vec<PersonaReport>> {
+    let usual = ranks_by_chance(repo.settings).then(|| Forecast::usual(repo)).transpose()?;
+    let mut reports = Vec::new();
+    for found in repo.state.scan::<Persona>(())? {
+        let odds = usual.as_ref().map(|it| it.odds(repo, &found.key.0, 0.0)).transpose()?;
+        reports.push(PersonaReport {
+            persona: found.key.0,
             counts: found.row.counts,
             success_rate: found.row.counts.success_rate(),
+            success_probability: odds.map(|it| it.chance),
+            low: odds.map(|it| it.interval.0),
+            high: odds.map(|it| it.interval.1),
             mean_cost_usd: found.row.mean_cost_usd(),
             state: if found.row.is_retired { "retired" } else { "active" },
-        })
-        .collect();
-    reports.sort_by(|a, b| b.success_rate.total_cmp(&a.success_rate));
+        });
+    }
+    let rank = |it: &PersonaReport| it.success_probability.unwrap_or(it.success_rate);
+    reports.sort_by(|a, b| a.state.cmp(b.state).then(rank(b).total_cmp(&rank(a))));
     Ok(reports)
 }
 
@@ -116,6 +128,8 @@ pub struct EffectivenessReport {
     success_rate: f64,
     /// Not smoothed.
     failure_rate: f64,
+    #[serde(skip)]
+    standardized: Standardized,
 }
 
 /// A report for each persona and system, in the order that breaks ties in later sorts.
@@ -137,6 +151,7 @@ fn pairs(
             sample_size: counts.total(),
             success_rate,
             failure_rate,
+            standardized: packed::standardized(&buckets),
         };
         by_arrival.push(((personas, own), report));
     }
@@ -165,6 +180,8 @@ pub fn blind_spots(
     reports.retain(|it| {
         it.counts.failures >= rules.blind_spot_failures.into()
             && it.failure_rate >= rules.blind_spot_failure_rate
+            && (settings.harness.raw_ranks
+                || it.standardized.fails_at_least(rules.blind_spot_failure_rate))
     });
     reports.sort_by(|a, b| {
         b.failure_rate.total_cmp(&a.failure_rate).then(b.counts.failures.cmp(&a.counts.failures))
