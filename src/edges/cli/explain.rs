@@ -87,6 +87,21 @@ fn describe(explanation: &Value) -> Result<String> {
         "Chances, with 90% intervals",
         assessment.personas.iter().take(ROWS_SHOWN).map(chance),
     );
+    let forecast = &explanation["forecast"];
+    let effect = |it: &Value| {
+        format!(
+            "{:+.0} points: {}",
+            100.0 * it["change"].as_f64().unwrap_or(0.0),
+            text(&it["evidence"])
+        )
+    };
+    let exploring = (forecast["isExploring"] == true).then(|| {
+        "It goes first because too little is known of it, though another plan looks better so far.".to_owned()
+    });
+    page.section(
+        &format!("What moved the chance of {}", text(&forecast["persona"])),
+        entries(&forecast["effects"]).iter().take(ROWS_SHOWN).map(effect).chain(exploring),
+    );
     page.section(&format!("Score (confidence {:.2})", score.confidence), score.reasoning.clone());
 
     let known =

@@ -5,14 +5,17 @@ use serde_json::{Map, Value, json};
 
 use super::analyses::Analyses;
 use super::enrich::SYSTEMS_LISTED;
-use super::plan::Planner;
+use super::plan::{Plan, Planner};
 use super::reading::Reading;
+use super::traits;
 use crate::events::Assessment;
 use crate::processors::contract::{IssueKey, Projections, Result, queries};
 use crate::processors::graph;
 use crate::processors::issues::{Attempts, Issue};
 
 const ROWS_KEPT: usize = 20;
+/// Evidence that moves a chance by less than half a point is not listed.
+const LEAST_EFFECT: f64 = 0.005;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Explanation {
@@ -24,7 +27,7 @@ pub struct Explanation {
 /// What an assessment rests on, as JSON.
 pub fn evidence(
     reading: &Reading,
-    planner: &Planner,
+    (planner, plan): (&Planner, &Plan),
     attempts: &Attempts,
     analyses: &Analyses,
 ) -> String {
@@ -33,6 +36,7 @@ pub fn evidence(
             json!({ "system": it.system, "successes": counts.successes, "failures": counts.failures, "issues": issues })
         });
     json!({
+            "forecast": forecast(planner, plan),
             "mentions": reading.mentions[..reading.mentions.len().min(SYSTEMS_LISTED)],
             "blastRadius": graph::report::rows(&reading.reach).take(ROWS_KEPT).collect::<Vec<_>>(),
             "history": history.collect::<Vec<_>>(),
@@ -42,6 +46,23 @@ pub fn evidence(
             "analysisFailure": analyses.failure(),
     })
     .to_string()
+}
+
+/// What moved the chance of the plan's first persona, the weightiest first.
+fn forecast(planner: &Planner, plan: &Plan) -> Option<Value> {
+    let persona = &plan.steps.first()?.persona;
+    let odds = &planner.candidates.iter().find(|it| it.record.persona == *persona)?.odds;
+    let mut effects = planner.forecast.effects(odds);
+    effects.retain(|it| it.1.abs() >= LEAST_EFFECT);
+    effects.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
+    let row = |(evidence, change): &(_, f64)| json!({ "evidence": traits::describe(evidence), "change": change });
+    Some(json!({
+        "persona": persona,
+        "successProbability": odds.chance,
+        "effects": Vec::from_iter(effects.iter().take(ROWS_KEPT).map(row)),
+        "issueShare": 1.0 - planner.forecast.noise_variance,
+        "isExploring": plan.is_exploring,
+    }))
 }
 
 impl Explanation {

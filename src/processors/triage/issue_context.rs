@@ -4,7 +4,7 @@ use super::explanation::Explanation;
 use super::plan::Planner;
 use crate::events::{Assessment, WorkItem};
 use crate::processors::contract::{Repository, Result};
-use crate::processors::forecast::{Ability, Forecast};
+use crate::processors::forecast::Forecast;
 use crate::processors::issues::{self, Issue};
 
 pub struct IssueContext {
@@ -14,6 +14,8 @@ pub struct IssueContext {
     pub persona: Option<String>,
     /// That persona's chance given the attempts so far, or else that of a persona with no record.
     pub chance: f64,
+    /// How much of a usual issue's chance it lacks, before any attempt: from 0 to 1.
+    pub hardness: f64,
     /// What is left of the issue's budget.
     pub budget_usd: f64,
 }
@@ -34,16 +36,17 @@ impl IssueContext {
         else {
             return Ok(None);
         };
-        let forecast = Forecast::of(repo, issue_id, &summary.traits)?;
-        let planner = Planner::of(repo, &summary.constraints, &attempts, &forecast)?;
-        let plan = planner.plan([repo.name, issue_id], &repo.settings.plan);
+        let forecast = Forecast::of(repo, issue_id, None)?;
+        let strangers = forecast.odds(repo, "", 0.0)?.chance;
+        let planner = Planner::of(repo, &summary.constraints, &attempts, forecast)?;
+        let plan = planner.plan([repo.name, issue_id], repo.settings);
         let next = plan.steps.into_iter().next();
-        let strangers = || forecast.odds("", &Ability::default(), 0.0, repo).chance;
         Ok(Some(Self {
             item,
             assessment,
-            chance: next.as_ref().map_or_else(strangers, |it| it.success_probability),
+            chance: next.as_ref().map_or(strangers, |it| it.success_probability),
             persona: next.map(|it| it.persona),
+            hardness: planner.forecast.hardness,
             budget_usd: (planner.budget_usd - planner.spent_usd).max(0.0),
         }))
     }

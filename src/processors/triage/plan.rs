@@ -1,43 +1,48 @@
 //! Each persona's chance on an issue, and the attempts worth making.
 
+use super::exploration;
+use super::payoff::{self, LatestChances, Shortfall};
 use super::sequence::{Search, Sequence};
-use crate::events::settings;
+use crate::events::settings::Settings;
 use crate::events::{PlanStep, draw};
 use crate::processors::contract::{Repository, Result};
-use crate::processors::forecast::{Ability, Forecast, Odds};
+use crate::processors::forecast::{self, ExpectedCost, Forecast, Odds};
 use crate::processors::issues::{Attempts, Constraints};
 use crate::processors::track_record::{self, Recommendation, Request};
-use crate::statistics::Belief;
 
 const RANKED: usize = 20;
-/// A persona with fewer attempts than this is new.
-const NEWCOMER_ATTEMPTS: u64 = 10;
 
 pub struct Candidate {
     pub record: Recommendation,
     /// The persona's forecast, given the earlier attempts at this issue.
     pub odds: Odds,
-    /// The persona's mean cost, or the mean over the other personas if it has none.
-    pub cost_usd: f64,
-    /// The mean cost of a failure and of a success.
-    pub costs_usd: [f64; 2],
+    /// Its own, or the mean over the other personas if it is not priced.
+    pub cost: ExpectedCost,
+    is_priced: bool,
     /// Whether it has failed here twice with one error.
     pub is_stuck: bool,
     has_failed: bool,
 }
 
+impl Candidate {
+    pub fn known_cost_usd(&self) -> Option<f64> {
+        self.is_priced.then_some(self.cost.usd)
+    }
+}
+
 #[derive(Default)]
 pub struct Planner {
-    /// Personas sorted by weighted score. Empty when there is no system to compare them on.
+    /// The best on the issue's systems first. Empty when there is no system to compare them on.
     pub ranking: Vec<Recommendation>,
     /// Best chance first. No retired persona is among them.
     pub candidates: Vec<Candidate>,
     pub are_all_retired: bool,
-    ease: Belief,
-    noise_variance: f64,
+    pub forecast: Forecast,
     pub value_usd: f64,
     pub budget_usd: f64,
     pub spent_usd: f64,
+    /// The chance under which a plan is among the worst of the latest.
+    pub limit_of_the_worst: f64,
 }
 
 /// The attempts to make, as an assessment gives them.
@@ -48,6 +53,10 @@ pub struct Plan {
     pub expected_cost_usd: Option<f64>,
     /// The probability with which its first persona was chosen.
     pub choice_probability: Option<f64>,
+    /// Whether that persona was chosen for what its result will teach.
+    pub is_exploring: bool,
+    /// Why it is unlikely to pay, if it is.
+    pub shortfall: Option<Shortfall>,
 }
 
 impl Planner {
@@ -55,7 +64,7 @@ impl Planner {
         repo: &mut Repository,
         constraints: &Constraints,
         attempts: &Attempts,
-        forecast: &Forecast,
+        forecast: Forecast,
     ) -> Result<Self> {
         let request = Request {
             systems: &constraints.systems,
@@ -72,16 +81,19 @@ impl Planner {
             .cloned()
             .collect();
 
-        let costs: Vec<_> = records.iter().filter_map(|record| record.mean_cost_usd).collect();
-        let usual_cost = costs.iter().fold(0.0, |sum, cost| sum + cost) / costs.len().max(1) as f64;
+        let mut costs = Vec::with_capacity(records.len());
+        for Recommendation { persona, mean_cost_usd, .. } in &records {
+            let own = forecast::expected_cost(&mut repo.state, persona)?;
+            costs.push(own.or(mean_cost_usd.map(ExpectedCost::flat)));
+        }
+        let known = || costs.iter().flatten().map(|it| it.usd);
+        let usual_usd = known().fold(0.0, |sum, usd| sum + usd) / known().count().max(1) as f64;
         let mut candidates = Vec::with_capacity(records.len());
-        for record in records {
-            let ability: Ability = repo.state.get(&record.persona)?.unwrap_or_default();
-            let cost_usd = record.mean_cost_usd.unwrap_or(usual_cost);
+        for (record, cost) in records.into_iter().zip(&costs) {
             candidates.push(Candidate {
-                odds: forecast.odds(&record.persona, &ability, record.familiarity, repo),
-                cost_usd,
-                costs_usd: ability.costs_usd(cost_usd),
+                odds: forecast.odds(repo, &record.persona, record.familiarity)?,
+                cost: cost.unwrap_or(ExpectedCost::flat(usual_usd)),
+                is_priced: cost.is_some(),
                 is_stuck: forecast.is_stuck(&record.persona),
                 has_failed: attempts
                     .by_persona
@@ -95,29 +107,23 @@ impl Planner {
             ranking,
             candidates,
             are_all_retired,
-            ease: forecast.ease,
-            noise_variance: repo.settings.forecast.noise_variance(),
+            forecast,
             value_usd: constraints.value_usd.unwrap_or(repo.settings.plan.value_usd),
             budget_usd: constraints.budget_usd.unwrap_or(repo.settings.plan.budget_usd),
+            limit_of_the_worst: repo.state.read((), LatestChances::limit)?.unwrap_or(0.0),
             spent_usd: attempts.spent_usd(),
         })
     }
 
-    fn search(&self) -> Search<'_> {
-        Search::new(
-            &self.candidates,
-            self.ease,
-            self.noise_variance,
-            self.value_usd,
-            self.budget_usd - self.spent_usd,
-        )
+    pub fn is_priced(&self) -> bool {
+        self.candidates.iter().any(|it| it.is_priced)
     }
 
     /// Who should make the next of `attempts`, if anyone is affordable and worth the cost. A
     /// persona that has failed goes again only if no likelier one is worth a try: a cheap repeat
     /// would use up an attempt that a stronger persona's own retry may need.
     pub fn next(&self, attempts: usize) -> Option<&Candidate> {
-        let search = self.search();
+        let search = Search::new(self, 0.0);
         let likeliest = (0..self.candidates.len()).find(|&place| search.is_worth_a_try(place));
         let planned = search.best_from(search.nothing(), attempts).steps;
         let untried = planned
@@ -131,51 +137,42 @@ impl Planner {
         self.candidates
             .iter()
             .enumerate()
-            .min_by(|(_, a), (_, b)| a.cost_usd.total_cmp(&b.cost_usd))
+            .min_by(|(_, a), (_, b)| a.cost.usd.total_cmp(&b.cost.usd))
     }
 
-    /// The best attempts or, if none is worth making, the cheapest one. For a share of issues,
-    /// chosen by a digest of their names, a new persona goes first.
-    pub fn plan(&self, issue: [&str; 2], rules: &settings::Plan) -> Plan {
-        let (search, attempts) = (self.search(), rules.max_attempts as usize);
-        let best = match (search.best_from(search.nothing(), attempts), self.cheapest()) {
-            (_, None) => return Plan::default(),
-            (best, Some((place, _))) if best.steps.is_empty() => search.extend(&best, place),
-            (best, _) => best,
-        };
-        let is_new = |&place: &usize| {
-            place != best.steps[0].0
-                && self.candidates[place].record.attempts < NEWCOMER_ATTEMPTS
-                && search.fits(&search.nothing(), place)
-        };
-        let share = rules.exploration_share;
-        let newcomers: Vec<_> =
-            (0..self.candidates.len()).filter(|place| share > 0.0 && is_new(place)).collect();
-        let draw = draw(&issue);
-        match newcomers.get((draw / share * newcomers.len() as f64) as usize) {
-            Some(&place) => {
-                let explored = search.best_from(search.extend(&search.nothing(), place), attempts);
-                self.describe(&explored, share / newcomers.len() as f64)
-            }
-            None => self.describe(&best, if newcomers.is_empty() { 1.0 } else { 1.0 - share }),
-        }
+    /// The best attempts or, if none is worth making, the cheapest one.
+    pub fn best(&self, search: &Search, attempts: usize) -> Option<Sequence> {
+        let (best, (cheapest, _)) =
+            (search.best_from(search.nothing(), attempts), self.cheapest()?);
+        Some(if best.steps.is_empty() { search.extend(&best, cheapest) } else { best })
     }
 
-    fn describe(&self, sequence: &Sequence, choice_probability: f64) -> Plan {
-        let step = |&(place, success_probability): &(usize, f64)| {
-            let record = &self.candidates[place].record;
-            PlanStep {
-                persona: record.persona.clone(),
-                expected_cost_usd: record.mean_cost_usd,
-                success_probability,
-            }
+    /// The best plan, unless a digest of the issue's name draws another persona to go first.
+    pub fn plan(&self, issue: [&str; 2], settings: &Settings) -> Plan {
+        let (search, attempts) = (Search::new(self, 0.0), settings.plan.max_attempts as usize);
+        let Some(best) = self.best(&search, attempts) else { return Plan::default() };
+        let shortfall = payoff::shortfall(self, &best, settings);
+        let may_explore = shortfall.is_none() && self.forecast.attempts() == 0;
+        let share = if may_explore { settings.plan.exploration_share } else { 0.0 };
+        let choices = exploration::choices(self, (&search, &best, attempts), share);
+        let (first, probability) = exploration::pick(&choices, draw(&issue));
+        let is_exploring = first != best.steps[0].0;
+        let sequence = match is_exploring {
+            true => search.best_from(search.extend(&search.nothing(), first), attempts),
+            false => best,
         };
-        let is_costed = self.candidates.iter().any(|it| it.record.mean_cost_usd.is_some());
+        let step = |&(place, success_probability): &(usize, f64)| PlanStep {
+            persona: self.candidates[place].record.persona.clone(),
+            expected_cost_usd: self.candidates[place].known_cost_usd(),
+            success_probability,
+        };
         Plan {
             steps: sequence.steps.iter().map(step).collect(),
             chance: Some(sequence.chance()),
-            expected_cost_usd: is_costed.then_some(sequence.expected_cost_usd),
-            choice_probability: Some(choice_probability),
+            expected_cost_usd: self.is_priced().then_some(sequence.expected_cost_usd),
+            choice_probability: Some(probability),
+            is_exploring,
+            shortfall,
         }
     }
 }

@@ -80,10 +80,8 @@ fn decide(
     };
 
     let repo = &mut cx.repository();
-    let (forecast, own) = (
-        Forecast::of(repo, issue_id, &summary.traits)?,
-        failed.persona.as_deref().unwrap_or_default(),
-    );
+    let (forecast, own) =
+        (Forecast::of(repo, issue_id, None)?, failed.persona.as_deref().unwrap_or_default());
     if failed.error.is_some_and(|error| forecast.is_shared(own, error)) {
         return escalate(format!(
             "{so_far} Two personas met the same error, so the fault is unlikely to be theirs. Hand it to a person."
@@ -94,7 +92,7 @@ fn decide(
     } else {
         so_far
     };
-    let planner = Planner::of(repo, &summary.constraints, &attempts, &forecast)?;
+    let planner = Planner::of(repo, &summary.constraints, &attempts, forecast)?;
     let Some(next) = planner.next((limit - failures) as usize) else {
         let Planner { value_usd, budget_usd, spent_usd, .. } = planner;
         return escalate(if planner.candidates.iter().all(|it| it.is_stuck) {
@@ -113,7 +111,7 @@ fn decide(
         (RetryAction::Switch, "Switch to")
     };
     let cost =
-        next.record.mean_cost_usd.map(|cost| format!(" for about ${cost:.2}")).unwrap_or_default();
+        next.known_cost_usd().map(|cost| format!(" for about ${cost:.2}")).unwrap_or_default();
     Ok(RetryAdvice {
         action,
         persona: Some(persona.clone()),

@@ -3,7 +3,8 @@
 //! Failures go together, because they share the ease. So each sequence is valued at each
 //! possible ease, and then averaged.
 
-use super::plan::Candidate;
+use super::plan::{Candidate, Planner};
+use crate::processors::forecast::ExpectedCost;
 use crate::statistics::Belief;
 
 /// The beam width. It fits every pair of 20 contenders, since two cheap attempts can be worth
@@ -19,7 +20,8 @@ pub struct Sequence {
     /// Each candidate's index, and its chance if the ones before it have failed.
     pub steps: Vec<(usize, f64)>,
     pub expected_cost_usd: f64,
-    net_usd: f64,
+    pub expected_attempts: f64,
+    pub net_usd: f64,
     /// The cost if every attempt is made.
     full_cost_usd: f64,
     /// For each grid value of ease: its probability, times the chance that every step fails there.
@@ -42,27 +44,22 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(
-        candidates: &'a [Candidate],
-        ease: Belief,
-        noise_variance: f64,
-        value_usd: f64,
-        left_usd: f64,
-    ) -> Self {
-        let grid = ease.grid();
-        let chances = |it: &Candidate| {
+    /// `hope` raises each ability by so many deviations.
+    pub fn new(planner: &'a Planner, hope: f64) -> Self {
+        let Planner { candidates, forecast, value_usd, budget_usd, spent_usd, .. } = planner;
+        let grid = forecast.ease.grid();
+        let chances = |Candidate { odds, .. }: &Candidate| {
+            let at = |ease: f64| Belief { mean: ease + hope * odds.deviation, variance: 0.0 };
             grid.iter()
-                .map(|&(mean, _)| {
-                    (it.odds.ability + Belief { mean, variance: 0.0 }).chance(noise_variance)
-                })
+                .map(|it| (odds.ability + at(it.0)).chance(forecast.noise_variance))
                 .collect()
         };
         Self {
             candidates,
             weights: grid.map(|(_, weight)| weight).into(),
             chances: candidates.iter().map(chances).collect(),
-            value_usd,
-            left_usd,
+            value_usd: *value_usd,
+            left_usd: budget_usd - spent_usd,
         }
     }
 
@@ -70,6 +67,7 @@ impl<'a> Search<'a> {
         Sequence {
             steps: Vec::new(),
             expected_cost_usd: 0.0,
+            expected_attempts: 0.0,
             net_usd: 0.0,
             full_cost_usd: 0.0,
             unsolved: self.weights.clone(),
@@ -85,7 +83,7 @@ impl<'a> Search<'a> {
             .zip(&self.chances[place])
             .map(|(unsolved, chance)| unsolved * chance)
             .sum();
-        let [on_failure, on_success] = self.candidates[place].costs_usd;
+        let [on_failure, on_success] = self.candidates[place].cost.by_result_usd;
         let cost = won * on_success + (reached - won) * on_failure;
         [reached, won, cost, (won - reached * COST_OF_WAITING) * self.value_usd - cost]
     }
@@ -100,8 +98,9 @@ impl<'a> Search<'a> {
                 .chain([(place, if reached > 0.0 { won / reached } else { 0.0 })])
                 .collect(),
             expected_cost_usd: start.expected_cost_usd + cost,
+            expected_attempts: start.expected_attempts + reached,
             net_usd: start.net_usd + gain,
-            full_cost_usd: start.full_cost_usd + self.candidates[place].cost_usd,
+            full_cost_usd: start.full_cost_usd + self.candidates[place].cost.usd,
             unsolved: start
                 .unsolved
                 .iter()
@@ -114,7 +113,7 @@ impl<'a> Search<'a> {
     pub fn fits(&self, start: &Sequence, place: usize) -> bool {
         let candidate = &self.candidates[place];
         !candidate.is_stuck
-            && start.full_cost_usd + candidate.cost_usd <= self.left_usd
+            && start.full_cost_usd + candidate.cost.usd <= self.left_usd
             && start.steps.iter().all(|&(taken, _)| taken != place)
     }
 
@@ -123,12 +122,22 @@ impl<'a> Search<'a> {
         self.fits(&start, place) && self.appraise(&start, place)[3] > 0.0
     }
 
+    /// One candidate, followed by those steps of `other` that still fit and are worth making.
+    pub fn led_by(&self, first: usize, other: &Sequence, attempts: usize) -> Sequence {
+        other.steps.iter().fold(self.extend(&self.nothing(), first), |start, &(place, _)| {
+            let is_wanted = start.steps.len() < attempts
+                && self.fits(&start, place)
+                && self.appraise(&start, place)[3] > 0.0;
+            if is_wanted { self.extend(&start, place) } else { start }
+        })
+    }
+
     /// The candidates that fit, less those that at least `attempts` others beat in chance and cost.
     fn contenders(&self, start: &Sequence, attempts: usize) -> Vec<usize> {
         let costs = |place: usize| {
-            let Candidate { cost_usd, costs_usd: [on_failure, on_success], .. } =
-                self.candidates[place];
-            [cost_usd, on_failure, on_success]
+            let ExpectedCost { usd, by_result_usd: [on_failure, on_success] } =
+                self.candidates[place].cost;
+            [usd, on_failure, on_success]
         };
         let mut kept = Vec::new();
         // The candidates are sorted by chance, the best first.
