@@ -32,7 +32,7 @@ portent architecture build
 "$binary" ingest "$examples/sample.jsonl" >/dev/null
 
 echo && echo '# Assess and compose'
-send work_item '"title":"An empty cart has a total of -1","labels":["bug"],"body":"total() in shop/cart.py returns -1 for an empty cart. It should return 0."'
+send work_item '"title":"total() gives -1 with no items","labels":["bug"],"body":"total() in shop/cart.py returns -1 for an empty cart. It should return 0."'
 portent analyze 7
 portent predict 7
 portent compose 7 --template fast

@@ -69,7 +69,8 @@ fn event(issue: &Value, webhook: &Value) -> Result<WorkItem, Refusal> {
         None => issue.at("closed") == true || issue.time(&["closed_at", "merged_at"])?.is_some(),
     };
     let time = issue.time(&["updated_at", "closed_at", "created_at"])?;
-    let kinds = [("bugfix", "bug"), ("feature", "feature")];
+    let kinds =
+        [("bugfix", "bug"), ("feature", "feature"), ("epic", "epic"), ("question", "question")];
     let task_type = kinds
         .iter()
         .find(|(_, name)| issue.is("type.name", &[name]) || issue.is("issueType.name", &[name]));

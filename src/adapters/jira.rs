@@ -74,8 +74,12 @@ fn event(issue: &Value, collector: &mut Collector) -> Result<WorkItem, Refusal> 
             !fields.at("resolution").is_null() || item::is_final_state(fields.text("status.name"))
         }
     };
-    let kinds =
-        [("bugfix", &["bug", "defect"][..]), ("feature", &["story", "feature", "new feature"])];
+    let kinds = [
+        ("bugfix", &["bug", "defect"][..]),
+        ("feature", &["story", "feature", "new feature"]),
+        ("epic", &["epic", "initiative"]),
+        ("question", &["question"]),
+    ];
     let task_type = kinds.iter().find(|(_, names)| fields.is("issuetype.name", names));
     Ok(WorkItem {
         repo: item::repo_of_key(&key, "jira", collector),

@@ -207,12 +207,8 @@ fn follow_and_a_live_pipe_share_the_directory_without_a_server() {
     let _follower = shell.spawn("signals --follow --json", "signals.log");
     let mut ingest = shell.spawn("ingest -", "ingest.log");
     for (seen, issue) in (1..).zip(["1", "2"]) {
-        writeln!(
-            ingest.0.stdin.as_mut().unwrap(),
-            "{}",
-            item(issue, json!({ "title": "Broken", "body": null }))
-        )
-        .unwrap();
+        writeln!(ingest.0.stdin.as_mut().unwrap(), "{}", item(issue, json!({ "body": null })))
+            .unwrap();
         eventually("the signal", || {
             (shell.read("signals.log").matches("concern_signal").count() == seen).then_some(())
         });

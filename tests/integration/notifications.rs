@@ -20,7 +20,7 @@ fn posting_to(mock: &Mock, keys: &str) -> Shell {
 }
 
 fn raise(shell: &Shell, issue: &str) {
-    shell.ingest(&[item(issue, json!({ "title": "Broken", "body": null }))]).succeeded();
+    shell.ingest(&[item(issue, json!({ "body": null }))]).succeeded();
 }
 
 fn calls(mock: &Mock, count: usize) -> Vec<Call> {

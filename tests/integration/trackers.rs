@@ -62,13 +62,15 @@ fn each_tracker_opens_edits_closes_reopens_and_deletes_an_issue() {
 fn an_issue_is_the_same_event_from_a_webhook_a_rest_page_gh_and_graphql() {
     let rest = github_issue(7, json!({}));
     let gh = json!({
-        "number": 7, "title": "Fix the total", "body": CLEAR_BODY, "state": "OPEN", "labels": [{ "name": "bug" }],
+        "number": 7, "title": rest["title"], "body": CLEAR_BODY, "state": "OPEN", "labels": [{ "name": "bug" }],
+        "author": { "login": "reporter" }, "createdAt": day(1),
         "url": rest["html_url"], "updatedAt": day(1), "closedAt": "0001-01-01T00:00:00Z",
     });
     let node = with(gh.clone(), json!({ "labels": { "edges": [{ "node": { "name": "bug" } }] } }));
     let expected = [json!({
-        "type": "work_item", "workspace": "", "repo": REPO, "time": day(1), "issueId": "7", "title": "Fix the total",
+        "type": "work_item", "workspace": "", "repo": REPO, "time": day(1), "issueId": "7", "title": rest["title"],
         "body": CLEAR_BODY, "labels": ["bug"], "source": "github", "url": rest["html_url"], "omitted": ["comments"],
+        "author": "reporter", "createdAt": day(1),
     })];
     for form in [
         github_webhook("opened", "issue", rest.clone()),

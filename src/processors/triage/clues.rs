@@ -69,21 +69,15 @@ impl<'a> Clues<'a> {
             prose.sentences.iter().filter(|it| mentions::is_sentence(it) && frame(it).is_none());
         spoken.for_each(|sentence| clues.read(sentence, PROSE));
         let mut is_quoted_source = false;
-        let mut outermost_first = Vec::new();
         for line in body.lines().map(str::trim) {
             match frame(line) {
-                Some((frame, true)) => {
-                    outermost_first.push(frame);
-                    is_quoted_source = true;
-                }
-                Some((frame, false)) => clues.frames.push(frame),
+                Some((_, is_python)) => is_quoted_source |= is_python,
                 // Python follows each frame with the line that it was running.
                 None if std::mem::take(&mut is_quoted_source) => {}
                 None => clues.read(line, CODE),
             }
         }
-        clues.frames.extend(outermost_first.into_iter().rev());
-        clues.frames.truncate(CLUES);
+        clues.frames = frames(body);
         clues
     }
 
@@ -124,6 +118,13 @@ impl<'a> Clues<'a> {
             *known = known.max(weight);
         }
     }
+}
+
+/// The frames of the stack traces in a text, the innermost first.
+pub fn frames(body: &str) -> Vec<Frame> {
+    let (outermost_first, others): (Vec<_>, Vec<_>) =
+        body.lines().filter_map(|line| frame(line.trim())).partition(|it| it.1);
+    others.into_iter().chain(outermost_first.into_iter().rev()).map(|it| it.0).take(CLUES).collect()
 }
 
 /// A line of a stack trace, and whether its language prints the innermost frame last.

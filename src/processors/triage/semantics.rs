@@ -4,9 +4,10 @@
 
 use regex::{Match, Regex};
 
+use super::genre;
 use super::phrases::*;
 use super::prose::Prose;
-use crate::events::EnrichedSpec;
+use crate::events::{EnrichedSpec, WorkItem};
 use crate::text::{count, shorten};
 
 /// A description shorter than this, in bytes and with no code, is about one line.
@@ -32,10 +33,13 @@ pub struct Semantics {
     /// A quotation that asks for a change to everything.
     pub sweeping: Option<String>,
     pub is_english: bool,
+    /// What the issue is, if not a task.
+    pub other_than_a_task: Option<String>,
 }
 
 impl Semantics {
-    pub fn of(title: &str, prose: &Prose, names_a_system: bool) -> Self {
+    pub fn of(item: &WorkItem, prose: &Prose, names_a_system: bool) -> Self {
+        let title = &*item.title;
         let sentences =
             || std::iter::once(title.trim()).chain(prose.sentences.iter().map(String::as_str));
         let is_english = prose.is_english(title);
@@ -67,6 +71,7 @@ impl Semantics {
             unknowns,
             ambiguities,
             is_english,
+            other_than_a_task: genre::other_than_a_task(item, prose),
         }
     }
 
@@ -83,6 +88,7 @@ impl Semantics {
                 .collect(),
             sweeping: None,
             is_english: true,
+            other_than_a_task: None,
         }
     }
 

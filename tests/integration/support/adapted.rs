@@ -3,7 +3,7 @@
 use portent::adapters::{Options, Piece, read};
 use serde_json::{Value, json};
 
-use super::events::{CLEAR_BODY, REPO, with};
+use super::events::{CLEAR_BODY, REPO, title, with};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Adapted {
@@ -56,7 +56,7 @@ pub fn day(number: u32) -> String {
 
 pub fn github_issue(number: u32, more: Value) -> Value {
     let issue = json!({
-        "id": 9000 + number, "number": number, "title": "Fix the total", "body": CLEAR_BODY, "state": "open",
+        "id": 9000 + number, "number": number, "title": title(&number.to_string()), "body": CLEAR_BODY, "state": "open",
         "labels": [{ "id": 1, "name": "bug" }], "user": { "login": "reporter" }, "comments": 2,
         "html_url": format!("https://github.com/{REPO}/issues/{number}"), "created_at": day(1), "updated_at": day(1),
     });
@@ -69,7 +69,7 @@ pub fn github_webhook(action: &str, key: &str, object: Value) -> Value {
 
 pub fn jira_issue(key: &str, more: Value) -> Value {
     let fields = json!({
-        "summary": "Fix the total", "description": CLEAR_BODY, "labels": [], "issuetype": { "name": "Bug" },
+        "summary": title(key), "description": CLEAR_BODY, "labels": [], "issuetype": { "name": "Bug" },
         "status": { "name": "To Do", "statusCategory": { "key": "new" } }, "updated": "2025-03-01T18:00:00.000+0900",
     });
     json!({ "id": "10001", "key": key, "fields": with(fields, more) })

@@ -20,8 +20,14 @@ pub fn with(mut base: Value, more: Value) -> Value {
     base
 }
 
+/// That of any but the issue 1 has a number of its own, so that it repeats no other.
+pub fn title(issue: &str) -> String {
+    let number = issue.bytes().fold(0u32, |sum, it| sum.wrapping_mul(131).wrapping_add(it.into()));
+    if issue == "1" { "Fix the total".to_owned() } else { format!("Fix the total {number}") }
+}
+
 pub fn item(issue: &str, more: Value) -> Value {
-    let base = json!({ "type": "work_item", "repo": REPO, "issueId": issue, "title": "Fix the total", "body": CLEAR_BODY });
+    let base = json!({ "type": "work_item", "repo": REPO, "issueId": issue, "title": title(issue), "body": CLEAR_BODY });
     with(base, more)
 }
 
