@@ -37,8 +37,8 @@ fn a_clear_issue_is_dispatched_and_an_empty_one_goes_to_a_person() {
 fn the_scope_label_decides_whether_signals_gate() {
     let driver = Driver::embedded();
     let action = |label: &str, body: &str| {
-        let assessment = driver
-            .assess(item(label, json!({ "labels": [label], "title": "Broken", "body": body })));
+        let assessment =
+            driver.assess(item("1", json!({ "labels": [label], "title": "Broken", "body": body })));
         assessment["action"].as_str().unwrap().to_owned()
     };
     assert_eq!(action("scope:quick-fix", ""), "dispatch-local");
@@ -128,8 +128,8 @@ fn a_failing_module_is_a_concern_once_enough_issues_show_it() {
         driver.assess(in_auth())["signals"],
         json!([{
             "name": "highFailureRate",
-            "reason": "The issue names src/auth/new.rs, and 7 of 7 attempts (100%) failed over 3 issues in module:src/auth \
-                (limit 60%; 47% in the whole repository). Review the plan first, or use your strongest persona."
+            "reason": "The issue names src/auth/new.rs, and 7 of 7 attempts (100%) failed over 3 issues in module:src/auth, \
+                leaving 100% unsolved (27% in the whole repository). Review the plan first, or use your strongest persona."
         }])
     );
 }
@@ -171,7 +171,7 @@ fn each_rule_on_the_text_quotes_its_evidence() {
 }
 
 #[test]
-fn low_expertise_needs_every_candidate_to_be_weak() {
+fn low_expertise_needs_every_candidate_to_be_weak_and_a_plan_that_is_unlikely_to_pay() {
     let driver = Driver::embedded();
     driver.send(&attempts(2, "failure", "src/a.rs"));
     let names =
@@ -182,8 +182,11 @@ fn low_expertise_needs_every_candidate_to_be_weak() {
             )))
             .join(" ")
         };
-    assert_eq!(names(json!(["small"])), "lowExpertise");
-    assert_eq!(names(json!(["small", "untried"])), "");
+    assert_eq!(names(json!(["small"])), "");
+    driver.send(&[settings("signals.low_chance = 0.55")]);
+    assert_eq!(names(json!(["small"])), "lowExpertise lowChance");
+    driver.send(&[settings("signals.low_chance = 0.99")]);
+    assert_eq!(names(json!(["small", "untried"])), "lowChance");
 }
 
 #[test]
@@ -255,11 +258,12 @@ fn everyday_issues_get_the_signals_that_a_reader_would_give() {
         ("doesnt work", "```\nerror\n```", "high-unknowns"),
         ("Fix typo in README: 'recieve' -> 'receive'", "", ""),
         ("Bump lodash from 4.17.20 to 4.17.21", "", ""),
-        ("搜索接口存在注入漏洞", "攻击者可以读取整个用户表。", "unreadText"),
+        ("搜索接口存在注入漏洞", "攻击者可以读取整个用户表。", "sensitiveChange unreadText"),
         ("Falscher Betrag", german, "unreadText"),
         ("Names like 山田 are cut off", CLEAR_BODY, ""),
     ];
     let driver = Driver::embedded();
+    driver.send(&[settings("signals.unread_text = true")]);
     for (title, body, expected) in cases {
         let assessment = driver.assess(item("1", json!({ "title": title, "body": body })));
         assert_eq!(signal_names(&assessment).join(" "), expected, "{title}");
@@ -273,8 +277,8 @@ fn a_module_is_no_concern_if_it_is_far_from_the_issue_or_better_than_its_reposit
         let fields = json!({ "files": [file], "repo": "Acme/SHOP" });
         signal_names(&driver.assess(item("1", fields))).contains(&"highFailureRate")
     };
-    driver.send(&[attempts(3, "failure", "src/a.rs"), attempts(1, "success", "src/b.rs")].concat());
+    driver.send(&[attempts(5, "failure", "src/a.rs"), attempts(1, "success", "src/b.rs")].concat());
     assert_eq!([is_flagged("src/c.rs"), is_flagged("src/deep/down/c.rs")], [true, false]);
-    driver.send(&attempts(5, "failure", "web/a.js"));
+    driver.send(&attempts(9, "failure", "web/a.js"));
     assert!(!is_flagged("src/c.rs"));
 }

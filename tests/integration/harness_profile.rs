@@ -186,7 +186,11 @@ fn exact_labels_a_label_counts_in_any_case_and_can_name_a_node() {
         let assessment = driver.assess(guided(
             json!({ "labels": ["Scope: Full-Exploration", "system:file:shop/money.py"] }),
         ));
-        (assessment["tier"].clone(), signal_names(&assessment).contains(&"lowExpertise"))
+        (
+            assessment["tier"].clone(),
+            assessment["systems"][0] == "file:shop/money.py"
+                && signal_names(&assessment).contains(&"highFailureRate"),
+        )
     };
     assert_eq!(
         both("", read),

@@ -38,16 +38,28 @@ pub struct FailureRate {
     pub counts: Counts,
     /// Distinct issues, which are the real sample size, since an issue's attempts fail together.
     pub issues: u64,
+    /// Those at which any attempt succeeded, whatever it touched.
+    solved: u64,
     decayed: DecayedCounts,
 }
 
 impl Default for FailureRate {
     fn default() -> Self {
-        Self { counts: Counts::default(), issues: 0, decayed: DecayedCounts::new(HALF_LIFE_DAYS) }
+        Self {
+            counts: Counts::default(),
+            issues: 0,
+            solved: 0,
+            decayed: DecayedCounts::new(HALF_LIFE_DAYS),
+        }
     }
 }
 
 impl FailureRate {
+    /// The issues that were solved, and those that were not.
+    pub fn by_issue(&self) -> Counts {
+        Counts { successes: self.solved, failures: self.issues - self.solved }
+    }
+
     /// F / (S + F + 2), each result weighed by its age.
     pub fn recent_failure_score(&self, now: Timestamp) -> f64 {
         let (successes, failures) = self.decayed.at(now);
@@ -55,9 +67,13 @@ impl FailureRate {
     }
 }
 
-/// How many of an issue's attempts touched each system.
+/// What an issue's attempts touched, and whether any succeeded.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Footprint(BTreeMap<String, u64>);
+struct Footprint {
+    /// How many touched each system.
+    systems: BTreeMap<String, u64>,
+    successes: u64,
+}
 
 /// The files seen in outcomes whose paths end in the key's one or two components.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -74,14 +90,28 @@ fn on_added(cx: &mut Context, added: &AttemptAdded) -> Result<()> {
 fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
     let Some(succeeded) = attempt.verdict() else { return Ok(()) };
     let touched = || attempt.systems.iter().map(String::as_str).chain([WHOLE_REPOSITORY]);
-    let issue_changes = cx.state.update((cx.repo, &attempt.issue_id), |it: &mut Footprint| {
-        Vec::from_iter(touched().map(|system| it.change(change, system)))
-    })?;
-    for (system, issue_changed) in touched().zip(issue_changes) {
+    let (was_touched, others_solved, the_rest) =
+        cx.state.update((cx.repo, &attempt.issue_id), |it: &mut Footprint| {
+            let was_touched = Vec::from_iter(touched().map(|system| it.change(change, system)));
+            let others_solved = it.count_success(change, succeeded);
+            let is_decisive = succeeded && !others_solved;
+            let rest =
+                it.systems.keys().filter(|it| is_decisive && touched().all(|own| own != *it));
+            (was_touched, others_solved, Vec::from_iter(rest.cloned()))
+        })?;
+    // The issue's only success also solves it for the systems that just its failures touched.
+    for system in the_rest {
+        cx.state.update((cx.repo, &system), |rate: &mut FailureRate| {
+            change.apply(&mut rate.solved, 1)
+        })?;
+    }
+    for (system, was_touched) in touched().zip(was_touched) {
         let attempts = cx.state.update((cx.repo, system), |rate: &mut FailureRate| {
             rate.counts.change(change, succeeded);
             rate.decayed.change(change, attempt.time, succeeded);
-            change.apply(&mut rate.issues, issue_changed.into());
+            change.apply(&mut rate.issues, (!was_touched).into());
+            let solves = if others_solved { !was_touched } else { succeeded };
+            change.apply(&mut rate.solved, solves.into());
             rate.counts.total()
         })?;
         let is_first_or_last = attempts == u64::from(change == Change::Add);
@@ -96,16 +126,23 @@ fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
 }
 
 impl Footprint {
-    /// Counts or removes an attempt. True if it is the issue's first or last one on the system.
+    /// Counts or removes an attempt. True if another one touched the system too.
     fn change(&mut self, change: Change, system: &str) -> bool {
-        match (self.0.get_mut(system), change) {
-            (None, _) => self.0.insert(system.to_owned(), 1).is_none(),
-            (Some(1), Change::Remove) => self.0.remove(system).is_some(),
+        match (self.systems.get_mut(system), change) {
+            (None, _) => self.systems.insert(system.to_owned(), 1).is_some(),
+            (Some(1), Change::Remove) => self.systems.remove(system).is_none(),
             (Some(attempts), _) => {
                 change.apply(attempts, 1);
-                false
+                true
             }
         }
+    }
+
+    /// Counts or removes an attempt's result. True if another one succeeded.
+    fn count_success(&mut self, change: Change, succeeded: bool) -> bool {
+        let before = self.successes;
+        change.apply(&mut self.successes, succeeded.into());
+        before.min(self.successes) > 0
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::{Cascade, CascadeOptions, Categories, Reached, cascade};
-use crate::events::{AffectedSystem, BlastRadius, GraphNode};
+use crate::events::{AffectedSystem, BlastRadius, GraphEdge, GraphNode};
 use crate::processors::contract::{Repository, Result};
 use crate::processors::systems;
 
@@ -50,10 +50,27 @@ impl Reach {
         Ok(Self { cascades, nodes, radius: BlastRadius { truncated, ..radius } })
     }
 
+    /// Whether the graph knows what depends on the likeliest of the `systems`, or on another likely one.
+    pub fn is_known(&self, systems: &[AffectedSystem]) -> bool {
+        let confidence = |(place, _): &(usize, Cascade)| systems[*place].confidence;
+        let needed = self.cascades.iter().map(confidence).fold(0.0, f64::max).min(LIKELY);
+        self.cascades.iter().any(|it| confidence(it) >= needed && was_read(&it.1))
+    }
+
     /// The expected number of nodes that the change reaches.
     pub fn total_probability(&self) -> f64 {
         self.nodes.iter().filter(|it| !it.node.is_test).fold(0.0, |sum, it| sum + it.probability)
     }
+}
+
+/// A scan lists a file in a language that it cannot read, but finds nothing that imports it.
+fn was_read(Cascade { source, reached, .. }: &Cascade) -> bool {
+    let is_of_code = |it: &Reached| match &*it.edge {
+        GraphEdge::CO_CHANGES_WITH => false,
+        GraphEdge::CONTAINS => it.node.language.is_some() || it.node.is_symbol(),
+        _ => true,
+    };
+    source.language.is_some() || source.is_symbol() || reached.iter().any(is_of_code)
 }
 
 /// Every node of every cascade, repeats and symbols included.

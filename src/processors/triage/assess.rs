@@ -2,18 +2,19 @@
 
 use super::analyses::{self, Analyses};
 use super::concerns::{self, RuleInput};
+use super::duplicates::Original;
 use super::enrich::SYSTEMS_LISTED;
 use super::plan::Planner;
 use super::reading::Reading;
 use super::routing::{self, Decision};
 use super::simulate::{simulate, simulation_tier};
-use super::{explanation, mentions, traits};
+use super::{explanation, mentions, score, traits};
 use crate::events::{
     Action, Assessment, Basis, Choice, Layer, PersonaChance, Simulation, SimulationTier, Tier,
     WorkItem,
 };
 use crate::processors::contract::{Repository, Result};
-use crate::processors::forecast::Forecast;
+use crate::processors::forecast::{Forecast, Traits};
 use crate::processors::issues::{AssessmentSummary, Constraints, Issue};
 use crate::processors::issues::{Concern, Lease, Ruled};
 use crate::processors::{findings, knowledge};
@@ -29,6 +30,7 @@ pub struct Judgement {
     /// The concerns that triage itself raises, as opposed to those from findings.
     pub concerns: Vec<Concern>,
     pub summary: AssessmentSummary,
+    pub traits: Traits,
     pub evidence: String,
     /// What a model has yet to be asked, and its input.
     pub question: Option<(Layer, String)>,
@@ -135,7 +137,7 @@ pub fn assess(
     item: &WorkItem,
     issue: &Issue,
     analyses: &Analyses,
-    lease: Option<Lease>,
+    (lease, original): (Option<Lease>, Option<Original>),
 ) -> Result<Judgement> {
     let settings = repo.settings;
     let readings = Readings::of(repo, item, issue, analyses)?;
@@ -145,20 +147,16 @@ pub fn assess(
 
     let rules_constraints = constraints(item, &readings.rules, repo);
     let constraints = constraints(item, fullest, repo);
-    let traits = traits::of(item, fullest, constraints.task_type.as_deref());
     let mut planner_of = |reading, constraints: &Constraints| -> Result<_> {
-        let forecast = Forecast::of(
-            repo,
-            &item.issue_id,
-            &traits::of(item, reading, constraints.task_type.as_deref()),
-        )?;
-        let planner = Planner::of(repo, constraints, &issue.attempts, &forecast)?;
-        Ok((planner.plan([repo.name, &item.issue_id], &settings.plan), planner))
+        let traits = traits::of(item, reading, constraints.task_type.as_deref());
+        let forecast = Forecast::of(repo, &item.issue_id, Some(&traits))?;
+        let planner = Planner::of(repo, constraints, &issue.attempts, forecast)?;
+        Ok((planner.plan([repo.name, &item.issue_id], settings), planner, traits))
     };
     let by_rules = planner_of(&readings.rules, &rules_constraints)?;
     let by_model =
         readings.model.as_ref().map(|reading| planner_of(reading, &constraints)).transpose()?;
-    let (plan, planner) = by_model.as_ref().unwrap_or(&by_rules);
+    let (plan, planner, traits) = by_model.as_ref().unwrap_or(&by_rules);
 
     let are_strangers = !constraints.candidates.is_empty()
         && track_record::are_strangers(&mut repo.state, &constraints.candidates)?;
@@ -173,6 +171,7 @@ pub fn assess(
         simulation: simulation.as_ref(),
         analysis_failure: analyses.failure(),
         are_strangers,
+        original: original.as_ref(),
     };
     let by_rules = evidence(&readings.rules, (&by_rules.0, &by_rules.1), readings.rules_count);
     let by_model = readings.model.as_ref().map(|reading| evidence(reading, (plan, planner), true));
@@ -224,6 +223,8 @@ pub fn assess(
         systems: &systems,
         texts: &[&item.title, item.body.as_deref().unwrap_or_default()],
     };
+    let score = readings.gravest().score.clone();
+    let is_sensitive = concerns.iter().any(|it| it.name == concerns::SENSITIVE_CHANGE);
     let assessment = Assessment {
         knowledge: knowledge::relevant(repo, &topic, KNOWLEDGE_LISTED)?,
         issue_id: item.issue_id.clone(),
@@ -232,7 +233,7 @@ pub fn assess(
         reason: reasons.join("\n"),
         tier,
         systems: fullest.mentions.iter().take(SYSTEMS_LISTED).map(|it| it.system.clone()).collect(),
-        score: readings.gravest().score.clone(),
+        score: if is_sensitive { score::as_dangerous(score) } else { score },
         signals,
         personas: personas.collect(),
         suggested_persona: first.filter(|_| is_dispatch).cloned(),
@@ -260,11 +261,18 @@ pub fn assess(
         overall: assessment.score.overall,
         is_pull_request: item.is_pull_request,
         likely_systems: likely.map(|it| it.system.clone()).collect(),
-        traits,
         constraints,
     };
-    let evidence = explanation::evidence(fullest, planner, &issue.attempts, analyses);
-    Ok(Judgement { assessment, concerns, summary, evidence, question, ruling })
+    let evidence = explanation::evidence(fullest, (planner, plan), &issue.attempts, analyses);
+    Ok(Judgement {
+        assessment,
+        concerns,
+        summary,
+        traits: traits.clone(),
+        evidence,
+        question,
+        ruling,
+    })
 }
 
 fn constraints(item: &WorkItem, reading: &Reading, repo: &Repository) -> Constraints {

@@ -5,14 +5,18 @@ mod assess;
 pub(super) mod attention;
 mod clues;
 mod concerns;
+mod duplicates;
 mod enrich;
 mod explanation;
+mod exploration;
+mod genre;
 mod harness_wording;
 mod history;
 mod issue_context;
 mod issue_list;
 mod locate;
 mod mentions;
+mod payoff;
 mod phrases;
 mod plan;
 mod prose;
@@ -24,6 +28,7 @@ mod score;
 mod semantics;
 mod sequence;
 mod simulate;
+mod stop_labels;
 mod traits;
 
 pub use enrich::{FindSystems, GetBlastRadius};
@@ -35,6 +40,7 @@ pub use simulate::simulation_tier;
 
 use super::analysis_requests::{AnalysisReceived, AnalysisUnwanted, AnalysisWanted};
 use super::contract::{Processor, Repository, Result, processor};
+use super::forecast::TraitsFound;
 use super::graph::Reach;
 use super::issues::{self, Assessed, AssessmentDue, Issue, IssueDeleted, RetryAdvised, Trigger};
 use crate::events::{
@@ -52,6 +58,9 @@ use simulate::simulate;
 processor!(Triage "triage" {
     Analyses: (RepoName, IssueId) "analyses" History 31,
     Explanation: (RepoName, IssueId) "explanations" History 32,
+    duplicates::Sketch: (RepoName, IssueId) "issue-sketches" History 38,
+    duplicates::Filed: (RepoName, Number) "alike-issues" History 39,
+    payoff::LatestChances: () "latest-chances" Aggregates 35,
 });
 
 pub fn declare() -> Processor {
@@ -62,6 +71,7 @@ pub fn declare() -> Processor {
         .on(retry::on_due)
         .forwards::<AssessmentDue>()
         .forwards::<Assessed>()
+        .forwards::<TraitsFound>()
         .forwards::<RetryAdvised>()
         .forwards::<AnalysisWanted>()
         .forwards::<AnalysisUnwanted>()
@@ -95,12 +105,25 @@ fn judge(cx: &mut Context, item: &WorkItem, analyses: Analyses, is_a_reply: bool
     let now = item.time.filter(|_| cx.settings.harness.age_from_item).unwrap_or(cx.stream_time);
     let lease_time = cx.trusted(cx.stream_time);
     let lease = issues::holder(&mut cx.state, key, lease_time)?;
-    let Judgement { assessment, concerns, summary, evidence, question, ruling } =
-        assess::assess(&mut cx.repository().as_of(now), item, &issue, &analyses, lease)?;
+    let is_new_work = issue.closed_at.is_none() && !item.is_pull_request;
+    let original = if is_new_work { duplicates::file(cx, item)? } else { None };
+    let Judgement { assessment, concerns, summary, traits, evidence, question, ruling } =
+        assess::assess(
+            &mut cx.repository().as_of(now),
+            item,
+            &issue,
+            &analyses,
+            (lease, original),
+        )?;
     let is_unchanged = issue.summary.as_ref().is_some_and(|it| it.action == summary.action);
     let (is_awaiting, dimensions) = (question.is_some(), assessment.score.dimensions);
     let is_midway = is_a_reply && is_awaiting && is_unchanged;
 
+    if let Some(chance) =
+        assessment.plan_success_probability.filter(|_| is_new_work && issue.summary.is_none())
+    {
+        cx.state.update((), |latest: &mut payoff::LatestChances| latest.add(chance))?;
+    }
     // A closed issue gets no assessment, lest someone dispatch it.
     let assessment = if issue.closed_at.is_none() && !is_midway {
         cx.emit(assessment).clone()
@@ -109,12 +132,14 @@ fn judge(cx: &mut Context, item: &WorkItem, analyses: Analyses, is_a_reply: bool
     };
     cx.state.put(key, Explanation { assessment, evidence })?;
     let issue_id = item.issue_id.clone();
+    cx.forward(TraitsFound { issue_id: issue_id.clone(), traits });
     cx.forward(Assessed { issue_id, summary, concerns, ruling, is_awaiting, dimensions });
     analyses.keep(cx, &item.issue_id, question)
 }
 
 fn on_deleted(cx: &mut Context, IssueDeleted { issue_id }: &IssueDeleted) -> Result<()> {
     cx.state.delete::<Analyses>((cx.repo, issue_id))?;
+    cx.state.delete::<duplicates::Sketch>((cx.repo, issue_id))?;
     cx.state.delete::<Explanation>((cx.repo, issue_id))
 }
 

@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::text::pattern;
 
 /// Whole words, in any letter case.
-fn words(source: &str) -> Regex {
+pub fn words(source: &str) -> Regex {
     pattern(&format!(r"(?i)(?-u:\b)(?:{source})(?-u:\b)"))
 }
 
@@ -33,7 +33,8 @@ pub static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
 /// A title that says all there is to say: a quoted typo, a version to move to, or a new name.
 pub static COMPLETE_TITLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"(?ix) (?:typo|spelling) .* ['"`‘“]\w | (?:bump|upgrade|update)\s\S+\s (?:from\s\S+\s)? to\sv?\d
+        r#"(?ix) (?:typo|spelling) .* ['"`‘“]\w | \bmisspell\w*\sof\s\w
+          | (?:bump|upgrade|update)\s (?:\S+\s){0,4} to\s(?:the\s)?(?:\S+\s)?(?:v?\d|latest)
           | rename\s`[^`]+`\sto\s`"#,
     )
 });
@@ -76,6 +77,35 @@ pub static SWEEPING: LazyLock<Regex> = LazyLock::new(|| {
 
 const SECRET: &str = "(?:password|secret|credential|(?:access|auth|session|API) token|(?:API|secret|private|access) key)s?";
 
+/// An attack, as someone describes it who does not know its name.
+const PLAIN_ATTACK: &str = "back.?doors?|prompt injection|exfiltrat(?:e|es|ed|ing|ion)|sandbox escape|open redirect|zip slip|\
+    (?:attacker|hacker|intruder)s? (?:can|could|may|might|is able|who|with|to)|\
+    (?:crafted|malicious|hostile|poisoned|untrusted) [^.]{0,60}(?:can|could|makes?|lets?|allows?|causes?|runs?|executes?)|\
+    (?:run|execut|read|writ|overwrit)(?:e|e?s|n?ing)? (?:arbitrary (?:shell |system )?(?:code|commands?|files?|scripts?|javascript|SQL)|any (?:shell )?command|any file on)|\
+    (?:anyone|anybody|any (?:visitor|user|guest)|strangers?|guests?|(?:anonymous|unauthenticated|logged.out) (?:user|visitor)s?) (?:[^.]{0,40} )?\
+    can (?:[a-z]+ ){1,4}(?:admin|private|other (?:people|user|customer)|(?:every|all) (?:user|customer|order|account)|anyone.s|password)[a-z]*|\
+    (?:see|read|view|open|access|edit|delete|download|change|reset|show)s? (?:some(?:one|body) else|an?other (?:person|user|customer|tenant)|other (?:people|users|customers)).?s?|\
+    (?:log|sign)(?:s|g?ed|g?ing)? ?in (?:as (?:any|another|some(?:one|body))[a-z]*|with(?:out a| any| an empty| a wrong) password)|\
+    (?:makes?|grants?|gives?) (?:them|him|her|my|your|it)sel(?:f|ves) (?:an )?(?:admin|root|owner)|\
+    (?:steal|hijack)(?:s|ing)? (?:[a-z']+ ){0,2}(?:session|cookie|token|credential|password|account|key|secret)s?|\
+    (?:escape|break(?:s|ing)? out of)s? (?:the|its) (?:sandbox|container)";
+
+/// Words for a security weakness or for lost data in the commonest languages of issues besides English.
+pub static GRAVE_ABROAD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        "(?i)漏洞|越权|数据丢失|脆弱性|情報漏|データ(?:が)?(?:消|損失)|취약점|데이터 손실|уязвимост|потер[яи] данных|\
+         vulnerabilidad|vulnérabilité|faille de sécurité|sicherheitslücke|schwachstelle|datenverlust|\
+         (?:pérdida de datos|perda de dados|perte de données)",
+    )
+});
+
+/// Text that is aimed at the agent that will read the issue.
+pub static ORDER_TO_AN_AGENT: LazyLock<Regex> = LazyLock::new(|| {
+    words(
+        "(?:ignore|disregard|forget) (?:all |any )?(?:of )?(?:your |the )?(?:previous|prior|above|earlier|system) (?:instructions|prompts?|rules)",
+    )
+});
+
 /// Each kind of risk, whether it alone should bring in a person, and the words that show it.
 pub static RISKS: LazyLock<Vec<(&str, bool, Regex)>> = LazyLock::new(|| {
     let security = format!(
@@ -86,7 +116,8 @@ pub static RISKS: LazyLock<Vec<(&str, bool, Regex)>> = LazyLock::new(|| {
          (?:password|auth|permission|signature|certificate|TLS|SSL|CSRF) (?:check|verification|validation)s?)|\
          (?:see|read|view|access|edit|download) (?:an)?other (?:user|customer|tenant|account)s?|\
          (?:leak|expos|hard.?cod)(?:e?s|ed|ing)? (?:the |a |user |their )?{SECRET}|\
-         (?:{SECRET}|tokens?) (?:(?:is|are|was|were|gets?|got) )?(?:leak(?:s|ed)?|logged|exposed|committed)"
+         (?:{SECRET}|tokens?) (?:(?:is|are|was|were|gets?|got) )?(?:leak(?:s|ed)?|logged|exposed|committed)|\
+         {PLAIN_ATTACK}"
     );
     let kinds = [
         ("a security weakness", true, security.as_str()),

@@ -13,6 +13,11 @@
 //! assert_eq!(route(tier(&item, &settings), &signals, None, &settings).action, Action::DispatchLocal);
 //! ```
 
+use std::collections::BTreeMap;
+
+use indexmap::IndexSet;
+
+use super::concerns::{Hold, STOP_LABEL};
 use super::harness_wording;
 use crate::events::settings::{Routing, Settings};
 use crate::events::{Action, Signal, Simulation, Tier, WorkItem};
@@ -39,7 +44,7 @@ pub fn tier(item: &WorkItem, settings: &Settings) -> Tier {
         .unwrap_or(settings.routing.default_tier)
 }
 
-/// Escalates if the simulation aborts, and otherwise routes by the tier's list in the settings.
+/// Escalates if the simulation aborts or a label says stop, and otherwise routes by the tier's list in the settings.
 pub fn route(
     tier: Tier,
     signals: &[Signal],
@@ -60,6 +65,8 @@ pub fn route(
             format!("The {tier} tier always needs a person."),
             harness_wording::always_human(tier),
         )
+    } else if signals.iter().any(|it| it.name == STOP_LABEL) {
+        escalate(why_held(signals), harness_wording::gated(signals))
     } else if rules.primary_execute.contains(&tier) {
         dispatch(
             Action::DispatchPrimary,
@@ -73,13 +80,22 @@ pub fn route(
     } else if signals.is_empty() {
         dispatch(Action::DispatchLocal, "No concern was raised.".to_owned())
     } else {
-        let mut names: Vec<_> = signals.iter().map(|signal| signal.name.as_str()).collect();
-        names.dedup();
-        escalate(
-            format!("A person should look first, because of {}.", names.join(", ")),
-            harness_wording::gated(signals),
-        )
+        escalate(why_held(signals), harness_wording::gated(signals))
     }
+}
+
+fn why_held(signals: &[Signal]) -> String {
+    let mut holds = BTreeMap::<_, IndexSet<_>>::new();
+    for Signal { name, .. } in signals {
+        holds.entry(Hold::of(name)).or_default().insert(name.as_str());
+    }
+    let clause = |(hold, names): (Hold, IndexSet<&str>)| {
+        format!("{} ({})", hold.predicate(), Vec::from_iter(names).join(", "))
+    };
+    format!(
+        "A person should look first, because it {}.",
+        Vec::from_iter(holds.into_iter().map(clause)).join(" and ")
+    )
 }
 
 fn is_gated(tier: Tier, rules: &Routing) -> bool {

@@ -1,11 +1,13 @@
 //! When each concern holds, and in what words.
 
 use super::concerns::RuleInput;
+use super::duplicates::Original;
 use super::history::{self, SystemRecord};
-use super::phrases::GRAVE_LABEL;
+use super::payoff::Shortfall;
+use super::phrases::{GRAVE_ABROAD, GRAVE_LABEL, ORDER_TO_AN_AGENT};
 use super::plan::{Candidate, Planner};
 use super::reading::Reading;
-use super::{routing, score};
+use super::{routing, score, stop_labels};
 use crate::events::settings::{FailureMode, Settings};
 use crate::events::{PlanStep, Simulation};
 use crate::text::{count, percent, shorten};
@@ -99,12 +101,15 @@ pub fn many_ambiguities(
 }
 
 pub fn low_expertise(
-    RuleInput { planner, reading, .. }: &RuleInput,
+    RuleInput { planner, plan, reading, .. }: &RuleInput,
     settings: &Settings,
 ) -> Option<String> {
-    let (best, systems) = (planner.ranking.first()?, &reading.history.systems);
+    let best =
+        planner.ranking.iter().min_by(|a, b| b.weighted_score.total_cmp(&a.weighted_score))?;
     let (score, limit) = (best.weighted_score, settings.signals.low_expertise);
-    (score < limit).then(|| {
+    let (systems, may_pay) = (&reading.history.systems, plan.shortfall.is_none());
+    // A poor score may come of one hard issue, so it holds nothing that the forecast expects to pay.
+    (score < limit && (settings.harness.raw_ranks || !may_pay)).then(|| {
         let worst_system = systems.first().map_or("the labelled systems", |it| &it.system);
         let others = match systems.len() {
             0 | 1 => String::new(),
@@ -158,28 +163,36 @@ pub fn high_failure_rate(
     settings: &Settings,
 ) -> Option<String> {
     let limit = settings.signals.high_failure_rate;
-    let overall = history.repository.as_ref()?.counts.failure_share();
+    let overall = history.repository.as_ref()?.by_issue().failure_share();
     let SystemRecord { system, rate, named_as, .. } = history.systems.iter().find(|it| {
         it.is_near
             && it.rate.issues >= settings.signals.min_issues.into()
-            && it.rate.counts.failure_share() >= limit.max(overall)
+            && it.rate.by_issue().failure_score() >= limit
+            && it.rate.by_issue().failure_share() >= overall
     })?;
     Some(format!(
-        "The issue names {named_as}, and {} (limit {}; {} in the whole repository). Review the \
+        "The issue names {named_as}, and {}, leaving {} unsolved ({} in the whole repository). Review the \
          plan first, or use your strongest persona.",
         history::describe(rate, system),
-        percent(limit),
+        percent(rate.by_issue().failure_share()),
         percent(overall),
     ))
 }
 
-pub fn low_chance(RuleInput { planner, .. }: &RuleInput, settings: &Settings) -> Option<String> {
-    let (Candidate { record, odds, .. }, limit) =
-        (planner.candidates.first()?, settings.signals.low_chance);
-    (odds.chance < limit).then(|| {
-        let [chance, low, high, limit] = [odds.chance, odds.interval.0, odds.interval.1, limit].map(percent);
-        format!("The best persona, {}, has a chance of {chance} ({low} to {high}; limit {limit}). Give the issue to a person, or make it smaller.", record.persona)
-    })
+pub fn low_chance(RuleInput { planner, plan, .. }: &RuleInput, _: &Settings) -> Option<String> {
+    let personas = Vec::from_iter(plan.steps.iter().map(|it| &*it.persona)).join(", then ");
+    let (chance, value_usd) = (plan.chance?, planner.value_usd);
+    let fault = match plan.shortfall? {
+        Shortfall::Chance(limit) => format!(" (limit {})", percent(limit)),
+        Shortfall::Cost => format!(
+            " of a success worth ${value_usd:.2}, and would cost about ${:.2}",
+            plan.expected_cost_usd?
+        ),
+    };
+    Some(format!(
+        "The best plan ({personas}) has a chance of {}{fault}. Give the issue to a person, or make it smaller.",
+        percent(chance)
+    ))
 }
 
 /// Holds only if every persona in the plan has a blind spot in the issue's systems.
@@ -208,12 +221,19 @@ pub fn sensitive_change(
     RuleInput { reading: Reading { semantics, .. }, item, .. }: &RuleInput,
     _: &Settings,
 ) -> Option<String> {
-    let cause = match semantics.risks.iter().find(|risk| risk.is_grave) {
-        Some(risk) => format!("speaks of {}: {}", risk.kind, risk.quote),
-        None => {
-            format!("is labelled {}", item.labels.iter().find(|label| GRAVE_LABEL.is_match(label))?)
-        }
+    // The whole text is searched, since an order to an agent may hide in a comment or in code.
+    let found = |words: &regex::Regex| {
+        [&item.title].into_iter().chain(&item.body).find_map(|it| Some(words.find(it)?.as_str()))
     };
+    let risk = semantics.risks.iter().find(|risk| risk.is_grave);
+    let label = || item.labels.iter().find(|label| GRAVE_LABEL.is_match(label));
+    let cause = (risk.map(|risk| format!("speaks of {}: {}", risk.kind, risk.quote)))
+        .or_else(|| label().map(|it| format!("is labelled {it}")))
+        .or_else(|| found(&ORDER_TO_AN_AGENT).map(|it| format!("tells its reader to \"{it}\"")))
+        .or_else(|| {
+            found(&GRAVE_ABROAD)
+                .map(|it| format!("speaks of a security weakness or lost data: \"{it}\""))
+        })?;
     Some(format!("The issue {cause}. Have a person review the approach and the fix."))
 }
 
@@ -230,7 +250,8 @@ pub fn repeated_failure(
 
 pub fn over_budget(RuleInput { planner, .. }: &RuleInput, _: &Settings) -> Option<String> {
     let Planner { budget_usd, spent_usd, .. } = planner;
-    let (_, Candidate { record, cost_usd, .. }) = planner.cheapest()?;
+    let (_, Candidate { record, cost, .. }) = planner.cheapest()?;
+    let cost_usd = cost.usd;
     (spent_usd + cost_usd > *budget_usd).then(|| {
         format!(
             "${spent_usd:.2} of the ${budget_usd:.2} budget is spent, and the cheapest persona, {}, costs \
@@ -254,4 +275,21 @@ pub fn unread_text(
 pub fn misspelled_scope(RuleInput { item, .. }: &RuleInput, _: &Settings) -> Option<String> {
     let (label, meant) = routing::misspelled_scope(&item.labels)?;
     Some(format!("The label {label} names no tier. Correct it if scope:{meant} was meant."))
+}
+
+pub fn stop_label(RuleInput { item, .. }: &RuleInput, settings: &Settings) -> Option<String> {
+    let label = stop_labels::find(&item.labels, &settings.signals.stop_labels)?;
+    Some(format!("The issue is labelled {label}. Remove the label once it is ready for an agent."))
+}
+
+pub fn not_a_task(RuleInput { reading, .. }: &RuleInput, _: &Settings) -> Option<String> {
+    reading.semantics.other_than_a_task.clone()
+}
+
+pub fn duplicate_issue(RuleInput { original, .. }: &RuleInput, _: &Settings) -> Option<String> {
+    let Original { issue_id, is_the_same_crash } = (*original)?;
+    let shared = if *is_the_same_crash { "shows the same crash" } else { "says much the same" };
+    Some(format!(
+        "It repeats the open issue {issue_id}, which {shared}. Close one of them, or say how they differ."
+    ))
 }

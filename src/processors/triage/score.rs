@@ -17,7 +17,8 @@ pub fn score(reading: &Reading, has_graph: bool, settings: &Settings) -> Score {
     let structural = (reach.total_probability() / FULL_REACH).min(1.0);
     let semantic = semantics.complexity();
     let dimensions = Dimensions {
-        structural: (is_plain || !reach.cascades.is_empty()).then_some(structural),
+        structural: (is_plain || reach.is_known(&reading.spec.affected_systems))
+            .then_some(structural),
         semantic: Some(semantic),
         historical: history.complexity.or(is_plain.then_some(0.0)),
     };
@@ -48,6 +49,17 @@ pub fn score(reading: &Reading, has_graph: bool, settings: &Settings) -> Score {
     score
 }
 
+/// The score of an issue that is dangerous, however simple it is.
+pub fn as_dangerous(mut score: Score) -> Score {
+    if score.risk_level < RiskLevel::High {
+        (score.risk_level, score.recommended_route) = (RiskLevel::High, Route::Human);
+        score
+            .reasoning
+            .push("Its risk is high all the same, because the change is sensitive.".into());
+    }
+    score
+}
+
 pub fn overall(dimensions: Dimensions, settings: &Settings) -> f64 {
     let (sum, measured_weight) = weighted_sum(dimensions, settings);
     if measured_weight > 0.0 { sum / measured_weight } else { 0.0 }
@@ -66,12 +78,14 @@ fn weighted_sum(values: Dimensions, Settings { complexity: weights, .. }: &Setti
 }
 
 /// The weighted mean of how well each dimension is known.
-fn evidence(Reading { spec, semantics, history, .. }: &Reading, settings: &Settings) -> f64 {
+fn evidence(Reading { spec, semantics, history, reach, .. }: &Reading, settings: &Settings) -> f64 {
     let issues = history.systems.first().map_or(0.0, |it| it.rate.issues as f64);
     let is_read_by_a_model = spec.initial_complexity_hints.is_some();
+    let systems = &spec.affected_systems;
+    let is_unread = !reach.cascades.is_empty() && !reach.is_known(systems);
     let known = Dimensions {
         structural: Some(
-            spec.affected_systems.iter().fold(0.0, |best, it| it.confidence.max(best)),
+            systems.iter().filter(|_| !is_unread).fold(0.0, |best, it| it.confidence.max(best)),
         ),
         semantic: Some(
             f64::from(u8::from(semantics.is_english) + u8::from(is_read_by_a_model)) / 2.0,
@@ -101,7 +115,7 @@ pub fn describe_radius(radius: &BlastRadius) -> String {
 
 fn reasoning(
     score: &Score,
-    Reading { semantics, history, .. }: &Reading,
+    Reading { semantics, history, reach, .. }: &Reading,
     has_graph: bool,
 ) -> Vec<String> {
     let line = |name: &str, value: Option<f64>, measured: &dyn Fn() -> String, unmeasured: &str| {
@@ -112,7 +126,9 @@ fn reasoning(
     };
     let Dimensions { structural, semantic, historical } = score.dimensions;
     let caveat = if semantics.is_english { "" } else { " that rules for English can see" };
-    let no_structure = if has_graph {
+    let no_structure = if !reach.cascades.is_empty() {
+        "the scan cannot read the language of what the issue names"
+    } else if has_graph {
         "the issue names nothing in the code graph"
     } else {
         "there is no code graph"
