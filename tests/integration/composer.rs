@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use crate::support::client::Client;
 use crate::support::command::Shell;
 use crate::support::driver::Driver;
-use crate::support::events::{REPO, at_hour, finding, item, metric, run, settings, stage, with};
+use crate::support::events::{
+    REPO, at_hour, finding, item, metric, outcome, run, settings, stage, with,
+};
 use crate::support::{assert_has, column};
 
 /// Each stage as `id:model`, with `*` for a gate.
@@ -48,28 +50,36 @@ pub fn sized(driver: &Driver, more: Value) -> String {
 }
 
 #[test]
-fn an_issue_is_sized_by_its_labels_and_length_and_a_finding_raises_its_risk() {
+fn an_issue_is_sized_by_its_assessment_and_its_forecast_and_a_finding_gets_it_a_review() {
     let driver = Driver::embedded();
     for (more, expected) in [
+        (json!({ "labels": ["type: Bug"] }), "1 low hotfix"),
+        (json!({ "labels": ["debugging", "prefix"] }), "1 low fast"),
+        (json!({ "labels": ["scope:full-exploration"] }), "8 low full"),
+        (json!({ "labels": ["incident"] }), "1 low hotfix"),
+        (json!({ "labels": ["hotfix", "breaking"] }), "1 low standard"),
         (
-            json!({ "labels": ["feature", "auth"], "body": "Add it, with tests." }),
-            "5 medium standard",
+            json!({ "body": "It is flaky. Maybe a race condition? Not sure why." }),
+            "6 medium standard",
         ),
-        (json!({ "labels": ["type: Bug"] }), "3 low hotfix"),
-        (json!({ "labels": ["debugging", "prefix"] }), "5 medium standard"),
-        (json!({ "labels": ["scope:quick-fix"] }), "2 low fast"),
-        (json!({ "labels": ["incident"] }), "5 medium hotfix"),
-        (json!({ "labels": ["hotfix", "breaking"] }), "3 high standard"),
-        (json!({ "labels": ["enhancement"], "body": "word ".repeat(200) }), "8 medium full"),
     ] {
         assert_eq!(sized(&driver, more.clone()), expected, "{more}");
     }
     driver.send(&[finding("f", "critical", json!({ "issueId": "sized" }))]);
-    assert_eq!(sized(&driver, json!({ "labels": ["bug"] })), "3 high standard");
+    assert_eq!(sized(&driver, json!({ "labels": ["bug"] })), "1 low standard");
     assert_has(
         &driver.of_issue::<AnalyzeIssue>("sized")["keyRisks"].to_string(),
         "Token is logged",
     );
+
+    let history = (0..60).map(|n| {
+        let (repo, result) = [("acme/hard", "failure"), ("other/easy", "success")][n % 2];
+        outcome(&n.to_string(), "a", result, json!({ "repo": repo }))
+    });
+    driver.send(&Vec::from_iter(history.chain([item("1", json!({ "repo": "acme/hard" }))])));
+    let hard =
+        driver.query(AnalyzeIssue(IssueKey { repo: Some("acme/hard".into()), issue: "1".into() }));
+    assert!(hard[0]["complexity"].as_u64() >= Some(7), "{hard:?}");
 }
 
 #[test]
@@ -122,8 +132,8 @@ fn the_template_follows_the_settings_recent_failures_delivery_and_quality() {
         let driver = Driver::embedded();
         driver.send(&history);
         assert_eq!(
-            sized(&driver, json!({ "labels": ["bug"], "time": at_hour(hour) })),
-            format!("3 low {expected}"),
+            sized(&driver, json!({ "labels": ["bug"], "time": at_hour(hour) })).rsplit(' ').next(),
+            Some(expected),
             "{history:?}"
         );
     }
@@ -181,7 +191,7 @@ fn each_of_the_four_rules_changes_the_pipeline() {
     );
     assert_eq!(
         outline(&composed(&driver, "migration", ample("fast"))),
-        "intake:sonnet build:sonnet test:sonnet review:sonnet compound_quality:sonnet pr:sonnet validate:sonnet"
+        "intake:haiku build:sonnet test:sonnet review:sonnet compound_quality:haiku pr:haiku validate:haiku"
     );
     assert_has(
         &outline(&composed(&driver, "security", ample("cost-aware"))),
@@ -269,7 +279,7 @@ fn a_template_of_ones_own_is_used_and_keeps_its_other_keys() {
         json!(["build:gpt-5", "us", 2])
     );
     shell.text("templates remove ours");
-    assert_eq!(shell.rows("compose 1")[0]["template"], "standard");
+    assert_eq!(shell.rows("compose 1")[0]["template"], "fast");
     for (command, status, said) in [
         ("templates add bad bad.json", 2, "build must come before test"),
         ("pipeline validate bad.json", 1, "not valid"),

@@ -1,7 +1,9 @@
 //! What runs teach: costs, iterations, weights, the composer's trial, and the week's report.
 
 use portent::processors::Sandbox;
-use portent::processors::query::{AnalyzeIssue, AssessRisk, GetWeekReport, PredictRun};
+use portent::processors::query::{
+    AnalyzeIssue, AssessRisk, ComposePipeline, GetWeekReport, PredictRun,
+};
 use serde_json::{Value, json};
 
 use crate::composer::{composed, from};
@@ -58,10 +60,7 @@ fn a_prediction_says_what_it_does_not_know_and_learns_each_templates_cost() {
         json!([cold["costUsd"], cold["tokens"], cold["likelyFailureStage"]]),
         json!([null, null, null])
     );
-    assert_eq!(
-        cold["iterations"],
-        json!({ "value": 15.0, "low": 6.0, "high": 27.0, "samples": 0 })
-    );
+    assert_eq!(cold["iterations"], json!({ "value": 5.0, "low": 2.0, "high": 9.0, "samples": 0 }));
 
     let runs = (0..200).map(|nth| {
         let (template, cost) = [("fast", 1.0), ("full", 9.0)][nth % 2];
@@ -111,8 +110,11 @@ fn iterations_are_bucketed_by_complexity_and_set_the_builds_limit() {
     );
     assert_eq!(report["iterationModel"][2]["maxIterations"], 30);
     assert_eq!(report["complexityAccuracy"], json!({ "good": 2, "fair": 1, "poor": 1 }));
-    let limit =
-        || composed(&driver, "1", from("fast"))["stages"][1]["config"]["max_iterations"].clone();
+    let limit = || {
+        composed(&driver, "1", ComposePipeline { complexity: Some(5), ..from("fast") })["stages"][1]
+            ["config"]["max_iterations"]
+            .clone()
+    };
     assert_eq!(limit(), 10);
     driver.send(&[10, 20, 10, 20].map(|it| looped(5, it)));
     assert_eq!(limit(), 20);

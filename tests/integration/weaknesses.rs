@@ -116,18 +116,18 @@ fn w06_weights_are_of_real_templates_and_outlast_a_restart() {
 #[test]
 fn w07_labels_may_be_one_text_and_every_line_of_a_body_counts() {
     let driver = Driver::embedded();
-    assert_eq!(sized(&driver, json!({ "labels": "ui, bug" })), "3 low hotfix");
+    assert_eq!(sized(&driver, json!({ "labels": "ui, bug" })), "1 low hotfix");
     assert_eq!(
         events_of(&json!({ "title": "Slow", "labels": "ui, bug" }))[0]["labels"],
         json!(["ui", "bug"])
     );
-    assert_eq!(sized(&driver, json!({ "body": "two words\n".repeat(60) })), "7 medium standard");
+    assert_eq!(sized(&driver, json!({ "body": "Maybe not.\n".repeat(60) })), "4 medium standard");
 }
 
 #[test]
 fn w08_a_security_bug_is_risky_and_a_risky_issue_always_has_a_review() {
     let driver = Driver::embedded();
-    assert_eq!(sized(&driver, json!({ "labels": ["security", "bug"] })), "3 high enterprise");
+    assert_eq!(sized(&driver, json!({ "labels": ["security", "bug"] })), "1 high enterprise");
     for template in column(&driver.view::<ListTemplates>(), "name") {
         assert_has(&outline(&composed(&driver, "sized", from(template))), " review");
     }
@@ -204,7 +204,11 @@ fn w12_routing_credits_each_stage_its_own_model_waits_for_evidence_and_is_obeyed
         .concat(),
     );
     assert_has(
-        &outline(&composed(&driver, "1", from("standard"))),
+        &outline(&composed(
+            &driver,
+            "1",
+            ComposePipeline { complexity: Some(5), ..from("standard") },
+        )),
         "plan*:sonnet design*:opus build:opus",
     );
 }
@@ -213,9 +217,9 @@ fn w12_routing_credits_each_stage_its_own_model_waits_for_evidence_and_is_obeyed
 fn w13_selection_reaches_the_learned_weights() {
     let driver = Driver::embedded();
     let search = || json!({ "labels": ["search"], "time": at_hour(20) });
-    assert_eq!(sized(&driver, search()), "5 medium standard");
+    assert_eq!(sized(&driver, search()), "1 low fast");
     driver.send(&ten_runs());
-    assert_eq!(sized(&driver, search()), "5 medium tdd");
+    assert_eq!(sized(&driver, search()), "1 low tdd");
     assert_has(
         &driver.of_issue::<AnalyzeIssue>("sized")["templateReason"].to_string(),
         "on such labels",
@@ -280,8 +284,8 @@ fn w17_a_new_label_or_news_of_the_repository_changes_the_answer_for_the_same_tex
             model.calls().iter().filter(|it| it.is_sel()).count(),
         )
     };
-    assert_eq!(after(&[item("1", json!({}))]), ("standard".into(), 1));
+    assert_eq!(after(&[item("1", json!({}))]), ("fast".into(), 1));
     assert_eq!(after(&[item("1", json!({ "labels": ["incident"] }))]), ("hotfix".into(), 2));
-    assert_eq!(after(&[item("1", json!({}))]), ("standard".into(), 2));
+    assert_eq!(after(&[item("1", json!({}))]), ("fast".into(), 2));
     assert_eq!(after(&vec![run("0", "fast", false, json!({})); 3]).0, "enterprise");
 }

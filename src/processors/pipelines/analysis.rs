@@ -14,9 +14,9 @@ use crate::text::percent;
 
 pub const SECURITY: &[&str] = &["security", "vulnerability", "vulnerabilities", "cve"];
 pub const BUG: &[&str] = &["bug", "bugs", "bugfix", "fix", "hotfix"];
-const FEATURE: &[&str] = &["feature", "features", "enhancement"];
-const TIDYING: &[&str] = &["refactor", "refactoring", "cleanup", "docs", "documentation"];
 const DELICATE: &[&str] = &["migration", "breaking"];
+/// The least complexity of an issue whose tier says that its solution is not known.
+const OPEN_ENDED: u32 = 8;
 const LISTED: usize = 10;
 
 /// How hard and how risky an issue is, and which template suits it.
@@ -28,6 +28,7 @@ pub struct IssueAnalysis {
     title: String,
     /// From 1 to 10.
     pub complexity: u32,
+    /// The assessment's.
     pub risk_level: RiskLevel,
     /// From 0 to 1: the forecast for the next attempt.
     success_probability: f64,
@@ -40,53 +41,28 @@ pub struct IssueAnalysis {
     basis: Basis,
     #[serde(skip)]
     pub template: Pipeline,
+    #[serde(skip)]
+    pub need_for_review: Option<String>,
 }
 
+/// The assessment's score or the forecast's hardness, whichever is more, in tenths. A score of low
+/// risk so gives 1 to 3, and one of medium risk 4 to 6.
 pub fn complexity(issue: &IssueContext) -> u32 {
-    let words = issue
-        .item
-        .body
-        .iter()
-        .chain([&issue.item.title])
-        .flat_map(|it| it.split_whitespace())
-        .count();
-    let by_labels = match issue.assessment.tier {
-        Tier::QuickFix => 2,
-        Tier::FullExploration => 8,
-        _ if issue.label_with(BUG).is_some() => 3,
-        _ if issue.label_with(FEATURE).is_some() => 6,
-        _ => 5,
-    };
-    let by_length = match words {
-        0..10 => by_labels - 1,
-        10..=100 => by_labels,
-        _ => by_labels + 2,
-    };
-    // The assessment's score is a lower bound, since it reflects the code and its history.
-    by_length.max(1 + (9.0 * issue.assessment.score.overall).round() as u32).min(10)
+    let least = if issue.assessment.tier == Tier::FullExploration { OPEN_ENDED } else { 1 };
+    (1 + (10.0 * issue.assessment.score.overall.max(issue.hardness)) as u32).clamp(least, 10)
 }
 
 pub fn is_about_security(issue: &IssueContext) -> bool {
     issue.label_with(SECURITY).is_some()
 }
 
-/// The highest risk that any evidence indicates, so that a mild label cannot lower it.
-fn risk_level(issue: &IssueContext, of_findings: &[Signal]) -> RiskLevel {
-    let is_sensitive = issue.assessment.signals.iter().any(|it| it.name == "sensitiveChange");
-    let is_mild = issue.assessment.tier == Tier::QuickFix
-        || issue.label_with(BUG).or(issue.label_with(TIDYING)).is_some();
-    let by_kind = if is_about_security(issue)
-        || issue.label_with(DELICATE).is_some()
-        || is_sensitive
-        || !of_findings.is_empty()
-    {
-        RiskLevel::High
-    } else if is_mild {
-        RiskLevel::Low
-    } else {
-        RiskLevel::Medium
-    };
-    by_kind.max(issue.assessment.score.risk_level)
+/// Why a run must have a review, if it must.
+fn need_for_review(issue: &IssueContext, of_findings: &[Signal]) -> Option<String> {
+    let risk = issue.assessment.score.risk_level;
+    let label = issue.label_with(SECURITY).or(issue.label_with(DELICATE));
+    ((risk >= RiskLevel::High).then(|| format!("its risk is {risk}")))
+        .or(label.map(|it| format!("it is labelled {it}")))
+        .or((!of_findings.is_empty()).then(|| "it has a grave finding".to_owned()))
 }
 
 /// `None` if a template is stated that does not exist.
@@ -98,11 +74,14 @@ pub fn analyse(
     let (assessment, issue_id) = (&issue.assessment, &issue.item.issue_id);
     let of_findings = findings::signals(&mut repo.state, repo.name, issue_id, LISTED)?;
     let (complexity, risk_level) =
-        (stated.complexity.unwrap_or(complexity(issue)), risk_level(issue, &of_findings));
+        (stated.complexity.unwrap_or(complexity(issue)), assessment.score.risk_level);
+    let need_for_review = need_for_review(issue, &of_findings);
     let mut templates = templates::all(&mut repo.state)?;
     let (name, template_reason) = match &stated.template {
         Some(name) => (name.to_lowercase(), "It was asked for.".to_owned()),
-        None => selection::select(repo, issue, (complexity, risk_level), &templates)?,
+        None => {
+            selection::select(repo, issue, (complexity, need_for_review.as_deref()), &templates)?
+        }
     };
     let Some(template) = templates.remove(&name) else {
         return Ok(None);
@@ -145,6 +124,7 @@ pub fn analyse(
         implementation_hints: first_few(hints),
         basis: assessment.basis,
         template,
+        need_for_review,
     }))
 }
 

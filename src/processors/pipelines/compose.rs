@@ -8,7 +8,7 @@ use super::models::{self, AMPLE_BUDGET_USD, Ground};
 use super::runs::RunTotals;
 use super::weights::LEAST_RUNS;
 use super::{Overrides, prediction, risk, trial};
-use crate::events::{Arm, ModelTier, Pipeline, RiskLevel, STAGES, Stage};
+use crate::events::{Arm, ModelTier, Pipeline, STAGES, Stage};
 use crate::processors::contract::{Repository, Result};
 use crate::processors::triage::IssueContext;
 
@@ -81,12 +81,12 @@ impl Draft {
     fn choose_stages(
         &mut self,
         issue: &IssueContext,
-        IssueAnalysis { complexity, risk_level, .. }: &IssueAnalysis,
+        IssueAnalysis { complexity, need_for_review, .. }: &IssueAnalysis,
     ) {
         let is_planned = self.pipeline.has("plan") || self.pipeline.has("design");
-        if *risk_level >= RiskLevel::High {
+        if let Some(reason) = need_for_review {
             for id in ["review", "validate"] {
-                self.require(id, &format!("its risk is {risk_level}"));
+                self.require(id, reason);
             }
         } else if *complexity <= 3 && is_planned {
             self.pipeline.stages.retain(|it| it.id != "plan" && it.id != "design");

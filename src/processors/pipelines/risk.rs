@@ -143,8 +143,7 @@ fn of_the_issue(issue: &IssueContext, analysis: &IssueAnalysis) -> Vec<Sign> {
         ),
         (
             "review",
-            (analysis.risk_level >= RiskLevel::High)
-                .then(|| format!("Its risk is {}.", analysis.risk_level)),
+            analysis.need_for_review.as_ref().map(|it| format!("It needs care, since {it}.")),
             "Have a person read the plan as well as the diff.",
         ),
     ];

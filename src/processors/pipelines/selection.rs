@@ -28,7 +28,7 @@ fn choice(name: &str, reason: impl Into<String>) -> Choice {
 pub fn select(
     repo: &mut Repository,
     issue: &IssueContext,
-    (complexity, risk): (u32, RiskLevel),
+    (complexity, need_for_review): (u32, Option<&str>),
     templates: &Templates,
 ) -> Result<Choice> {
     let (rules, is_easy) = (&repo.settings.pipelines, complexity <= 4);
@@ -42,7 +42,8 @@ pub fn select(
     );
     candidates.extend(labelled("enterprise", SECURITY));
     candidates.extend(
-        (risk == RiskLevel::Critical).then(|| choice("enterprise", "Its risk is critical.")),
+        (issue.assessment.score.risk_level == RiskLevel::Critical)
+            .then(|| choice("enterprise", "Its risk is critical.")),
     );
     for (label, name) in &rules.label_templates {
         let is_its = issue.item.labels.iter().any(|it| it.to_lowercase() == label.to_lowercase());
@@ -73,12 +74,12 @@ pub fn select(
     };
     candidates.push(choice(by_size, format!("Its complexity is {complexity} of 10.")));
     let suits = |(name, _): &Choice| {
-        templates.get(name).is_some_and(|it| risk < RiskLevel::High || it.has("review"))
+        templates.get(name).is_some_and(|it| need_for_review.is_none() || it.has("review"))
     };
-    Ok(candidates
-        .into_iter()
-        .find(suits)
-        .unwrap_or(choice("standard", format!("Its risk is {risk}, so it needs a review."))))
+    Ok(candidates.into_iter().find(suits).unwrap_or(choice(
+        "standard",
+        format!("It needs a review, since {}.", need_for_review.unwrap_or_default()),
+    )))
 }
 
 fn after_failures(repo: &mut Repository) -> Result<Option<Choice>> {
