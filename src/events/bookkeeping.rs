@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Timestamp};
+use super::{Action, Assessment, Event, RetryAdvice, Timestamp};
 
 /// Marks where a workspace passed to a new version of the projections.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,52 @@ pub struct Upgrade {
     pub refused: Vec<u64>,
     pub first_signal: u64,
     pub signals: Vec<String>,
+    pub advice: Vec<Advice>,
+}
+
+/// As much of an assessment or a retry advice as is needed to grade it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Advice {
+    pub cause: String,
+    pub issue_id: String,
+    pub action: Option<Action>,
+    pub has_concerns: bool,
+    pub personas: Vec<String>,
+    pub chances: Vec<f64>,
+    pub first_persona: Option<String>,
+    pub choice_probability: Option<f64>,
+}
+
+impl Advice {
+    /// The likeliest personas whose chances are kept, besides that of the plan's first.
+    const PERSONAS: usize = 20;
+
+    pub(crate) fn of_assessment(said: &Assessment) -> Self {
+        let first_persona = said.plan.first().map(|it| it.persona.clone());
+        let kept = (said.personas.iter().enumerate()).filter(|(rank, it)| {
+            *rank < Self::PERSONAS || Some(&it.persona) == first_persona.as_ref()
+        });
+        let (personas, chances) =
+            kept.map(|(_, it)| (it.persona.clone(), it.success_probability)).unzip();
+        Self {
+            cause: said.cause.clone(),
+            issue_id: said.issue_id.clone(),
+            action: Some(said.action),
+            has_concerns: !said.signals.is_empty(),
+            personas,
+            chances,
+            first_persona,
+            choice_probability: said.choice_probability,
+        }
+    }
+
+    pub(crate) fn of_retry(said: &RetryAdvice) -> Self {
+        let (personas, chances) =
+            said.persona.iter().cloned().zip(said.success_probability).unzip();
+        let (cause, issue_id) = (said.cause.clone(), said.issue_id.clone());
+        Self { cause, issue_id, personas, chances, ..Self::default() }
+    }
 }
 
 /// An entry made a processor panic, and is passed over for good.

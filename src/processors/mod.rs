@@ -12,11 +12,12 @@ mod dead_letters;
 mod deadlines;
 pub mod decisions;
 #[cfg(test)]
-mod driver;
+pub(crate) mod driver;
 mod failure_rates;
 mod failures;
 mod findings;
 mod forecast;
+pub(crate) mod grades;
 mod graph;
 mod issues;
 mod knowledge;

@@ -61,6 +61,7 @@ list! {
     pipelines::queries: RecommendModel ListTemplates GetWeekReport,
     decisions: ListDecisions ListPacks Decide ListFindingQueue,
     retrospectives: GetRetrospective,
+    grades: GetGrades,
 }
 
 type Answerer = fn(&dyn Source, &EncodedQuery) -> Result<Vec<String>>;

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use super::contract::{Context, Outbox, Processor, Routes, Verdict};
+use super::grades;
 use super::observations::{self, Observation};
 use super::projections::{Cache, Projections, Result, Source, StoreError};
 use super::topology::PROCESSORS;
@@ -88,6 +89,9 @@ pub(crate) fn process_as_decided(
         upgrades::drop_repeated_signals(&mut cx.state, &mut cx.outbox.outputs)?;
     }
     routes.deliver_outputs(cx)?;
+    if cx.was_taken {
+        grades::recall(cx)?;
+    }
     // A refused event keeps its id unused, so that it can be sent again once it fits. A lost claim
     // on an issue does not, or its redelivery could take a lease that nobody holds.
     let is_used =

@@ -24,8 +24,8 @@ pub static PROCESSORS: LazyLock<Vec<Processor>> = LazyLock::new(|| {
         findings::declare(),
         // Aggregates.
         failure_rates::declare(),
-        track_record::declare(),
         forecast::declare(),
+        track_record::declare(),
         anomalies::declare(),
         failures::declare(),
         timeline::declare(),
@@ -35,6 +35,7 @@ pub static PROCESSORS: LazyLock<Vec<Processor>> = LazyLock::new(|| {
         pipelines::declare(),
         decisions::declare(),
         retrospectives::declare(),
+        grades::declare(),
     ]
 });
 

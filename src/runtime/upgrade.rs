@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::journal::{Journal, Recorded, decode_entry};
 use super::{Error, Result, projection_version};
 use crate::events::{
-    Event, JournalEntry, NO_REPO, OutputKind, Refusal, SetAside, Timestamp, Upgrade, derived_id,
+    Advice, Event, JournalEntry, NO_REPO, OutputKind, Refusal, SetAside, Timestamp, Upgrade,
+    derived_id, json,
 };
 
 /// The version of the projections in format 1, which did not record one.
@@ -87,9 +88,25 @@ impl Marker {
         if said.refusal().is_some() {
             workspace.part_with_room_for(BYTES_FOR_A_REFUSAL).refused.push(index);
         }
-        for (_, line) in said.outputs.into_iter().filter(|it| it.0 == OutputKind::ConcernSignal) {
-            workspace.part_with_room_for(line.len()).signals.push(line);
-            workspace.signals += 1;
+        for (kind, line) in said.outputs {
+            let advice = match kind {
+                OutputKind::Assessment => {
+                    serde_json::from_str(&line).map(|it| Advice::of_assessment(&it))
+                }
+                OutputKind::RetryAdvice => {
+                    serde_json::from_str(&line).map(|it| Advice::of_retry(&it))
+                }
+                OutputKind::ConcernSignal => {
+                    workspace.part_with_room_for(line.len()).signals.push(line);
+                    workspace.signals += 1;
+                    continue;
+                }
+                OutputKind::AnalysisRequest | OutputKind::DecisionResult => continue,
+            };
+            // Advice that cannot be read goes ungraded, which is no reason to refuse an upgrade.
+            if let Ok(advice) = advice {
+                workspace.part_with_room_for(json::line(&advice).len()).advice.push(advice);
+            }
         }
     }
 

@@ -27,6 +27,7 @@ pub fn history(more: Vec<Value>) -> Vec<Event> {
             "success",
             json!({ "outcomeId": "o", "changeIds": ["pr:1"], "files": ["a.py"] }),
         ),
+        outcome("asked", "small", "inconclusive", json!({ "costUsd": 0.1 })),
         json!({ "type": "attempt_started", "issueId": "asked", "persona": "small" }),
         json!({ "type": "decision_request", "decision": "completion_confidence", "context": { "issueId": "asked" } }),
         json!({ "type": "calibration", "calibrationId": "tried" }),

@@ -12,7 +12,7 @@ use crate::support::client::Client;
 use crate::support::command::{Shell, pipe};
 use crate::support::disk::{SmallDisk, copy_directory};
 use crate::support::events::{at_hour, finding, finding_status, item, metric, with};
-use crate::support::released::{answer, assert_answers, fixture, shell_with};
+use crate::support::released::{assert_answers, assert_answers_but, fixture, shell_with};
 use crate::support::{assert_has, column, eventually, parse_lines};
 
 const DATA: &str = "every-type/data";
@@ -81,10 +81,11 @@ fn a_data_directory_is_upgraded_once_in_silence_and_can_be_rebuilt_from_its_jour
 fn a_backup_of_format_1_is_restored_whole_and_can_be_rebuilt_from_its_journal() {
     let backup = fs::read_to_string(fixture("every-type/portent.backup")).unwrap();
     let shell = restored(&backup, restored(&backup, Shell::new()));
-    assert_answers(&shell, ANSWERS);
+    // It holds no outputs, so they are worked out again.
+    assert_answers_but(&shell, ANSWERS, "outputs");
     assert_eq!(marks(&shell).len(), 4);
     fs::remove_dir_all(shell.path(".portent/projections")).unwrap();
-    assert_answers(&shell, ANSWERS);
+    assert_answers_but(&shell, ANSWERS, "outputs");
     assert_takes_more(&shell);
 }
 
@@ -170,7 +171,7 @@ fn what_other_rules_refused_and_said_stands_and_their_concern_is_cleared_once() 
 fn the_journal_as_events_can_be_sent_to_another_log_without_its_marks() {
     let (shell, copy) = (shell_with(DATA), Shell::new());
     assert_has(&copy.ingest(&shell.rows("log")).stderr, "upgrade events are about the journal");
-    assert_eq!((copy.rows("issues"), marks(&copy)), (answer(ANSWERS, "issues"), Vec::new()));
+    assert_eq!((copy.rows("issues"), marks(&copy)), (shell.rows("issues"), Vec::new()));
 }
 
 #[test]

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::contract::{Processor, Projections, Result, processor};
 use super::signals;
-use crate::events::{ConcernSignal, Event, JournalEntry, Output, json};
+use crate::events::{Advice, ConcernSignal, Event, JournalEntry, Output, json};
 pub use concerns::{drop_repeated_signals, is_unannounced, note_holding};
 
 processor!(Upgrades "upgrades" {
@@ -19,6 +19,7 @@ processor!(Upgrades "upgrades" {
     Precedent: (Number) "precedents-of-entries" History 4,
     Learned: (Text) "learned-directives" History 5,
     concerns::Inherited: (Text) "inherited-concerns" History 6,
+    PastAdvice: (Text) "past-advice" History 40,
 });
 
 pub fn declare() -> Processor {
@@ -58,6 +59,10 @@ struct EntryCounts {
 #[derive(Clone, Serialize, Deserialize)]
 struct Learned;
 
+/// What an earlier version advised, by the id of the event that caused it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct PastAdvice(pub Vec<Advice>);
+
 pub fn has_learned(state: &mut Projections, directive: &Event) -> Result<bool> {
     Ok(state.get::<Learned>(directive.header().id.unwrap_or_default())?.is_some())
 }
@@ -86,6 +91,11 @@ pub fn learn(state: &mut Projections, directive: &Event) -> Result<bool> {
             for (number, line) in (upgrade.first_signal..).zip(&upgrade.signals) {
                 concerns::note_said(state, line)?;
                 signals::keep(state, Some(number), line.clone())?;
+            }
+            for advice in &upgrade.advice {
+                let PastAdvice(mut all) = state.get(&advice.cause)?.unwrap_or_default();
+                all.push(advice.clone());
+                state.put(&advice.cause, PastAdvice(all))?;
             }
             // Only a repair that accepted a loss marks an upgrade to the same version.
             counts.has_lost_signals |=

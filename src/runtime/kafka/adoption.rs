@@ -16,7 +16,7 @@ use super::writer::Writer;
 use crate::events::{JournalEntry, Output};
 use crate::runtime::journal::{Journal, Recorded};
 use crate::runtime::sequencer::EncodedEntry;
-use crate::runtime::{Error, Result, Stream};
+use crate::runtime::{Error, Result};
 
 pub struct Adoption {
     writer: Writer,
@@ -55,7 +55,7 @@ impl Adoption {
     fn check_nothing_waits(&self, cluster: &Cluster) -> Result<()> {
         let partitions = Vec::from_iter(0..cluster.partitions());
         let standings = cluster.standings(&self.observer, &partitions)?;
-        let topics = Topics::new(cluster, Stream::Signals)?;
+        let topics = Topics::new(cluster)?;
         for (partition, standing) in partitions.into_iter().zip(standings) {
             let journal = topics.partition(partition);
             journal.scan(standing.offset..journal.end()?, &mut |position, _| {

@@ -11,7 +11,7 @@ use crate::events::json;
 use crate::processors::query::{self, EncodedQuery, ListWorkspaces, Query};
 use crate::runtime::journal::{Journal, Recorded};
 use crate::runtime::store::Position;
-use crate::runtime::{Error, PeerQuestion, Result, Stream};
+use crate::runtime::{Error, PeerQuestion, Result};
 
 pub struct Forwarder(Option<Box<dyn Peers>>);
 
@@ -147,7 +147,7 @@ impl Replica {
         offsets: &[u64],
     ) -> Result<Vec<String>> {
         let mut effects = BTreeMap::from_iter(offsets.iter().map(|&it| (it, Recorded::default())));
-        let topics = Topics::new(&self.cluster, Stream::Outputs)?;
+        let topics = Topics::new(&self.cluster)?;
         topics.partition(partition).scan_said(end, &mut |position, _, said| {
             effects.entry(position.offset).and_modify(|it| *it = said);
             Ok(())

@@ -332,8 +332,7 @@ impl Log for KafkaLog {
     fn verify(&self, progress: Progress) -> Result<Verification> {
         let replica = &self.replica;
         let (live, standings) = replica.watch(replica.current(&replica.all()))?;
-        let (positions, topics) =
-            (replica.positions(&live)?, Topics::new(&replica.cluster, Stream::Outputs)?);
+        let (positions, topics) = (replica.positions(&live)?, Topics::new(&replica.cluster)?);
         let (mut replay, mut done) = (Replay::new(&live, &self.storage)?, 0);
         let total = positions.iter().sum();
         for ((partition, standing), end) in (0..).zip(standings).zip(positions) {

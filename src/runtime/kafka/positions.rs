@@ -18,7 +18,7 @@ use crate::events::JournalEntry;
 use crate::runtime::journal::{Journal, Recorded};
 use crate::runtime::topology::{Role, TOPOLOGY};
 use crate::runtime::upgrade::{self, FIRST_VERSION};
-use crate::runtime::{Result, Stream, projection_version};
+use crate::runtime::{Result, projection_version};
 
 /// Ends the name of the processors' consumer group.
 pub const PROCESSORS: &str = "processor";
@@ -144,7 +144,7 @@ impl Cluster {
     /// Format 1 kept no position. Whatever it processed after its last output emitted nothing, and
     /// so can be processed again.
     fn end_of_what_was_said(&self, partition: u32) -> Result<u64> {
-        let (topics, mut end) = (Topics::new(self, Stream::Outputs)?, 0);
+        let (topics, mut end) = (Topics::new(self)?, 0);
         let journal = topics.partition(partition);
         journal.scan_said(journal.end()?, &mut |position, _, said| {
             end = if said == Recorded::default() { end } else { position.offset + 1 };

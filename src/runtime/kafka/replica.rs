@@ -19,7 +19,7 @@ use crate::runtime::engine::Engine;
 use crate::runtime::projection_dir::{self, ProjectionDir};
 use crate::runtime::rebuild::Rebuild;
 use crate::runtime::store::View;
-use crate::runtime::{Error, PROGRESS, PartitionStatus, Result, Stream, projection_version};
+use crate::runtime::{Error, PROGRESS, PartitionStatus, Result, projection_version};
 
 /// Copying a partition's rows from a snapshot is about this many times cheaper than replaying them.
 const REPLAY_COST: u64 = 10;
@@ -128,7 +128,7 @@ impl Replica {
         match self.catch_up(partition, standing)? {
             Some(marks) => Ok(marks),
             None if standing.needs_an_upgrade() => {
-                standing.marks(&Topics::new(&self.cluster, Stream::Signals)?.partition(partition))
+                standing.marks(&Topics::new(&self.cluster)?.partition(partition))
             }
             None => Ok(Vec::new()),
         }
@@ -147,7 +147,7 @@ impl Replica {
         if is_there()? || self.engine.flush().and_then(|()| is_there())? {
             return Ok(None);
         }
-        let topics = Topics::new(&self.cluster, Stream::Signals)?;
+        let topics = Topics::new(&self.cluster)?;
         let mut journal = topics.partition(partition);
         // Older servers could not read the directive, so only the one that upgrades may write it.
         journal.may_set_aside = !standing.needs_an_upgrade() || self.owns(partition);

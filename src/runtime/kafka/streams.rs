@@ -48,7 +48,7 @@ impl Cluster {
     fn export(&self, sink: Sink) -> Result<()> {
         let partitions = Vec::from_iter(0..self.partitions());
         let standings = self.standings(&self.observer(PROCESSORS)?, &partitions)?;
-        let topics = Topics::new(self, Stream::Outputs)?;
+        let topics = Topics::new(self)?;
         for (partition, standing) in partitions.into_iter().zip(standings) {
             let journal = topics.partition(partition);
             let marks = standing.marks(&journal)?;

@@ -23,14 +23,12 @@ use crate::runtime::{Cursor, Error, Result, Stream};
 pub struct Topics<'a> {
     cluster: &'a Cluster,
     reader: Reader,
-    /// The outputs that are wanted: all, or only the signals.
-    stream: Stream,
     said: OnceCell<(Option<Store>, Refusals)>,
 }
 
 impl<'a> Topics<'a> {
-    pub fn new(cluster: &'a Cluster, stream: Stream) -> Result<Self> {
-        Ok(Self { cluster, reader: Reader::new(cluster)?, stream, said: OnceCell::new() })
+    pub fn new(cluster: &'a Cluster) -> Result<Self> {
+        Ok(Self { cluster, reader: Reader::new(cluster)?, said: OnceCell::new() })
     }
 
     pub fn partition(&self, partition: u32) -> TopicJournal<'_> {
@@ -42,7 +40,7 @@ impl<'a> Topics<'a> {
             return Ok(said);
         }
         let Self { cluster, reader, .. } = self;
-        let outputs = cluster.sorted_outputs(reader, self.stream, &mut Cursor::default())?;
+        let outputs = cluster.sorted_outputs(reader, Stream::Outputs, &mut Cursor::default())?;
         let (topic, mut refusals) =
             (cluster.name(TOPOLOGY.topic(Role::DeadLetters)), Refusals::default());
         read_topic(reader, &topic, &mut Cursor::default(), |message| {

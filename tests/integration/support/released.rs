@@ -11,7 +11,6 @@ use serde_json::Value;
 use super::broker::Namespace;
 use super::command::Shell;
 use super::disk::copy_directory;
-use super::events::with;
 use super::parse_lines;
 
 pub fn fixture(name: &str) -> PathBuf {
@@ -35,24 +34,60 @@ pub fn answer(answers: &str, command: &str) -> Vec<Value> {
     found["rows"].as_array().unwrap().clone()
 }
 
-/// Each command prints what it did then, but for the marks of upgrades and any fields added since.
+/// Each command prints what it did then, but for the marks of upgrades and what they clear, any fields added since, and
+/// what today's rules and defaults decide.
 #[track_caller]
 pub fn assert_answers(shell: &Shell, answers: &str) {
-    for answer in lines(answers) {
+    assert_answers_but(shell, answers, "");
+}
+
+/// As [`assert_answers`], leaving one command out.
+#[track_caller]
+pub fn assert_answers_but(shell: &Shell, answers: &str, left_out: &str) {
+    let marks = crate::upgrades::marks(shell);
+    for answer in lines(answers).into_iter().filter(|it| it["command"] != left_out) {
         let (command, expected) =
             (answer["command"].as_str().unwrap(), answer["rows"].as_array().unwrap());
         let (mut rows, mut expected) = (shell.rows(command), expected.clone());
-        rows.retain(|it| it["type"] != "upgrade");
+        let is_of_a_mark = |it: &Value| {
+            marks.iter().any(|mark| mark["id"] == it["id"] || mark["id"] == it["cause"])
+        };
+        rows.retain(|it| !is_of_a_mark(it));
         // Only the order within a workspace, or a source of dead letters, is the same on both logs.
         let source = |it: &Value| {
             it["source"].as_str().filter(|_| it["type"] == "dead_letter").map(str::to_owned)
         };
         for list in [&mut rows, &mut expected] {
-            list.sort_by_key(|it| (source(it), it["workspace"].to_string()));
+            list.sort_by_key(|it| {
+                let persona =
+                    it["persona"].as_str().filter(|_| command == "personas").map(str::to_owned);
+                (source(it), it["workspace"].to_string(), persona)
+            });
         }
         assert!(!expected.is_empty() && rows.len() == expected.len(), "{command}: {rows:?}");
         for (row, expected) in rows.into_iter().zip(expected) {
-            assert_eq!(with(row.clone(), expected), row, "{command}");
+            assert_kept(&row, &expected, command);
+        }
+    }
+}
+
+/// The judgements that a rebuild makes anew, and the settings whose defaults the changelog changes.
+const DECIDED_ANEW: [(&str, &[&str]); 2] = [
+    ("issues", &["action", "overall", "concerns", "needsAttention", "escalation"]),
+    ("config", &["unread_text", "trait_variance", "exploration_share"]),
+];
+
+#[track_caller]
+fn assert_kept(found: &Value, expected: &Value, command: &str) {
+    let (Some(found), Some(expected)) = (found.as_object(), expected.as_object()) else {
+        return assert_eq!(found, expected, "{command}");
+    };
+    for (name, expected) in expected {
+        if !DECIDED_ANEW
+            .iter()
+            .any(|(own, names)| command.starts_with(own) && names.contains(&&**name))
+        {
+            assert_kept(&found[name], expected, &format!("{command}: {name}"));
         }
     }
 }
