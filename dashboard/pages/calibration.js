@@ -15,7 +15,7 @@ const NAMES = {
 
 export async function calibration() {
   /** @type {[Api["Graded"], Api["CalibrationReport"][], Api["Pack"][]]} */
-  const [{ events, evaluations }, history, packs] = await Promise.all([
+  const [{ events, verdict, evaluations }, history, packs] = await Promise.all([
     get("calibration"),
     getAll("calibration/history"),
     getAll("calibration/packs"),
@@ -36,11 +36,12 @@ export async function calibration() {
       "Calibration",
       `Graded over ${count(events, "event")}. On the diagonal, a chance of 70% comes true 70% of the time.`,
     ),
+    panel("Does it help?", ...verdict.summary.map((sentence) => h("p", {}, sentence))),
     subjects.length > 0
       ? h("div", { class: "halves" }, subjects.map(graded))
       : empty(
           "Nothing to grade yet",
-          "Each outcome grades the chance that was given before it, and each label grades a decision.",
+          "Each outcome grades the chance that an assessment gave before it, and each label grades a decision.",
           "portent ingest outcomes.jsonl",
         ),
     h(

@@ -1,15 +1,15 @@
 //! Grades the forecast and the decisions, each beside a naive baseline.
 
-use std::collections::HashMap;
-
 use serde::Serialize;
 
 use super::fit::packs::{CrossValidation, base_rate};
 use super::scorecard::{Focus, Graded, Scorecard};
-use super::{Example, History, Split};
+use super::{Example, Split, Verdict};
 use crate::events::{Family, Pack, UNFITTED};
 use crate::processors::decisions::{band, decide};
-use crate::statistics::{Change, Counts};
+use crate::processors::grades::{Grades, Reliability};
+use crate::processors::query::{GetGrades, ListPacks, Query};
+use crate::runtime::{Log, Result, Rows};
 
 /// A forecast has no bands of its own, so it is given those of a binary decision.
 const FORECAST_BANDS: [f64; 3] = [0.9, 0.75, 0.6];
@@ -28,11 +28,16 @@ pub struct Evaluation {
     pub scores: Scorecard,
 }
 
-/// Grades what was believed before each outcome and answered before each label.
-pub fn evaluate(history: &History, split: Split) -> Vec<Evaluation> {
-    let mut rows = forecasts(history);
-    rows.extend(evaluate_corpus(&history.examples, &history.packs, split));
-    rows
+/// Grades the advice that a workspace was given before each outcome, and the answer before each label.
+pub fn evaluate(
+    log: &dyn Log,
+    workspace: &str,
+    split: Split,
+) -> Result<(Verdict, Vec<Evaluation>)> {
+    let grades: Grades = log.rows(&GetGrades {}.of(workspace))?.pop().unwrap_or_default();
+    let (mut rows, packs) = (forecasts(&grades), log.rows(&ListPacks {}.of(workspace))?);
+    rows.extend(evaluate_corpus(&Example::all_in(log, workspace)?, &packs, split));
+    Ok((Verdict::of(&grades), rows))
 }
 
 fn rows<const N: usize>(
@@ -52,37 +57,32 @@ fn rows<const N: usize>(
     models.into_iter().filter_map(row).collect()
 }
 
-fn forecasts(history: &History) -> Vec<Evaluation> {
-    let mut records = HashMap::<_, Counts>::new();
-    let mut graded: [[Vec<Graded>; 2]; 2] = Default::default();
-    for it in &history.attempts {
-        let record = records.entry(&it.attempt.persona).or_default();
-        for (answers, chance) in
-            graded[it.earlier.min(1)].iter_mut().zip([it.chance, record.success_rate()])
-        {
-            let (selected, truth) =
-                (usize::from(chance < 0.5), usize::from(!it.attempt.succeeded()));
-            let band = band(&FORECAST_BANDS, chance.max(1.0 - chance));
-            answers.push(Graded {
-                probabilities: vec![chance, 1.0 - chance],
-                selected,
-                band,
-                truth,
-            });
-        }
-        record.change(Change::Add, it.attempt.succeeded());
-    }
-    let priors = match history.active.settings.iter().any(|it| it.key.starts_with("forecast.")) {
-        true => format!("now those of {}", history.active.calibration_id),
-        false => UNFITTED.to_owned(),
+fn forecasts(grades: &Grades) -> Vec<Evaluation> {
+    let answers = |reliability: &Reliability| {
+        let both = reliability.by_chance().flat_map(|(chance, counts)| {
+            [counts.successes, counts.failures].into_iter().enumerate().map(
+                move |(truth, cases)| Graded {
+                    probabilities: vec![chance, 1.0 - chance],
+                    selected: usize::from(chance < 0.5),
+                    band: band(&FORECAST_BANDS, chance.max(1.0 - chance)),
+                    truth,
+                    cases: cases as usize,
+                },
+            )
+        });
+        both.filter(|it| it.cases > 0).collect()
     };
-    let note = format!(
-        "Each chance is the one that held just before the outcome came. The priors are {priors}."
-    );
-    let subjects = ["forecast_first_attempt", "forecast_later_attempts"].into_iter().zip(graded);
+    let note = "Each chance is the last that an assessment or a retry advice gave before the outcome came.";
+    let subjects =
+        ["forecast_first_attempt", "forecast_later_attempts"].into_iter().zip(&grades.chances);
     subjects
         .flat_map(|(subject, [own, naive])| {
-            rows(subject, &note, Focus::FirstOption, [("portent", own), ("persona_rate", naive)])
+            rows(
+                subject,
+                note,
+                Focus::FirstOption,
+                [("portent", answers(own)), ("persona_rate", answers(naive))],
+            )
         })
         .collect()
 }

@@ -42,7 +42,6 @@ pub struct History {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Active {
-    pub calibration_id: String,
     state: String,
     pub settings: Vec<FittedSetting>,
     pub packs: Vec<Pack>,
@@ -74,6 +73,18 @@ pub struct Example {
 }
 
 impl Example {
+    /// A workspace's labelled decisions, the oldest first.
+    pub(super) fn all_in(log: &dyn Log, workspace: &str) -> Result<Vec<Self>> {
+        let example = |Case { repo, request, result, label, .. }| {
+            let label = request.decision.place_of(&label?).ok()?;
+            Some(Self { label, repo, request, said: Some(result) })
+        };
+        let cases = log.rows::<Case>(&ListDecisions::default().of(workspace))?;
+        let mut examples = Vec::from_iter(cases.into_iter().filter_map(example).take(CASES));
+        examples.reverse();
+        Ok(examples)
+    }
+
     /// Reads a row of a corpus: `{"repo_id": …, "request": …, "label": …}`. The request gets the
     /// evidence that its context gives with no history.
     pub fn from_json(row: &Value) -> Result<Self, Refusal> {
@@ -182,21 +193,6 @@ impl History {
             .rows::<Active>(&ListCalibrations::default().of(workspace))?
             .into_iter()
             .find(|it| it.state == "active");
-        let example = |Case { repo, request, result, label, .. }| {
-            Some(Example {
-                label: request.decision.place_of(&label?).ok()?,
-                repo,
-                request,
-                said: Some(result),
-            })
-        };
-        let mut examples: Vec<_> = copy
-            .rows::<Case>(&ListDecisions::default().of(workspace))?
-            .into_iter()
-            .filter_map(example)
-            .take(CASES)
-            .collect();
-        examples.reverse();
         Ok(Self {
             workspace: workspace.to_owned(),
             configured,
@@ -210,7 +206,7 @@ impl History {
                 .filter_map(|(issue, (known, _))| Some((issue, known?)))
                 .collect(),
             series: notes.series,
-            examples,
+            examples: Example::all_in(&copy, workspace)?,
         })
     }
 }

@@ -1,4 +1,4 @@
-//! What a replay can tell: how good the answers were, which parameters would have been better, and
+//! What the past can tell: how good the answers were, which parameters would have been better, and
 //! what other settings would have done. Nothing here writes to the log that it reads.
 //!
 //! ```
@@ -22,9 +22,11 @@ mod evaluate;
 mod fit;
 mod history;
 mod scorecard;
+mod verdict;
 
 pub use counterfactual::{Counterfactual, Ending, Rerouted, Route, counterfactual};
 pub use evaluate::{Evaluation, evaluate, evaluate_corpus};
 pub use fit::{Adjustment, Part, Recalibration, Split, Status, recalibrate};
 pub use history::{Example, History};
 pub use scorecard::{BandScore, Bin, Scorecard};
+pub use verdict::{Earnings, Verdict};

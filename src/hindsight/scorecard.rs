@@ -13,6 +13,8 @@ pub struct Graded {
     pub selected: usize,
     pub band: Band,
     pub truth: usize,
+    /// How many answers were just like it.
+    pub cases: usize,
 }
 
 impl Graded {
@@ -24,6 +26,7 @@ impl Graded {
             selected,
             band: decision.band,
             truth,
+            cases: 1,
         }
     }
 
@@ -87,12 +90,24 @@ fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     (count > 0.0).then(|| sum / count)
 }
 
+fn mean_of<'a>(
+    answers: impl IntoIterator<Item = &'a Graded>,
+    value: impl Fn(&Graded) -> f64,
+) -> Option<f64> {
+    let (count, sum) = (answers.into_iter())
+        .fold((0, 0.0), |(count, sum), it| (count + it.cases, sum + it.cases as f64 * value(it)));
+    (count > 0).then(|| sum / count as f64)
+}
+
 impl Scorecard {
     /// `None` if there are no answers.
     pub(super) fn of(answers: &[Graded], focus: Focus) -> Option<Self> {
-        let count = |holds: &dyn Fn(&Graded) -> bool| answers.iter().filter(|it| holds(it)).count();
+        let count = |holds: &dyn Fn(&Graded) -> bool| -> usize {
+            answers.iter().filter(|it| holds(it)).map(|it| it.cases).sum()
+        };
+        let cases: usize = count(&|_| true);
         let accuracy = |holds: &dyn Fn(Band) -> bool| {
-            mean(answers.iter().filter(|it| holds(it.band)).map(Graded::is_right))
+            mean_of(answers.iter().filter(|it| holds(it.band)), Graded::is_right)
         };
         let of_the_option = |option| {
             let hits = count(&|it| it.selected == option && it.truth == option) as f64;
@@ -122,19 +137,19 @@ impl Scorecard {
             accuracy: accuracy(&|it| it == band),
         };
         Some(Self {
-            cases: answers.len(),
+            cases,
             accuracy: accuracy(&|_| true)?,
             precision: mean(by_option.iter().map(|it| it[0]))?,
             recall: mean(by_option.iter().map(|it| it[1]))?,
             f1: mean(by_option.iter().map(|it| it[2]))?,
-            brier: mean(answers.iter().map(squared_error))?,
-            log_loss: mean(answers.iter().map(Graded::log_loss))?,
+            brier: mean_of(answers, squared_error)?,
+            log_loss: mean_of(answers, Graded::log_loss)?,
             ece: reliability
                 .iter()
                 .map(|bin| bin.cases as f64 * (bin.said - bin.observed).abs())
                 .sum::<f64>()
-                / answers.len() as f64,
-            coverage: count(&|it| it.band != Band::Abstain) as f64 / answers.len() as f64,
+                / cases as f64,
+            coverage: count(&|it| it.band != Band::Abstain) as f64 / cases as f64,
             answered_accuracy: accuracy(&|it| it != Band::Abstain),
             bands: Band::ALL.iter().map(band).collect(),
             reliability,
@@ -148,7 +163,8 @@ fn reliability(answers: &[Graded], focus: Focus) -> Vec<Bin> {
         let option = if focus == Focus::FirstOption { 0 } else { answer.selected };
         let said = answer.probabilities[option];
         let bin = &mut sums[((said * BINS as f64) as usize).min(BINS - 1)];
-        *bin = (bin.0 + 1, bin.1 + said, bin.2 + f64::from(answer.truth == option));
+        let (cases, came_true) = (answer.cases as f64, f64::from(answer.truth == option));
+        *bin = (bin.0 + answer.cases, bin.1 + cases * said, bin.2 + cases * came_true);
     }
     let used = sums.into_iter().filter(|&(cases, ..)| cases > 0);
     used.map(|(cases, said, right)| Bin {
@@ -170,6 +186,7 @@ mod tests {
             selected: usize::from(first < 0.5),
             band,
             truth,
+            cases: 1,
         };
         let answers = [
             answer(0.95, Band::High, 0),

@@ -6,7 +6,8 @@ use crate::planning::chance;
 use crate::support::command::Shell;
 use crate::support::events::{item, outcome};
 use crate::support::generated::{corpus, result};
-use crate::support::{assert_close, assert_has, column, json_lines, parse_lines};
+use crate::support::released::{answer, shell_with};
+use crate::support::{assert_has, column, json_lines, parse_lines};
 
 #[test]
 fn the_journals_grade_is_that_of_the_chances_that_were_given() {
@@ -27,8 +28,47 @@ fn the_journals_grade_is_that_of_the_chances_that_were_given() {
 
     let rows = shell.rows("evaluate");
     assert_eq!(column(&rows, "model"), ["portent", "persona_rate"]);
-    assert_close(&rows[0]["brier"], brier);
-    assert_has(rows[0]["note"].as_str().unwrap(), "unfitted");
+    assert!((rows[0]["brier"].as_f64().unwrap() - brier).abs() < 0.001);
+    assert!(
+        shell.text("evaluate").starts_with("The chances cannot be judged yet: too little data")
+    );
+}
+
+#[test]
+fn what_an_earlier_release_said_is_what_is_graded() {
+    let (shell, answers) = (shell_with("every-type/data"), "every-type/answers.jsonl");
+    let assessments = Vec::from_iter(
+        answer(answers, "outputs")
+            .into_iter()
+            .filter(|it| it["workspace"] == "default" && it["type"] == "assessment"),
+    );
+    let first_attempts = || {
+        let row = shell.rows("evaluate").remove(0);
+        let cases = row["cases"].as_f64().unwrap();
+        (cases, cases * row["brier"].as_f64().unwrap())
+    };
+    let issues = shell.rows("issues");
+    let untried = issues
+        .iter()
+        .find(|it| it["state"] == "open" && it["successes"] == 0 && it["failures"] == 0)
+        .unwrap();
+    let said =
+        &assessments.iter().rfind(|it| it["issueId"] == untried["issueId"]).unwrap()["personas"][0];
+    let before = first_attempts();
+    shell
+        .ingest(&[outcome(
+            untried["issueId"].as_str().unwrap(),
+            said["persona"].as_str().unwrap(),
+            "failure",
+            json!({}),
+        )])
+        .succeeded();
+    std::fs::remove_dir_all(shell.path(".portent/projections")).unwrap();
+    let after = first_attempts();
+    assert_eq!(after.0, before.0 + 1.0);
+    assert!(
+        ((after.1 - before.1).sqrt() - said["successProbability"].as_f64().unwrap()).abs() < 0.003
+    );
 }
 
 #[test]

@@ -11,10 +11,10 @@ use serde_json::Value;
 use super::reads::{list, read};
 use super::{Answer, Call, Operation, shape};
 use crate::events::json;
-use crate::hindsight::{self, Evaluation, History, Split};
+use crate::hindsight::{self, Evaluation, Split, Verdict};
 use crate::processors::query::{GetNewSignals, ListCalibrations, ListPacks};
 
-/// Grading replays the journal, so it may take at most a tenth of the time.
+/// Grading the decisions refits their packs, so it may take at most a tenth of the time.
 const REST: u32 = 9;
 
 /// How right the answers have been.
@@ -22,6 +22,7 @@ const REST: u32 = 9;
 struct Graded {
     /// How many events the workspace had when it was graded.
     events: u64,
+    verdict: Verdict,
     evaluations: Vec<Evaluation>,
 }
 
@@ -41,7 +42,7 @@ pub fn all() -> Vec<Operation> {
             [
                 "get_calibration",
                 "GET /api/calibration",
-                "The forecast and the decisions, graded as `portent evaluate` does. On a long journal it may lag.",
+                "The verdict and the grades that `portent evaluate` gives. With many labelled decisions it may lag.",
             ],
             &[],
             shape::<Graded>(),
@@ -68,9 +69,7 @@ pub fn all() -> Vec<Operation> {
 
 fn grades(call: &Call) -> Answer {
     let news: Value = serde_json::from_str(&call.query(&GetNewSignals::default())?.concat())?;
-    let Some(events @ 1..) = news["events"].as_u64() else {
-        return Ok(json::line(&Graded { events: 0, evaluations: Vec::new() }));
-    };
+    let events = news["events"].as_u64().unwrap_or(0);
     let mut all = call.api.grades.0.lock();
     if let Some(kept) =
         all.get(call.workspace).filter(|it| it.events == events || Instant::now() < it.stale_at)
@@ -78,14 +77,13 @@ fn grades(call: &Call) -> Answer {
         return Ok(kept.json.clone());
     }
     let began = Instant::now();
-    let history = History::of(&*call.api.log, call.workspace, &call.api.config.storage)?;
-    let json = json::line(&Graded {
-        events,
-        evaluations: hindsight::evaluate(&history, Split::default()),
-    });
-    all.insert(
-        call.workspace.to_owned(),
-        Kept { json: json.clone(), events, stale_at: Instant::now() + began.elapsed() * REST },
-    );
+    let (verdict, evaluations) =
+        hindsight::evaluate(&*call.api.log, call.workspace, Split::default())?;
+    let json = json::line(&Graded { events, verdict, evaluations });
+    // Any name can be asked for, and only a workspace that exists may take up room.
+    if events > 0 {
+        let stale_at = Instant::now() + began.elapsed() * REST;
+        all.insert(call.workspace.to_owned(), Kept { json: json.clone(), events, stale_at });
+    }
     Ok(json)
 }

@@ -1,5 +1,6 @@
 //! `evaluate`.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -9,7 +10,7 @@ use serde_json::json;
 use super::args::Evaluate;
 use super::tables::{self, Column, Shown};
 use super::target::Context;
-use super::{Usage, files, recalibrate, terminal};
+use super::{Usage, files, terminal};
 use crate::edges::report;
 use crate::events::Pack;
 use crate::hindsight::{self, Evaluation, Example};
@@ -39,12 +40,12 @@ pub fn run(context: &Context, Evaluate { corpus, html, held_out }: Evaluate) -> 
             path.display()
         )));
     }
-    let (evaluations, source) = if corpus.is_empty() {
-        let history = recalibrate::history(context)?;
-        (
-            terminal::while_busy("Grading", || hindsight::evaluate(&history, held_out.split)),
-            format!("the workspace {}", context.workspace()),
-        )
+    let (summary, evaluations, source) = if corpus.is_empty() {
+        let log = context.open_existing()?;
+        let (verdict, evaluations) = terminal::while_busy("Grading", || {
+            hindsight::evaluate(&*log, context.workspace(), held_out.split)
+        })?;
+        (verdict.summary, evaluations, format!("the workspace {}", context.workspace()))
     } else {
         let examples = examples(&corpus)?;
         let packs: Vec<Pack> =
@@ -52,16 +53,23 @@ pub fn run(context: &Context, Evaluate { corpus, html, held_out }: Evaluate) -> 
         let names: Vec<_> =
             corpus.iter().map(|it| it.file_name().unwrap_or_default().to_string_lossy()).collect();
         (
+            Vec::new(),
             terminal::while_busy("Grading", || {
                 hindsight::evaluate_corpus(&examples, &packs, held_out.split)
             }),
             names.join(", "),
         )
     };
+    // With `--json`, standard output has rows of one shape and nothing else.
+    match context.global.json {
+        _ if summary.is_empty() => {}
+        true => summary.iter().for_each(|it| terminal::note(it)),
+        false => writeln!(std::io::stdout(), "{}\n", summary.join("\n"))?,
+    }
     tables::print_rows(context, COLUMNS, &Vec::from_iter(evaluations.iter().map(|it| json!(it))))?;
     if evaluations.is_empty() {
         terminal::note(&format!(
-            "There is nothing to grade: {source} has no outcomes and no labelled decisions."
+            "There is nothing to grade: {source} has no outcome that followed advice, and no labelled decisions."
         ));
     }
     evaluations
@@ -69,7 +77,7 @@ pub fn run(context: &Context, Evaluate { corpus, html, held_out }: Evaluate) -> 
         .filter(|it| it.model == "portent" && !context.global.json)
         .for_each(|it| terminal::note(&explanation(it)));
     if let Some(path) = html {
-        std::fs::write(&path, report::page(&source, &evaluations))
+        std::fs::write(&path, report::page(&source, &summary, &evaluations))
             .map_err(|cause| Usage(format!("cannot write {}: {cause}", path.display())))?;
         terminal::note(&format!("Wrote {}.", path.display()));
     }

@@ -22,7 +22,7 @@ const COLUMNS: &[Column] = &[
     ("LOSS", "loss", Shown::Text),
 ];
 
-pub fn history(context: &Context) -> Result<History> {
+fn history(context: &Context) -> Result<History> {
     let log = context.open_existing()?;
     Ok(terminal::while_busy("Replaying", || {
         History::of(&*log, context.workspace(), &context.config.storage)

@@ -25,7 +25,7 @@ const MEASURES: [Measure; 9] = [
 ];
 
 /// `source` says what was graded.
-pub fn page(source: &str, evaluations: &[Evaluation]) -> String {
+pub fn page(source: &str, verdict: &[String], evaluations: &[Evaluation]) -> String {
     let sections: String =
         evaluations.chunk_by(|a, b| a.subject == b.subject).map(section).collect();
     format!(
@@ -37,6 +37,7 @@ pub fn page(source: &str, evaluations: &[Evaluation]) -> String {
 <style>{style}</style>
 <main>
 <h1>Evaluation of {source}</h1>
+{verdict}
 <p>In each diagram, answers of about the same probability make one dot, which is larger for more of them. A well calibrated
 model lies on the diagonal. For the first three measures, lower is better.</p>
 {sections}
@@ -44,6 +45,9 @@ model lies on the diagonal. For the first three measures, lower is better.</p>
 </html>
 "#,
         source = escape(source),
+        verdict = String::from_iter(
+            verdict.iter().map(|it| format!("<p><strong>{}</strong></p>", escape(it)))
+        ),
         style = include_str!("report.css"),
         sections = if sections.is_empty() {
             "<p>There are no outcomes and no labelled decisions to grade yet.</p>"
