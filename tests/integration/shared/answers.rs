@@ -26,12 +26,25 @@ fn forecasts_plans_and_alarms_are_within_their_floors() {
     let (dense, sparse) =
         (measure("forecast", "swe-bench"), measure("forecast --sparse", "swe-bench"));
     let (plan, anomaly) = (measure("plan", "swe-bench"), measure("anomaly", "metrics"));
+    let (rated, obeyed) =
+        (measure("forecast --ratings", "swe-bench"), measure("loop", "swe-bench"));
+    let field = measure("field", "agent-prs");
+    let [held, rest] = ["heldFailed", "restFailed"].map(|it| field["gate"][it].as_f64().unwrap());
     let floors = [
-        (&dense["portent"]["brier"], 0.0..=0.218),
+        (&obeyed["portent"], 3.03..=5.0),
+        (&obeyed["chanceError"], 0.0..=0.075),
+        (&obeyed["heldForAPerson"], 0.0..=0.03),
+        (&field["portent"]["brier"], 0.0..=0.195),
+        (&field["portent"]["auc"], 0.77..=1.0),
+        (&field["portent"]["ece"], 0.0..=0.04),
+        (&field["gate"]["held"], 0.1..=0.25),
+        (&json!(held / rest), 1.7..=100.0),
+        (&rated["portent"]["brier"], 0.0..=0.195),
+        (&dense["portent"]["brier"], 0.0..=0.2135),
         (&dense["portent"]["ece"], 0.0..=0.025),
         (&dense["portentAfterOneAttempt"]["brier"], 0.0..=0.175),
         (&sparse["portent"]["brier"], 0.0..=0.229),
-        (&plan["portent"]["net"], 3.54..=5.0),
+        (&plan["portent"]["net"], 3.56..=5.0),
         (&anomaly["recall"], 0.67..=1.0),
         (&anomaly["falseAlertsPer1000"], 0.0..=0.6),
     ];
