@@ -89,6 +89,14 @@ pub fn is_outdated(time: Timestamp, newest: Timestamp) -> bool {
     newest.0 - time.0 > 7 * Timestamp::DAY
 }
 
+/// Moves `newest` on to `time` if that is newer. Gives the share that is then left of a sum which was
+/// weighed at `newest`, and the weight of an observation of `time`.
+pub fn fade(newest: &mut Timestamp, time: Timestamp, half_life_days: f64) -> (f64, f64) {
+    let ahead_days = (time.0 - newest.0) as f64 / Timestamp::DAY as f64;
+    *newest = time.max(*newest);
+    (decay(ahead_days, half_life_days), decay(-ahead_days, half_life_days))
+}
+
 /// The clock of a sum that forgets. Ages are measured from its newest observation.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Recency {
@@ -108,9 +116,7 @@ impl Recency {
         if is_outdated(time, self.newest) {
             return (1.0, Self::HALVING_NEWS / (Self::HALVING_NEWS + self.news));
         }
-        let before = self.newest;
-        self.newest = before.max(time);
-        let kept = self.weight(before, half_life_days);
+        let (kept, _) = fade(&mut self.newest, time, half_life_days);
         self.news = self.news * kept + 1.0;
         (kept, 1.0)
     }

@@ -14,7 +14,7 @@ mod runs;
 
 pub use baseline::{Baseline, Scale};
 pub use counts::Counts;
-pub use decay::{DecayedCounts, Recency, decay, is_outdated, weights_at};
+pub use decay::{DecayedCounts, Recency, decay, fade, is_outdated, weights_at};
 pub use gaussian::{Belief, LOG_ODDS_A_PROBIT, Likelihood, normal_cdf};
 pub use hyperparameter::{Grid, GridEvidence};
 pub use range::Range;

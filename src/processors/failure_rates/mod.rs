@@ -60,6 +60,12 @@ impl FailureRate {
         Counts { successes: self.solved, failures: self.issues - self.solved }
     }
 
+    /// Whether at least this share of the attempts failed, each weighed by its age, and enough of them lately.
+    pub fn still_fails(&self, now: Timestamp, share: f64, least_failures: f64) -> bool {
+        let (successes, failures) = self.decayed.at(now);
+        failures >= least_failures.max(share * (successes + failures))
+    }
+
     /// F / (S + F + 2), each result weighed by its age.
     pub fn recent_failure_score(&self, now: Timestamp) -> f64 {
         let (successes, failures) = self.decayed.at(now);

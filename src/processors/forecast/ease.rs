@@ -120,6 +120,7 @@ impl Prior {
         let worth = cx.state.update((), |pooled: &mut Pooled| {
             let (kept, worth) = pooled.recency.admit(time, half_life_days);
             pooled.regression.scale(kept);
+            pooled.usual.count = (pooled.usual.count as f64 * kept).round() as u64;
             traits.into_iter().for_each(|it| pooled.note_ratings(it));
             worth
         })?;

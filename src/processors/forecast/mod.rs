@@ -61,7 +61,10 @@ fn on_added(cx: &mut Context, added: &AttemptAdded) -> Result<()> {
 fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
     let Some(succeeded) = attempt.verdict() else { return Ok(()) };
     cx.state.update(attempt.persona.as_deref().unwrap_or_default(), |ability: &mut Ability| {
-        attempt.cost_micros.into_iter().for_each(|it| ability.costs.change(change, it, succeeded));
+        attempt
+            .cost_micros
+            .into_iter()
+            .for_each(|it| ability.costs.change(change, it, (attempt.time, succeeded)));
         if attempt.is_inferred {
             ability.inferred.change(change, succeeded);
         }

@@ -177,3 +177,30 @@ fn it_learns_what_an_issue_carries_and_says_which_evidence_moved_the_chance() {
         );
     }
 }
+
+#[test]
+fn failures_and_costs_of_years_ago_change_nothing_about_a_file_today() {
+    let files = vec!["cart/a.py".to_owned()];
+    let run = |id: String, has_won, usd, time| {
+        Event::from(Outcome {
+            time,
+            files: files.clone(),
+            cost_usd: Some(usd),
+            ..attempt(id, "a", has_won)
+        })
+    };
+    let long_ago = Driver::new().in_minutes(-4 * 365 * 24 * 60);
+    let old = Vec::from_iter((0..150).map(|n| run(format!("old{n}"), false, 5.0, long_ago)));
+    let new = Vec::from_iter((0..60).map(|n| run(format!("new{n}"), n % 4 != 0, 0.2, None)));
+    for history in [[&old[..], &new], [&new, &old]] {
+        let mut driver = Driver::after(history.concat());
+        let said = driver.assess(WorkItem { files: files.clone(), ..item("1") });
+        assert!(
+            said.signals.is_empty()
+                && said.plan_cost_usd < Some(0.25)
+                && said.plan_success_probability > Some(0.6),
+            "{said:?}"
+        );
+        assert!(driver.query(ListBlindSpots::default()).is_empty());
+    }
+}

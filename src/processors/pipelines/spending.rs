@@ -23,6 +23,8 @@ const ERRORS_KEPT: usize = 100;
 const LEAST_ERRORS: usize = 10;
 /// The assumed 10% and 90% log errors until enough are known: a factor of three either way.
 const ASSUMED_ERROR: f64 = 1.1;
+/// An amount counts as at most about twenty times what was expected, so that a wrong one does little harm.
+const MOST_EXCESS: f64 = 3.0;
 /// Shrinkage of the repository, template and issue effects: each counts half at this sample size.
 const PRIOR_SAMPLES: [f64; 3] = [10.0, 3.0, 3.0];
 const ISSUE: usize = 2;
@@ -133,6 +135,11 @@ fn learn(cx: &mut Context, measure: u64, work: Work, seen: f64) -> Result<()> {
         return Ok(());
     }
     let guess = work.guess(&mut cx.repository(), measure)?;
+    let expected = guess
+        .as_ref()
+        .filter(|it| !it.is_a_new_persona)
+        .map(|it| it.base + it.effects.iter().sum::<f64>());
+    let seen = expected.map_or(seen, |it| seen.min(it + MOST_EXCESS));
     for key in work.spenders(measure) {
         cx.state.update(key, |spender: &mut Spender| {
             (spender.runs, spender.last_time) = (spender.runs + 1, time);

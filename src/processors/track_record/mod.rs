@@ -108,8 +108,14 @@ fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
     };
     let standardized = match change {
         _ if attempt.is_inferred => Standardized::default(),
-        Change::Add if cx.settings.outcomes.statistics_only => Standardized::of_one(succeeded, 0),
-        _ => Standardized::of_one(succeeded, forecast::handicap(&mut cx.state, cx.repo, attempt)?),
+        Change::Add if cx.settings.outcomes.statistics_only => {
+            Standardized::of_one(attempt.time, succeeded, 0)
+        }
+        _ => Standardized::of_one(
+            attempt.time,
+            succeeded,
+            forecast::handicap(&mut cx.state, cx.repo, attempt)?,
+        ),
     };
     let number = count_for_persona(&mut cx.state, persona, change, (attempt, standardized))?;
     if cx.settings.harness.arrival_ties && !attempt.systems.is_empty() {

@@ -47,8 +47,8 @@ pub fn standardized(buckets: &[Bucket]) -> Standardized {
 pub struct SystemRecord {
     pub counts: Counts,
     pub standardized: Standardized,
-    /// This and the scores are of the buckets that were wanted.
-    pub wanted: Standardized,
+    /// That of the buckets that were wanted, unless all were. The scores are of those too.
+    pub wanted: Option<Standardized>,
     pub scores: Vec<Specialization>,
 }
 
@@ -58,7 +58,8 @@ impl SystemRecord {
         wanted: impl Fn(&Bucket) -> bool,
         scores: Vec<Specialization>,
     ) -> Self {
-        let wanted = buckets.iter().filter(|it| wanted(it)).map(|it| it.standardized).sum();
+        let own = || buckets.iter().filter(|it| wanted(it)).map(|it| it.standardized).sum();
+        let wanted = (!buckets.iter().all(&wanted)).then(own);
         Self { counts: counts(buckets), standardized: standardized(buckets), wanted, scores }
     }
 }

@@ -8,6 +8,7 @@ use super::packed::{self, SystemRecord};
 use super::profile::ImportedScores;
 use super::report::RecordFilter;
 use super::specialization::Specialization;
+use super::standardized::Standardized;
 use super::{Persona, persona, persona_names, ranks_by_chance};
 use crate::events::Level;
 use crate::processors::contract::{Repository, Result, queries};
@@ -101,11 +102,11 @@ fn weigh(repo: &mut Repository, name: String, request: &Request) -> Result<Recom
 
     let prior = overall.standardized.success_rate();
     let shrunk = |it: &SystemRecord| {
-        let on_the_system = it.standardized.rate(prior, WORKSPACE_PRIOR_RESULTS);
-        match it.wanted.attempts < it.standardized.attempts {
-            true => it.wanted.rate(on_the_system, WORKSPACE_PRIOR_RESULTS),
-            false => on_the_system,
-        }
+        let rate = |own: Standardized, prior| {
+            own.beside(overall.standardized).rate(prior, WORKSPACE_PRIOR_RESULTS)
+        };
+        let on_the_system = rate(it.standardized, prior);
+        it.wanted.map_or(on_the_system, |own| rate(own, on_the_system))
     };
     let base_score = mean(per_system.iter().map(|it| it.counts.success_rate())).unwrap_or(0.5);
     let specialization_multiplier = 0.5 + mean(scores.iter().map(|it| it.composite)).unwrap_or(0.5);
@@ -116,7 +117,7 @@ fn weigh(repo: &mut Repository, name: String, request: &Request) -> Result<Recom
     let is_blind = |(_, SystemRecord { counts, standardized, .. }): &(&String, &SystemRecord)| {
         counts.failures >= rules.blind_spot_failures.max(repo.settings.signals.min_issues).into()
             && counts.failure_share() >= rules.blind_spot_failure_rate
-            && standardized.success_rate() <= prior / 2.0
+            && standardized.beside(overall.standardized).success_rate() <= prior / 2.0
     };
     Ok(Recommendation {
         attempts: overall.counts.total(),
@@ -161,7 +162,12 @@ fn record(
     let imported = ImportedScores::of(&mut repo.state, statistics_key)?;
     let entries = imported.0.iter().map(|(_, entry)| entry).filter(|it| is_wanted(&it.task_type));
     let (counts, scores) = (imported.counts(), entries.map(Specialization::from).collect());
-    Ok(SystemRecord { counts, standardized: counts.into(), wanted: counts.into(), scores })
+    Ok(SystemRecord {
+        counts,
+        standardized: Standardized::of_counts(counts, persona.standardized),
+        wanted: None,
+        scores,
+    })
 }
 
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> Option<f64> {

@@ -144,6 +144,7 @@ fn pairs(
         let own = arrivals.collect::<Result<Vec<_>>>()?.into_iter().min().flatten();
         let personas = if own.is_some() { first_arrival(state, &subject.persona)? } else { None };
         let counts = packed::counts(&buckets);
+        let overall = super::persona(state, &subject.persona)?.standardized;
         let (success_rate, failure_rate) = (counts.success_rate(), counts.failure_share());
         let report = EffectivenessReport {
             subject,
@@ -151,7 +152,7 @@ fn pairs(
             sample_size: counts.total(),
             success_rate,
             failure_rate,
-            standardized: packed::standardized(&buckets),
+            standardized: packed::standardized(&buckets).beside(overall),
         };
         by_arrival.push(((personas, own), report));
     }

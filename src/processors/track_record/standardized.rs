@@ -5,31 +5,54 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::statistics::{Change, Counts};
+use crate::events::Timestamp;
+use crate::statistics::{Change, Counts, fade};
 
+/// It is fixed, so that a result can be taken back with the weight that it has.
+const HALF_LIFE_DAYS: f64 = 180.0;
 /// Rates are kept this far from 0 and 1, which handicaps can carry a sum past.
 const MARGIN: f64 = 0.02;
 
+/// Both sums are weighed by age, as of `newest`.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Standardized {
-    pub attempts: u64,
-    thousandths_won: i64,
+    attempts: f64,
+    won: f64,
+    newest: Timestamp,
 }
 
 impl Standardized {
-    pub fn of_one(succeeded: bool, handicap: i16) -> Self {
-        Self { attempts: 1, thousandths_won: 1000 * i64::from(succeeded) + i64::from(handicap) }
+    /// `handicap` is in thousandths.
+    pub fn of_one(time: Timestamp, succeeded: bool, handicap: i16) -> Self {
+        Self {
+            attempts: 1.0,
+            won: f64::from(succeeded) + f64::from(handicap) / 1000.0,
+            newest: time,
+        }
+    }
+
+    /// Counts that have no times, taken to be as new as `overall`.
+    pub fn of_counts(counts: Counts, overall: Self) -> Self {
+        Self { attempts: counts.total() as f64, won: counts.successes as f64, ..overall }
     }
 
     pub fn change(&mut self, change: Change, part: Self) {
-        change.apply(&mut self.attempts, part.attempts);
-        change.apply(&mut self.thousandths_won, part.thousandths_won);
+        let (kept, weight) = fade(&mut self.newest, part.newest, HALF_LIFE_DAYS);
+        for (sum, part) in [(&mut self.attempts, part.attempts), (&mut self.won, part.won)] {
+            *sum *= kept;
+            change.apply(sum, part * weight);
+        }
+    }
+
+    /// As it weighs at the time of the newest result in `overall`.
+    pub fn beside(mut self, overall: Self) -> Self {
+        self.change(Change::Add, Self { newest: overall.newest, ..Self::default() });
+        self
     }
 
     /// The share of successes, after adding `weight` attempts at the rate `prior`.
     pub fn rate(self, prior: f64, weight: f64) -> f64 {
-        let won = self.thousandths_won as f64 / 1000.0 + weight * prior;
-        (won / (self.attempts as f64 + weight)).clamp(MARGIN, 1.0 - MARGIN)
+        ((self.won + weight * prior) / (self.attempts + weight)).clamp(MARGIN, 1.0 - MARGIN)
     }
 
     /// By Laplace's rule.
@@ -37,15 +60,10 @@ impl Standardized {
         self.rate(0.5, 2.0)
     }
 
-    /// Whether at least this share failed. With no attempts, nothing says otherwise.
+    /// Whether at least this share failed, and not all of that long ago. With no attempts, nothing says otherwise.
     pub fn fails_at_least(self, share: f64) -> bool {
-        self.thousandths_won as f64 <= 1000.0 * (1.0 - share) * self.attempts as f64
-    }
-}
-
-impl From<Counts> for Standardized {
-    fn from(counts: Counts) -> Self {
-        Self { attempts: counts.total(), thousandths_won: 1000 * counts.successes as i64 }
+        self.attempts == 0.0
+            || (self.attempts >= 0.5 && self.won <= (1.0 - share) * self.attempts + 1e-9)
     }
 }
 

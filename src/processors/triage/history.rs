@@ -28,6 +28,8 @@ pub struct SystemRecord {
     pub named_as: String,
     /// Whether the item names the system itself or something directly in it.
     pub is_near: bool,
+    /// Whether its failures are recent enough to hold an issue. Three of them last for a year.
+    pub still_fails: bool,
 }
 
 impl History {
@@ -35,6 +37,7 @@ impl History {
     /// the nearest module above it that has one.
     pub fn of(repo: &mut Repository, named: &[Mention]) -> Result<Self> {
         let (is_plain, now) = (repo.settings.harness.plain_score, repo.now);
+        let limits = &repo.settings.signals;
         let (mut known, mut imported) = (BTreeMap::new(), Vec::new());
         for Mention { system, written, .. } in named.iter().filter(|it| is_plain || it.is_likely())
         {
@@ -51,6 +54,11 @@ impl History {
                 let is_file = systems::file_path(&candidate).is_some();
                 let record = SystemRecord {
                     system: candidate.clone(),
+                    still_fails: rate.still_fails(
+                        now,
+                        limits.high_failure_rate,
+                        f64::from(limits.min_issues) / 2.0,
+                    ),
                     rate,
                     named_as: written.clone(),
                     is_near: steps_up <= 1,
