@@ -40,6 +40,15 @@ impl Issue {
         self.summary.as_ref().is_some_and(|it| it.once_free.is_some())
     }
 
+    /// Puts back the action that a lease or a review suspended, unless work still awaits review.
+    /// No assessment is emitted: a second dispatch beside the retry advice could start two agents.
+    pub(super) fn resume(&mut self) {
+        if let Some(summary) = self.summary.as_mut().filter(|_| self.attempts.in_review.is_empty())
+        {
+            summary.action = summary.once_free.take().unwrap_or(summary.action);
+        }
+    }
+
     pub fn totals(&self) -> IssueTotals {
         IssueTotals {
             open_issues: self.is_open().into(),
@@ -54,7 +63,7 @@ pub struct AssessmentSummary {
     pub time: Timestamp,
     pub title: String,
     pub action: Action,
-    /// What the action would be, were it not for a lease.
+    /// What the action would be, were it not for a lease or a review.
     pub once_free: Option<Action>,
     pub tier: Tier,
     pub overall: f64,
@@ -80,8 +89,9 @@ pub struct Attempts {
     /// Attempts without a persona are under the empty name.
     pub by_persona: BTreeMap<String, Counts>,
     pub inconclusive: u64,
-    /// Those that await review.
     pub submitted: u64,
+    /// The persona and the tie-break of each submission that no verdict has followed.
+    pub in_review: Vec<(Option<String>, u64)>,
     spent_micros: u128,
     /// The last few that have a verdict, in order of time. After a correction, advice rests on the last that is left.
     pub latest: Vec<LatestAttempt>,
@@ -108,6 +118,7 @@ impl From<&Attempt> for LatestAttempt {
 impl Attempts {
     pub fn change(&mut self, change: Change, attempt: &Attempt) {
         change.apply(&mut self.spent_micros, attempt.cost_micros.unwrap_or(0));
+        self.track_reviews(change, attempt);
         let succeeded = match attempt.result {
             AttemptResult::Inconclusive => return change.apply(&mut self.inconclusive, 1),
             AttemptResult::Submitted => return change.apply(&mut self.submitted, 1),
@@ -119,6 +130,23 @@ impl Attempts {
         counts.change(change, succeeded);
         if counts.total() == 0 {
             self.by_persona.remove(persona);
+        }
+    }
+
+    /// A submission that has no `outcomeId` is decided by its persona's next verdict.
+    fn track_reviews(
+        &mut self,
+        change: Change,
+        attempt @ Attempt { persona, tie_break, .. }: &Attempt,
+    ) {
+        match (change, attempt.result) {
+            (Change::Remove, _) => self.in_review.retain(|it| it.1 != *tie_break),
+            (_, AttemptResult::Submitted) => {
+                self.in_review.push((persona.clone(), *tie_break));
+                self.in_review.drain(..self.in_review.len().saturating_sub(LATEST_KEPT));
+            }
+            (_, AttemptResult::Inconclusive) => {}
+            _ => self.in_review.retain(|it| persona.is_some() && it.0 != *persona),
         }
     }
 

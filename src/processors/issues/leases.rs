@@ -103,13 +103,7 @@ pub fn release(cx: &mut Context, issue_id: &str, persona: Option<&str>, why: &st
     if cx.state.read((cx.repo, issue_id), Issue::is_held_back)? != Some(true) {
         return Ok(());
     }
-    // No assessment is emitted: a second dispatch beside the retry advice could start two agents.
-    issue::change(cx, issue_id, |issue| {
-        issue
-            .summary
-            .iter_mut()
-            .for_each(|it| it.action = it.once_free.take().unwrap_or(it.action));
-    })
+    issue::change(cx, issue_id, Issue::resume)
 }
 
 /// The name of the concern that the issue's lease raises now, if any.

@@ -172,8 +172,14 @@ fn on_attempt_added(
     if let Some(moved) = added.moved_from() {
         issue::change(cx, &moved.issue_id, |issue| issue.attempts.unlist(moved))?;
     }
+    let key = (cx.repo, &*attempt.issue_id);
+    let may_resume = cx.state.read(key, Issue::is_held_back)? == Some(true)
+        && cx.state.get::<Lease>(key)?.is_none();
     issue::change(cx, &attempt.issue_id, |issue| {
         issue.attempts.change(Change::Add, attempt);
+        if may_resume {
+            issue.resume();
+        }
         // Only an issue with a work item gets advice.
         if issue.summary.is_some() {
             issue.attempts.list(attempt, replaces.as_deref());

@@ -19,11 +19,15 @@ pub fn joined(cx: &mut Context, sent: Outcome) -> Result<(Outcome, Option<Box<Ou
             None => (sent, None),
         });
     }
+    let (is_undated, bare) =
+        (cx.time == cx.arrived_at, |it: &Outcome| Outcome { id: None, time: None, ..it.clone() });
+    let is_redelivered =
+        |it: &StoredOutcome| is_undated && it.submission.as_deref().map(bare) == Some(bare(&sent));
     let decides = |it: &StoredOutcome| match it.outcome.result {
         Submitted => false,
         Success => true,
-        // Work that was turned down may be submitted again.
-        Failure | Inconclusive => !it.version.is_older_than(version),
+        // Work that was turned down may be submitted again, which a redelivery is not.
+        Failure | Inconclusive => !it.version.is_older_than(version) || is_redelivered(it),
     };
     let outcome = match cx.state.get::<StoredOutcome>(key)?.filter(decides) {
         Some(decision) => {

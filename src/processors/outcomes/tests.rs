@@ -75,6 +75,7 @@ fn a_review_decides_a_submission_and_keeps_its_persona_and_cost() {
         (vec![(Success, Some(-5)), (Submitted, None)], Success, 0),
         (vec![(Submitted, None), (Success, Some(-5))], Success, 0),
         (vec![(Submitted, Some(-9)), (Success, Some(-5)), (Failure, None)], Failure, 1),
+        (vec![(Submitted, None), (Failure, None), (Submitted, None)], Failure, 1),
         (vec![(Failure, Some(-9)), (Submitted, Some(-5))], Submitted, 1),
     ] {
         let (mut driver, mut said) = (Driver::after([item("1").into()]), 0);
@@ -93,6 +94,27 @@ fn a_review_decides_a_submission_and_keeps_its_persona_and_cost() {
         let found = (kept.result, kept.persona.as_deref(), kept.cost_usd, said);
         assert_eq!(found, (result, Some("small"), Some(0.25), advice), "{reports:?}");
     }
+}
+
+#[test]
+fn an_issue_is_not_dispatched_again_while_its_work_awaits_review() {
+    let anonymous = |result| Outcome { outcome_id: None, ..run(0, "1", result) };
+    for [submission, verdict] in
+        [[run(0, "1", Submitted), run(0, "1", Failure)], [Submitted, Failure].map(anonymous)]
+    {
+        let mut driver = Driver::after([item("1").into(), submission.into()]);
+        assert_eq!(driver.said(item("1")), ["pending"]);
+        assert_eq!(driver.said(verdict), ["retry"]);
+        assert_eq!(driver.query(ListIssues::default())[0].action, Some(Action::DispatchLocal));
+    }
+}
+
+#[test]
+fn outages_that_use_up_the_budget_send_the_issue_to_a_person() {
+    let mut driver = Driver::after([item("1").into()]);
+    let said = [0, 1, 2]
+        .map(|id| driver.said(Outcome { cost_usd: Some(12.0), ..run(id, "1", Inconclusive) }));
+    assert_eq!(said, [&[][..], &["needs-human", "warning overBudget"], &[]]);
 }
 
 const ISSUES: [&str; 4] = ["1", "2", "3", "unmatched"];

@@ -117,7 +117,10 @@ impl Readings {
         let mut last: Option<Simulation> = None;
         for reading @ Reading { spec, score, reach, .. } in self.counting() {
             let is_the_models = self.model.as_ref().is_some_and(|it| std::ptr::eq(it, reading));
-            if is_the_models || !reach.cascades.is_empty() {
+            // A dry run on code that the scan could not read would find nothing, and seem reassuring.
+            if is_the_models
+                || (!reach.cascades.is_empty() && score.dimensions.structural.is_some())
+            {
                 let mut next =
                     simulate(repo, spec, score, reach, answer.filter(|_| is_the_models))?;
                 if let Some(earlier) = last {
@@ -196,11 +199,14 @@ pub fn assess(
         (decision, _) if decision.action == Action::NeedsHuman || question.is_none() => decision,
         _ => pending("An analyst is reading the issue.".to_owned()),
     };
-    let lease = lease.filter(|_| free.action != Action::NeedsHuman);
-    let once_free = lease.is_some().then_some(free.action);
-    let Decision { action, reasons } = lease.map_or(free, |Lease { persona, ends, .. }| {
-        pending(format!("{persona} is working on the issue until {ends}."))
+    let working =
+        lease.map(|it| format!("{} is working on the issue until {}.", it.persona, it.ends));
+    let in_review = issue.attempts.in_review.last().map(|(persona, _)| {
+        format!("The work of {} awaits review.", persona.as_deref().unwrap_or("an agent"))
     });
+    let busy = working.or(in_review).filter(|_| free.action != Action::NeedsHuman);
+    let once_free = busy.is_some().then_some(free.action);
+    let Decision { action, reasons } = busy.map_or(free, pending);
     let first = if settings.harness.exact_labels {
         planner.ranking.first().map(|it| &it.persona)
     } else {

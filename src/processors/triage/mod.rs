@@ -69,6 +69,7 @@ pub fn declare() -> Processor {
         .on(on_reply)
         .on(on_deleted)
         .on(retry::on_due)
+        .on(retry::on_attempt)
         .forwards::<AssessmentDue>()
         .forwards::<Assessed>()
         .forwards::<TraitsFound>()

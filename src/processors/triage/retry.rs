@@ -3,8 +3,9 @@
 use super::Context;
 use super::concerns::{OVER_BUDGET, REPEATED_FAILURE};
 use super::plan::Planner;
-use crate::events::{Action, RetryAction, RetryAdvice, Tier};
-use crate::processors::attempt::AdviceDue;
+use super::routing;
+use crate::events::{Action, AttemptResult, RetryAction, RetryAdvice, Tier};
+use crate::processors::attempt::{AdviceDue, AttemptAdded};
 use crate::processors::contract::Result;
 use crate::processors::forecast::Forecast;
 use crate::processors::issues::{AssessmentDue, Issue, LatestAttempt, RetryAdvised, Trigger};
@@ -52,6 +53,27 @@ pub fn on_due(cx: &mut Context, due: &AdviceDue) -> Result<()> {
     // Reassess an issue that was escalated for its failures or cost, since those have gone down.
     if may_be_free && rests_on_attempts {
         cx.forward(AssessmentDue { issue_id: issue_id.clone(), trigger: Trigger::Change });
+    }
+    Ok(())
+}
+
+/// An inconclusive attempt gets no advice, so nothing else would stop a runner that keeps repeating it.
+pub fn on_attempt(cx: &mut Context, AttemptAdded { attempt, .. }: &AttemptAdded) -> Result<()> {
+    let usual_usd = cx.settings.plan.budget_usd;
+    let is_overspent = |it: &Issue| {
+        let summary = it
+            .summary
+            .as_ref()
+            .filter(|summary| it.is_open() && summary.action != Action::NeedsHuman);
+        let budget_usd = summary.map(|it| it.constraints.budget_usd.unwrap_or(usual_usd));
+        let is_gated = summary.is_some_and(|it| routing::is_gated(it.tier, &cx.settings.routing));
+        // Any other assessment would dispatch the issue again.
+        is_gated && it.ruling.is_none() && Some(it.attempts.spent_usd()) > budget_usd
+    };
+    if attempt.result == AttemptResult::Inconclusive
+        && cx.state.read((cx.repo, &attempt.issue_id), is_overspent)? == Some(true)
+    {
+        cx.forward(AssessmentDue { issue_id: attempt.issue_id.clone(), trigger: Trigger::Change });
     }
     Ok(())
 }

@@ -98,7 +98,7 @@ fn why_held(signals: &[Signal]) -> String {
     )
 }
 
-fn is_gated(tier: Tier, rules: &Routing) -> bool {
+pub(super) fn is_gated(tier: Tier, rules: &Routing) -> bool {
     rules.signal_gated.contains(&tier) && !rules.auto_execute.contains(&tier)
 }
 
