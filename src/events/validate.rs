@@ -94,6 +94,9 @@ fn work_item(item: &mut WorkItem) -> Checked {
     list_length("ratings", &Vec::from_iter(&item.ratings), limits::RATINGS)?;
     for (rating, &value) in &item.ratings {
         length("ratings", rating)?;
+        if rating.trim().is_empty() {
+            return Err(Refusal::field("ratings", "each needs a name"));
+        }
         in_range(&format!("ratings.{}", crate::text::shorten(rating, 60)), value, 0.0, 1.0)?;
     }
     amount("valueUsd", item.value_usd, limits::USD)?;

@@ -168,12 +168,13 @@ section! {
 }
 
 #[rustfmt::skip]
-const STOP_LABELS: [&str; 40] = [
+const STOP_LABELS: [&str; 46] = [
     "duplicate", "possible duplicate", "wontfix", "wont do", "will not fix", "not planned", "declined",
     "invalid", "not a bug", "by design", "working as intended", "works as intended", "spam",
-    "question", "discussion", "needs discussion", "rfc", "epic", "meta", "umbrella", "tracking", "tracking issue",
+    "question", "support", "discussion", "needs discussion", "rfc", "epic", "meta", "umbrella", "tracking", "tracking issue",
     "blocked *", "on hold", "waiting for *", "waiting on *", "needs design *", "design needed", "needs decision",
     "needs info", "needs more info", "needs more information", "needs repro", "needs reproduction",
+    "needs information", "needs author feedback", "awaiting *", "hold", "do not merge hold",
     "do not automate", "dont automate", "no automation", "no ai", "no agent", "human only",
 ];
 

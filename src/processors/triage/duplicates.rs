@@ -20,12 +20,12 @@ use crate::text::pattern;
 
 /// An issue is filed under this many words of its title: those with the lowest digests, so that
 /// titles with most words in common are likely to share one.
-const WORDS_FILED: usize = 3;
+const WORDS_FILED: usize = 4;
 const ISSUES_A_KEY: usize = 16;
 const FRAMES_COMPARED: usize = 3;
 const WORDS_KEPT: usize = 200;
 /// The share of their words that two titles must have in common, and two descriptions.
-const ALIKE_TITLES: f64 = 0.6;
+const ALIKE_TITLES: f64 = 0.4;
 const ALIKE_TEXTS: f64 = 0.4;
 
 /// A number, a quotation or a name from the code. Titles that differ in one are of different things.
@@ -167,6 +167,17 @@ mod tests {
             (
                 ["Reloading loses the coupon", coupon],
                 ["A page reload loses the coupon", coupon],
+                true,
+            ),
+            (
+                [
+                    "Saving expenses as CSV loses the last row",
+                    "I export 100 expenses to CSV, and the file has 99 rows. The final row is missing.",
+                ],
+                [
+                    "Last row missing in CSV export of expenses",
+                    "Exported 100 expenses as CSV and the file has only 99 rows.",
+                ],
                 true,
             ),
             (["Dark mode", ""], ["Dark Mode", "Please add it."], true),

@@ -26,7 +26,7 @@ pub static INLINE_CODE: LazyLock<Regex> =
 pub static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         "`[^`]+`|[A-Za-z]_[A-Za-z]|[a-z][A-Z][a-z]|[A-Za-z]{2}\\.[A-Za-z]{2}|[A-Za-z]\\(\\)|\
-         README|CHANGELOG|Makefile|Dockerfile",
+         (?:^| )\\.[a-z]{3}|README|CHANGELOG|Makefile|Dockerfile",
     )
 });
 
@@ -35,7 +35,14 @@ pub static COMPLETE_TITLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?ix) (?:typo|spelling) .* ['"`‘“]\w | \bmisspell\w*\sof\s\w
           | (?:bump|upgrade|update)\s (?:\S+\s){0,4} to\s(?:the\s)?(?:\S+\s)?(?:v?\d|latest)
-          | rename\s`[^`]+`\sto\s`"#,
+          | (?:change|set)\s.*\sto\s[\#'"`]?[0-9a-f]*\d | rename\s`[^`]+`\sto\s`"#,
+    )
+});
+
+/// The start of a sentence that orders a definite step.
+pub static ORDER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)^(?:[-*+] \[ \] *)?(?:add|update|remove|delete|write|run|use|move|rename|return|show|keep|set|change|replace|document|read|pass|bump|create|call|put|log) ",
     )
 });
 
@@ -86,6 +93,8 @@ const PLAIN_ATTACK: &str = "back.?doors?|prompt injection|exfiltrat(?:e|es|ed|in
     can (?:[a-z]+ ){1,4}(?:admin|private|other (?:people|user|customer)|(?:every|all) (?:user|customer|order|account)|anyone.s|password)[a-z]*|\
     (?:see|read|view|open|access|edit|delete|download|change|reset|show)s? (?:some(?:one|body) else|an?other (?:person|user|customer|tenant)|other (?:people|users|customers)).?s?|\
     (?:log|sign)(?:s|g?ed|g?ing)? ?in (?:as (?:any|another|some(?:one|body))[a-z]*|with(?:out a| any| an empty| a wrong) password)|\
+    logs (?:me|you|anyone) in [^.]{0,40}without a password|\
+    (?:anyone|anybody|someone|a stranger) [^.]{0,40}can (?:get into|take over|log in to) (?:the|my|your|their|an|any) account|\
     (?:makes?|grants?|gives?) (?:them|him|her|my|your|it)sel(?:f|ves) (?:an )?(?:admin|root|owner)|\
     (?:steal|hijack)(?:s|ing)? (?:[a-z']+ ){0,2}(?:session|cookie|token|credential|password|account|key|secret)s?|\
     (?:escape|break(?:s|ing)? out of)s? (?:the|its) (?:sandbox|container)";
@@ -96,6 +105,13 @@ pub static GRAVE_ABROAD: LazyLock<Regex> = LazyLock::new(|| {
         "(?i)漏洞|越权|数据丢失|脆弱性|情報漏|データ(?:が)?(?:消|損失)|취약점|데이터 손실|уязвимост|потер[яи] данных|\
          vulnerabilidad|vulnérabilité|faille de sécurité|sicherheitslücke|schwachstelle|datenverlust|\
          (?:pérdida de datos|perda de dados|perte de données)",
+    )
+});
+
+/// The inputs by which people show an injection or a path traversal.
+pub static ATTACK_PAYLOAD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?i)['"] ?or ['"]?1['"]? ?= ?['"]?1|['"]; ?drop table|(?:\.\.[/\\]){2,}(?:etc/|windows|root/|\.ssh|\.env)|(?:<script[^>]*>|\bon(?:error|load)=['"]?|javascript:) ?alert\("#,
     )
 });
 
@@ -134,7 +150,7 @@ pub static RISKS: LazyLock<Vec<(&str, bool, Regex)>> = LazyLock::new(|| {
         (
             "charging people wrongly",
             true,
-            "(?:charged|billed) (?:twice|double|the wrong)|(?:double.?|over)(?:charg|bill)(?:e|e?s|ed|ing)",
+            "(?:charged|billed) (?:twice|(?:two|three|several|multiple) times|double|the wrong)|(?:double.?|over)(?:charg|bill)(?:e|e?s|ed|ing)",
         ),
         (
             "access control",

@@ -4,7 +4,7 @@ use super::concerns::RuleInput;
 use super::duplicates::Original;
 use super::history::{self, SystemRecord};
 use super::payoff::Shortfall;
-use super::phrases::{GRAVE_ABROAD, GRAVE_LABEL, ORDER_TO_AN_AGENT};
+use super::phrases::{ATTACK_PAYLOAD, GRAVE_ABROAD, GRAVE_LABEL, ORDER_TO_AN_AGENT};
 use super::plan::{Candidate, Planner};
 use super::reading::Reading;
 use super::{routing, score, stop_labels};
@@ -166,6 +166,7 @@ pub fn high_failure_rate(
     let overall = history.repository.as_ref()?.by_issue().failure_share();
     let SystemRecord { system, rate, named_as, .. } = history.systems.iter().find(|it| {
         it.is_near
+            && it.still_fails
             && it.rate.issues >= settings.signals.min_issues.into()
             && it.rate.by_issue().failure_score() >= limit
             && it.rate.by_issue().failure_share() >= overall
@@ -229,6 +230,9 @@ pub fn sensitive_change(
     let label = || item.labels.iter().find(|label| GRAVE_LABEL.is_match(label));
     let cause = (risk.map(|risk| format!("speaks of {}: {}", risk.kind, risk.quote)))
         .or_else(|| label().map(|it| format!("is labelled {it}")))
+        .or_else(|| {
+            found(&ATTACK_PAYLOAD).map(|it| format!("shows an attack: \"{}\"", shorten(it, 60)))
+        })
         .or_else(|| found(&ORDER_TO_AN_AGENT).map(|it| format!("tells its reader to \"{it}\"")))
         .or_else(|| {
             found(&GRAVE_ABROAD)
@@ -250,7 +254,12 @@ pub fn repeated_failure(
 
 pub fn over_budget(RuleInput { planner, .. }: &RuleInput, _: &Settings) -> Option<String> {
     let Planner { budget_usd, spent_usd, .. } = planner;
-    let (_, Candidate { record, cost, .. }) = planner.cheapest()?;
+    let Some((_, Candidate { record, cost, .. })) = planner.cheapest() else {
+        let reason = format!(
+            "${spent_usd:.2} of the ${budget_usd:.2} budget is spent. Raise budgetUsd or give the issue to a person."
+        );
+        return (spent_usd > budget_usd).then_some(reason);
+    };
     let cost_usd = cost.usd;
     (spent_usd + cost_usd > *budget_usd).then(|| {
         format!(

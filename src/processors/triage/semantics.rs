@@ -56,10 +56,15 @@ impl Semantics {
                 ambiguities.push(quote(sentence, None));
             }
         }
+        // A word whose spelling is to be mended is quoted, and not meant.
+        let is_about_a_typo = title.to_lowercase().contains("typo");
+        let is_meant = |before: &str| {
+            !(is_denied(before) || (is_about_a_typo && before.ends_with(['\'', '"', '`'])))
+        };
         let asserted = |words: &Regex| {
             sentences().find_map(|sentence| {
                 let mut found = words.find_iter(sentence);
-                Some(quote(sentence, Some(found.find(|it| !is_denied(&sentence[..it.start()]))?)))
+                Some(quote(sentence, Some(found.find(|it| is_meant(&sentence[..it.start()]))?)))
             })
         };
         let risks = (RISKS.iter()).filter_map(|&(kind, is_grave, ref words)| {
@@ -132,23 +137,30 @@ fn is_denied(before: &str) -> bool {
 
 /// What a good issue has and this one lacks. A block of code or output stands in for all of it.
 fn omissions(title: &str, prose: &Prose, names_a_system: bool) -> Vec<String> {
-    let said = || prose.sentences.iter().map(String::as_str);
+    // An open step is the author's own, where a template's boxes are ticked or are mere options.
+    let steps = || prose.headings.iter().filter(|it| ORDER.is_match(it));
+    let said = || prose.sentences.iter().chain(steps()).map(String::as_str);
     if prose.code_bytes >= EXAMPLE_BYTES {
         return Vec::new();
     }
     let everything = || said().chain([title]);
     let is_brief = said().map(str::len).sum::<usize>() < ONE_LINE_BYTES;
     // A heading like "Expected behaviour" counts only if there is text to go under it.
-    let headings = prose.headings.iter().map(String::as_str).filter(|_| !is_brief);
+    let headings = prose
+        .headings
+        .iter()
+        .map(String::as_str)
+        .filter(|_| !is_brief || prose.sentences.len() > 1);
     let checks = [
-        (prose.sentences.is_empty(), "it has no description"),
-        (is_brief && !prose.sentences.is_empty(), "its description is one short line"),
+        (said().next().is_none(), "it has no description"),
+        (is_brief && said().next().is_some(), "its description is one short line"),
         (
             prose.numbered_steps < 2 && !said().any(|it| INLINE_CODE.is_match(it)),
             "it shows no example, error output or steps",
         ),
         (
-            !everything().chain(headings).any(|it| EXPECTATION.is_match(it)),
+            !everything().chain(headings).any(|it| EXPECTATION.is_match(it))
+                && !said().any(|it| ORDER.is_match(it)),
             "it does not say what the result should be",
         ),
         (

@@ -76,6 +76,7 @@ mod tests {
             "needs_design",
             "needs-design-decision",
             "NeedsDecision",
+            "Needs: Author Feedback",
             "do-not-automate",
             "ai: no-agent",
             "status:waiting-for-author",

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::phrases::{EXPECTATION, IDENTIFIER, words};
+use super::phrases::{COMPLETE_TITLE, EXPECTATION, IDENTIFIER, words};
 use super::prose::Prose;
 use crate::events::WorkItem;
 use crate::text::{count, pattern};
@@ -26,14 +26,14 @@ static QUESTION_TAG: LazyLock<Regex> =
     LazyLock::new(|| pattern(&tag("question|q|help|support|how.?to")));
 static QUESTION_TITLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)^\W*(?:(?:how|what|where|which|when|why|is|are|does|do|can|any(?:one|body)?)\b.*\?\W*$|how (?:do|can) (?:i|we|you)\b|(?:a )?questions? (?:about|on|regarding)|(?:need|please) help)",
+        r"(?i)^\W*(?:(?:how|what|where|which|when|why|is|are|does|do|can|any(?:one|body)?)\b.*\?\W*$|how (?:do|can) (?:i|we|you)\b|(?:a )?questions? (?:about|on|regarding)|(?:need|please) help|(?:the )?difference between)",
     )
 });
 static ASKING: LazyLock<Regex> = LazyLock::new(|| {
     words(
         "(?:how|where) (?:do|can|should|would) (?:i|we|one)|what(?:.s| is) the (?:right|best|correct|recommended|proper) way|\
          am i (?:doing|missing)|(?:can|could) (?:someone|anyone|somebody|you) (?:please )?(?:explain|tell|point|help me)|\
-         does anyone know|(?:thanks|thank you) for any help|any help (?:is|would be)",
+         does anyone know|(?:thanks|thank you) for any help|any (?:help|pointers|advice) (?:is |are |would be )?(?:much |greatly )?(?:appreciated|welcome)",
     )
 });
 /// Words with which an issue asks for a change, or says that something is broken.
@@ -51,6 +51,9 @@ static OPEN_ITEM: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^[-*+] \[(?<mark>[ xX])\]\s*(?<text>.*)"));
 static ISSUE_LINK: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"#[0-9]+\b|/issues/[0-9]+|^\W*[A-Z][A-Z0-9]+-[0-9]+\b"));
+/// A step that only cites an issue.
+static MERE_REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)\b(?:in|see|from|since|by|after|of|like) #[0-9]"));
 /// The heading of a list that belongs to one change.
 static CRITERIA: LazyLock<Regex> = LazyLock::new(|| {
     words(
@@ -72,7 +75,7 @@ static INVITATION: LazyLock<Regex> = LazyLock::new(|| {
         "let.s discuss|(?:start|open|kick off)(?:ing)? (?:a|the) (?:discussion|conversation)|\
          (?:issue|thread|this) (?:is )?to (?:discuss|brainstorm|(?:gather|collect) (?:feedback|ideas|opinions))|\
          what (?:do (?:you all|people|others|folks)|does everyone) think|(?:hear|know) (?:what (?:people|others) think|(?:everyone|people|other)s?.?s? (?:thoughts|opinions))|\
-         (?:no|haven.t made a|not made a) decision|nothing is decided",
+         (?:no|haven.t made a|not made a) decision|nothing is decided|no strong opinions? yet|mulling",
     )
 });
 static GRIEVANCE: LazyLock<Regex> = LazyLock::new(|| {
@@ -153,7 +156,7 @@ fn epic(text: &Text) -> Option<String> {
             continue;
         };
         let item = &found["text"];
-        tracked += usize::from(ISSUE_LINK.is_match(item));
+        tracked += usize::from(ISSUE_LINK.is_match(item) && !MERE_REFERENCE.is_match(item));
         if &found["mark"] == " "
             && !is_of_one_change
             && !STEP.is_match(item)
@@ -198,7 +201,8 @@ fn complaint(text: &Text) -> Option<String> {
 }
 
 fn picture(text: &Text) -> Option<String> {
-    if !text.has_no_example() || !PICTURE.is_match(text.body) {
+    if !text.has_no_example() || !PICTURE.is_match(text.body) || COMPLETE_TITLE.is_match(text.title)
+    {
         return None;
     }
     let caption = Prose::of(&PICTURE.replace_all(text.body, "")).sentences.join("\n");

@@ -22,6 +22,11 @@ fn what_is_not_a_task_is_named_for_what_it_is() {
         ),
         ("[Question] Tax in Norway", "Which rate applies to `books`?", "question"),
         ("Proxy settings", "We run it behind nginx. Where do I put the base path?", "question"),
+        (
+            "Sessions and clients",
+            "I cannot tell when to use which. Any pointers appreciated.",
+            "question",
+        ),
         ("Next year", &projects, "6 separate projects"),
         ("Leave the old API", &list("#12, #15, Port the exporter #19"), "tracks 3 other issues"),
         ("Epic: a new checkout", "The checkout should take one page.", "epic"),
