@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::processors::grades::{Comparison, Grades};
+use crate::processors::grades::{Comparison, Grades, Reliability};
 use crate::statistics::Counts;
 use crate::text::{count, percent};
 
@@ -55,7 +55,7 @@ impl Verdict {
             summary.push(match &estimate {
                 Some(it) => it.sentence(adjective),
                 None => format!(
-                    "There is too little data to compare the plans with trying the {adjective} persona first ({} followed).",
+                    "There is too little data to compare the plans with trying the {adjective} persona first: {} followed, but too few began with that persona where another was favoured.",
                     count(comparison.issues, "plan")
                 ),
             });
@@ -103,7 +103,21 @@ fn trust(grades: &Grades) -> (Option<bool>, String) {
         }
         _ => format!("The chances cannot be trusted yet: {off}."),
     };
-    (Some(is_trusted), sentence)
+    let [own, naive] =
+        [0, 1].map(|model| grades.chances.iter().map(|it| squared_error(&it[model])).sum::<f64>());
+    let caveat = if own < naive {
+        ""
+    } else {
+        " So far they foretell no better than each persona's plain success rate."
+    };
+    (Some(is_trusted), sentence + caveat)
+}
+
+fn squared_error(reliability: &Reliability) -> f64 {
+    let error = |(chance, it): (f64, Counts)| {
+        it.failures as f64 * chance * chance + it.successes as f64 * (1.0 - chance) * (1.0 - chance)
+    };
+    reliability.by_chance().map(error).sum()
 }
 
 impl Earnings {
@@ -238,7 +252,7 @@ mod tests {
         assert_eq!(verdict(&driver).chances_can_be_trusted, None);
         (0..60).for_each(|n| drop(driver.assess(item(&n.to_string()))));
         (0..60).for_each(|n| drop(driver.send(attempt(n, "a", n % 4 == 0))));
-        assert!(verdict(&driver).summary[0].ends_with("too hopeful."), "{:?}", verdict(&driver));
+        assert!(verdict(&driver).summary[0].contains("too hopeful"), "{:?}", verdict(&driver));
     }
 
     #[test]

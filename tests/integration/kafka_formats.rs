@@ -12,7 +12,8 @@ use crate::support::events::{at_hour, item, with};
 use crate::support::registry::MockRegistry;
 use crate::support::{assert_has, column, eventually};
 
-const WORK_ITEM: &str = include_str!("../../schemas/work_item.avsc");
+/// The first release's, which its producers still send.
+const WORK_ITEM: &str = include_str!("../../schemas/history/work_item.1.avsc");
 const ASSESSMENT: &str = include_str!("../../schemas/assessment.avsc");
 
 /// Each schema's CRC-64-AVRO, in wire order, as fastavro works it out. The Rust library's own

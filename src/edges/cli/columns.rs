@@ -119,7 +119,7 @@ pub const RECOMMENDATIONS: &[Column] = &[
     ("CHANCE", "successProbability", Percent),
     ("SCORE", "weightedScore", Score),
     LEVEL,
-    ("ATTEMPTS", "totalSamples", Count),
+    ("SAMPLES", "totalSamples", Count),
     ("NEW SYSTEMS", "unknownSystems", Count),
     COST,
 ];

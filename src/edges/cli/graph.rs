@@ -18,6 +18,7 @@ use crate::adapters::harness;
 use crate::edges::scan::{self, CodeGraph};
 use crate::events::{AffectedSystem, GraphChange, GraphNode, Outcome, Timestamp};
 use crate::processors::query::*;
+use crate::processors::systems;
 use crate::runtime::{Log, Record, Rows as _};
 use crate::text::count;
 
@@ -260,6 +261,8 @@ fn blast_radius(
     let is_cut = rows.first().is_some_and(|row| row["truncated"] == true);
     let caveat = if is_cut {
         " The walk was cut short, so there may be more; raise cascade.max_steps."
+    } else if ids.iter().filter_map(|it| systems::file_path(it)).any(|it| !scan::reads(it)) {
+        " A scan cannot read that language, so what else depends on it is unknown."
     } else {
         ""
     };

@@ -72,3 +72,8 @@ pub fn parse_only(root: &Path) -> io::Result<usize> {
     let paths = files::list(root, &mut Vec::new())?;
     Ok(paths.par_iter().map_init(tree_sitter::Parser::new, parse).flatten().count())
 }
+
+/// Whether a scan finds the imports of a file with this path.
+pub(crate) fn reads(path: &str) -> bool {
+    languages::of(path).is_some()
+}

@@ -78,7 +78,7 @@ const DECIDED_ANEW: [(&str, &[&str]); 2] = [
 ];
 
 #[track_caller]
-fn assert_kept(found: &Value, expected: &Value, command: &str) {
+pub fn assert_kept(found: &Value, expected: &Value, command: &str) {
     let (Some(found), Some(expected)) = (found.as_object(), expected.as_object()) else {
         return assert_eq!(found, expected, "{command}");
     };

@@ -94,7 +94,7 @@ pub enum Command {
     Sync(SyncCommand),
     /// Read issues, outcomes, test reports and other events, and print what follows from them
     #[command(after_help = "Exits 1 if any record was refused; the rest are kept.\n\n\
-        Example:\n  gh issue list --json number,title,body,labels,state,author,createdAt,updatedAt,url | portent ingest -")]
+        Example:\n  gh issue list --json number,title,body,labels,state,author,updatedAt,url | portent ingest -")]
     Ingest(Ingest),
     /// Run as a service: the dashboard, the HTTP API and webhooks, and with --brokers the input topics
     #[command(
