@@ -39,7 +39,8 @@ pub struct Odds {
     pub interval: (f64, f64),
     /// The deviation behind that interval, in probit units.
     pub deviation: f64,
-    /// The deviation of the chance that comes of not knowing the persona better.
+    /// The part of that which comes of not knowing the persona better, and the same as a chance.
+    pub record_deviation: f64,
     pub doubt: f64,
     /// Its chance on a usual issue.
     pub usual_chance: f64,
@@ -102,13 +103,15 @@ impl Forecast {
         let repeat = self.dependence.repeat_effect(repeats(own_failures));
         let ability = record + repeat + Belief { mean: familiarity, variance: 0.0 };
         let deviation = (ability.variance + self.model_variance).sqrt();
+        let record_deviation = record.variance.sqrt();
         let moved = |by: f64| self.chance(ability, by);
         Ok(Odds {
             ability,
             chance: moved(0.0),
             interval: (moved(-INTERVAL * deviation), moved(INTERVAL * deviation)),
             deviation,
-            doubt: (moved(record.variance.sqrt()) - moved(-record.variance.sqrt())) / 2.0,
+            record_deviation,
+            doubt: (moved(record_deviation) - moved(-record_deviation)) / 2.0,
             usual_chance: (record + self.usual_ease).chance(self.noise_variance),
             parts: [record.mean, familiarity, repeat.mean],
         })

@@ -10,7 +10,7 @@ use crate::events::settings::Settings;
 
 /// A plan gets the benefit of the doubt: it is judged with every ability this many deviations higher.
 /// Otherwise a little bad luck would end the attempts that could show it to be luck.
-const BENEFIT_OF_THE_DOUBT: f64 = 0.5;
+pub const BENEFIT_OF_THE_DOUBT: f64 = 0.5;
 /// An issue with less than this share of its persona's usual chance gets no such benefit, since the
 /// persona will still be tried on others.
 const FAR_BELOW_USUAL: f64 = 0.7;
@@ -65,8 +65,10 @@ pub fn shortfall(planner: &Planner, best: &Sequence, settings: &Settings) -> Opt
         );
     }
     let hopeful = || {
-        planner
-            .best(&Search::new(planner, BENEFIT_OF_THE_DOUBT), settings.plan.max_attempts as usize)
+        planner.best(
+            &Search::new(planner, |it| BENEFIT_OF_THE_DOUBT * it.deviation),
+            settings.plan.max_attempts as usize,
+        )
     };
     under(limit, best).filter(|_| hopeful().is_some_and(|it| under(limit, &it).is_some()))
 }

@@ -1,7 +1,7 @@
 //! Each persona's chance on an issue, and the attempts worth making.
 
 use super::exploration;
-use super::payoff::{self, LatestChances, Shortfall};
+use super::payoff::{self, BENEFIT_OF_THE_DOUBT, LatestChances, Shortfall};
 use super::sequence::{Search, Sequence};
 use crate::events::settings::Settings;
 use crate::events::{PlanStep, draw};
@@ -122,8 +122,12 @@ impl Planner {
     /// Who should make the next of `attempts`, if anyone is affordable and worth the cost. A
     /// persona that has failed goes again only if no likelier one is worth a try: a cheap repeat
     /// would use up an attempt that a stronger persona's own retry may need.
-    pub fn next(&self, attempts: usize) -> Option<&Candidate> {
-        let search = Search::new(self, 0.0);
+    ///
+    /// Exploration gives each the benefit of the doubt. Otherwise a persona whose first rescues
+    /// were unlucky would never get another.
+    pub fn next(&self, attempts: usize, exploration_share: f64) -> Option<&Candidate> {
+        let search =
+            Search::new(self, |it| exploration_share * BENEFIT_OF_THE_DOUBT * it.record_deviation);
         let likeliest = (0..self.candidates.len()).find(|&place| search.is_worth_a_try(place));
         let planned = search.best_from(search.nothing(), attempts).steps;
         let untried = planned
@@ -149,7 +153,7 @@ impl Planner {
 
     /// The best plan, unless a digest of the issue's name draws another persona to go first.
     pub fn plan(&self, issue: [&str; 2], settings: &Settings) -> Plan {
-        let (search, attempts) = (Search::new(self, 0.0), settings.plan.max_attempts as usize);
+        let (search, attempts) = (Search::new(self, |_| 0.0), settings.plan.max_attempts as usize);
         let Some(best) = self.best(&search, attempts) else { return Plan::default() };
         let shortfall = payoff::shortfall(self, &best, settings);
         let may_explore = shortfall.is_none() && self.forecast.attempts() == 0;

@@ -115,7 +115,9 @@ fn decide(
         so_far
     };
     let planner = Planner::of(repo, &summary.constraints, &attempts, forecast)?;
-    let Some(next) = planner.next((limit - failures) as usize) else {
+    let Some(next) =
+        planner.next((limit - failures) as usize, repo.settings.plan.exploration_share)
+    else {
         let Planner { value_usd, budget_usd, spent_usd, .. } = planner;
         return escalate(if planner.candidates.iter().all(|it| it.is_stuck) {
             format!("{so_far} No persona is known to try next; hand it to a person.")

@@ -4,7 +4,7 @@
 //! possible ease, and then averaged.
 
 use super::plan::{Candidate, Planner};
-use crate::processors::forecast::ExpectedCost;
+use crate::processors::forecast::{ExpectedCost, Odds};
 use crate::statistics::Belief;
 
 /// The beam width. It fits every pair of 20 contenders, since two cheap attempts can be worth
@@ -44,12 +44,12 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// `hope` raises each ability by so many deviations.
-    pub fn new(planner: &'a Planner, hope: f64) -> Self {
+    /// `hope` gives what to add to each ability.
+    pub fn new(planner: &'a Planner, hope: impl Fn(&Odds) -> f64) -> Self {
         let Planner { candidates, forecast, value_usd, budget_usd, spent_usd, .. } = planner;
         let grid = forecast.ease.grid();
         let chances = |Candidate { odds, .. }: &Candidate| {
-            let at = |ease: f64| Belief { mean: ease + hope * odds.deviation, variance: 0.0 };
+            let at = |ease: f64| Belief { mean: ease + hope(odds), variance: 0.0 };
             grid.iter()
                 .map(|it| (odds.ability + at(it.0)).chance(forecast.noise_variance))
                 .collect()
