@@ -39,7 +39,9 @@ pub fn measure(kind: Kind, mut load: Load, events: usize) -> Result<[f64; 2]> {
 
     let store = DB::open_cf_for_read_only(&Options::default(), store, ["journal"], false)?;
     let began = Instant::now();
-    for entry in store.iterator_cf(store.cf_handle("journal").expect("opened"), IteratorMode::Start)
+    // The family's first key is empty, and holds no record.
+    for entry in
+        store.iterator_cf(store.cf_handle("journal").expect("opened"), IteratorMode::Start).skip(1)
     {
         std::hint::black_box(JournalEntry::decode(&entry?.1).map_err(|it| anyhow!(it))?);
     }
