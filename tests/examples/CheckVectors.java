@@ -1,3 +1,5 @@
+import static java.util.stream.Collectors.toMap;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.IOException;
@@ -43,6 +45,9 @@ final class CheckVectors {
     return switch (schema.getType()) {
       case UNION -> value(json, schema.getTypes().get(1));
       case ARRAY -> json.valueStream().map(JsonNode::textValue).toList();
+      case MAP ->
+          json.propertyStream()
+              .collect(toMap(Map.Entry::getKey, it -> it.getValue().doubleValue()));
       case STRING -> json.isObject() ? json.toString() : json.textValue();
       case LONG -> json.isTextual() ? Instant.parse(json.textValue()) : json.longValue();
       case DOUBLE -> json.doubleValue();

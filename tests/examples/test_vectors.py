@@ -23,10 +23,10 @@ def codec_of(vector: Vector) -> Codec:
 
 
 def fields_of(vector: Vector) -> dict[str, Any]:
-    """JSON and Avro differ in two fields."""
+    """JSON and Avro differ in the times and the metadata."""
     fields = dict(vector["json"])
-    if "time" in fields:
-        fields["time"] = datetime.fromisoformat(fields["time"])
+    for name in fields.keys() & {"time", "createdAt"}:
+        fields[name] = datetime.fromisoformat(fields[name])
     if "metadata" in fields:
         fields["metadata"] = json.dumps(fields["metadata"], ensure_ascii=False, separators=(",", ":"))
     return fields
