@@ -288,3 +288,17 @@ fn a_write_that_would_overwrite_or_answer_with_nothing_is_refused() {
     }
     assert_eq!(shell.rows("status")[0]["events"], 2);
 }
+
+#[test]
+fn an_update_keeps_what_it_leaves_out() {
+    let shell = Shell::new();
+    shell.ingest(&[item("1", json!({ "labels": ["security"] }))]).succeeded();
+    let (_server, client) = serving(&shell);
+    let action = |more| {
+        let update = with(json!({ "repo": REPO, "issueId": "1", "title": "Mend the total" }), more);
+        client.post("/api/issues", update)["action"].take()
+    };
+    assert_eq!(action(json!({})), "needs-human");
+    assert_eq!(action(json!({ "labels": null })), "needs-human");
+    assert_eq!(action(json!({ "Labels": [] })), "dispatch-local");
+}

@@ -222,6 +222,8 @@ fn a_killed_ingest_keeps_what_it_printed_and_a_rerun_completes_it() {
     let mut events = mixed_history(5, 9000, &["a", "b"]);
     // A move that is refused for coming early would be taken when it is sent again.
     events.retain(|event| event["type"] != "finding_status");
+    // A start on an issue that is held is refused, and the run must end with no refusal.
+    events.retain(|event| event["type"] != "attempt_started");
     let expected = Shell::new().ingest(&events).succeeded();
 
     let shell = Shell::new();

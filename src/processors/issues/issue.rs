@@ -36,6 +36,12 @@ impl Issue {
         self.summary.is_some() && self.closed_at.is_none()
     }
 
+    /// Whether its assessment, a person's ruling or retry advice has handed it to a person.
+    pub fn waits_for_a_person(&self) -> bool {
+        let is_held = self.summary.as_ref().is_some_and(|it| it.action == Action::NeedsHuman);
+        self.is_open() && (is_held || self.escalation.is_some())
+    }
+
     pub fn is_held_back(&self) -> bool {
         self.summary.as_ref().is_some_and(|it| it.once_free.is_some())
     }

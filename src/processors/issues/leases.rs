@@ -25,9 +25,20 @@ pub struct Lease {
 
 pub fn on_started(cx: &mut Context, start: &AttemptStarted) -> Result<Verdict> {
     let (key, started) = ((cx.repo, &start.issue_id), cx.trusted(cx.time));
-    if let Some(held) = cx.state.get::<Lease>(key)? {
-        let is_renewal = held.attempt_id.is_some()
-            && (&held.persona, &held.attempt_id) == (&start.persona, &start.attempt_id);
+    let held = cx.state.get::<Lease>(key)?;
+    let is_renewal = held.as_ref().is_some_and(|it| {
+        it.attempt_id.is_some()
+            && (&it.persona, &it.attempt_id) == (&start.persona, &start.attempt_id)
+    });
+    if !is_renewal && !cx.was_taken && cx.state.read(key, Issue::waits_for_a_person)? == Some(true)
+    {
+        let reason = format!(
+            "it waits for a person, who can free it with `portent dispatch {}`",
+            start.issue_id
+        );
+        return refuse("issueId", reason);
+    }
+    if let Some(held) = held {
         if held.holds_at(started) && !is_renewal && !cx.was_taken {
             let reason = format!(
                 "{} is working on it until {}; renew a lease with its persona and attemptId",

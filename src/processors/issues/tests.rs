@@ -146,3 +146,27 @@ fn a_kept_issue_stays_with_a_person_whatever_its_edits() {
         driver.try_send(ruling(Choice::Dispatch)).unwrap_err().reason.contains("no open issue")
     );
 }
+
+#[test]
+fn no_lease_is_given_on_an_issue_that_waits_for_a_person() {
+    let sensitive = || Event::from(WorkItem { labels: vec!["security".into()], ..item("1") });
+    let ruling = |choice| Event::from(Ruling { issue_id: "1".into(), choice, ..Ruling::default() });
+    let failure = || Event::from(crate::processors::driver::attempt(1, "small", false));
+    let claim = || AttemptStarted {
+        issue_id: "1".into(),
+        persona: "small".into(),
+        attempt_id: Some("a".into()),
+        ..AttemptStarted::default()
+    };
+    for (case, events, is_given) in [
+        ("dispatched", vec![], true),
+        ("held", vec![sensitive()], false),
+        ("held, and freed by a person", vec![sensitive(), ruling(Choice::Dispatch)], true),
+        ("kept", vec![ruling(Choice::Keep)], false),
+        ("escalated", vec![failure(), failure(), failure()], false),
+        ("held while its agent works, which renews", vec![claim().into(), sensitive()], true),
+    ] {
+        let mut driver = Driver::after([item("1").into()].into_iter().chain(events));
+        assert_eq!(driver.try_send(claim()).is_ok(), is_given, "{case}");
+    }
+}

@@ -8,18 +8,18 @@ use super::{event, reused_id, submit, write};
 use crate::edges::api::parameters::{ISSUE, REPO, WAIT};
 use crate::edges::api::reads::Title;
 use crate::edges::api::{Answer, Body, Call, Failure, Operation, shape};
-use crate::events::{Assessment, Choice, Event, EventKind};
+use crate::events::{Assessment, Choice, Event, EventKind, ItemField};
 use crate::processors::Waiting;
 use crate::processors::query::{ExplainIssue, IssueKey, ListIssues, ListWaiting};
 use crate::runtime::server::Role;
+use crate::text::same_word;
 
 const WAIT_SECONDS: u64 = 30;
 const WAIT_STEP: Duration = Duration::from_millis(50);
 
 pub fn assess(call: &Call) -> Answer {
-    let Event::WorkItem(item) = event(call, EventKind::WorkItem, json!({}))? else {
-        unreachable!()
-    };
+    let supplied = json!({ "omitted": omitted(call) });
+    let Event::WorkItem(item) = event(call, EventKind::WorkItem, supplied)? else { unreachable!() };
     let key = IssueKey { repo: Some(item.repo.clone()), issue: item.issue_id.clone() };
     let is_its = |Waiting { request, .. }: &Waiting| {
         (&request.workspace, &request.issue_id) == (&item.workspace, &item.issue_id)
@@ -46,6 +46,15 @@ pub fn assess(call: &Call) -> Answer {
         call.api.timers.as_ref().map(|timers| timers.lock().poll(&*call.api.log)).transpose()?;
         std::thread::sleep(WAIT_STEP);
     }
+}
+
+/// The fields that the body leaves out, which keep their stored values. Otherwise an update with no
+/// labels would clear a hold. A body with an `omitted` of its own is taken at its word.
+fn omitted(call: &Call) -> Option<Vec<ItemField>> {
+    let is_given =
+        |name: &str| call.body.iter().any(|(key, value)| same_word(key, name) && !value.is_null());
+    let kept = [ItemField::Body, ItemField::Labels, ItemField::Comments, ItemField::Files];
+    (!is_given("omitted")).then(|| kept.into_iter().filter(|it| !is_given(it.as_str())).collect())
 }
 
 fn assessment(call: &Call, key: IssueKey) -> Result<Value, Failure> {

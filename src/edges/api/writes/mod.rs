@@ -42,7 +42,7 @@ pub fn all() -> Vec<Operation> {
             [
                 "start_attempt",
                 "POST /api/attempts",
-                "Take a lease on an issue before working on it. It fails while another agent holds one.",
+                "Take a lease on an issue before working on it. It fails while another agent holds one, or the issue waits for a person.",
             ],
             (Role::Produce, &[], Body::without(AttemptStarted, &[])),
             shape::<Receipt>(),
