@@ -204,6 +204,8 @@ pub struct WorkItem {
     pub author: Option<String>,
     pub created_at: Option<Timestamp>,
     pub ratings: BTreeMap<String, f64>,
+    pub assignees: Vec<String>,
+    pub blocked_by: Vec<String>,
 }
 
 vocabulary! {
@@ -215,6 +217,19 @@ vocabulary! {
         Comments = "comments",
         Files = "files",
         Closed = "closed",
+        Assignees = "assignees",
+        BlockedBy = "blockedBy",
+        Systems = "systems",
+        CandidatePersonas = "candidatePersonas",
+        TaskType = "taskType",
+        ValueUsd = "valueUsd",
+        BudgetUsd = "budgetUsd",
+        LinkedItems = "linkedItems",
+        Source = "source",
+        Url = "url",
+        Priority = "priority",
+        HasSpec = "hasSpec",
+        IsPullRequest = "isPullRequest",
     }
 }
 

@@ -53,6 +53,11 @@ impl Event {
         // These never change, so an export that has them describes the same version as one without.
         if let Self::WorkItem(_) = self {
             fields.retain(|name, _| name != "author" && name != "createdAt");
+            // So does one that has no column for these, since an empty list is left out too.
+            if let Some(Value::Array(omitted)) = fields.get_mut("omitted") {
+                omitted.retain(|it| it != "assignees" && it != "blockedBy");
+            }
+            drop_empty(&mut fields);
         }
         fields.sort_keys();
         derived_id(&[line(&fields).as_bytes()])

@@ -38,7 +38,8 @@ pub const LEASE_SECONDS: u32 = 2_592_000;
 pub const FEATURES: usize = 200;
 /// The size of a weight in a pack.
 pub const WEIGHT: f64 = 100.0;
-/// Scopes, tags or pieces of evidence of one intelligence item, and lessons in a retrospective.
+/// Scopes, tags or pieces of evidence of one intelligence item, lessons in a retrospective, and an
+/// issue's assignees or blockers.
 pub const ITEM_LINKS: usize = 200;
 /// An item's body, a lesson, or a retrospective's summary.
 pub const PROSE_BYTES: usize = 64 << 10;

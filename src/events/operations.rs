@@ -75,3 +75,20 @@ pub struct Ruling {
     pub by: Option<String>,
     pub reason: Option<String>,
 }
+
+vocabulary! {
+    /// Where an issue stands.
+    IssueStatus {
+        /// An agent may take it.
+        Ready = "ready",
+        /// For a person.
+        Waiting = "waiting",
+        /// Another issue must close, or an analyst must answer.
+        Blocked = "blocked",
+        /// An agent holds its lease, or it is assigned to a person.
+        Working = "working",
+        InReview = "in-review",
+        Solved = "solved",
+        Closed = "closed",
+    }
+}

@@ -91,6 +91,8 @@ fn work_item(item: &mut WorkItem) -> Checked {
     list_length("comments", &item.comments, limits::LIST_ENTRIES)?;
     names("linkedItems", &mut item.linked_items, limits::LIST_ENTRIES)?;
     optional_name("author", &mut item.author)?;
+    names("assignees", &mut item.assignees, limits::ITEM_LINKS)?;
+    names("blockedBy", &mut item.blocked_by, limits::ITEM_LINKS)?;
     list_length("ratings", &Vec::from_iter(&item.ratings), limits::RATINGS)?;
     for (rating, &value) in &item.ratings {
         length("ratings", rating)?;

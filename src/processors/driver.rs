@@ -142,3 +142,9 @@ pub fn results<const N: usize>(
     let ease = share.sqrt() * normal();
     abilities.map(|ability| ability + ease + (1.0 - share).sqrt() * normal() > 0.0)
 }
+
+/// A list of events of any types.
+macro_rules! events {
+    ($($event:expr),*) => { Vec::<$crate::events::Event>::from([$($event.into()),*]) };
+}
+pub(crate) use events;

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use super::attempt::{AttemptAdded, usd};
 use super::contract::{Processor, Projections, Result, processor};
 use super::findings::FindingReported;
-use super::issues::{self, Issue, IssueDeleted, IssueEnded};
+use super::issues::{self, Issue, IssueDeleted, IssueEnded, LeaseGranted};
 use super::systems;
 use crate::events::{
-    Assessment, AttemptResult, AttemptStarted, ConcernSignal, RetryAdvice, Ruling, StageResult,
-    Timestamp, vocabulary,
+    Assessment, AttemptResult, ConcernSignal, RetryAdvice, Ruling, StageResult, Timestamp,
+    vocabulary,
 };
 use crate::text::shorten;
 use TimelineEntryKind::*;
@@ -131,7 +131,10 @@ fn on_attempt(
     note(cx, &attempt.issue_id, entry)
 }
 
-fn on_started(cx: &mut Context, it: &AttemptStarted) -> Result<()> {
+fn on_started(cx: &mut Context, it: &LeaseGranted) -> Result<()> {
+    if it.is_renewal {
+        return Ok(());
+    }
     note(cx, &it.issue_id, entry(Started, None, Some(&it.persona), None))
 }
 

@@ -91,7 +91,7 @@ fn the_sample_shows_each_kind_of_output_and_fills_each_table() {
     }
     for (command, part) in [
         ("status", "default"),
-        ("issues", "needs-human"),
+        ("issues", "waiting"),
         ("failure-rates --system src/auth", "module:src/auth"),
         ("personas", "large"),
         ("effectiveness --persona small", "module:src/cart"),

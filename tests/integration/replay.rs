@@ -97,7 +97,7 @@ fn other_settings_show_what_would_have_changed_and_what_is_known_of_it() {
         ["person", "failed", "unknown"]
     );
     assert_eq!(
-        shell.rows("replay --with other.toml issues --issue held")[0]["action"],
+        shell.rows("replay --with other.toml explain held")[0]["assessment"]["action"],
         "needs-human"
     );
 

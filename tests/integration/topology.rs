@@ -20,7 +20,7 @@ pub fn history(more: Vec<Value>) -> Vec<Event> {
     let item_id = item_id(REPO, ItemKind::Invariant, "Totals add up");
     let others = [
         settings("harness.arrival_ties = true\nanalysis.enabled = true"),
-        item("asked", json!({})),
+        item("asked", json!({ "blockedBy": ["other"] })),
         outcome(
             "asked",
             "small",

@@ -9,8 +9,8 @@ use serde_json::{Map, Value, json};
 use super::Failure;
 use crate::adapters::Format;
 use crate::events::{
-    Action, FindingSeverity, FindingStatus, ItemKind, ItemSource, ItemStatus, ScopeKind, Severity,
-    Timestamp, limits,
+    Action, FindingSeverity, FindingStatus, IssueStatus, ItemKind, ItemSource, ItemStatus,
+    ScopeKind, Severity, Timestamp, limits,
 };
 use crate::processors::query::Window;
 use crate::text::{closest, same_word, shorten};
@@ -76,7 +76,9 @@ pub const ABOUT: Parameter = parameter(
 );
 pub const SEARCH: Parameter = parameter("q", Text, "What to search for.").required();
 pub const ACTION: Parameter =
-    parameter("action", Word(words::<Action>), "Only issues whose latest action is this.");
+    parameter("action", Word(words::<Action>), "Only issues whose action is now this.");
+pub const STATUS: Parameter =
+    parameter("status", Word(words::<IssueStatus>), "Only issues with this status.");
 pub const KEPT: Parameter = parameter(
     "kept",
     Flag,

@@ -47,7 +47,7 @@ pub fn all() -> Vec<Operation> {
         ),
         list::<ListIssues>(
             ["list_issues", "GET /api/issues", "Issues, open or not, the newest first."],
-            &[REPO, ISSUE, ACTION, UNMATCHED],
+            &[REPO, ISSUE, STATUS, ACTION, UNMATCHED],
         ),
         list::<ListAssessments>(
             [
@@ -55,7 +55,7 @@ pub fn all() -> Vec<Operation> {
                 "GET /api/assessments",
                 "Each open issue with its latest assessment, the newest first.",
             ],
-            &[REPO, ISSUE, ACTION],
+            &[REPO, ISSUE, STATUS, ACTION],
         ),
         list::<ListAttention>(
             [

@@ -74,8 +74,7 @@ pub const WORKSPACES: &[Column] = &[
 pub const ISSUES: &[Column] = &[
     REPO,
     ("ISSUE", "issueId", Text),
-    ("STATE", "state", Text),
-    ("ASSESSED", "action", Text),
+    ("STATUS", "status", TextOr("unmatched")),
     ("SCORE", "overall", Score),
     SUCCESSES,
     FAILURES,
@@ -147,7 +146,6 @@ pub const FINDINGS: &[Column] = &[
 pub const ATTENTION: &[Column] = &[
     REPO,
     ("ISSUE", "issueId", Text),
-    ("ASSESSED", "action", Text),
     FAILURES,
     ("CONCERNS", "concerns", Text),
     ("TITLE", "title", Title),

@@ -47,6 +47,12 @@ pub fn run(context: &Context, typed: &str, repo: Option<String>) -> Result<ExitC
     Ok(ExitCode::SUCCESS)
 }
 
+/// The status of a row that has one, and why.
+pub fn status(row: &Value) -> String {
+    let status = row["status"].as_str().unwrap_or("none");
+    format!("Status: {status}. {}", text(&row["statusReason"]))
+}
+
 fn describe(explanation: &Value) -> Result<String> {
     let assessment: Assessment = serde_json::from_value(explanation["assessment"].clone())?;
     let Assessment { repo, issue_id, title, action, tier, time, score, .. } = &assessment;
@@ -61,16 +67,12 @@ fn describe(explanation: &Value) -> Result<String> {
             text(&explanation["analysisFailure"])
         ),
     };
-    let standing = if explanation["isOpen"] == true {
-        action.to_string()
-    } else {
-        format!("closed; if open, {action}")
-    };
     let mut page = Sections::default();
     page.section(
         &format!("{repo}#{issue_id}  {title}"),
         [
-            format!("{standing}, in the {tier} tier, as of {time}."),
+            status(explanation),
+            format!("Assessed as {action}, in the {tier} tier, as of {time}."),
             event_format::verdict(&assessment),
             basis,
         ],

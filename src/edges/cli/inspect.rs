@@ -65,10 +65,10 @@ pub fn run(
     );
     page.section(
         &title,
-        [format!(
-            "It is {}. `portent explain` gives the evidence behind its assessment.",
-            text(&issue["state"])
-        )],
+        [
+            explain::status(&issue),
+            "`portent explain` gives the evidence behind its assessment.".into(),
+        ],
     );
     page.section(
         "Timeline",

@@ -48,9 +48,14 @@ pub fn print(context: &Context, read: Read) -> Result<ExitCode> {
     };
     match read {
         Read::Status => show(context, ListWorkspaces {}, WORKSPACES, Limit { limit: Some(0) }),
-        Read::Issues { rows, issue, unmatched } => {
+        Read::Issues { rows, issue, status, unmatched } => {
             let (repo, issue) = with_issue_split(rows.repo, issue);
-            show(context, ListIssues { repo, issue, unmatched, action: None }, ISSUES, rows.limit)
+            show(
+                context,
+                ListIssues { repo, issue, status, unmatched, action: None },
+                ISSUES,
+                rows.limit,
+            )
         }
         Read::FailureRates { rows: Rows { repo, limit }, system } => {
             show(context, ListFailureRates { repo, system }, FAILURE_RATES, limit)

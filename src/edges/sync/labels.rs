@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Result, Scope, Tracker};
 use crate::adapters::Record;
 use crate::adapters::fields::Fields;
-use crate::events::{Action, Choice, IssueClosed};
+use crate::events::{Action, IssueClosed};
 
 const PREFIX: &str = "portent:";
 
@@ -60,22 +60,21 @@ impl Labelled {
     /// Gives the issue of a row of `portent issues` its label. True if that changed anything.
     pub fn update(&mut self, tracker: &dyn Tracker, scope: &Scope, row: &Value) -> Result<bool> {
         let id = row.text("issueId").unwrap_or_default();
-        let (Some(issue), Some(label)) =
-            (self.0.get_mut(&id).filter(|it| row["repo"] == it.repo), label(row))
-        else {
+        let Some(issue) = self.0.get_mut(&id).filter(|it| row["repo"] == it.repo) else {
             return Ok(false);
         };
-        let stale = Vec::from_iter(
-            issue.labels.iter().map(String::as_str).filter(|it| !it.eq_ignore_ascii_case(&label)),
-        );
-        let is_missing = stale.len() == issue.labels.len();
-        if !is_missing && stale.is_empty() {
+        let label = label(row);
+        let is_right = |own: &str| label.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(own));
+        let stale =
+            Vec::from_iter(issue.labels.iter().map(String::as_str).filter(|it| !is_right(it)));
+        let missing = label.as_deref().filter(|_| stale.len() == issue.labels.len());
+        if missing.is_none() && stale.is_empty() {
             return Ok(false);
         }
-        match tracker.relabel(scope, &issue.handle, is_missing.then_some(&*label), &stale) {
+        match tracker.relabel(scope, &issue.handle, missing, &stale) {
             // No listing says that an issue was deleted.
             Err(fault) if fault.is(&[410]) => Ok(self.0.remove(&id).is_none()),
-            written => written.map(|()| issue.labels = vec![label]).map(|()| true),
+            written => written.map(|()| issue.labels = Vec::from_iter(label)).map(|()| true),
         }
     }
 }
@@ -85,8 +84,8 @@ fn is_own(label: &str) -> bool {
     label.to_lowercase().strip_prefix(PREFIX).is_some_and(|it| it.parse::<Action>().is_ok())
 }
 
+/// A ready or a waiting issue has a label, and no other has.
 fn label(row: &Value) -> Option<String> {
-    let action = row.text("action")?.parse().ok().filter(|&it| it != Action::Pending)?;
-    let waits = row["needsAttention"] == true || row["ruling"] == Choice::Keep.as_str();
-    Some(format!("{PREFIX}{}", if waits { Action::NeedsHuman } else { action }))
+    let action: Action = row.text("action")?.parse().ok().filter(|&it| it != Action::Pending)?;
+    Some(format!("{PREFIX}{action}"))
 }

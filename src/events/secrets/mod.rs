@@ -17,7 +17,9 @@ pub use rules::may_be_in;
 /// Fields that say which thing an event is about, besides those whose names end in `Id` or `Ids`.
 const IDENTIFIERS: &[&str] = &[
     "agent",
+    "assignees",
     "author",
+    "blockedBy",
     "branch",
     "candidatePersonas",
     "category",

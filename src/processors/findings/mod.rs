@@ -11,6 +11,7 @@ pub use report::{FindingFilter, FindingReport, ListFindings, ListNewestFindings,
 use super::contract::{
     Processor, Projections, Repository, Result, Verdict, Version, processor, refuse,
 };
+use super::issues::FindingsChanged;
 use super::systems;
 use crate::events::{
     ConcernSignal, Finding, FindingStatus, FindingStatusChange, NO_REPO, ScanCompleted, Signal,
@@ -32,9 +33,13 @@ pub fn declare() -> Processor {
         .on(on_scan_completed)
         .forwards::<FindingReported>()
         .forwards::<FindingStatusSet>()
+        .forwards::<FindingsChanged>()
         .emits::<ConcernSignal>()
         .build()
 }
+
+/// How many of an issue's findings its assessment and its status take in.
+pub const FINDINGS_LISTED: usize = 10;
 
 /// A finding came for the first time. Its `findingId` is filled in.
 pub struct FindingReported(pub Finding);
@@ -199,6 +204,9 @@ fn replace(cx: &mut Context, old: Option<StoredFinding>, new: StoredFinding) -> 
     }
 
     let (before, after) = (old.as_ref().and_then(StoredFinding::concern), new.concern());
+    let concerned = [&before, &after].into_iter().filter(|_| before != after);
+    let mut issue_ids = Vec::from_iter(concerned.filter_map(|it| it.as_ref()?.issue_id.clone()));
+    issue_ids.dedup();
     let same_concern =
         |a: &ConcernSignal, b: &ConcernSignal| (&a.name, &a.issue_id) == (&b.name, &b.issue_id);
     let lasts = before.as_ref().zip(after.as_ref()).is_some_and(|(a, b)| same_concern(a, b));
@@ -209,7 +217,13 @@ fn replace(cx: &mut Context, old: Option<StoredFinding>, new: StoredFinding) -> 
     if let Some(after) = after.filter(|_| !lasts || worsened) {
         cx.emit(after);
     }
-    cx.state.put((cx.repo, id), new)
+    cx.state.put((cx.repo, id), new)?;
+    for issue_id in issue_ids {
+        let listed = signals(&mut cx.state, cx.repo, &issue_id, FINDINGS_LISTED)?;
+        let reasons = listed.into_iter().map(|it| it.reason).collect();
+        cx.forward(FindingsChanged { issue_id, reasons });
+    }
+    Ok(())
 }
 
 impl StoredFinding {

@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Context;
 use super::ruling::Ruled;
-use crate::events::{
-    Action, AttemptResult, ItemChange, ItemField, Severity, Tier, Timestamp, WorkItem,
-};
+use super::{Context, Lease};
+use crate::events::{Action, AttemptResult, Severity, Tier, Timestamp};
 use crate::processors::attempt::{Attempt, usd};
 use crate::processors::contract::{Result, Version};
 use crate::statistics::{Change, Counts};
@@ -22,6 +20,7 @@ pub struct Issue {
     pub closed_at: Option<Version>,
     /// That of the newest work item.
     pub edited_at: Option<Version>,
+    pub reopened_at: Option<Timestamp>,
     pub is_deleted: bool,
     pub attempts: Attempts,
     /// The concerns that were raised and are not yet cleared.
@@ -29,30 +28,15 @@ pub struct Issue {
     pub ruling: Option<Ruled>,
     /// Why the latest retry advice was to hand it to a person, if it was.
     pub escalation: Option<String>,
+    /// The reasons of the first few concerns that its findings raise now.
+    pub findings: Vec<String>,
+    pub open_blockers: Vec<String>,
+    pub lease: Option<Box<Lease>>,
 }
 
 impl Issue {
     pub fn is_open(&self) -> bool {
         self.summary.is_some() && self.closed_at.is_none()
-    }
-
-    /// Whether its assessment, a person's ruling or retry advice has handed it to a person.
-    pub fn waits_for_a_person(&self) -> bool {
-        let is_held = self.summary.as_ref().is_some_and(|it| it.action == Action::NeedsHuman);
-        self.is_open() && (is_held || self.escalation.is_some())
-    }
-
-    pub fn is_held_back(&self) -> bool {
-        self.summary.as_ref().is_some_and(|it| it.once_free.is_some())
-    }
-
-    /// Puts back the action that a lease or a review suspended, unless work still awaits review.
-    /// No assessment is emitted: a second dispatch beside the retry advice could start two agents.
-    pub(super) fn resume(&mut self) {
-        if let Some(summary) = self.summary.as_mut().filter(|_| self.attempts.in_review.is_empty())
-        {
-            summary.action = summary.once_free.take().unwrap_or(summary.action);
-        }
     }
 
     pub fn totals(&self) -> IssueTotals {
@@ -68,9 +52,13 @@ impl Issue {
 pub struct AssessmentSummary {
     pub time: Timestamp,
     pub title: String,
+    /// What its text and history call for, whoever has it and whatever blocks it.
     pub action: Action,
-    /// What the action would be, were it not for a lease or a review.
-    pub once_free: Option<Action>,
+    /// Whether the assessment held a dispatch back for something that can end with no edit.
+    pub is_suspended: bool,
+    pub has_findings: bool,
+    /// A person whom the tracker has given it to.
+    pub assignee: Option<String>,
     pub tier: Tier,
     pub overall: f64,
     pub is_pull_request: bool,
@@ -98,6 +86,7 @@ pub struct Attempts {
     pub submitted: u64,
     /// The persona and the tie-break of each submission that no verdict has followed.
     pub in_review: Vec<(Option<String>, u64)>,
+    pub last_success: Option<Timestamp>,
     spent_micros: u128,
     /// The last few that have a verdict, in order of time. After a correction, advice rests on the last that is left.
     pub latest: Vec<LatestAttempt>,
@@ -131,6 +120,13 @@ impl Attempts {
             AttemptResult::Success | AttemptResult::Failure => attempt.succeeded(),
         };
         self.counts.change(change, succeeded);
+        match change {
+            Change::Add if succeeded => {
+                self.last_success = self.last_success.max(Some(attempt.time))
+            }
+            _ if self.counts.successes == 0 => self.last_success = None,
+            _ => {}
+        }
         let persona = attempt.persona.as_deref().unwrap_or_default();
         let counts = self.by_persona.entry(persona.to_owned()).or_default();
         counts.change(change, succeeded);
@@ -181,45 +177,6 @@ impl Attempts {
     }
 }
 
-/// By repository and issue. It is apart from [`Issue`] because a body can be large.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct LatestItem(pub WorkItem);
-
-/// The `newer` version, with whatever its source left out taken from the `older`.
-pub fn completed(mut newer: WorkItem, older: &WorkItem) -> WorkItem {
-    for field in &newer.omitted {
-        match field {
-            ItemField::Title => newer.title.clone_from(&older.title),
-            ItemField::Body => newer.body.clone_from(&older.body),
-            ItemField::Labels => newer.labels.clone_from(&older.labels),
-            ItemField::Comments => newer.comments.clone_from(&older.comments),
-            ItemField::Files => newer.files.clone_from(&older.files),
-            ItemField::Closed => newer.closed = older.closed,
-        }
-    }
-    newer.author = newer.author.or_else(|| older.author.clone());
-    newer.created_at = newer.created_at.or(older.created_at);
-    // Ratings are of a text, and a tracker's update of the labels has none of its own.
-    if newer.ratings.is_empty() && (&newer.title, &newer.body) == (&older.title, &older.body) {
-        newer.ratings.clone_from(&older.ratings);
-    }
-    newer.omitted.retain(|field| older.omitted.contains(field));
-    newer
-}
-
-/// Whether a webhook adds nothing to the stored version of the same second. GitHub sends several
-/// for one act, in any order.
-pub fn is_echo(sent: &WorkItem, stored: &WorkItem) -> bool {
-    let bare = |item: WorkItem| WorkItem { id: None, change: None, omitted: Vec::new(), ..item };
-    sent.time == stored.time
-        && match sent.change {
-            None => false,
-            Some(ItemChange::Opened) => true,
-            Some(ItemChange::Edited) if stored.closed && !sent.closed => true,
-            Some(_) => bare(completed(sent.clone(), stored)) == bare(stored.clone()),
-        }
-}
-
 /// One row, with no key: sums over the workspace's issues.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -234,9 +191,18 @@ pub fn change<T>(
     issue_id: &str,
     change: impl FnOnce(&mut Issue) -> T,
 ) -> Result<T> {
-    let (before, result, after) = cx.state.update((cx.repo, issue_id), |issue: &mut Issue| {
-        (issue.totals(), change(issue), issue.totals())
-    })?;
+    change_in(cx, (cx.repo, issue_id), change)
+}
+
+/// As [`change`], for an issue of any repository.
+pub fn change_in<T>(
+    cx: &mut Context,
+    key: (&str, &str),
+    change: impl FnOnce(&mut Issue) -> T,
+) -> Result<T> {
+    let (before, result, after) = cx
+        .state
+        .update(key, |issue: &mut Issue| (issue.totals(), change(issue), issue.totals()))?;
     if before != after {
         cx.state.update((), |totals: &mut IssueTotals| {
             totals.open_issues = totals.open_issues + after.open_issues - before.open_issues;

@@ -2,65 +2,49 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Context;
-use super::{AssessmentDue, Issue, Trigger, issue};
+use super::{Context, Issue, LeaseGranted, Standing, issue};
 use crate::events::{AttemptStarted, ConcernSignal, Tick, Timestamp};
 use crate::processors::attempt::OutcomeReported;
-use crate::processors::contract::{Projections, Result, Verdict, refuse};
+use crate::processors::contract::{Result, Verdict, refuse};
 use crate::processors::deadlines::{Deadline, DeadlineCancelled, DeadlineId, DeadlineSet};
 
 const OVERDUE: &str = "attemptOverdue";
 
-/// By repository and issue.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Lease {
     pub persona: String,
-    attempt_id: Option<String>,
-    started: Timestamp,
+    pub attempt_id: Option<String>,
+    pub started: Timestamp,
     pub ends: Timestamp,
     /// Whether it has been flagged. It then holds nothing, and waits to clear its concern.
-    is_overdue: bool,
+    pub is_overdue: bool,
     deadline: DeadlineId,
 }
 
-pub fn on_started(cx: &mut Context, start: &AttemptStarted) -> Result<Verdict> {
-    let (key, started) = ((cx.repo, &start.issue_id), cx.trusted(cx.time));
-    let held = cx.state.get::<Lease>(key)?;
-    let is_renewal = held.as_ref().is_some_and(|it| {
-        it.attempt_id.is_some()
-            && (&it.persona, &it.attempt_id) == (&start.persona, &start.attempt_id)
-    });
-    if !is_renewal && !cx.was_taken && cx.state.read(key, Issue::waits_for_a_person)? == Some(true)
-    {
-        let reason = format!(
-            "it waits for a person, who can free it with `portent dispatch {}`",
-            start.issue_id
-        );
+pub fn on_started(
+    cx: &mut Context,
+    start @ AttemptStarted { issue_id, .. }: &AttemptStarted,
+) -> Result<Verdict> {
+    let now = cx.trusted(cx.time);
+    let read = |it: &Issue| (it.lease.clone(), objection(it, start, now));
+    let (held, objection) = cx.state.read((cx.repo, issue_id), read)?.unwrap_or_default();
+    if let Some(reason) = objection.filter(|_| !cx.was_taken) {
         return refuse("issueId", reason);
     }
+    let renewed = held.as_ref().filter(|it| it.is_renewed_by(start));
+    let (is_renewal, started) = (renewed.is_some(), renewed.map_or(now, |it| it.started));
     if let Some(held) = held {
-        if held.holds_at(started) && !is_renewal && !cx.was_taken {
-            let reason = format!(
-                "{} is working on it until {}; renew a lease with its persona and attemptId",
-                held.persona, held.ends
-            );
-            return refuse("issueId", reason);
-        }
         cx.forward(DeadlineCancelled(held.deadline.clone()));
         if !held.is_overdue && !is_renewal {
-            held.flag(cx, &start.issue_id, None);
+            held.flag(cx, issue_id, None);
         }
         if held.is_overdue || !is_renewal {
-            held.flag(
-                cx,
-                &start.issue_id,
-                Some(&format!("{} has taken the issue up", start.persona)),
-            );
+            held.flag(cx, issue_id, Some(&format!("{} has taken the issue up", start.persona)));
         }
     }
     let length =
         i64::from(start.lease_seconds.unwrap_or(cx.settings.plan.lease_seconds)) * 1_000_000;
-    let ends = Timestamp(started.0 + length);
+    let ends = Timestamp(now.0 + length);
     let tick = Tick {
         id: Some(format!("{}:tick", crate::events::derived_id(&[cx.event_id.as_bytes()]))),
         workspace: start.workspace.clone(),
@@ -69,71 +53,88 @@ pub fn on_started(cx: &mut Context, start: &AttemptStarted) -> Result<Verdict> {
         issue_id: start.issue_id.clone(),
     };
     // It runs from the arrival, so that the starts in a backfill are not flagged as it loads.
-    let due = Timestamp(cx.arrived_at.max(started).0 + length);
+    let due = Timestamp(cx.arrived_at.max(now).0 + length);
     let deadline = DeadlineId { due, name: cx.event_id.to_owned() };
     cx.forward(DeadlineSet(deadline.clone(), Deadline::Tick(tick)));
     let (persona, attempt_id) = (start.persona.clone(), start.attempt_id.clone());
-    cx.state.put(key, Lease { persona, attempt_id, started, ends, is_overdue: false, deadline })?;
-    Ok(Verdict::Applied)
+    cx.forward(LeaseGranted { issue_id: issue_id.clone(), persona: persona.clone(), is_renewal });
+    let lease = Lease { persona, attempt_id, started, ends, is_overdue: false, deadline };
+    issue::change(cx, issue_id, |issue| issue.lease = Some(lease.into())).map(Into::into)
 }
 
-pub fn on_tick(cx: &mut Context, tick: &Tick) -> Result<()> {
-    let key = (cx.repo, &tick.issue_id);
-    let Some(lease) = cx.state.get::<Lease>(key)?.filter(|it| !it.is_overdue && it.ends <= cx.time)
-    else {
+/// Why the attempt may not start or go on, if it may not.
+fn objection(issue: &Issue, start: &AttemptStarted, now: Timestamp) -> Option<String> {
+    let is_renewal = issue.lease.as_ref().is_some_and(|it| it.is_renewed_by(start));
+    match (issue.hold().filter(|_| issue.is_open()), issue.holder_at(now)) {
+        // The attempt that is under way may be the one that mends the finding.
+        (Some(Standing::Finding(_)) | None, _) if is_renewal => None,
+        (Some(hold), _) => Some(format!(
+            "it waits for a person, who can free it with `portent dispatch {}`. {}",
+            start.issue_id,
+            hold.reason()
+        )),
+        (None, Some(Lease { persona, ends, .. })) => Some(format!(
+            "{persona} is working on it until {ends}; renew a lease with its persona and attemptId"
+        )),
+        (None, None) => None,
+    }
+}
+
+pub fn on_tick(cx: &mut Context, Tick { issue_id, .. }: &Tick) -> Result<()> {
+    let has_run_out = |it: &Lease| !it.is_overdue && it.ends <= cx.time;
+    let run_out = |it: &Issue| it.lease.clone().filter(|it| has_run_out(it));
+    let Some(mut lease) = cx.state.read((cx.repo, issue_id), run_out)?.flatten() else {
         return Ok(());
     };
-    lease.flag(cx, &tick.issue_id, None);
+    lease.flag(cx, issue_id, None);
+    lease.is_overdue = true;
     cx.forward(DeadlineCancelled(lease.deadline.clone()));
-    // An issue that was only waiting for this attempt can now be dispatched.
-    if cx.state.read(key, |it: &Issue| it.is_open() && it.is_held_back())? == Some(true) {
-        cx.forward(AssessmentDue { issue_id: tick.issue_id.clone(), trigger: Trigger::Change });
-    }
-    cx.state.put(key, Lease { is_overdue: true, ..lease })
+    issue::change(cx, issue_id, |issue| issue.lease = Some(lease))?;
+    super::assess_if_freed(cx, issue_id)
 }
 
 pub fn on_outcome(
     cx: &mut Context,
     OutcomeReported { outcome, .. }: &OutcomeReported,
 ) -> Result<()> {
-    release(cx, &outcome.issue_id, outcome.persona.as_deref(), "it has reported")
+    let is_its = |lease: &Lease| outcome.persona.as_ref().is_none_or(|it| *it == lease.persona);
+    release(cx, &outcome.issue_id, is_its, "it has reported")
 }
 
-/// Ends the lease of `persona`, or anyone's if there is none, unless that began after this event.
-pub fn release(cx: &mut Context, issue_id: &str, persona: Option<&str>, why: &str) -> Result<()> {
-    let is_it =
-        |lease: &Lease| lease.started <= cx.time && persona.is_none_or(|it| it == lease.persona);
-    let Some(lease) = cx.state.get::<Lease>((cx.repo, issue_id))?.filter(is_it) else {
+/// Ends the lease if it `is_meant`, unless it began after this event.
+pub fn release(
+    cx: &mut Context,
+    issue_id: &str,
+    is_meant: impl Fn(&Lease) -> bool,
+    why: &str,
+) -> Result<()> {
+    let meant = |it: &Issue| it.lease.clone().filter(|it| it.started <= cx.time && is_meant(it));
+    let Some(lease) = cx.state.read((cx.repo, issue_id), meant)?.flatten() else {
         return Ok(());
     };
     if lease.is_overdue {
         lease.flag(cx, issue_id, Some(why));
     }
-    cx.state.delete::<Lease>((cx.repo, issue_id))?;
     cx.forward(DeadlineCancelled(lease.deadline));
-    if cx.state.read((cx.repo, issue_id), Issue::is_held_back)? != Some(true) {
-        return Ok(());
+    issue::change(cx, issue_id, |issue| issue.lease = None)
+}
+
+impl Issue {
+    /// The lease that holds it at `time`, if any.
+    pub fn holder_at(&self, time: Timestamp) -> Option<&Lease> {
+        self.lease.as_deref().filter(|it| !it.is_overdue && time < it.ends)
     }
-    issue::change(cx, issue_id, Issue::resume)
-}
 
-/// The name of the concern that the issue's lease raises now, if any.
-pub fn lease_concern(state: &mut Projections, issue: (&str, &str)) -> Result<Option<String>> {
-    Ok(state.get::<Lease>(issue)?.filter(|it| it.is_overdue).map(|_| OVERDUE.to_owned()))
-}
-
-/// The lease that holds the issue at `time`, if any.
-pub fn holder(
-    state: &mut Projections,
-    issue: (&str, &str),
-    time: Timestamp,
-) -> Result<Option<Lease>> {
-    Ok(state.get::<Lease>(issue)?.filter(|lease| lease.holds_at(time)))
+    /// The name of the concern that its lease raises now, if any.
+    pub fn lease_concern(&self) -> Option<&'static str> {
+        self.lease.as_ref().filter(|it| it.is_overdue).map(|_| OVERDUE)
+    }
 }
 
 impl Lease {
-    fn holds_at(&self, time: Timestamp) -> bool {
-        !self.is_overdue && time < self.ends
+    pub fn is_renewed_by(&self, start: &AttemptStarted) -> bool {
+        self.attempt_id.is_some()
+            && (&self.persona, &self.attempt_id) == (&start.persona, &start.attempt_id)
     }
 
     fn flag(&self, cx: &mut Context, issue_id: &str, why_cleared: Option<&str>) {

@@ -1,29 +1,33 @@
 //! Each issue: its text, whether it is open, its attempts, its lease, and what was last said of it.
 
+mod blockers;
 mod concerns;
+mod edits;
 mod facts;
 mod issue;
 mod leases;
 mod ruling;
+mod status;
 
 pub use concerns::Concern;
 pub use facts::*;
 pub use issue::{AssessmentSummary, Attempts, Constraints, Issue, IssueTotals, LatestAttempt};
-pub use leases::{Lease, holder, lease_concern};
+pub use leases::Lease;
 pub use ruling::Ruled;
+pub use status::Standing;
 
 use super::attempt::{AttemptAdded, AttemptRemoved};
 use super::contract::{Processor, Projections, Result, Verdict, processor, refuse};
 use super::deadlines::{DeadlineCancelled, DeadlineSet};
 use crate::events::{Choice, ConcernSignal, IssueClosed, ItemField, Reassess, Ruling, WorkItem};
 use crate::statistics::Change;
-use issue::LatestItem;
+use edits::LatestItem;
 
 processor!(Issues "issues" {
     Issue: (RepoName, IssueId) "issues" Aggregates 4,
     IssueTotals: () "issue-totals" Aggregates 5,
     LatestItem: (RepoName, IssueId) "work-items" History 9,
-    Lease: (RepoName, IssueId) "leases" History 10,
+    blockers::Blocks: (RepoName, IssueId, RepoName, IssueId) "blockers" History 10,
 });
 
 pub fn declare() -> Processor {
@@ -33,9 +37,11 @@ pub fn declare() -> Processor {
         .on(leases::on_outcome)
         .on(on_assessed)
         .on(on_advised)
+        .on(on_findings_changed)
         .on(on_attempt_removed)
         .on(on_attempt_added)
         .forwards::<AssessmentDue>()
+        .forwards::<LeaseGranted>()
         .forwards::<IssueEnded>()
         .forwards::<IssueDeleted>()
         .forwards::<DeadlineSet>()
@@ -45,9 +51,7 @@ pub fn declare() -> Processor {
 }
 
 fn on_work_item(cx: &mut Context, sent: &WorkItem) -> Result<()> {
-    let was_open = is_open(cx, &sent.issue_id)?;
-    edit(cx, sent)?;
-    forward_ending(cx, &sent.issue_id, was_open)
+    noting_any_ending(cx, &sent.issue_id, |cx| edit(cx, sent))
 }
 
 fn edit(cx: &mut Context, sent: &WorkItem) -> Result<()> {
@@ -58,28 +62,47 @@ fn edit(cx: &mut Context, sent: &WorkItem) -> Result<()> {
         return Ok(());
     }
     let newer = edited_at.filter(|it| it.outranks(version));
-    let (item, edited_at) = match (cx.state.get::<LatestItem>(key)?, newer) {
-        (Some(LatestItem(stored)), _) if issue::is_echo(sent, &stored) => return Ok(()),
+    let stored = latest_item(&mut cx.state, (cx.repo, &sent.issue_id))?;
+    let (item, edited_at) = match (&stored, newer) {
+        (Some(stored), _) if edits::is_echo(sent, stored) => return Ok(()),
         // An edit that arrives late must not bring back old text, so the newest version is assessed.
-        (Some(LatestItem(stored)), Some(newer)) => (issue::completed(stored, sent), newer),
-        (Some(LatestItem(stored)), None) => (issue::completed(sent.clone(), &stored), version),
+        (Some(stored), Some(newer)) => (edits::completed(stored.clone(), sent), newer),
+        (Some(stored), None) => (edits::completed(sent.clone(), stored), version),
         (None, _) => (sent.clone(), version),
     };
+    let (time, stored) = (cx.trusted(cx.time), stored.unwrap_or_default());
+    // A tracker that never had it closed is not saying that the fix has failed.
+    let is_work_again = stored.closed || !edits::is_from_a_tracker(sent);
+    let has_more_money = item.budget_usd > stored.budget_usd || item.value_usd > stored.value_usd;
     issue::change(cx, &sent.issue_id, |issue| {
         (issue.is_deleted, issue.edited_at) = (false, Some(edited_at));
         let says_if_closed = !sent.omitted.contains(&ItemField::Closed);
-        issue.closed_at.take_if(|it| says_if_closed && !it.outranks(version));
+        let reopened = issue.closed_at.take_if(|it| says_if_closed && !it.outranks(version));
         if item.closed {
             issue.closed_at = Some(issue.closed_at.unwrap_or(edited_at).or_newer(edited_at));
+        } else if reopened.is_some() && is_work_again {
+            issue.reopened_at = Some(time);
         }
+        issue.escalation.take_if(|_| has_more_money);
     })?;
+    blockers::replace(cx, &sent.issue_id, &stored.blocked_by, &item.blocked_by)?;
     cx.forward(AssessmentDue { issue_id: sent.issue_id.clone(), trigger: Trigger::Edit });
     cx.state.put(key, LatestItem(item))
 }
 
-fn on_closed(cx: &mut Context, closed: &IssueClosed) -> Result<()> {
+fn on_closed(cx: &mut Context, closed @ IssueClosed { issue_id, .. }: &IssueClosed) -> Result<()> {
+    noting_any_ending(cx, issue_id, |cx| close(cx, closed))?;
+    if closed.deleted {
+        let item = latest_item(&mut cx.state, (cx.repo, issue_id))?.unwrap_or_default();
+        blockers::replace(cx, issue_id, &item.blocked_by, &[])?;
+        cx.state.delete::<LatestItem>((cx.repo, issue_id))?;
+        cx.forward(IssueDeleted { issue_id: issue_id.clone() });
+    }
+    Ok(())
+}
+
+fn close(cx: &mut Context, closed: &IssueClosed) -> Result<()> {
     let (version, issue_id) = (cx.version(), &closed.issue_id);
-    let was_open = is_open(cx, issue_id)?;
     let takes_effect = issue::change(cx, issue_id, |issue| {
         // A tracker may report a deletion with the time of an earlier edit.
         if issue.edited_at.is_some_and(|it| it.outranks(version)) && !closed.deleted {
@@ -91,25 +114,52 @@ fn on_closed(cx: &mut Context, closed: &IssueClosed) -> Result<()> {
         issue.summary.iter_mut().filter(|_| closed.deleted).for_each(|it| it.title.clear());
         true
     })?;
-    if takes_effect {
-        end_concerns_and_lease(cx, issue_id)?;
-    }
-    forward_ending(cx, issue_id, was_open)?;
-    if closed.deleted {
-        cx.state.delete::<LatestItem>((cx.repo, issue_id))?;
-        cx.forward(IssueDeleted { issue_id: issue_id.clone() });
-    }
-    Ok(())
+    if takes_effect { end_concerns_and_lease(cx, issue_id) } else { Ok(()) }
 }
 
 fn end_concerns_and_lease(cx: &mut Context, issue_id: &str) -> Result<()> {
     concerns::announce(cx, issue_id, &[], "ended when the issue was closed", false)?;
-    leases::release(cx, issue_id, None, "the issue was closed")
+    leases::release(cx, issue_id, |_| true, "the issue was closed")
 }
 
-fn forward_ending(cx: &mut Context, issue_id: &str, was_open: bool) -> Result<()> {
-    if is_closed(cx, issue_id)? {
+/// Runs `work`, which may close or reopen the issue, and tells those whom that concerns.
+fn noting_any_ending(
+    cx: &mut Context,
+    issue_id: &str,
+    work: impl FnOnce(&mut Context) -> Result<()>,
+) -> Result<()> {
+    let (was_open, was_closed) = (is_open(cx, issue_id)?, is_closed(cx, issue_id)?);
+    work(cx)?;
+    let is_closed = is_closed(cx, issue_id)?;
+    if is_closed {
         cx.forward(IssueEnded { issue_id: issue_id.to_owned(), was_open });
+    }
+    if is_closed == was_closed {
+        Ok(())
+    } else {
+        blockers::tell_the_blocked(cx, issue_id, is_closed)
+    }
+}
+
+/// Has an issue assessed again if its last assessment held back a dispatch that can now go ahead.
+fn assess_if_freed(cx: &mut Context, issue_id: &str) -> Result<()> {
+    let is_freed = |it: &Issue| it.is_ready() && it.summary.iter().any(|it| it.is_suspended);
+    if cx.state.read((cx.repo, issue_id), is_freed)? == Some(true) {
+        cx.forward(AssessmentDue { issue_id: issue_id.to_owned(), trigger: Trigger::Change });
+    }
+    Ok(())
+}
+
+fn on_findings_changed(cx: &mut Context, changed: &FindingsChanged) -> Result<()> {
+    let FindingsChanged { issue_id, reasons } = changed;
+    let may_be_free = issue::change(cx, issue_id, |issue| {
+        let is_the_last = reasons.is_empty() && !issue.findings.is_empty();
+        issue.findings.clone_from(reasons);
+        let was_held_for_them = issue.summary.iter().any(|it| it.has_findings);
+        is_the_last && was_held_for_them && issue.is_open() && issue.ruling.is_none()
+    })?;
+    if may_be_free {
+        cx.forward(AssessmentDue { issue_id: issue_id.clone(), trigger: Trigger::Change });
     }
     Ok(())
 }
@@ -172,14 +222,8 @@ fn on_attempt_added(
     if let Some(moved) = added.moved_from() {
         issue::change(cx, &moved.issue_id, |issue| issue.attempts.unlist(moved))?;
     }
-    let key = (cx.repo, &*attempt.issue_id);
-    let may_resume = cx.state.read(key, Issue::is_held_back)? == Some(true)
-        && cx.state.get::<Lease>(key)?.is_none();
     issue::change(cx, &attempt.issue_id, |issue| {
         issue.attempts.change(Change::Add, attempt);
-        if may_resume {
-            issue.resume();
-        }
         // Only an issue with a work item gets advice.
         if issue.summary.is_some() {
             issue.attempts.list(attempt, replaces.as_deref());

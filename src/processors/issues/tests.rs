@@ -1,6 +1,6 @@
 use crate::events::AttemptResult::{Failure, Success};
 use crate::events::*;
-use crate::processors::driver::{Driver, closed, finding, item, outcome};
+use crate::processors::driver::{Driver, closed, events, finding, item, outcome};
 use crate::processors::query::{ListAttention, ListIssues};
 
 const NOTHING: [&str; 0] = [];
@@ -41,7 +41,7 @@ fn an_issue_is_pending_until_its_lease_is_reported_on_or_runs_out() {
     };
     let (mut reported, mut abandoned, mut renewed) = (held(), held(), held());
     assert_eq!(reported.said(outcome("1", "small", Success)), NOTHING);
-    assert_eq!(reported.query(ListIssues::default())[0].action, Some(Action::DispatchLocal));
+    assert_eq!(reported.query(ListIssues::default())[0].status, Some(IssueStatus::Solved));
     assert_eq!(reported.wait(61), NOTHING);
 
     assert_eq!(abandoned.wait(59), NOTHING);
@@ -104,9 +104,6 @@ fn ruling(choice: Choice) -> Ruling {
 #[test]
 fn a_dispatch_holds_until_the_text_changes_a_concern_arises_or_the_attempts_escalate() {
     let labelled = |label: &str| Event::from(WorkItem { labels: vec![label.into()], ..vague() });
-    let severe = |id| {
-        Event::from(Finding { issue_id: Some("1".into()), ..finding(id, FindingSeverity::High) })
-    };
     for (events, waits) in [
         (vec![labelled("ui")], false),
         (vec![WorkItem { title: "It is all broken".into(), ..vague() }.into()], true),
@@ -124,7 +121,7 @@ fn a_dispatch_holds_until_the_text_changes_a_concern_arises_or_the_attempts_esca
         ),
         (vec![outcome("1", "small", Failure).into(); 3], true),
     ] {
-        let mut driver = Driver::after([vague().into(), severe("known")]);
+        let mut driver = Driver::after([vague().into(), severe("known").into()]);
         assert_eq!(driver.query(ListAttention::default()).len(), 1);
         assert_eq!(driver.said(ruling(Choice::Dispatch)), ["dispatch-local"]);
         assert_eq!(driver.query(ListAttention::default()).len(), 0);
@@ -147,26 +144,87 @@ fn a_kept_issue_stays_with_a_person_whatever_its_edits() {
     );
 }
 
-#[test]
-fn no_lease_is_given_on_an_issue_that_waits_for_a_person() {
-    let sensitive = || Event::from(WorkItem { labels: vec!["security".into()], ..item("1") });
-    let ruling = |choice| Event::from(Ruling { issue_id: "1".into(), choice, ..Ruling::default() });
-    let failure = || Event::from(crate::processors::driver::attempt(1, "small", false));
-    let claim = || AttemptStarted {
-        issue_id: "1".into(),
-        persona: "small".into(),
-        attempt_id: Some("a".into()),
-        ..AttemptStarted::default()
-    };
-    for (case, events, is_given) in [
-        ("dispatched", vec![], true),
-        ("held", vec![sensitive()], false),
-        ("held, and freed by a person", vec![sensitive(), ruling(Choice::Dispatch)], true),
-        ("kept", vec![ruling(Choice::Keep)], false),
-        ("escalated", vec![failure(), failure(), failure()], false),
-        ("held while its agent works, which renews", vec![claim().into(), sensitive()], true),
-    ] {
-        let mut driver = Driver::after([item("1").into()].into_iter().chain(events));
-        assert_eq!(driver.try_send(claim()).is_ok(), is_given, "{case}");
+fn sensitive() -> WorkItem {
+    WorkItem { labels: vec!["security".into()], ..item("1") }
+}
+
+fn severe(id: &str) -> Finding {
+    Finding { issue_id: Some("1".into()), ..finding(id, FindingSeverity::High) }
+}
+
+fn resolved(id: &str) -> FindingStatusChange {
+    let (status, resolved_by_issue_id) = (FindingStatus::Resolved, Some("1".into()));
+    FindingStatusChange {
+        finding_id: id.into(),
+        status,
+        resolved_by_issue_id,
+        ..Default::default()
     }
+}
+
+fn status(driver: &Driver) -> &'static str {
+    let query = ListIssues { issue: Some("1".into()), ..ListIssues::default() };
+    driver.query(query)[0].status.map_or("none", IssueStatus::as_str)
+}
+
+#[test]
+fn an_issue_has_one_status_which_its_next_assessment_and_its_lease_agree_with() {
+    let failed = || Event::from(outcome("1", "small", Failure));
+    let solved = || Event::from(outcome("1", "small", Success));
+    let started = || Event::from(start("small", Some("a")));
+    let assigned = |name: &str| Event::from(WorkItem { assignees: vec![name.into()], ..item("1") });
+    let blocked = |name: &str| Event::from(WorkItem { blocked_by: vec![name.into()], ..item("1") });
+    let synced =
+        |closed| Event::from(WorkItem { source: Some("github".into()), closed, ..item("1") });
+    let elsewhere = IssueClosed { repo: "Acme/API".into(), ..closed("2") };
+    // The last of each row says whether the attempt "a" may start, or go on.
+    for (events, expected, may_start) in [
+        (events![], "ready", true),
+        (events![sensitive()], "waiting", false),
+        (events![sensitive(), ruling(Choice::Dispatch)], "ready", true),
+        (events![ruling(Choice::Keep)], "waiting", false),
+        (events![failed(), failed(), failed()], "waiting", false),
+        (events![failed(), failed(), failed(), item("1"), solved()], "solved", true),
+        (events![severe("f")], "waiting", false),
+        (events![severe("f"), item("1"), resolved("f")], "ready", true),
+        (events![started()], "working", true),
+        (events![started(), sensitive()], "waiting", false),
+        (events![started(), severe("f")], "waiting", true),
+        (events![started(), outcome("1", "small", AttemptResult::Submitted)], "in-review", true),
+        (events![assigned("reporter")], "working", true),
+        (events![assigned("helper[bot]")], "ready", true),
+        (events![failed(), assigned("small")], "ready", true),
+        (events![blocked("2")], "blocked", true),
+        (events![blocked("#2"), closed("2")], "ready", true),
+        (events![closed("2"), blocked("2"), item("2")], "blocked", true),
+        (events![blocked("2"), item("1")], "ready", true),
+        (events![blocked("1")], "ready", true),
+        (events![blocked("acme/api#2"), closed("2")], "blocked", true),
+        (events![blocked("acme/api#2"), elsewhere], "ready", true),
+        (events![solved()], "solved", true),
+        (events![solved(), severe("f")], "waiting", false),
+        (events![solved(), synced(true), synced(false)], "ready", true),
+        (events![solved(), closed("1"), synced(false)], "solved", true),
+    ] {
+        let known = outcome("0", "large", Success);
+        let mut driver = Driver::after(events![known, item("1")].into_iter().chain(events.clone()));
+        assert_eq!(status(&driver), expected, "{events:?}");
+        let action = match expected {
+            "ready" => "dispatch-local",
+            "waiting" => "needs-human",
+            _ => "pending",
+        };
+        let again = Reassess { issue_id: "1".into(), ..Reassess::default() };
+        assert_eq!((&*driver.said(again)[0], status(&driver)), (action, expected), "{events:?}");
+        assert_eq!(driver.try_send(started()).is_ok(), may_start, "{events:?}");
+    }
+}
+
+#[test]
+fn an_issue_is_dispatched_when_its_last_blocker_closes() {
+    let mut driver = Driver::new();
+    let blocked = WorkItem { blocked_by: vec!["2".into(), "3".into()], ..item("1") };
+    assert_eq!(driver.assess(blocked).reason, "It is blocked by 2, 3.");
+    assert_eq!(driver.said(closed("2")), NOTHING);
+    assert_eq!(driver.said(closed("3")), ["dispatch-local"]);
 }

@@ -27,7 +27,7 @@ fn a_correction_says_only_what_it_changes() {
         (vec![ruling.into(), costed.into()], vec![], vec![]),
         (
             vec![item("1").into(), run(2, "1", Success).into()],
-            vec!["dispatch-local", "cleared repeatedFailure"],
+            vec!["pending", "cleared repeatedFailure"],
             vec![],
         ),
     ] {

@@ -168,6 +168,10 @@ pub fn persona(state: &mut Projections, name: &str) -> Result<Persona> {
     Ok(state.get(name)?.unwrap_or_default())
 }
 
+pub fn is_known(state: &mut Projections, name: &String) -> Result<bool> {
+    Ok(state.read((), |PersonaNames(known): &_| known.contains(name))?.unwrap_or(false))
+}
+
 fn on_roster(cx: &mut Context, entry: &RosterEntry) -> Result<()> {
     cx.state.update(&entry.persona, |persona: &mut Persona| {
         (persona.is_listed, persona.is_retired) = (true, entry.retired);

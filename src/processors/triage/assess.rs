@@ -14,13 +14,13 @@ use crate::events::{
     WorkItem,
 };
 use crate::processors::contract::{Repository, Result};
+use crate::processors::findings::{self, FINDINGS_LISTED};
 use crate::processors::forecast::{Forecast, Traits};
 use crate::processors::issues::{AssessmentSummary, Constraints, Issue};
-use crate::processors::issues::{Concern, Lease, Ruled};
-use crate::processors::{findings, knowledge};
+use crate::processors::issues::{Concern, Lease, Ruled, Standing};
+use crate::processors::knowledge;
 use crate::processors::{task_type, track_record};
 
-pub const FINDINGS_LISTED: usize = 10;
 const KNOWLEDGE_LISTED: usize = 20;
 /// The most systems that an outcome inherits from its issue when it names none.
 const SYSTEMS_ASSUMED: usize = 16;
@@ -140,7 +140,7 @@ pub fn assess(
     item: &WorkItem,
     issue: &Issue,
     analyses: &Analyses,
-    (lease, original): (Option<Lease>, Option<Original>),
+    (lease, original): (Option<&Lease>, Option<Original>),
 ) -> Result<Judgement> {
     let settings = repo.settings;
     let readings = Readings::of(repo, item, issue, analyses)?;
@@ -190,23 +190,38 @@ pub fn assess(
             names.chain(of_findings.iter().map(|it| it.reason.clone())).collect(),
         )
     });
+    let has_findings = !of_findings.is_empty();
     signals.extend(of_findings);
 
-    let pending = |reason| Decision { action: Action::Pending, reasons: vec![reason] };
     let free = match (routing::route(tier, &signals, simulation.as_ref(), settings), &ruling) {
         (decision, Some(ruling)) => overrule(ruling, decision),
         // The analyst can only add concerns, so only a dispatch has to wait for its answer.
         (decision, _) if decision.action == Action::NeedsHuman || question.is_none() => decision,
-        _ => pending("An analyst is reading the issue.".to_owned()),
+        _ => Decision { action: Action::Pending, reasons: vec![Standing::Analysing.reason()] },
     };
-    let working =
-        lease.map(|it| format!("{} is working on the issue until {}.", it.persona, it.ends));
-    let in_review = issue.attempts.in_review.last().map(|(persona, _)| {
-        format!("The work of {} awaits review.", persona.as_deref().unwrap_or("an agent"))
-    });
-    let busy = working.or(in_review).filter(|_| free.action != Action::NeedsHuman);
-    let once_free = busy.is_some().then_some(free.action);
-    let Decision { action, reasons } = busy.map_or(free, pending);
+    let score = readings.gravest().score.clone();
+    let is_sensitive = concerns.iter().any(|it| it.name == concerns::SENSITIVE_CHANGE);
+    let score = if is_sensitive { score::as_dangerous(score) } else { score };
+    let likely = fullest.mentions.iter().filter(|it| it.is_likely()).take(SYSTEMS_ASSUMED);
+    let mut summary = AssessmentSummary {
+        time: item.time.unwrap_or_default(),
+        title: fullest.spec.title.clone(),
+        action: free.action,
+        is_suspended: false,
+        has_findings,
+        assignee: assigned_person(repo, item)?,
+        tier,
+        overall: score.overall,
+        is_pull_request: item.is_pull_request,
+        likely_systems: likely.map(|it| it.system.clone()).collect(),
+        constraints: constraints.clone(),
+    };
+    let assessed =
+        Issue { summary: Some(summary.clone()), ruling: ruling.clone(), ..issue.clone() };
+    let standing = assessed.standing_under(lease);
+    let action = standing.action(free.action);
+    summary.is_suspended = action != free.action;
+    let reasons = if summary.is_suspended { vec![standing.reason()] } else { free.reasons };
     let first = if settings.harness.exact_labels {
         planner.ranking.first().map(|it| &it.persona)
     } else {
@@ -229,8 +244,6 @@ pub fn assess(
         systems: &systems,
         texts: &[&item.title, item.body.as_deref().unwrap_or_default()],
     };
-    let score = readings.gravest().score.clone();
-    let is_sensitive = concerns.iter().any(|it| it.name == concerns::SENSITIVE_CHANGE);
     let assessment = Assessment {
         knowledge: knowledge::relevant(repo, &topic, KNOWLEDGE_LISTED)?,
         issue_id: item.issue_id.clone(),
@@ -239,7 +252,7 @@ pub fn assess(
         reason: reasons.join("\n"),
         tier,
         systems: fullest.mentions.iter().take(SYSTEMS_LISTED).map(|it| it.system.clone()).collect(),
-        score: if is_sensitive { score::as_dangerous(score) } else { score },
+        score,
         signals,
         personas: personas.collect(),
         suggested_persona: first.filter(|_| is_dispatch).cloned(),
@@ -257,18 +270,6 @@ pub fn assess(
         simulation,
         ..Assessment::default()
     };
-    let likely = fullest.mentions.iter().filter(|it| it.is_likely()).take(SYSTEMS_ASSUMED);
-    let summary = AssessmentSummary {
-        time: item.time.unwrap_or_default(),
-        title: assessment.title.clone(),
-        action,
-        once_free,
-        tier,
-        overall: assessment.score.overall,
-        is_pull_request: item.is_pull_request,
-        likely_systems: likely.map(|it| it.system.clone()).collect(),
-        constraints,
-    };
     let evidence = explanation::evidence(fullest, (planner, plan), &issue.attempts, analyses);
     Ok(Judgement {
         assessment,
@@ -279,6 +280,19 @@ pub fn assess(
         question,
         ruling,
     })
+}
+
+/// The first assignee who is no agent.
+fn assigned_person(repo: &mut Repository, item: &WorkItem) -> Result<Option<String>> {
+    for name in &item.assignees {
+        let is_an_agent = name.ends_with("[bot]")
+            || item.candidate_personas.contains(name)
+            || track_record::is_known(&mut repo.state, name)?;
+        if !is_an_agent {
+            return Ok(Some(name.clone()));
+        }
+    }
+    Ok(None)
 }
 
 fn constraints(item: &WorkItem, reading: &Reading, repo: &Repository) -> Constraints {

@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::assess::FINDINGS_LISTED;
 use super::explanation::Explanation;
 use super::issue_list::{IssueReport, ListIssues, report};
 use crate::events::{Assessment, Choice, Signal};
@@ -22,7 +21,7 @@ queries! {
     ListAttention { repo: Option<String>, kept: bool } -> AssessedIssue = |repo, query, window| {
         let filter = ListIssues { repo: query.repo.clone(), ..ListIssues::default() };
         page(&mut repo.state, &filter, window, |it| {
-            if query.kept { it.ruling == Some(Choice::Keep) } else { it.needs_attention }
+            if query.kept { it.ruling == Some(Choice::Keep) && it.action.is_some() } else { it.needs_attention }
         })
     }, paged;
     /// All that is known of an issue, in each repository that has it.
@@ -61,7 +60,8 @@ fn assessed(
     let stored = state.get::<Explanation>((&issue.repo, &issue.issue_id))?;
     let (evidence, assessment) =
         stored.map(|it| (it.evidence(), Some(it.assessment))).unwrap_or_default();
-    let finding_signals = findings::signals(state, &issue.repo, &issue.issue_id, FINDINGS_LISTED)?;
+    let finding_signals =
+        findings::signals(state, &issue.repo, &issue.issue_id, findings::FINDINGS_LISTED)?;
     Ok((AssessedIssue { issue, assessment, finding_signals }, evidence))
 }
 

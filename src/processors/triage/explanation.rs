@@ -84,11 +84,13 @@ fn explanations(state: &mut Projections, key: &IssueKey) -> Result<Vec<Map<Strin
     };
     let mut rows = Vec::new();
     for repo in repos {
-        let is_open = state.read((&repo, issue_id), Issue::is_open)?;
+        let issue: Issue = state.get((&repo, issue_id))?.unwrap_or_default();
         if let Some(stored) = state.get::<Explanation>((&repo, issue_id))? {
             let mut explanation = stored.evidence();
             explanation.insert("assessment".into(), json!(stored.assessment));
-            explanation.insert("isOpen".into(), json!(is_open));
+            explanation.insert("isOpen".into(), json!(issue.is_open()));
+            explanation.insert("status".into(), json!(issue.standing().status()));
+            explanation.insert("statusReason".into(), issue.standing().reason().into());
             rows.push(explanation);
         }
     }

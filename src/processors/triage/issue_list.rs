@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::events::{Action, Choice, Timestamp};
+use crate::events::{Action, Choice, IssueStatus, Timestamp};
 use crate::processors::contract::{Projections, Result, allows, queries};
 use crate::processors::findings;
-use crate::processors::issues::{self, Issue};
+use crate::processors::issues::{Issue, Lease, Standing};
 use crate::statistics::Counts;
 
 queries! {
@@ -16,22 +16,31 @@ queries! {
         repo: Option<String>,
         issue: Option<String>,
         action: Option<Action>,
+        status: Option<IssueStatus>,
         /// Only issues that have outcomes but no work item.
         unmatched: bool,
     } -> IssueReport = |repo, query| report(&mut repo.state, query);
 }
 
-/// An issue, with its latest action, concerns and attempts.
+/// An issue, with its status, concerns and attempts.
 #[derive(Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct IssueReport {
     pub repo: String,
     pub issue_id: String,
+    /// Null for an issue that has no work item, unless it is being worked on or is done.
+    pub status: Option<IssueStatus>,
+    status_reason: String,
     /// open, closed, deleted, or unmatched if it has outcomes but no work item.
     pub state: &'static str,
     is_pull_request: bool,
     title: Option<String>,
+    /// What to do with it now. Null once it is solved or closed.
     pub action: Option<Action>,
+    /// The attempt that has started and not reported, even if its lease has run out.
+    lease: Option<LeaseReport>,
+    /// Its blockers that have yet to close.
+    blocked_by: Vec<String>,
     overall: Option<f64>,
     concerns: Vec<String>,
     #[serde(flatten)]
@@ -48,6 +57,17 @@ pub struct IssueReport {
     pub needs_attention: bool,
 }
 
+/// Who has an issue, and for how long.
+#[derive(Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct LeaseReport {
+    persona: String,
+    attempt_id: Option<String>,
+    started: Timestamp,
+    ends: Timestamp,
+    is_overdue: bool,
+}
+
 pub fn report(state: &mut Projections, filter: &ListIssues) -> Result<Vec<IssueReport>> {
     let mut reports = Vec::new();
     let prefix = (&filter.repo, filter.repo.as_ref().and(filter.issue.as_ref()));
@@ -55,7 +75,7 @@ pub fn report(state: &mut Projections, filter: &ListIssues) -> Result<Vec<IssueR
         let ((repo, issue_id), issue) = (found.key, &found.row);
         let summary = issue.summary.as_ref();
         let is_unmatched = issue.totals().unmatched_outcomes > 0;
-        let standing = match issue.closed_at {
+        let openness = match issue.closed_at {
             _ if is_unmatched => "unmatched",
             Some(_) if issue.is_deleted => "deleted",
             Some(_) => "closed",
@@ -67,28 +87,28 @@ pub fn report(state: &mut Projections, filter: &ListIssues) -> Result<Vec<IssueR
             continue;
         }
         let of_findings = findings::signals(state, &repo, &issue_id, usize::MAX)?;
-        let (action, ruling) =
-            (summary.filter(|_| issue.is_open()).map(|it| it.action), issue.ruling.as_ref());
-        let has_new_finding = (of_findings.iter().take(super::assess::FINDINGS_LISTED))
-            .any(|it| ruling.is_none_or(|ruling| !ruling.knew_of(&it.reason)));
-        let needs_attention = issue.is_open()
-            && ruling.is_none_or(|it| it.choice != Choice::Keep)
-            && (action == Some(Action::NeedsHuman)
-                || issue.escalation.is_some()
-                || has_new_finding);
+        let standing = issue.standing();
+        let status = standing.status();
+        let is_over = matches!(standing, Standing::Solved | Standing::Closed);
+        let lease = issue.lease.clone().map(|it| {
+            let Lease { persona, attempt_id, started, ends, is_overdue, .. } = *it;
+            LeaseReport { persona, attempt_id, started, ends, is_overdue }
+        });
         let mut concerns: Vec<_> = issue.raised.iter().map(|(name, _)| name.clone()).collect();
         concerns.extend(of_findings.into_iter().map(|it| it.name).collect::<BTreeSet<_>>());
-        concerns.extend(
-            issue.escalation.as_ref().filter(|_| issue.is_open()).map(|_| "escalated".to_owned()),
-        );
-        concerns.extend(issues::lease_concern(state, (&repo, &issue_id))?);
+        concerns.extend(issue.escalation.as_ref().filter(|_| !is_over).map(|_| "escalated".into()));
+        concerns.extend(issue.lease_concern().map(Into::into));
         reports.push(IssueReport {
             repo,
             issue_id,
-            state: standing,
+            status,
+            status_reason: standing.reason(),
+            state: openness,
             is_pull_request: summary.is_some_and(|it| it.is_pull_request),
             title: summary.map(|it| it.title.clone()).filter(|title| !title.is_empty()),
-            action,
+            action: summary.filter(|_| !is_over).map(|it| standing.action(it.action)),
+            lease,
+            blocked_by: issue.open_blockers.clone(),
             overall: summary.map(|it| it.overall),
             concerns,
             counts: issue.attempts.counts,
@@ -96,12 +116,14 @@ pub fn report(state: &mut Projections, filter: &ListIssues) -> Result<Vec<IssueR
             submitted: issue.attempts.submitted,
             spent_usd: issue.attempts.spent_usd(),
             time: summary.map(|it| it.time),
-            ruling: ruling.map(|it| it.choice),
+            ruling: issue.ruling.as_ref().map(|it| it.choice),
             escalation: issue.escalation.clone(),
-            needs_attention,
+            needs_attention: status == Some(IssueStatus::Waiting)
+                && !matches!(standing, Standing::Kept),
         });
     }
     reports.retain(|it| filter.action.is_none() || filter.action == it.action);
+    reports.retain(|it| filter.status.is_none() || filter.status == it.status);
     reports.sort_by_key(|report| std::cmp::Reverse(report.time));
     Ok(reports)
 }

@@ -104,8 +104,7 @@ fn judge(cx: &mut Context, item: &WorkItem, analyses: Analyses, is_a_reply: bool
     let key = (cx.repo, &*item.issue_id);
     let issue: Issue = cx.state.get(key)?.unwrap_or_default();
     let now = item.time.filter(|_| cx.settings.harness.age_from_item).unwrap_or(cx.stream_time);
-    let lease_time = cx.trusted(cx.stream_time);
-    let lease = issues::holder(&mut cx.state, key, lease_time)?;
+    let lease = issue.holder_at(cx.trusted(cx.stream_time));
     let is_new_work = issue.closed_at.is_none() && !item.is_pull_request;
     let original = if is_new_work { duplicates::file(cx, item)? } else { None };
     let Judgement { assessment, concerns, summary, traits, evidence, question, ruling } =

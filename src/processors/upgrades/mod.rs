@@ -28,7 +28,7 @@ pub fn declare() -> Processor {
 
 /// Raise it with any change to the rows or the outputs that a journal gives. Stored projections of
 /// another version are rebuilt.
-pub const PROJECTION_VERSION: u32 = 2;
+pub const PROJECTION_VERSION: u32 = 3;
 
 /// What was decided of an entry before this version met it. By the entry's index, for those that
 /// were refused or set aside.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use super::{Evaluate, Findings, Inspect, Knowledge, Planning, Repo, SeriesName};
-use crate::events::Family;
+use crate::events::{Family, IssueStatus};
 
 #[derive(Subcommand)]
 pub enum Query {
@@ -109,7 +109,7 @@ pub enum Read {
     /// Summarize each workspace
     #[command(after_help = "Example:\n  portent status")]
     Status,
-    /// List issues with their latest action, concerns and attempts
+    /// List issues with their status, concerns and attempts
     #[command(after_help = "Example:\n  portent issues --repo acme/shop")]
     Issues {
         #[command(flatten)]
@@ -117,6 +117,9 @@ pub enum Read {
         /// Only this issue
         #[arg(long, value_name = "ID")]
         issue: Option<String>,
+        /// ready, waiting, blocked, working, in-review, solved or closed
+        #[arg(long)]
+        status: Option<IssueStatus>,
         /// Only issues that have outcomes but no work item
         #[arg(long)]
         unmatched: bool,
