@@ -23,7 +23,7 @@ pub struct Asking {
 impl Asking {
     /// The checked request, with a warning for each key that looks like a slip.
     pub fn read(&self, document: &Value) -> Result<(DecisionRequest, Vec<String>), Refusal> {
-        let json::Parsed { mut event, mut warnings } = DecisionRequest::from_json(document)?;
+        let json::Parsed { mut event, mut warnings, .. } = DecisionRequest::from_json(document)?;
         let header = event.header_mut();
         let assumed = [
             self.repo.as_deref().unwrap_or_default(),

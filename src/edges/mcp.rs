@@ -29,6 +29,8 @@ pub struct Tools {
     pub workspace: String,
     /// For calls that name none.
     pub repo: Option<String>,
+    /// The only persona that the agent may act as, if there is a limit.
+    pub persona: Option<String>,
 }
 
 impl Tools {
@@ -83,7 +85,13 @@ impl Tools {
         });
         let arguments = Arguments::read(parameters, texts)?;
         let api = &(self.open)().map_err(|error| Failure::internal(format!("{error:#}")))?;
-        let caller = &Caller { role: Role::Produce, ..Caller::LOCAL };
+        let caller = &Caller {
+            name: Some("mcp".into()),
+            role: Role::Produce,
+            workspaces: None,
+            persona: self.persona.clone(),
+            is_agent: true,
+        };
         Ok(serde_json::from_str(&(operation.run)(&Call {
             api,
             caller,

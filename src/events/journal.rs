@@ -1,4 +1,4 @@
-use super::{Event, EventKind, Timestamp, avro};
+use super::{Credential, Event, EventKind, Timestamp, avro, json};
 
 /// An event as the journal holds it. Both logs store the same bytes.
 #[derive(Clone, Debug, PartialEq)]
@@ -9,6 +9,8 @@ pub struct JournalEntry {
     pub source: String,
     /// The event, with its id and time filled in.
     pub event: Event,
+    /// A command and a Kafka record have none.
+    pub sent_by: Option<Credential>,
 }
 
 /// The event is nested as bytes, so that each event type's schema can evolve alone.
@@ -16,6 +18,7 @@ pub(super) struct JournalRecord {
     pub arrived_at: Timestamp,
     pub source: String,
     pub event: Vec<u8>,
+    pub sent_by: Option<Credential>,
 }
 
 impl JournalRecord {
@@ -26,12 +29,25 @@ impl JournalRecord {
 }
 
 impl JournalEntry {
+    /// One that came with no credential.
+    pub fn new(event: Event, source: impl Into<String>, arrived_at: Timestamp) -> Self {
+        Self { arrived_at, source: source.into(), event, sent_by: None }
+    }
+
+    /// The event as one line of JSON, with `sentBy` if it came with a credential.
+    pub fn to_json(&self) -> String {
+        let mut fields = self.event.stated_fields();
+        fields.extend(self.sent_by.iter().map(|it| (json::SENT_BY.into(), serde_json::json!(it))));
+        json::line(&fields)
+    }
+
     /// The entry as an Avro single object.
     pub fn encode(&self) -> Vec<u8> {
         avro::journal_codec().single_object(&JournalRecord {
             arrived_at: self.arrived_at,
             source: self.source.clone(),
             event: self.event.to_avro(),
+            sent_by: self.sent_by.clone(),
         })
     }
 
@@ -49,6 +65,7 @@ impl JournalEntry {
         Ok(Self {
             arrived_at: record.arrived_at,
             source: record.source,
+            sent_by: record.sent_by,
             event: avro::read_single_object(&record.event).map_err(|it| it.to_string())?,
         })
     }

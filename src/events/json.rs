@@ -11,8 +11,11 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value, json};
 use serde_path_to_error::Track;
 
-use super::{Event, EventKind, Refusal, derived_id, limits};
+use super::{Credential, Event, EventKind, Refusal, derived_id, limits};
 use crate::text::{closest, comma_separated, same_word, shorten};
+
+/// The key under which a line of the journal has its credential.
+pub(super) const SENT_BY: &str = "sentBy";
 
 /// What to assume where a record is silent.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,11 +30,13 @@ pub struct Defaults<'a> {
 pub struct Parsed {
     pub event: Event,
     pub warnings: Vec<String>,
+    /// The credential that another journal recorded for it.
+    pub sent_by: Option<Credential>,
 }
 
 impl From<Event> for Parsed {
     fn from(event: Event) -> Self {
-        Self { event, warnings: Vec::new() }
+        Self { event, warnings: Vec::new(), sent_by: None }
     }
 }
 
@@ -63,7 +68,7 @@ impl Event {
         derived_id(&[line(&fields).as_bytes()])
     }
 
-    fn stated_fields(&self) -> Map<String, Value> {
+    pub(super) fn stated_fields(&self) -> Map<String, Value> {
         let Ok(Value::Object(mut fields)) = serde_json::to_value(self) else {
             unreachable!("an event is a JSON object");
         };
@@ -160,9 +165,11 @@ fn not_an_object(text: &str) -> Refusal {
 }
 
 pub(super) fn from_fields(
-    given: Vec<(String, Value)>,
+    mut given: Vec<(String, Value)>,
     defaults: Defaults,
 ) -> Result<Parsed, Refusal> {
+    let stated = given.extract_if(.., |(name, _)| name == SENT_BY).last().unwrap_or_default().1;
+    let sent_by = serde_json::from_value(stated).map_err(|it| Refusal::field(SENT_BY, it))?;
     let kind = kind_of(&given, defaults)?;
     let mut warnings = Vec::new();
     let conformed = conform_record(kind.codec().fields(), given, defaults, |name| {
@@ -174,7 +181,7 @@ pub(super) fn from_fields(
     let mut track = Track::new();
     let fields = serde::de::value::MapDeserializer::new(conformed.into_iter());
     match kind.deserialize_fields(serde_path_to_error::Deserializer::new(fields, &mut track)) {
-        Ok(event) => Ok(Parsed { event, warnings }),
+        Ok(event) => Ok(Parsed { event, warnings, sent_by }),
         Err(error) => Err(Refusal::field(&track.path().to_string(), error)),
     }
 }

@@ -59,6 +59,8 @@ vocabulary! {
     Choice {
         Keep = "keep",
         Dispatch = "dispatch",
+        /// Takes the latest ruling back.
+        Undo = "undo",
     }
 }
 
@@ -74,6 +76,7 @@ pub struct Ruling {
     pub choice: Choice,
     pub by: Option<String>,
     pub reason: Option<String>,
+    pub revision: Option<String>,
 }
 
 vocabulary! {

@@ -66,7 +66,8 @@ impl Event {
             Self::Retrospective(it) => validate_knowledge::retrospective(it),
             Self::Ruling(it) => name("issueId", &mut it.issue_id)
                 .and(optional_name("by", &mut it.by))
-                .and(optional_name("reason", &mut it.reason)),
+                .and(optional_name("reason", &mut it.reason))
+                .and(optional_name("revision", &mut it.revision)),
             Self::StageResult(it) => it.check(),
             Self::Template(it) => it.check(),
             Self::Architecture(it) => it.check(),

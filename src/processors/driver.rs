@@ -1,9 +1,11 @@
 //! Drives the processors for a test: typed events in, typed rows out, and a clock that the test moves.
 
 use super::contract::{Query, Repository, Verdict, Window};
+use super::deadlines;
 use super::projections::{Cache, MemorySource, Projections};
+use super::run::{Input, process_as_decided};
+use super::upgrades::Precedent;
 use super::workspace::Workspace;
-use super::{deadlines, process};
 use crate::events::*;
 
 pub const REPO: &str = "acme/shop";
@@ -13,11 +15,17 @@ pub struct Driver {
     store: MemorySource,
     /// The sequencer's clock. It moves on by a microsecond with each event.
     now: Timestamp,
+    /// The credential of the events that follow.
+    pub sent_by: Option<Credential>,
 }
 
 impl Driver {
     pub fn new() -> Self {
-        Self { store: MemorySource::default(), now: Timestamp(20_000 * Timestamp::DAY) }
+        Self {
+            store: MemorySource::default(),
+            now: Timestamp(20_000 * Timestamp::DAY),
+            sent_by: None,
+        }
     }
 
     /// One that has taken these events.
@@ -52,7 +60,10 @@ impl Driver {
         }
         event.validate(self.now)?;
         let mut cache = Cache::new(0);
-        let effect = process(&mut cache, &self.store, &event, self.now).unwrap();
+        self.sent_by.as_ref().map_or(Ok(()), |it| it.bind(&mut event))?;
+        let input = Input { event: &event, arrived_at: self.now, sent_by: self.sent_by.as_ref() };
+        let state = Projections::new(&mut cache, &self.store, DEFAULT_WORKSPACE);
+        let effect = process_as_decided(state, input, &Precedent::None, false).unwrap();
         self.store.commit(&mut cache);
         if let Verdict::Refused(refusal) = effect.verdict {
             Err(refusal)

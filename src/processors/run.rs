@@ -9,7 +9,7 @@ use super::projections::{Cache, Projections, Result, Source, StoreError};
 use super::topology::PROCESSORS;
 use super::upgrades::{self, Precedent};
 use super::workspace::{self, Admission};
-use crate::events::{Event, JournalEntry, Output, Refusal, Timestamp};
+use crate::events::{Credential, Event, JournalEntry, Output, Refusal, Timestamp};
 
 static ROUTES: LazyLock<Routes> = LazyLock::new(|| Routes::new(PROCESSORS.iter()));
 static OBSERVER: LazyLock<Processor> = LazyLock::new(observations::declare);
@@ -26,6 +26,19 @@ pub struct Effect {
     pub(crate) is_past: bool,
 }
 
+/// As much of a journal's entry as its result depends on.
+pub(crate) struct Input<'a> {
+    pub event: &'a Event,
+    pub arrived_at: Timestamp,
+    pub sent_by: Option<&'a Credential>,
+}
+
+impl<'a> From<&'a JournalEntry> for Input<'a> {
+    fn from(JournalEntry { event, arrived_at, sent_by, .. }: &'a JournalEntry) -> Self {
+        Self { event, arrived_at: *arrived_at, sent_by: sent_by.as_ref() }
+    }
+}
+
 /// Applies one sequenced event. Its changes stay in `cache` until the caller commits them.
 pub fn process(
     cache: &mut Cache,
@@ -34,14 +47,13 @@ pub fn process(
     arrived_at: Timestamp,
 ) -> Result<Effect> {
     let state = Projections::new(cache, source, event.header().workspace);
-    process_as_decided(state, event, arrived_at, &Precedent::None, false)
+    process_as_decided(state, Input { event, arrived_at, sent_by: None }, &Precedent::None, false)
 }
 
 /// Applies the workspace's next journal entry, as any upgrade since has bound it.
 pub(crate) fn process_entry(mut state: Projections, entry: &JournalEntry) -> Result<Effect> {
     let upgrades::NextEntry { precedent, is_past, cleared } = upgrades::begin(&mut state, entry)?;
-    let JournalEntry { event, arrived_at, .. } = entry;
-    let mut effect = process_as_decided(state.reborrow(), event, *arrived_at, &precedent, false)?;
+    let mut effect = process_as_decided(state.reborrow(), entry.into(), &precedent, false)?;
     if is_past {
         upgrades::note_holding(&mut state, &effect.outputs)?;
         return Ok(Effect { verdict: effect.verdict, is_past, ..Effect::default() });
@@ -54,8 +66,7 @@ pub(crate) fn process_entry(mut state: Projections, entry: &JournalEntry) -> Res
 /// observations if it `observes`.
 pub(crate) fn process_as_decided(
     mut state: Projections,
-    event: &Event,
-    arrived_at: Timestamp,
+    Input { event, arrived_at, sent_by }: Input,
     precedent: &Precedent,
     observes: bool,
 ) -> Result<Effect> {
@@ -75,7 +86,7 @@ pub(crate) fn process_as_decided(
     let (repo, mut outbox) = (header.repo.to_lowercase(), Outbox::default());
     outbox.observations = observes.then(Vec::new);
     let cx = &mut Context::new(&mut state, &mut outbox, &workspace, (header, &repo), arrived_at);
-    cx.was_taken = *precedent == Precedent::Taken;
+    (cx.was_taken, cx.sent_by) = (*precedent == Precedent::Taken, sent_by);
     let routes = if observes { &OBSERVED_ROUTES } else { &ROUTES };
     let verdict = match precedent {
         Precedent::Refused => Verdict::Refused(Refusal::record("an earlier version refused it")),

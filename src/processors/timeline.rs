@@ -68,6 +68,8 @@ pub struct TimelineEntry {
     pub name: Option<String>,
     /// A persona, an agent or a person.
     pub actor: Option<String>,
+    /// The name of the credential that sent the event behind it.
+    pub sent_by: Option<String>,
     pub reasons: Vec<String>,
     pub files: Vec<String>,
     pub cost_usd: Option<f64>,
@@ -83,7 +85,8 @@ fn short(text: &str) -> String {
 
 fn note(cx: &mut Context, issue_id: &str, entry: TimelineEntry) -> Result<()> {
     let key = (cx.repo, issue_id, cx.sequence, cx.next_ordinal());
-    cx.state.put(key, TimelineEntry { time: cx.time, ..entry })
+    let sent_by = cx.sent_by.map(|it| it.name.clone());
+    cx.state.put(key, TimelineEntry { time: cx.time, sent_by, ..entry })
 }
 
 fn entry(

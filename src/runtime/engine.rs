@@ -168,7 +168,7 @@ impl WriteTransaction<'_> {
     /// the observations that recalibration learns from.
     pub fn observe(&mut self, entry: &JournalEntry, precedent: &Precedent) -> Result<Effect> {
         self.guarded(entry, |state| {
-            processors::process_as_decided(state, &entry.event, entry.arrived_at, precedent, true)
+            processors::process_as_decided(state, entry.into(), precedent, true)
         })
     }
 

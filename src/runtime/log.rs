@@ -12,7 +12,7 @@ use super::{Error, Result};
 pub use crate::adapters::{Record, Warning};
 use crate::events::Timestamp;
 use crate::events::settings::Settings;
-use crate::events::{DeadLetter, Event, JournalEntry, OutputKind};
+use crate::events::{Credential, DeadLetter, Event, JournalEntry, OutputKind};
 use crate::processors::query::{EncodedQuery, ListDueDeadlines, ListWaiting, Query};
 use crate::processors::{Deadline, Verdict, Waiting};
 
@@ -141,6 +141,8 @@ pub struct Submission {
     pub seed: Option<Settings>,
     /// The only workspaces that the records may be for, if there is a limit.
     pub allowed: Option<Vec<String>>,
+    /// It is journaled with each record.
+    pub credential: Option<Credential>,
 }
 
 /// A seed travels to a server as TOML, since its values alone do not say which were chosen.

@@ -148,8 +148,7 @@ impl Rerun {
                     time: Some(entry.arrived_at),
                     ..settings.to_change(header.workspace)
                 };
-                let (arrived_at, event) = (entry.arrived_at, change.into());
-                (JournalEntry { arrived_at, source: "replay".into(), event }, Precedent::None)
+                (JournalEntry::new(change.into(), "replay", entry.arrived_at), Precedent::None)
             };
             // A first event that is a change of settings is rewritten below.
             let is_replaced = matches!(entry.event, Event::Settings(_));

@@ -7,7 +7,8 @@ use super::{Receipt, Record, Sender, Submission};
 use crate::events::json::{self, Defaults};
 use crate::events::settings::Settings;
 use crate::events::{
-    DeadLetter, Event, JournalEntry, Refusal, SettingsChange, Timestamp, limits, secrets,
+    Credential, DeadLetter, Event, JournalEntry, Refusal, SettingsChange, Timestamp, limits,
+    secrets,
 };
 
 /// Room in a journal record for what the sequencer adds to an event.
@@ -48,7 +49,7 @@ pub fn check_size(payload: &[u8]) -> Result<(), Refusal> {
 
 pub fn stamp_and_encode(
     mut event: Event,
-    sender: Sender,
+    (sender, sent_by): (Sender, Option<Credential>),
     source: &str,
     arrived_at: Timestamp,
 ) -> Result<EncodedEntry, Refusal> {
@@ -58,6 +59,7 @@ pub fn stamp_and_encode(
         ));
     }
     event.validate(arrived_at)?;
+    sent_by.as_ref().map_or(Ok(()), |it| it.bind(&mut event))?;
     let header = event.header();
     let id = match (header.id, header.time) {
         (Some(_), _) => None,
@@ -69,7 +71,7 @@ pub fn stamp_and_encode(
     header.time.get_or_insert(arrived_at);
 
     let mut encoded =
-        EncodedEntry::of(JournalEntry { arrived_at, source: source.to_owned(), event });
+        EncodedEntry::of(JournalEntry { arrived_at, source: source.to_owned(), event, sent_by });
     if encoded.bytes.len() > limits::RECORD_BYTES + ENVELOPE_BYTES {
         return Err(Refusal::too_large());
     }
@@ -115,7 +117,7 @@ impl Seeder {
         let change = SettingsChange { seed: true, ..settings.to_change(next.workspace()) };
         let encoded = stamp_and_encode(
             Event::Settings(change),
-            Sender::Operator,
+            (Sender::Operator, None),
             "--config",
             next.entry.arrived_at,
         );
@@ -153,7 +155,10 @@ pub fn sequence(submission: &Submission, receipt: &mut Receipt) -> Vec<Sequenced
             .and_then(|()| json::parse(payload, defaults))
             .and_then(|parsed| {
                 parsed.warnings.into_iter().for_each(|warning| receipt.warn(source, warning));
-                stamp_and_encode(parsed.event, submission.sender, source, arrived_at)
+                // Only an operator, who may be copying a journal, is believed about who sent it.
+                let copied = parsed.sent_by.filter(|_| submission.sender == Sender::Operator);
+                let sender = (submission.sender, submission.credential.clone().or(copied));
+                stamp_and_encode(parsed.event, sender, source, arrived_at)
             })
             .and_then(|encoded| match &submission.allowed {
                 Some(allowed) if !allowed.iter().any(|it| it == encoded.workspace()) => {

@@ -43,6 +43,8 @@ pub struct Access {
     pub role: Role,
     /// Left out, every workspace.
     pub workspaces: Option<Vec<String>>,
+    /// The only persona that it may act as. It then counts as an agent's.
+    pub persona: Option<String>,
 }
 
 vocabulary! {
@@ -112,13 +114,16 @@ impl Server {
         if self.requests_per_minute == 0 {
             return Err("server.requests_per_minute must be at least 1".into());
         }
-        for Access { name, token_env, password_env, workspaces, .. } in &self.access {
+        for Access { name, token_env, password_env, workspaces, role, persona } in &self.access {
             let fault = match workspaces {
                 _ if token_env.is_some() == password_env.is_some() => {
                     "needs either token_env or password_env"
                 }
                 _ if name.trim().is_empty() || name.contains(':') => {
                     "needs a name, with no colon in it"
+                }
+                _ if persona.is_some() && *role != Role::Produce => {
+                    "is tied to a persona, so it needs role = \"produce\""
                 }
                 Some(list) if list.is_empty() => {
                     "lists no workspaces; leave the key out to allow all"

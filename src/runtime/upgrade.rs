@@ -128,6 +128,7 @@ impl Marker {
                     ..part
                 };
                 marks.push(JournalEntry {
+                    sent_by: None,
                     arrived_at: time,
                     source: "upgrade".into(),
                     event: mark.into(),
@@ -150,7 +151,7 @@ pub fn set_aside(entry: &JournalEntry, index: u64, message: &str) -> JournalEntr
         event_id: header.id.unwrap_or_default().to_owned(),
         reason: panic_refusal(message).reason,
     };
-    JournalEntry { arrived_at: now, source: entry.source.clone(), event: directive.into() }
+    JournalEntry::new(directive.into(), &entry.source, now)
 }
 
 pub fn panic_refusal(message: &str) -> Refusal {

@@ -154,8 +154,7 @@ impl Core {
         if event.validate(Timestamp::now()).is_err() {
             return false;
         }
-        let entry =
-            JournalEntry { arrived_at: at_hour(0), source: "fuzz".into(), event: event.clone() };
+        let entry = JournalEntry::new(event.clone(), "fuzz", at_hour(0));
         assert_eq!(JournalEntry::decode(&entry.encode()), Ok(entry));
         self.1 += 1;
         if self.1 == 60 {
@@ -229,8 +228,7 @@ fn avro_in_each_framing() {
     fuzz(parsed().map(|it| it.to_avro()), 1.0, |input| {
         avro::read_single_object(input).is_ok_and(|it| core.take(it))
     });
-    let entries = parsed()
-        .map(|event| JournalEntry { arrived_at: at_hour(0), source: "a".into(), event }.encode());
+    let entries = parsed().map(|event| JournalEntry::new(event, "a", at_hour(0)).encode());
     fuzz(entries, 1.0, |input| JournalEntry::decode(input).is_ok());
     let datum =
         parsed().find(|it| matches!(it, Event::WorkItem(_))).unwrap().to_avro().split_off(10);

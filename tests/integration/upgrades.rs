@@ -229,7 +229,7 @@ fn the_rows_and_the_outputs_change_only_with_the_version_of_the_projections() {
         let mut event = serde_json::to_value(event).unwrap();
         event["workspace"] = "generated".into();
         let event = portent::events::json::parse(event.to_string().as_bytes(), Default::default());
-        JournalEntry { arrived_at: at_hour(0), source: "test".into(), event: event.unwrap().event }
+        JournalEntry::new(event.unwrap().event, "test", at_hour(0))
     });
     log.append(&Vec::from_iter(entries), &[]).unwrap();
     let mut digest = blake3::Hasher::new();

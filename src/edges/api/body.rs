@@ -44,6 +44,12 @@ impl Body {
         Self(settings.into_generator().root_schema_for::<T>().into())
     }
 
+    /// The same, for a route that can supply one more field.
+    pub fn optional(mut self, field: &str) -> Self {
+        self.0["required"].as_array_mut().into_iter().for_each(|all| all.retain(|it| it != field));
+        self
+    }
+
     pub fn is_required(&self) -> bool {
         self.0["required"].as_array().is_some_and(|it| !it.is_empty())
     }

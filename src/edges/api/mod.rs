@@ -29,7 +29,7 @@ pub use parameters::{Arguments, Parameter};
 use super::analysts::Analyst;
 use super::analysts::timers::TimerService;
 use super::embeddings::Embedder;
-use crate::events::{Event, Timestamp};
+use crate::events::{Credential, Event, Timestamp};
 use crate::processors::query::{EncodedQuery, Query};
 use crate::runtime::config::Config;
 use crate::runtime::server::Role;
@@ -75,11 +75,22 @@ pub struct Caller {
     pub role: Role,
     /// Null means every workspace.
     pub workspaces: Option<Vec<String>>,
+    /// The only persona that it may act as, if it is tied to one.
+    pub persona: Option<String>,
+    /// Whether it is a coding agent, which cannot lower a hold.
+    #[serde(rename = "isAgent")]
+    pub is_agent: bool,
 }
 
 impl Caller {
     /// Whoever can reach a server with no credentials, or run a command.
-    pub const LOCAL: Self = Self { name: None, role: Role::Write, workspaces: None };
+    pub const LOCAL: Self =
+        Self { name: None, role: Role::Write, workspaces: None, persona: None, is_agent: false };
+
+    fn credential(&self) -> Option<Credential> {
+        let Self { name, persona, is_agent, .. } = self.clone();
+        Some(Credential { name: name?, is_agent, persona })
+    }
 
     pub fn may_see(&self, workspace: &str) -> bool {
         self.workspaces.as_ref().is_none_or(|own| own.iter().any(|it| it == workspace))
@@ -155,6 +166,7 @@ impl Call<'_> {
             workspace: Some(self.workspace.to_owned()),
             seed: self.api.config.settings.clone(),
             allowed: self.caller.workspaces.clone(),
+            credential: self.caller.credential(),
             ..Submission::default()
         }
     }

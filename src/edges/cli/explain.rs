@@ -50,7 +50,11 @@ pub fn run(context: &Context, typed: &str, repo: Option<String>) -> Result<ExitC
 /// The status of a row that has one, and why.
 pub fn status(row: &Value) -> String {
     let status = row["status"].as_str().unwrap_or("none");
-    format!("Status: {status}. {}", text(&row["statusReason"]))
+    format!(
+        "Status: {status}, at revision {}. {}",
+        text(&row["revision"]),
+        text(&row["statusReason"])
+    )
 }
 
 fn describe(explanation: &Value) -> Result<String> {

@@ -81,7 +81,9 @@ pub fn run(
 
 fn moment(it: &Value) -> String {
     let parts = ["time", "kind", "name", "actor"].map(|key| it[key].as_str()).into_iter().flatten();
-    Vec::from_iter(parts.chain(entries(&it["reasons"]).iter().filter_map(Value::as_str))).join("  ")
+    let sender = it["sentBy"].as_str().map(|name| format!("(sent by {name})"));
+    let reasons = entries(&it["reasons"]).iter().filter_map(Value::as_str);
+    Vec::from_iter(parts.chain(reasons).map(str::to_owned).chain(sender)).join("  ")
 }
 
 fn describe(page: &mut Sections, review: &Value) {

@@ -73,7 +73,7 @@ impl<'a> Intake<'a> {
             repo: self.repo.clone(),
             workspace,
             seed,
-            allowed: None,
+            ..Submission::default()
         };
         let receipt = self.log()?.submit(&submission)?;
         self.bar.suspend(|| self.report.add(receipt))

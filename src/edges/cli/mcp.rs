@@ -10,7 +10,7 @@ use crate::edges::analysts::timers::TimerService;
 use crate::edges::api::Api;
 use crate::edges::mcp::Tools;
 
-pub fn run(context: &Context, repo: Option<String>) -> Result<ExitCode> {
+pub fn run(context: &Context, repo: Option<String>, persona: Option<String>) -> Result<ExitCode> {
     let (analyst, embedder) = (context.analyst()?.map(Arc::new), context.embedder()?);
     let (workspace, context) = (context.workspace().to_owned(), context.clone());
     let open = move || {
@@ -21,5 +21,5 @@ pub fn run(context: &Context, repo: Option<String>) -> Result<ExitCode> {
         api.timers = is_alone.then(|| TimerService::new(analyst.clone()).into());
         Ok(api)
     };
-    Tools { open: Arc::new(open), workspace, repo }.serve().map(|()| ExitCode::SUCCESS)
+    Tools { open: Arc::new(open), workspace, repo, persona }.serve().map(|()| ExitCode::SUCCESS)
 }

@@ -1,4 +1,4 @@
-//! `anomaly`, `roster`, `label`, `dispatch` and `keep`.
+//! `anomaly`, `roster`, `label`, `dispatch`, `keep` and `undo`.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -63,14 +63,15 @@ pub fn label(context: &Context, request_id: String, label: String) -> Result<Exi
 
 pub fn rule(
     context: &Context,
-    Rule { issue, reason, by }: Rule,
+    Rule { issue, reason, revision, by }: Rule,
     choice: Choice,
 ) -> Result<ExitCode> {
     let row = inspect::find(context, &issue)?;
     let [repo, issue_id] = ["repo", "issueId"].map(|key| text(&row[key]));
+    let revision = revision.or_else(|| Some(text(&row["revision"])));
     send(
         context,
-        Ruling { repo, issue_id, choice, by: by.by, reason, ..Ruling::default() },
+        Ruling { repo, issue_id, choice, by: by.by, reason, revision, ..Ruling::default() },
         "Recorded.",
     )
 }

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 
 use crate::edges::api::{Caller, Failure};
-use crate::runtime::server::{Role, Server};
+use crate::runtime::server::Server;
 
 const TOKEN_VARIABLE: &str = "PORTENT_TOKEN";
 /// So that requests from endless addresses take bounded memory.
@@ -48,11 +48,7 @@ impl Keys {
             Ok(())
         };
         if let Some(token) = secret(TOKEN_VARIABLE) {
-            add(
-                None,
-                &token,
-                Caller { name: Some("operator".into()), role: Role::Write, workspaces: None },
-            )?;
+            add(None, &token, Caller { name: Some("operator".into()), ..Caller::LOCAL })?;
         }
         for access in &config.access {
             let variable = access.token_env.as_ref().or(access.password_env.as_ref());
@@ -67,6 +63,8 @@ impl Keys {
                 name: Some(access.name.clone()),
                 role: access.role,
                 workspaces: access.workspaces.clone(),
+                persona: access.persona.clone(),
+                is_agent: access.persona.is_some(),
             };
             add(access.password_env.as_ref().map(|_| access.name.clone()), &secret, caller)?;
         }

@@ -200,7 +200,9 @@ fn identify(service: &Service, route: &Route, parts: &Parts) -> Result<Caller, F
     }
     match (caller, route.signature.role) {
         (Ok(caller), Some(role)) if caller.role < role => Err(lacks(&caller, role)),
-        (Err(_), None) => Ok(Caller { name: None, role: Role::Read, workspaces: Some(Vec::new()) }),
+        (Err(_), None) => {
+            Ok(Caller { role: Role::Read, workspaces: Some(Vec::new()), ..Caller::LOCAL })
+        }
         (caller, _) => caller,
     }
 }

@@ -154,8 +154,8 @@ fn deliver(service: &Service, sender: &Sender, incoming: &Incoming) -> Result<Re
         invents_repos: webhook.repo.is_none(),
         ..Options::default()
     };
-    let (records, warnings) =
-        ingest::adapt(body, &format!("{} webhook", sender.tracker), &options)?;
+    let name = format!("{} webhook", sender.tracker);
+    let (records, warnings) = ingest::adapt(body, &name, &options)?;
     let workspace = webhook.workspace.clone().unwrap_or(DEFAULT_WORKSPACE.to_owned());
     let mut receipt = service.api.log.submit(&Submission {
         records: records.into_iter().map(|record| identified(record, body)).collect(),
@@ -163,6 +163,7 @@ fn deliver(service: &Service, sender: &Sender, incoming: &Incoming) -> Result<Re
         allowed: Some(vec![workspace.clone()]),
         workspace: Some(workspace),
         seed: service.api.config.settings.clone(),
+        credential: Some(crate::events::Credential { name, ..Default::default() }),
         ..Submission::default()
     })?;
     // A tracker shows the answer to whoever administers it.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Projections, Repository, Version};
 use crate::events::settings::Settings;
-use crate::events::{Header, Origin, Output, Timestamp, UNFITTED, derived_id};
+use crate::events::{Credential, Header, Origin, Output, Timestamp, UNFITTED, derived_id};
 use crate::processors::projections::Tables;
 
 /// The workspace as an event finds it.
@@ -49,6 +49,7 @@ pub struct Context<'a, P> {
     pub sequence: u64,
     /// Whether an earlier version took this event. No rule may then refuse it.
     pub was_taken: bool,
+    pub sent_by: Option<&'a Credential>,
     pub header: Header<'a>,
 }
 
@@ -74,6 +75,7 @@ impl<'a> Context<'a, ()> {
             arrived_at,
             sequence: workspace.sequence,
             was_taken: false,
+            sent_by: None,
             header,
         }
     }
@@ -92,6 +94,7 @@ impl<'a> Context<'a, ()> {
             arrived_at: self.arrived_at,
             sequence: self.sequence,
             was_taken: self.was_taken,
+            sent_by: self.sent_by,
             header: self.header,
         };
         let result = work(&mut lent);
@@ -100,7 +103,16 @@ impl<'a> Context<'a, ()> {
     }
 }
 
-impl<P> Context<'_, P> {
+impl<'a, P> Context<'a, P> {
+    pub fn is_from_an_agent(&self) -> bool {
+        self.sent_by.is_some_and(|it| it.is_agent)
+    }
+
+    /// The persona that the sender is tied to, for a rule that would refuse it something.
+    pub fn tied_persona(&self) -> Option<&'a str> {
+        self.sent_by?.persona.as_deref().filter(|_| !self.was_taken)
+    }
+
     /// The event's repository, for reading.
     pub fn repository(&mut self) -> Repository<'_> {
         Repository::new(self.state.reborrow(), self.repo, self.settings, self.stream_time)

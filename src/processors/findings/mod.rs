@@ -11,7 +11,7 @@ pub use report::{FindingFilter, FindingReport, ListFindings, ListNewestFindings,
 use super::contract::{
     Processor, Projections, Repository, Result, Verdict, Version, processor, refuse,
 };
-use super::issues::FindingsChanged;
+use super::issues::{FindingsChanged, Issue};
 use super::systems;
 use crate::events::{
     ConcernSignal, Finding, FindingStatus, FindingStatusChange, NO_REPO, ScanCompleted, Signal,
@@ -83,7 +83,7 @@ enum Index {
     Scanner,
 }
 
-fn on_finding(cx: &mut Context, sent: &Finding) -> Result<()> {
+fn on_finding(cx: &mut Context, sent: &Finding) -> Result<Verdict> {
     let id = sent.finding_id.as_deref().unwrap_or(cx.event_id);
     let finding = Finding {
         finding_id: Some(id.to_owned()),
@@ -91,6 +91,10 @@ fn on_finding(cx: &mut Context, sent: &Finding) -> Result<()> {
         ..sent.clone()
     };
     let old = cx.state.get::<StoredFinding>((cx.repo, id))?;
+    if let Some(reason) = old.as_ref().map(|it| conflict_of_interest(cx, it)).transpose()?.flatten()
+    {
+        return refuse("findingId", reason);
+    }
     // Only the scanner that made a finding may suppress or reopen it.
     let scanner = old.as_ref().map_or(&sent.scanner, |it| &it.finding.scanner).clone();
     let is_by_its_scanner = scanner.is_some() && scanner == sent.scanner;
@@ -103,7 +107,7 @@ fn on_finding(cx: &mut Context, sent: &Finding) -> Result<()> {
     let new = match old.clone() {
         Some(newer) if newer.version.outranks(cx.version()) => {
             let created_at = newer.created_at.min(cx.time);
-            return replace(cx, old, StoredFinding { created_at, ..newer });
+            return replace(cx, old, StoredFinding { created_at, ..newer }).map(Into::into);
         }
         Some(edited) => {
             let bare = |it: &Finding| Finding { id: None, time: None, scan_id: None, ..it.clone() };
@@ -136,13 +140,33 @@ fn on_finding(cx: &mut Context, sent: &Finding) -> Result<()> {
         }
         _ => new,
     };
-    replace(cx, old, new)
+    replace(cx, old, new).map(Into::into)
+}
+
+/// Why the sender may not change a finding, if it is tied to a persona whose work that blocks. Where
+/// nobody has worked on the issue yet, it blocks the work of any persona but its own reporter.
+fn conflict_of_interest(cx: &mut Context, stored: &StoredFinding) -> Result<Option<String>> {
+    let blocked = stored.finding.issue_id.as_ref().filter(|_| stored.concern().is_some());
+    let Some((persona, issue_id)) = cx.tied_persona().zip(blocked) else {
+        return Ok(None);
+    };
+    let issue: Issue = cx.state.get((cx.repo, issue_id))?.unwrap_or_default();
+    let is_its_own = match issue.workers().next() {
+        Some(_) => issue.workers().any(|it| it == persona),
+        None => stored.finding.agent.as_deref() != Some(persona),
+    };
+    Ok(is_its_own.then(|| {
+        format!(
+            "these credentials are tied to {persona}, and the finding blocks its work on {issue_id}; a person or a reviewer must close it"
+        )
+    }))
 }
 
 fn on_scan_completed(cx: &mut Context, scan: &ScanCompleted) -> Result<()> {
     for old in listed(&mut cx.state, cx.repo, Index::Scanner, &scan.scanner, usize::MAX)? {
         if old.finding.scan_id.as_ref() != Some(&scan.scan_id)
             && !old.version.outranks(cx.version())
+            && conflict_of_interest(cx, &old)?.is_none()
         {
             let new = old.clone().by_scan(cx, FindingStatus::Resolved, None);
             replace(cx, Some(old), new)?;
@@ -165,6 +189,9 @@ fn on_status_change(cx: &mut Context, change: &FindingStatusChange) -> Result<Ve
     };
     if (status, &detail) == (old.status, &old.detail) {
         return Ok(Verdict::Applied);
+    }
+    if let Some(reason) = conflict_of_interest(cx, &old)? {
+        return refuse("findingId", reason);
     }
     if !old.is_live() && !cx.was_taken {
         return refuse(

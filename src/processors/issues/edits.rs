@@ -2,18 +2,90 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::{ItemChange, ItemField, WorkItem};
+use super::{AssessmentDue, Context, Issue, Trigger, blockers, issue, latest_item};
+use crate::events::{ItemChange, ItemField, WorkItem, digest, json};
+use crate::processors::contract::Result;
 
-/// By repository and issue. It is apart from [`Issue`](super::Issue) because a body can be large.
+/// By repository and issue. It is apart from [`Issue`] because a body can be large.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct LatestItem(pub WorkItem);
 
-pub fn is_from_a_tracker(item: &WorkItem) -> bool {
+pub fn apply(cx: &mut Context, sent: &WorkItem) -> Result<()> {
+    let (key, version) = ((cx.repo, &*sent.issue_id), cx.version());
+    let read =
+        |it: &Issue| (it.closed_at.filter(|_| it.is_deleted), it.edited_at, it.hold().is_some());
+    let (deleted_at, last_edit, is_held) = cx.state.read(key, read)?.unwrap_or_default();
+    if deleted_at.is_some_and(|it| !it.is_older_than(version)) {
+        return Ok(());
+    }
+    let (stored, is_an_agents) = (latest_item(&mut cx.state, key)?, cx.is_from_an_agent());
+    let (item, edited_at) = match (&stored, last_edit.filter(|it| it.outranks(version))) {
+        (Some(_), _) if is_an_agents && is_held => {
+            cx.forward(AssessmentDue { issue_id: sent.issue_id.clone(), trigger: Trigger::Change });
+            return Ok(());
+        }
+        (Some(stored), _) if is_an_agents => (as_an_agent_may_change(stored, sent), version),
+        (Some(stored), _) if is_echo(sent, stored) => return Ok(()),
+        // An edit that arrives late must not bring back old text, so the newest version is assessed.
+        (Some(stored), Some(newer)) => (completed(stored.clone(), sent), newer),
+        (Some(stored), None) => (completed(sent.clone(), stored), version),
+        (None, _) => (sent.clone(), version),
+    };
+    let (time, stored) = (cx.trusted(cx.time), stored.unwrap_or_default());
+    // A tracker that never had it closed is not saying that the fix has failed.
+    let is_work_again = stored.closed || !is_from_a_tracker(sent);
+    let usual = &cx.settings.plan;
+    let [[budget, value], [old_budget, old_value]] = [&item, &stored].map(|it| {
+        [it.budget_usd.unwrap_or(usual.budget_usd), it.value_usd.unwrap_or(usual.value_usd)]
+    });
+    let has_more_money = budget > old_budget || value > old_value;
+    let content = json::line(&(&item.title, &item.body, &item.labels, &item.files, &item.systems));
+    issue::change(cx, &sent.issue_id, |issue| {
+        (issue.is_deleted, issue.content) = (false, digest(&[content.as_bytes()]) as u64);
+        // An agent's version must not outrank one that the tracker has yet to deliver.
+        issue.edited_at = if is_an_agents { last_edit } else { Some(edited_at) };
+        let says_if_closed = !sent.omitted.contains(&ItemField::Closed);
+        let reopened = issue.closed_at.take_if(|it| says_if_closed && !it.outranks(version));
+        if item.closed {
+            issue.closed_at = Some(issue.closed_at.unwrap_or(edited_at).or_newer(edited_at));
+        } else if reopened.is_some() && is_work_again {
+            issue.reopened_at = Some(time);
+        }
+        issue.escalation.take_if(|_| has_more_money);
+    })?;
+    blockers::replace(cx, &sent.issue_id, &stored.blocked_by, &item.blocked_by)?;
+    cx.forward(AssessmentDue { issue_id: sent.issue_id.clone(), trigger: Trigger::Edit });
+    cx.state.put(key, LatestItem(item))
+}
+
+/// An agent may describe an issue better, and add to what it touches. Its tier, money, priority,
+/// assignees and blockers stay as they are.
+fn as_an_agent_may_change(stored: &WorkItem, sent: &WorkItem) -> WorkItem {
+    let WorkItem { title, body, comments, ratings, task_type, mut labels, files, systems, .. } =
+        completed(sent.clone(), stored);
+    labels.retain(|it| !it.trim().to_lowercase().starts_with("scope"));
+    let with = |own: &[String], more| {
+        indexmap::IndexSet::<_>::from_iter(own.iter().cloned().chain(more)).into_iter().collect()
+    };
+    WorkItem {
+        title,
+        body,
+        comments,
+        ratings,
+        task_type: stored.task_type.clone().or(task_type),
+        labels: with(&stored.labels, labels),
+        files: with(&stored.files, files),
+        systems: with(&stored.systems, systems),
+        ..stored.clone()
+    }
+}
+
+fn is_from_a_tracker(item: &WorkItem) -> bool {
     matches!(item.source.as_deref(), Some("github" | "jira" | "linear"))
 }
 
 /// The `newer` version, with whatever its source left out taken from the `older`.
-pub fn completed(mut newer: WorkItem, older: &WorkItem) -> WorkItem {
+fn completed(mut newer: WorkItem, older: &WorkItem) -> WorkItem {
     macro_rules! keep {
         ($($word:ident $field:ident,)*) => {
             for omitted in &newer.omitted {
@@ -45,7 +117,7 @@ pub fn completed(mut newer: WorkItem, older: &WorkItem) -> WorkItem {
 
 /// Whether a webhook adds nothing to the stored version of the same second. GitHub sends several
 /// for one act, in any order.
-pub fn is_echo(sent: &WorkItem, stored: &WorkItem) -> bool {
+fn is_echo(sent: &WorkItem, stored: &WorkItem) -> bool {
     let bare = |item: WorkItem| WorkItem { id: None, change: None, omitted: Vec::new(), ..item };
     sent.time == stored.time
         && match sent.change {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::ruling::Ruled;
+use super::ruling::{Replaced, Ruled};
 use super::{Context, Lease};
 use crate::events::{Action, AttemptResult, Severity, Tier, Timestamp};
 use crate::processors::attempt::{Attempt, usd};
@@ -20,12 +20,16 @@ pub struct Issue {
     pub closed_at: Option<Version>,
     /// That of the newest work item.
     pub edited_at: Option<Version>,
+    /// A digest of what its work item says.
+    pub(super) content: u64,
     pub reopened_at: Option<Timestamp>,
     pub is_deleted: bool,
     pub attempts: Attempts,
     /// The concerns that were raised and are not yet cleared.
     pub raised: Vec<(String, Severity)>,
     pub ruling: Option<Ruled>,
+    /// What each of the latest rulings replaced, so that it can be undone.
+    pub(super) replaced: Vec<Replaced>,
     /// Why the latest retry advice was to hand it to a person, if it was.
     pub escalation: Option<String>,
     /// The reasons of the first few concerns that its findings raise now.
@@ -37,6 +41,13 @@ pub struct Issue {
 impl Issue {
     pub fn is_open(&self) -> bool {
         self.summary.is_some() && self.closed_at.is_none()
+    }
+
+    /// The personas that have taken its lease or reported on it.
+    pub fn workers(&self) -> impl Iterator<Item = &str> {
+        let in_review = self.attempts.in_review.iter().filter_map(|it| it.0.as_ref());
+        let all = self.lease.iter().map(|it| &it.persona).chain(self.attempts.by_persona.keys());
+        all.chain(in_review).map(String::as_str)
     }
 
     pub fn totals(&self) -> IssueTotals {

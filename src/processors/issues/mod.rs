@@ -19,7 +19,7 @@ pub use status::Standing;
 use super::attempt::{AttemptAdded, AttemptRemoved};
 use super::contract::{Processor, Projections, Result, Verdict, processor, refuse};
 use super::deadlines::{DeadlineCancelled, DeadlineSet};
-use crate::events::{Choice, ConcernSignal, IssueClosed, ItemField, Reassess, Ruling, WorkItem};
+use crate::events::{Choice, ConcernSignal, IssueClosed, Reassess, WorkItem};
 use crate::statistics::Change;
 use edits::LatestItem;
 
@@ -31,7 +31,7 @@ processor!(Issues "issues" {
 });
 
 pub fn declare() -> Processor {
-    (declaration().on(on_work_item).on(on_closed).on(on_reassess).on(on_ruling))
+    (declaration().on(on_work_item).on(on_closed).on(on_reassess).on(ruling::on_ruling))
         .on(leases::on_started)
         .on(leases::on_tick)
         .on(leases::on_outcome)
@@ -51,46 +51,21 @@ pub fn declare() -> Processor {
 }
 
 fn on_work_item(cx: &mut Context, sent: &WorkItem) -> Result<()> {
-    noting_any_ending(cx, &sent.issue_id, |cx| edit(cx, sent))
+    noting_any_ending(cx, &sent.issue_id, |cx| edits::apply(cx, sent))
 }
 
-fn edit(cx: &mut Context, sent: &WorkItem) -> Result<()> {
-    let (key, version) = ((cx.repo, &sent.issue_id), cx.version());
-    let standing = |it: &Issue| (it.closed_at.filter(|_| it.is_deleted), it.edited_at);
-    let (deleted_at, edited_at) = cx.state.read(key, standing)?.unwrap_or_default();
-    if deleted_at.is_some_and(|it| !it.is_older_than(version)) {
-        return Ok(());
+fn on_closed(
+    cx: &mut Context,
+    closed @ IssueClosed { issue_id, .. }: &IssueClosed,
+) -> Result<Verdict> {
+    // Closing it would take it off a person's list, and free the issues that it blocks.
+    let waits = |it: &Issue| it.is_open() && it.hold().is_some();
+    if cx.is_from_an_agent()
+        && !cx.was_taken
+        && cx.state.read((cx.repo, issue_id), waits)? == Some(true)
+    {
+        return refuse("issueId", "it waits for a person, so an agent cannot close it");
     }
-    let newer = edited_at.filter(|it| it.outranks(version));
-    let stored = latest_item(&mut cx.state, (cx.repo, &sent.issue_id))?;
-    let (item, edited_at) = match (&stored, newer) {
-        (Some(stored), _) if edits::is_echo(sent, stored) => return Ok(()),
-        // An edit that arrives late must not bring back old text, so the newest version is assessed.
-        (Some(stored), Some(newer)) => (edits::completed(stored.clone(), sent), newer),
-        (Some(stored), None) => (edits::completed(sent.clone(), stored), version),
-        (None, _) => (sent.clone(), version),
-    };
-    let (time, stored) = (cx.trusted(cx.time), stored.unwrap_or_default());
-    // A tracker that never had it closed is not saying that the fix has failed.
-    let is_work_again = stored.closed || !edits::is_from_a_tracker(sent);
-    let has_more_money = item.budget_usd > stored.budget_usd || item.value_usd > stored.value_usd;
-    issue::change(cx, &sent.issue_id, |issue| {
-        (issue.is_deleted, issue.edited_at) = (false, Some(edited_at));
-        let says_if_closed = !sent.omitted.contains(&ItemField::Closed);
-        let reopened = issue.closed_at.take_if(|it| says_if_closed && !it.outranks(version));
-        if item.closed {
-            issue.closed_at = Some(issue.closed_at.unwrap_or(edited_at).or_newer(edited_at));
-        } else if reopened.is_some() && is_work_again {
-            issue.reopened_at = Some(time);
-        }
-        issue.escalation.take_if(|_| has_more_money);
-    })?;
-    blockers::replace(cx, &sent.issue_id, &stored.blocked_by, &item.blocked_by)?;
-    cx.forward(AssessmentDue { issue_id: sent.issue_id.clone(), trigger: Trigger::Edit });
-    cx.state.put(key, LatestItem(item))
-}
-
-fn on_closed(cx: &mut Context, closed @ IssueClosed { issue_id, .. }: &IssueClosed) -> Result<()> {
     noting_any_ending(cx, issue_id, |cx| close(cx, closed))?;
     if closed.deleted {
         let item = latest_item(&mut cx.state, (cx.repo, issue_id))?.unwrap_or_default();
@@ -98,7 +73,7 @@ fn on_closed(cx: &mut Context, closed @ IssueClosed { issue_id, .. }: &IssueClos
         cx.state.delete::<LatestItem>((cx.repo, issue_id))?;
         cx.forward(IssueDeleted { issue_id: issue_id.clone() });
     }
-    Ok(())
+    Ok(Verdict::Applied)
 }
 
 fn close(cx: &mut Context, closed: &IssueClosed) -> Result<()> {
@@ -170,19 +145,6 @@ fn on_reassess(cx: &mut Context, Reassess { issue_id, .. }: &Reassess) -> Result
     }
     cx.forward(AssessmentDue { issue_id: issue_id.clone(), trigger: Trigger::Request });
     Ok(Verdict::Applied)
-}
-
-fn on_ruling(cx: &mut Context, ruling @ Ruling { issue_id, .. }: &Ruling) -> Result<Verdict> {
-    let item = latest_item(&mut cx.state, (cx.repo, issue_id))?;
-    let (Some(item), true) = (item, is_open(cx, issue_id)?) else {
-        return not_open(cx, issue_id);
-    };
-    cx.forward(AssessmentDue { issue_id: issue_id.clone(), trigger: Trigger::Change });
-    issue::change(cx, issue_id, |issue| {
-        (issue.ruling, issue.escalation) = (Some(Ruled::of(ruling, &item)), None);
-        issue.attempts.latest.iter_mut().for_each(|it| it.is_ruled_on = true);
-        Verdict::Applied
-    })
 }
 
 fn not_open(cx: &Context, issue_id: &str) -> Result<Verdict> {

@@ -228,3 +228,107 @@ fn an_issue_is_dispatched_when_its_last_blocker_closes() {
     assert_eq!(driver.said(closed("2")), NOTHING);
     assert_eq!(driver.said(closed("3")), ["dispatch-local"]);
 }
+
+#[test]
+fn a_ruling_is_refused_if_the_issue_has_changed_since_the_revision_that_it_names() {
+    let again = Reassess { issue_id: "1".into(), ..Reassess::default() };
+    for (events, is_taken) in [
+        (events![again, vague()], true),
+        (events![WorkItem { body: Some("Drop the table.".into()), ..vague() }], false),
+        (events![WorkItem { labels: vec!["ui".into()], ..vague() }], false),
+        (events![severe("f")], false),
+        (events![outcome("1", "small", Failure)], false),
+        (events![ruling(Choice::Keep)], false),
+        (events![ruling(Choice::Keep), ruling(Choice::Undo)], true),
+    ] {
+        let mut driver = Driver::after([vague().into()]);
+        let revision = Some(driver.query(ListIssues::default()).remove(0).revision);
+        events.iter().for_each(|event| drop(driver.send(event.clone())));
+        let ruled = driver.try_send(Ruling { revision, ..ruling(Choice::Dispatch) });
+        assert_eq!(ruled.is_ok(), is_taken, "{events:?}");
+    }
+}
+
+#[test]
+fn undoing_rulings_brings_back_what_each_replaced() {
+    let mut driver =
+        Driver::after([WorkItem { labels: vec!["scope:quick-fix".into()], ..item("1") }.into()]);
+    (0..3).for_each(|_| drop(driver.send(outcome("1", "small", Failure))));
+    for (choice, expected) in [
+        (Choice::Dispatch, "ready"),
+        (Choice::Keep, "waiting"),
+        (Choice::Undo, "ready"),
+        (Choice::Undo, "waiting"),
+    ] {
+        driver.send(ruling(choice));
+        assert_eq!(status(&driver), expected, "{choice}");
+    }
+    assert_eq!(driver.query(ListAttention::default()).len(), 1);
+    assert!(driver.try_send(ruling(Choice::Undo)).unwrap_err().reason.contains("none to undo"));
+}
+
+fn agent(persona: Option<&str>) -> Option<Credential> {
+    Some(Credential { name: "agent".into(), is_agent: true, persona: persona.map(Into::into) })
+}
+
+#[test]
+fn an_agent_cannot_lower_a_hold() {
+    let quick = || WorkItem { labels: vec!["Scope: quick-fix".into()], ..item("1") };
+    let blocked = WorkItem { blocked_by: vec!["2".into()], ..item("1") };
+    let touching_auth = WorkItem { title: "Fix the password check".into(), ..sensitive() };
+    // The team sends the first list, and the agent the second.
+    for (before, own, expected) in [
+        (events![sensitive()], events![item("1")], "waiting"),
+        (events![vague()], events![item("1")], "waiting"),
+        (events![vague()], events![quick()], "waiting"),
+        (events![item("1")], events![quick(), touching_auth], "waiting"),
+        (events![sensitive()], events![closed("1")], "waiting"),
+        (
+            events![sensitive()],
+            events![IssueClosed { deleted: true, ..closed("1") }, item("1")],
+            "waiting",
+        ),
+        (events![sensitive(), closed("1")], events![item("1")], "closed"),
+        (events![blocked], events![item("1")], "blocked"),
+        (events![], events![item("1")], "ready"),
+    ] {
+        let mut driver = Driver::after(before.clone());
+        driver.sent_by = agent(None);
+        own.iter().for_each(|event| drop(driver.try_send(event.clone())));
+        assert_eq!(status(&driver), expected, "{before:?} {own:?}");
+    }
+}
+
+#[test]
+fn an_agents_version_does_not_hide_a_trackers_that_arrives_later() {
+    let mut driver = Driver::new();
+    driver.sent_by = agent(None);
+    driver.send(item("1"));
+    driver.sent_by = None;
+    driver.send(WorkItem { time: driver.in_minutes(-5), ..sensitive() });
+    assert_eq!(status(&driver), "waiting");
+}
+
+#[test]
+fn a_persona_cannot_clear_what_blocks_its_own_work_or_touch_anothers_outcome() {
+    let run =
+        |persona| Outcome { outcome_id: Some("run".into()), ..outcome("1", persona, Failure) };
+    let lessened = || Finding { severity: FindingSeverity::Low, ..severe("f") };
+    let undone = Revert { change_id: "pr:1".into(), ..Revert::default() };
+    for (persona, event, is_taken) in [
+        ("small", Event::from(resolved("f")), false),
+        ("small", lessened().into(), false),
+        ("small", run("small").into(), true),
+        ("large", resolved("f").into(), true),
+        ("large", run("large").into(), false),
+        ("large", run("small").into(), false),
+        ("large", undone.into(), false),
+    ] {
+        let mut driver = Driver::after(events![item("1"), run("small"), severe("f")]);
+        driver.sent_by = agent(Some(persona));
+        assert_eq!(driver.try_send(event.clone()).is_ok(), is_taken, "{persona} {event:?}");
+    }
+    let mut unworked = Driver::after(events![item("1"), severe("f")]);
+    unworked.sent_by = agent(Some("small"));
+    assert!(unworked.try_send(resolved("f")).is_err());
+}

@@ -10,7 +10,9 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::attempt::*;
-use super::contract::{Processor, Repository, Result, Verdict, Version, processor, queries};
+use super::contract::{
+    Processor, Repository, Result, Verdict, Version, processor, queries, refuse,
+};
 use super::issues::{self, Issue};
 use super::systems;
 use crate::events::settings::{ReusedId, UnknownSystems};
@@ -65,6 +67,14 @@ struct MadeChange {
 }
 
 fn on_outcome(cx: &mut Context, sent: &Outcome) -> Result<Verdict> {
+    if let Some((persona, outcome_id)) = cx.tied_persona().zip(sent.outcome_id.as_ref()) {
+        let stored = cx.state.get::<StoredOutcome>((cx.repo, outcome_id))?;
+        if stored.is_some_and(|it| it.counted.persona.as_deref() != Some(persona)) {
+            let reason =
+                format!("these credentials are tied to {persona}, and that outcome is another's");
+            return refuse("outcomeId", reason);
+        }
+    }
     let (issue, statistics_only) =
         ((cx.repo, &*sent.issue_id), cx.settings.outcomes.statistics_only);
     let reconciled = if statistics_only { None } else { imports::reconciled(cx, sent)? };

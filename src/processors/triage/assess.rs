@@ -216,8 +216,8 @@ pub fn assess(
         likely_systems: likely.map(|it| it.system.clone()).collect(),
         constraints: constraints.clone(),
     };
-    let assessed =
-        Issue { summary: Some(summary.clone()), ruling: ruling.clone(), ..issue.clone() };
+    let mut assessed = issue.clone();
+    (assessed.summary, assessed.ruling) = (Some(summary.clone()), ruling.clone());
     let standing = assessed.standing_under(lease);
     let action = standing.action(free.action);
     summary.is_suspended = action != free.action;
@@ -318,8 +318,8 @@ fn constraints(item: &WorkItem, reading: &Reading, repo: &Repository) -> Constra
 fn overrule(ruling: &Ruled, Decision { action, .. }: Decision) -> Decision {
     let (action, verb) = match (ruling.choice, action) {
         (Choice::Keep, _) => (Action::NeedsHuman, "kept it for a person"),
-        (Choice::Dispatch, Action::DispatchPrimary) => (action, "dispatched it"),
-        (Choice::Dispatch, _) => (Action::DispatchLocal, "dispatched it"),
+        (_, Action::DispatchPrimary) => (action, "dispatched it"),
+        _ => (Action::DispatchLocal, "dispatched it"),
     };
     let why = ruling
         .reason

@@ -91,6 +91,7 @@ fn explanations(state: &mut Projections, key: &IssueKey) -> Result<Vec<Map<Strin
             explanation.insert("isOpen".into(), json!(issue.is_open()));
             explanation.insert("status".into(), json!(issue.standing().status()));
             explanation.insert("statusReason".into(), issue.standing().reason().into());
+            explanation.insert("revision".into(), issue.revision().into());
             rows.push(explanation);
         }
     }

@@ -31,6 +31,8 @@ pub struct IssueReport {
     /// Null for an issue that has no work item, unless it is being worked on or is done.
     pub status: Option<IssueStatus>,
     status_reason: String,
+    /// For a ruling to name, so that it is refused if the issue has changed.
+    pub revision: String,
     /// open, closed, deleted, or unmatched if it has outcomes but no work item.
     pub state: &'static str,
     is_pull_request: bool,
@@ -103,6 +105,7 @@ pub fn report(state: &mut Projections, filter: &ListIssues) -> Result<Vec<IssueR
             issue_id,
             status,
             status_reason: standing.reason(),
+            revision: issue.revision(),
             state: openness,
             is_pull_request: summary.is_some_and(|it| it.is_pull_request),
             title: summary.map(|it| it.title.clone()).filter(|title| !title.is_empty()),

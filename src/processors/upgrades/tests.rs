@@ -33,7 +33,7 @@ impl Upgraded {
         event["time"] = "2026-03-01T09:00:00Z".into();
         let defaults = Defaults { repo: Some("acme/shop"), ..Defaults::default() };
         let event = json::parse(event.to_string().as_bytes(), defaults).unwrap().event;
-        let entry = JournalEntry { arrived_at: Timestamp(0), source: "test".into(), event };
+        let entry = JournalEntry::new(event, "test", Timestamp(0));
         let effect = process_entry(self.state(), &entry).unwrap();
         count_entry(&mut self.state()).unwrap();
         effect

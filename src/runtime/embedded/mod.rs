@@ -282,7 +282,7 @@ impl Log for EmbeddedLog {
         self.reading(|stores| {
             stores.record.each(family, *next, &mut |position, value| {
                 match stream {
-                    Stream::Journal => sink(&decode_entry(position, value)?.event.to_json()),
+                    Stream::Journal => sink(&decode_entry(position, value)?.to_json()),
                     Stream::Entries | Stream::Backup => sink(&BASE64_STANDARD.encode(value)),
                     Stream::DeadLetters => sink(&String::from_utf8_lossy(value)),
                     Stream::Outputs | Stream::Signals => (Recorded::decode(value)?.outputs.iter())

@@ -95,7 +95,7 @@ impl Sequencer {
     ) -> Sequenced {
         let encoded = parsed.and_then(|parsed| {
             parsed.warnings.into_iter().for_each(|warning| self.warn(source, warning));
-            let encoded = stamp_and_encode(parsed.event, sender, source, arrived_at)?;
+            let encoded = stamp_and_encode(parsed.event, (sender, None), source, arrived_at)?;
             encoded.warning().into_iter().for_each(|warning| self.warn(source, warning));
             Ok(encoded)
         });

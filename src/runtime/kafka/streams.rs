@@ -24,7 +24,7 @@ impl Cluster {
         match stream {
             Stream::Journal => read_topic(&reader, &self.journal(), cursor, |message| {
                 let entry = decode_entry(position(message), message.payload().unwrap_or_default())?;
-                emit(&entry.event.to_json())
+                emit(&entry.to_json())
             }),
             Stream::Entries => read_topic(&reader, &self.journal(), cursor, |message| {
                 emit(&BASE64_STANDARD.encode(message.payload().unwrap_or_default()))

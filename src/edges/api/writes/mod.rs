@@ -12,7 +12,7 @@ use super::parameters::{ID, ISSUE, REPO, WAIT};
 use super::reads::{Title, row};
 use super::{Answer, Body, Call, Failure, Operation, Parameter, Shape, Signature, shape};
 use crate::events::json::{self, Defaults};
-use crate::events::{Assessment, Choice, Event, EventKind, FindingStatus, ItemStatus, Timestamp};
+use crate::events::{Choice, Event, EventKind, FindingStatus, ItemStatus, Timestamp};
 use crate::processors::query::{GetItem, GetRetrospective, IssueKey, ListFindings};
 use crate::runtime::server::Role;
 use crate::runtime::{Receipt, random_id};
@@ -32,10 +32,10 @@ pub fn all() -> Vec<Operation> {
             [
                 "assess_issue",
                 "POST /api/issues",
-                "Submit an issue, or a new version of one, and get its assessment: whether an agent should take it, which one, the concerns, and what is known about its code.",
+                "Submit an issue, or a new version of one, and get its assessment: whether an agent should take it, which one, the concerns, and what is known about its code. A field that is left out keeps its value. An agent cannot change an issue that waits for a person.",
             ],
-            (Role::Produce, &[WAIT], Body::without(WorkItem, &[])),
-            shape::<Assessment>(),
+            (Role::Produce, &[WAIT], Body::without(WorkItem, &[]).optional("title")),
+            shape::<issues::IssueAssessment>(),
             assess,
         ).tool(),
         write(
@@ -120,6 +120,14 @@ pub fn all() -> Vec<Operation> {
                 "Keep an issue for a person.",
             ],
             Choice::Keep,
+        ),
+        rule(
+            [
+                "undo_ruling",
+                "POST /api/issues/{owner}/{repo}/{issue}/undo",
+                "Take back the latest dispatch or keep of an issue.",
+            ],
+            Choice::Undo,
         ),
         move_finding(
             [
@@ -298,6 +306,10 @@ pub fn event(call: &Call, kind: EventKind, supplied: Value) -> Result<Event, Fai
     };
     let mut event = json::parse(json::line(&fields).as_bytes(), defaults).map_err(refuse)?.event;
     event.validate(Timestamp::now()).map_err(refuse)?;
+    call.caller
+        .credential()
+        .map_or(Ok(()), |it| it.bind(&mut event))
+        .map_err(Failure::forbidden)?;
     if event.header().id.is_none() {
         *event.header_mut().id =
             Some(if event.header().time.is_some() { event.content_id() } else { random_id() });

@@ -6,7 +6,7 @@ use clap::builder::styling::Style;
 /// The handful for every day come first.
 const GROUPS: [(&str, &str); 9] = [
     ("Every day", "init sync ingest attention explain serve"),
-    ("Issues and findings", "issues inspect dispatch keep reassess findings knowledge"),
+    ("Issues and findings", "issues inspect dispatch keep undo reassess findings knowledge"),
     (
         "Agents",
         "personas recommend effectiveness blind-spots specialization failure-rates profiles roster mcp",

@@ -242,6 +242,9 @@ pub struct Rule {
     /// Why
     #[arg(long)]
     pub reason: Option<String>,
+    /// The revision that you saw, as `portent explain` gives it; exit 1 if the issue has changed since
+    #[arg(long)]
+    pub revision: Option<String>,
     #[command(flatten)]
     pub by: By,
 }

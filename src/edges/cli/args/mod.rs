@@ -112,6 +112,9 @@ pub enum Command {
     /// Keep an issue for a person
     #[command(after_help = "Example:\n  portent keep acme/shop#42 --reason 'Needs a design first'")]
     Keep(Rule),
+    /// Take back the latest dispatch or keep of an issue
+    #[command(after_help = "Example:\n  portent undo acme/shop#42")]
+    Undo(Rule),
     /// List the pipeline templates; or show, add or remove one
     #[command(after_help = "Example:\n  portent templates")]
     Templates {
@@ -136,6 +139,9 @@ pub enum Command {
         /// The repository of calls that name none
         #[arg(long, value_name = "OWNER/NAME")]
         repo: Option<String>,
+        /// Tie the agent to this persona, so that it cannot clear what blocks its own work
+        #[arg(long)]
+        persona: Option<String>,
     },
     /// Answer vg.decision.request.v1 requests, each with one line of JSON
     #[command(
