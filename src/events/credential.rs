@@ -34,6 +34,7 @@ impl Credential {
                 outcome.persona.get_or_insert(own.clone())
             }
             (Event::AttemptStarted(start), _) => &start.persona,
+            (Event::Usage(usage), _) => &usage.persona,
             _ => return Ok(()),
         };
         match self.persona.as_ref().filter(|own| *own != named) {

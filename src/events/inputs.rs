@@ -10,7 +10,7 @@ use super::{
     Analysis, ArchitectureChange, Arm, AttemptStarted, Calibration, DeadLetterResolved,
     DecisionLabel, DecisionRequest, Embedding, FalseAlarm, GraphChange, IntelligenceItem,
     ItemStatusChange, Retrospective, Rollback, RosterEntry, Ruling, SetAside, StageResult,
-    TemplateChange, Tick, Timestamp, Upgrade, vocabulary,
+    TemplateChange, Tick, Timestamp, Upgrade, Usage, vocabulary,
 };
 
 /// Lists the event types once, and derives everything that is the same for each.
@@ -123,6 +123,7 @@ events! {
     StageResult(StageResult) = "stage_result",
     Template(TemplateChange) = "template",
     Architecture(ArchitectureChange) = "architecture",
+    Usage(Usage) = "usage",
     Upgrade(Upgrade) = "upgrade",
     SetAside(SetAside) = "set_aside",
     DeadLetterResolved(DeadLetterResolved) = "dead_letter_resolved",

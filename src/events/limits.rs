@@ -53,3 +53,7 @@ pub const STAGES: usize = 200;
 pub const LAYERS: usize = 1000;
 /// A diff that is reviewed or validated.
 pub const DIFF_BYTES: usize = 16 << 20;
+/// Tokens of one model in one run.
+pub const TOKENS: f64 = 1e12;
+/// Runs in one attempt, and models in one run.
+pub const RUNS: usize = 200;

@@ -27,6 +27,7 @@ pub(crate) mod secrets;
 pub mod settings;
 mod time;
 pub(crate) mod toml_text;
+mod usage;
 mod validate;
 mod validate_knowledge;
 mod vocabulary;
@@ -49,6 +50,7 @@ pub use pipeline::*;
 pub use review_answers::*;
 pub use runs::*;
 pub use time::Timestamp;
+pub use usage::*;
 pub(crate) use validate::finding as check_finding;
 pub(crate) use vocabulary::vocabulary;
 

@@ -16,6 +16,8 @@ pub struct AttemptStarted {
     pub persona: String,
     pub attempt_id: Option<String>,
     pub lease_seconds: Option<u32>,
+    pub expected_cost_usd: Option<f64>,
+    pub is_claim: bool,
 }
 
 /// Time has passed for an issue.

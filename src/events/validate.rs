@@ -69,6 +69,7 @@ impl Event {
                 .and(optional_name("reason", &mut it.reason))
                 .and(optional_name("revision", &mut it.revision)),
             Self::StageResult(it) => it.check(),
+            Self::Usage(it) => it.check(),
             Self::Template(it) => it.check(),
             Self::Architecture(it) => it.check(),
             Self::DeadLetterResolved(it) => name("letterId", &mut it.letter_id),
@@ -178,6 +179,7 @@ fn attempt_started(start: &mut AttemptStarted) -> Checked {
     name("issueId", &mut start.issue_id)?;
     name("persona", &mut start.persona)?;
     optional_name("attemptId", &mut start.attempt_id)?;
+    amount("expectedCostUsd", start.expected_cost_usd, limits::USD)?;
     start
         .lease_seconds
         .map_or(Ok(()), |it| in_range("leaseSeconds", it.into(), 1.0, limits::LEASE_SECONDS.into()))

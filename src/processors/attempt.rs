@@ -22,6 +22,8 @@ pub struct Attempt {
     /// A digest of why it failed.
     pub error: Option<u64>,
     pub time: Timestamp,
+    /// When its money was spent, which a later verdict on the same work does not move.
+    pub spent_at: Timestamp,
     /// Orders attempts of the same instant. It is a digest, so that the order of arrival does not
     /// matter, unless `harness.arrival_ties` asks for that order.
     pub tie_break: u64,
@@ -45,6 +47,11 @@ impl Attempt {
 /// Millionths of a dollar, in dollars.
 pub fn usd(micros: u128) -> f64 {
     micros as f64 / 1e6
+}
+
+/// Dollars, in millionths.
+pub fn micros(usd: f64) -> u128 {
+    (usd * 1e6).round() as u128
 }
 
 /// A number in an outcome that has a baseline.

@@ -103,6 +103,7 @@ impl Driver {
         let mut state = Projections::new(&mut cache, &self.store, DEFAULT_WORKSPACE);
         let Workspace { settings, stream_time, .. } = state.get(()).unwrap().unwrap_or_default();
         let repo = &mut Repository::new(state, REPO, &settings, stream_time);
+        repo.clock = self.now;
         query.answer(repo, &Window::default()).unwrap().items
     }
 }

@@ -21,6 +21,7 @@ pub(crate) mod grades;
 mod graph;
 mod issues;
 mod knowledge;
+mod ledger;
 pub(crate) mod observations;
 mod outcomes;
 mod paths;
@@ -51,6 +52,7 @@ pub use graph::{Cascade, CascadeLayer, CascadeOptions, CascadeSummary, Categorie
 pub use knowledge::Vector;
 pub(crate) use knowledge::item_title;
 pub use knowledge::search::Unembedded;
+pub use ledger::report::{SpendBy, SpendTotals};
 pub use outcomes::KeptOutcome;
 pub use pipelines::Estimate;
 pub use run::{Effect, process};

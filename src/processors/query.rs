@@ -15,7 +15,7 @@ pub use super::track_record::report::RecordFilter;
 use super::contract::{Repository, queries};
 use super::projections::{self, Cache, Projections, Result, Source, StoreError};
 use super::workspace::Workspace;
-use super::{anomalies, findings, issues, knowledge};
+use super::{Deadline, anomalies, findings, issues, knowledge};
 use crate::events::{EventKind, Timestamp, json};
 
 macro_rules! list {
@@ -41,6 +41,8 @@ list! {
     deadlines: ListDueDeadlines,
     graph::report: ListGraphs ListGraphNodes ListGraphEdges,
     architecture: ListArchitectures,
+    ledger: ListBudgets,
+    ledger::report: ListSpend ListSpendTotals,
     analysis_requests: ListWaiting,
     outcomes: ListOutcomes,
     findings: ListFindings ListNewestFindings,
@@ -64,15 +66,34 @@ list! {
     grades: GetGrades,
 }
 
-type Answerer = fn(&dyn Source, &EncodedQuery) -> Result<Vec<String>>;
+type Answerer = fn(&dyn Source, &EncodedQuery, Option<Timestamp>) -> Result<Vec<String>>;
 
-/// Answers from the committed rows, as lines of JSON.
-pub fn answer(source: &dyn Source, query: &EncodedQuery) -> Result<Vec<String>> {
+/// These see a lease as over once it has run out. With no server, its tick is journaled only when
+/// some command next writes.
+const OF_THE_PRESENT: &[&str] = &[
+    ListIssues::NAME,
+    ListAssessments::NAME,
+    ListAttention::NAME,
+    GetIssue::NAME,
+    ExplainIssue::NAME,
+    ListBudgets::NAME,
+];
+
+/// Answers from the committed rows, as lines of JSON. A live log gives the time by its `clock`.
+pub fn answer(
+    source: &dyn Source,
+    query: &EncodedQuery,
+    clock: Option<Timestamp>,
+) -> Result<Vec<String>> {
     let unknown = || StoreError(format!("this release has no query {}", query.name));
-    answerer(&query.name).ok_or_else(unknown)?(source, query)
+    answerer(&query.name).ok_or_else(unknown)?(source, query, clock)
 }
 
-fn answer_as<Q: Query>(source: &dyn Source, encoded: &EncodedQuery) -> Result<Vec<String>> {
+fn answer_as<Q: Query>(
+    source: &dyn Source,
+    encoded: &EncodedQuery,
+    clock: Option<Timestamp>,
+) -> Result<Vec<String>> {
     let unreadable = |fault| StoreError(format!("the query {} cannot be read: {fault}", Q::NAME));
     let mut parameters: Value = serde_json::from_str(&encoded.parameters).map_err(unreadable)?;
     let name = parameters["repo"].as_str().map(str::to_lowercase);
@@ -81,10 +102,18 @@ fn answer_as<Q: Query>(source: &dyn Source, encoded: &EncodedQuery) -> Result<Ve
 
     // Whatever a read writes back goes to this cache and is dropped with it.
     let mut cache = Cache::new(0);
+    if let Some(clock) = clock.filter(|_| OF_THE_PRESENT.contains(&Q::NAME)) {
+        for deadline in super::due(source, clock)? {
+            if matches!(deadline, Deadline::Tick(_)) && deadline.workspace() == encoded.workspace {
+                super::process(&mut cache, source, &deadline.into(), clock)?;
+            }
+        }
+    }
     let mut state = Projections::new(&mut cache, source, &encoded.workspace);
     let Workspace { settings, stream_time, .. } = state.get(())?.unwrap_or_default();
     let (name, now) = (name.unwrap_or_default(), encoded.now.unwrap_or(stream_time));
     let repo = &mut Repository::new(state, &name, &settings, now);
+    repo.clock = clock.unwrap_or(now);
     let page = query.answer(repo, &encoded.window.clone().unwrap_or_default())?;
     Ok(match encoded.window {
         Some(_) => vec![json::line(&page)],

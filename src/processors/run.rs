@@ -103,10 +103,12 @@ pub(crate) fn process_as_decided(
     if cx.was_taken {
         grades::recall(cx)?;
     }
-    // A refused event keeps its id unused, so that it can be sent again once it fits. A lost claim
-    // on an issue does not, or its redelivery could take a lease that nobody holds.
-    let is_used =
-        !matches!(verdict, Verdict::Refused(_)) || matches!(event, Event::AttemptStarted(_));
+    // A refused event keeps its id unused, so that it can be sent again once it fits. A refused
+    // start does not, or its redelivery could take a lease that nobody holds.
+    let is_used = match verdict {
+        Verdict::Refused(_) => matches!(event, Event::AttemptStarted(_)),
+        _ => verdict != Verdict::Duplicate,
+    };
     if is_used && !event.is_bookkeeping() {
         workspace::record(cx, event)?;
     }

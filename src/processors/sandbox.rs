@@ -97,7 +97,7 @@ impl Sandbox {
     /// As [`query`](Self::query), with ages measured from `now` if that is given.
     pub fn query_as_of(&self, query: impl Query, now: Option<Timestamp>) -> Vec<Value> {
         let query = query::EncodedQuery { now, ..query.of(DEFAULT_WORKSPACE) };
-        let lines = query::answer(&self.rows, &query).expect(IN_MEMORY);
+        let lines = query::answer(&self.rows, &query, None).expect(IN_MEMORY);
         lines.iter().map(|line| serde_json::from_str(line).expect("answers are JSON")).collect()
     }
 

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::attempt::{AttemptAdded, usd};
 use super::contract::{Processor, Projections, Result, processor};
 use super::findings::FindingReported;
-use super::issues::{self, Issue, IssueDeleted, IssueEnded, LeaseGranted};
+use super::issues::{self, Issue, IssueDeleted, IssueEnded};
+use super::ledger::LeaseGranted;
 use super::systems;
 use crate::events::{
     Assessment, AttemptResult, ConcernSignal, RetryAdvice, Ruling, StageResult, Timestamp,
@@ -138,7 +139,7 @@ fn on_started(cx: &mut Context, it: &LeaseGranted) -> Result<()> {
     if it.is_renewal {
         return Ok(());
     }
-    note(cx, &it.issue_id, entry(Started, None, Some(&it.persona), None))
+    note(cx, &it.start.issue_id, entry(Started, None, Some(&it.start.persona), None))
 }
 
 fn on_stage(cx: &mut Context, it: &StageResult) -> Result<()> {

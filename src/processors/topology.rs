@@ -18,6 +18,7 @@ pub static PROCESSORS: LazyLock<Vec<Processor>> = LazyLock::new(|| {
         // Entities, which may refuse an event.
         graph::declare(),
         architecture::declare(),
+        ledger::declare(),
         issues::declare(),
         analysis_requests::declare(),
         outcomes::declare(),

@@ -3,6 +3,7 @@
 //! `docs/configuration.md` explains each key.
 
 mod chosen;
+mod money;
 
 use std::collections::BTreeMap;
 
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::toml_text::{parse_toml, parse_toml_keys};
 use super::{Tier, limits, vocabulary};
 pub use chosen::Chosen;
+pub use money::{Budgets, Limits, Period, Price, Prices};
 
 /// Declares a section of the settings, with each key's default beside it.
 macro_rules! section {
@@ -58,6 +60,8 @@ sections! {
     track_record: TrackRecord,
     forecast: Forecast,
     plan: Plan,
+    budgets: Budgets,
+    prices: Prices,
     anomalies: Anomalies,
     knowledge: Knowledge,
     features: Features,
@@ -412,6 +416,8 @@ impl Settings {
             plan.personas_shown: 1, limits::PERSONAS as u32;
             plan.exploration_share: 0.0, 1.0;
             plan.lease_seconds: 1, limits::LEASE_SECONDS;
+            budgets.warn_share: 0.01, 1.0;
+            budgets.utc_offset_hours: -12.0, 14.0;
             signals.low_chance: 0.0, 1.0;
             forecast.persona_variance: 0.0001, 25.0;
             forecast.issue_share: 0.01, 0.99;
@@ -436,6 +442,6 @@ impl Settings {
         if self.complexity.semantic_weight + self.complexity.historical_weight == 0.0 {
             return Err("complexity.semantic_weight and historical_weight cannot both be 0".into());
         }
-        Ok(())
+        money::check(&self.budgets, &self.prices)
     }
 }

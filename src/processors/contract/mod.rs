@@ -35,7 +35,7 @@ pub enum Verdict {
     Applied,
     /// An outcome that took effect, for an issue that has no work item yet.
     Unmatched,
-    /// Its id was seen before, so it changed nothing.
+    /// Its id was seen before, or it is a claim that came too late, so it changed nothing.
     Duplicate,
     /// Settings meant to seed a workspace that already has events, so they changed nothing.
     SeedIgnored {

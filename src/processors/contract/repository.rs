@@ -41,6 +41,8 @@ pub struct Repository<'a> {
     pub(crate) settings: &'a Settings,
     /// The time from which ages are measured.
     pub(crate) now: Timestamp,
+    /// The time of day, for what goes by the calendar.
+    pub(crate) clock: Timestamp,
     memo: Option<Box<dyn std::any::Any>>,
 }
 
@@ -51,7 +53,7 @@ impl<'a> Repository<'a> {
         settings: &'a Settings,
         now: Timestamp,
     ) -> Self {
-        Self { state, name, settings, now, memo: None }
+        Self { state, name, settings, now, clock: now, memo: None }
     }
 
     /// Measures ages from `now`, in place of the workspace's latest work item or outcome.

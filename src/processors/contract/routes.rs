@@ -61,7 +61,7 @@ impl<'a> Routes<'a> {
             );
             match own {
                 Verdict::Applied => {}
-                Verdict::Refused(_) => return Ok(own),
+                Verdict::Refused(_) | Verdict::Duplicate => return Ok(own),
                 _ => verdict = own,
             }
         }

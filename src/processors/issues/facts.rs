@@ -51,13 +51,6 @@ pub struct IssueDeleted {
     pub issue_id: String,
 }
 
-/// An attempt has taken the issue's lease, or renewed it.
-pub struct LeaseGranted {
-    pub issue_id: String,
-    pub persona: String,
-    pub is_renewal: bool,
-}
-
 /// The concerns that an issue's findings raise have changed.
 pub struct FindingsChanged {
     pub issue_id: String,

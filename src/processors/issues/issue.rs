@@ -99,6 +99,8 @@ pub struct Attempts {
     pub in_review: Vec<(Option<String>, u64)>,
     pub last_success: Option<Timestamp>,
     spent_micros: u128,
+    /// What their usage adds to that.
+    pub(super) unreported_micros: i128,
     /// The last few that have a verdict, in order of time. After a correction, advice rests on the last that is left.
     pub latest: Vec<LatestAttempt>,
 }
@@ -184,7 +186,7 @@ impl Attempts {
     }
 
     pub fn spent_usd(&self) -> f64 {
-        usd(self.spent_micros)
+        usd(self.spent_micros.saturating_add_signed(self.unreported_micros))
     }
 }
 

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Issue, LeaseGranted, Standing, issue};
+use super::{Context, Issue, Standing, issue};
 use crate::events::{AttemptStarted, ConcernSignal, Tick, Timestamp};
 use crate::processors::attempt::OutcomeReported;
 use crate::processors::contract::{Result, Verdict, refuse};
 use crate::processors::deadlines::{Deadline, DeadlineCancelled, DeadlineId, DeadlineSet};
+use crate::processors::ledger::{self, Balances, LeaseEnded, LeaseGranted};
 
 const OVERDUE: &str = "attemptOverdue";
 
@@ -26,14 +27,38 @@ pub fn on_started(
     start @ AttemptStarted { issue_id, .. }: &AttemptStarted,
 ) -> Result<Verdict> {
     let now = cx.trusted(cx.time);
-    let read = |it: &Issue| (it.lease.clone(), objection(it, start, now));
-    let (held, objection) = cx.state.read((cx.repo, issue_id), read)?.unwrap_or_default();
-    if let Some(reason) = objection.filter(|_| !cx.was_taken) {
-        return refuse("issueId", reason);
-    }
-    let renewed = held.as_ref().filter(|it| it.is_renewed_by(start));
+    let issue: Issue = cx.state.get((cx.repo, issue_id))?.unwrap_or_default();
+    let renewed = issue.lease.as_ref().filter(|it| it.is_renewed_by(start));
     let (is_renewal, started) = (renewed.is_some(), renewed.map_or(now, |it| it.started));
-    if let Some(held) = held {
+    let balances = Balances::at(&mut cx.state, &cx.settings.budgets, cx.arrived_at)?;
+    let over_budget = (balances.objection(cx.repo, Some(&start.persona), start.expected_cost_usd))
+        .filter(|_| !is_renewal);
+    if start.is_claim {
+        // No record says which claims were lost, so an upgrade judges them by facts that it cannot change.
+        let is_free = match issue.standing_under(issue.holder_at(now)) {
+            Standing::Ready => true,
+            Standing::Held | Standing::Escalated(_) => {
+                cx.was_taken && issue.holder_at(now).is_none()
+            }
+            _ => false,
+        };
+        if !is_free || over_budget.is_some() {
+            return Ok(Verdict::Duplicate);
+        }
+    } else if let Some(reason) =
+        objection(&issue, start, now).or(over_budget).filter(|_| !cx.was_taken)
+    {
+        return refuse("issueId", reason);
+    } else if let (Some(_), Some(id)) =
+        (issue.closed_at.filter(|_| !cx.was_taken), &start.attempt_id)
+        && ledger::has_had(&mut cx.state, (cx.repo, issue_id), id)?
+    {
+        return refuse("issueId", "it was closed while this attempt was under way");
+    }
+    if let Some(held) = issue.lease {
+        if !is_renewal {
+            cx.forward(LeaseEnded { issue_id: issue_id.clone() });
+        }
         cx.forward(DeadlineCancelled(held.deadline.clone()));
         if !held.is_overdue && !is_renewal {
             held.flag(cx, issue_id, None);
@@ -57,7 +82,7 @@ pub fn on_started(
     let deadline = DeadlineId { due, name: cx.event_id.to_owned() };
     cx.forward(DeadlineSet(deadline.clone(), Deadline::Tick(tick)));
     let (persona, attempt_id) = (start.persona.clone(), start.attempt_id.clone());
-    cx.forward(LeaseGranted { issue_id: issue_id.clone(), persona: persona.clone(), is_renewal });
+    cx.forward(LeaseGranted { start: start.clone(), is_renewal });
     let lease = Lease { persona, attempt_id, started, ends, is_overdue: false, deadline };
     issue::change(cx, issue_id, |issue| issue.lease = Some(lease.into())).map(Into::into)
 }
@@ -88,6 +113,7 @@ pub fn on_tick(cx: &mut Context, Tick { issue_id, .. }: &Tick) -> Result<()> {
     };
     lease.flag(cx, issue_id, None);
     lease.is_overdue = true;
+    cx.forward(LeaseEnded { issue_id: issue_id.clone() });
     cx.forward(DeadlineCancelled(lease.deadline.clone()));
     issue::change(cx, issue_id, |issue| issue.lease = Some(lease))?;
     super::assess_if_freed(cx, issue_id)
@@ -97,6 +123,15 @@ pub fn on_outcome(
     cx: &mut Context,
     OutcomeReported { outcome, .. }: &OutcomeReported,
 ) -> Result<()> {
+    // An attempt that reports after its lease ran out must not free the issue under the next one.
+    let key = (cx.repo, &*outcome.issue_id);
+    let is_anothers = |it: &Issue| it.lease.iter().any(|it| it.attempt_id != outcome.outcome_id);
+    if let Some(outcome_id) = &outcome.outcome_id
+        && cx.state.read(key, is_anothers)? == Some(true)
+        && ledger::has_had(&mut cx.state, key, outcome_id)?
+    {
+        return Ok(());
+    }
     let is_its = |lease: &Lease| outcome.persona.as_ref().is_none_or(|it| *it == lease.persona);
     release(cx, &outcome.issue_id, is_its, "it has reported")
 }
@@ -116,6 +151,7 @@ pub fn release(
         lease.flag(cx, issue_id, Some(why));
     }
     cx.forward(DeadlineCancelled(lease.deadline));
+    cx.forward(LeaseEnded { issue_id: issue_id.to_owned() });
     issue::change(cx, issue_id, |issue| issue.lease = None)
 }
 

@@ -19,6 +19,7 @@ pub use status::Standing;
 use super::attempt::{AttemptAdded, AttemptRemoved};
 use super::contract::{Processor, Projections, Result, Verdict, processor, refuse};
 use super::deadlines::{DeadlineCancelled, DeadlineSet};
+use super::ledger::{self, LeaseEnded, LeaseGranted, UsageCounted};
 use crate::events::{Choice, ConcernSignal, IssueClosed, Reassess, WorkItem};
 use crate::statistics::Change;
 use edits::LatestItem;
@@ -38,10 +39,12 @@ pub fn declare() -> Processor {
         .on(on_assessed)
         .on(on_advised)
         .on(on_findings_changed)
+        .on(on_usage)
         .on(on_attempt_removed)
         .on(on_attempt_added)
         .forwards::<AssessmentDue>()
         .forwards::<LeaseGranted>()
+        .forwards::<LeaseEnded>()
         .forwards::<IssueEnded>()
         .forwards::<IssueDeleted>()
         .forwards::<DeadlineSet>()
@@ -170,6 +173,11 @@ fn on_advised(cx: &mut Context, advised: &RetryAdvised) -> Result<()> {
     })
 }
 
+fn on_usage(cx: &mut Context, UsageCounted { repo, issue_id, .. }: &UsageCounted) -> Result<()> {
+    let unreported = ledger::unreported(&mut cx.state, (repo, issue_id))?;
+    issue::change_in(cx, (repo, issue_id), |issue| issue.attempts.unreported_micros = unreported)
+}
+
 fn on_attempt_removed(
     cx: &mut Context,
     AttemptRemoved { attempt, .. }: &AttemptRemoved,
@@ -184,8 +192,11 @@ fn on_attempt_added(
     if let Some(moved) = added.moved_from() {
         issue::change(cx, &moved.issue_id, |issue| issue.attempts.unlist(moved))?;
     }
+    // Retry advice comes before the ledger's own word, and must not see the usage counted twice.
+    let unreported = ledger::unreported(&mut cx.state, (cx.repo, &attempt.issue_id))?;
     issue::change(cx, &attempt.issue_id, |issue| {
         issue.attempts.change(Change::Add, attempt);
+        issue.attempts.unreported_micros = unreported;
         // Only an issue with a work item gets advice.
         if issue.summary.is_some() {
             issue.attempts.list(attempt, replaces.as_deref());

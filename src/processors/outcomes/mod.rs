@@ -14,7 +14,7 @@ use super::contract::{
     Processor, Repository, Result, Verdict, Version, processor, queries, refuse,
 };
 use super::issues::{self, Issue};
-use super::systems;
+use super::{ledger, systems};
 use crate::events::settings::{ReusedId, UnknownSystems};
 use crate::events::{AttemptResult, Outcome, Revert, Timestamp, digest};
 
@@ -170,6 +170,7 @@ fn revise(
     let mut attempt = attempt(cx, outcome, assumed)?;
     let mut new_measures = measures(outcome);
     let Some(outcome_id) = &outcome.outcome_id else {
+        attempt.cost_micros = ledger::cost_of(&mut cx.state, cx.repo, &attempt, outcome, None)?;
         return Ok((Some(Revision { removed: None, added: attempt }), new_measures));
     };
     for change_id in &outcome.change_ids {
@@ -216,6 +217,14 @@ fn revise(
     if let Some((replaced, _)) = removed.as_ref().filter(|_| merges) {
         let both: IndexSet<_> = replaced.systems.iter().cloned().chain(attempt.systems).collect();
         (attempt.systems, attempt.tie_break) = (both.into_iter().collect(), replaced.tie_break);
+    }
+    let replaced = removed.as_ref().map(|it| &it.0);
+    attempt.cost_micros = ledger::cost_of(&mut cx.state, cx.repo, &attempt, outcome, replaced)?;
+    let is_the_same_work = |it: &&Attempt| {
+        it.result == AttemptResult::Submitted || it.cost_micros == attempt.cost_micros
+    };
+    if let Some(earlier) = replaced.filter(is_the_same_work) {
+        attempt.spent_at = attempt.spent_at.min(earlier.spent_at);
     }
     linked_at.resize(attempt.systems.len(), cx.sequence);
     let counted = attempt.clone();
@@ -276,9 +285,10 @@ fn attempt(cx: &mut Context, outcome: &Outcome, assumed: Vec<String>) -> Result<
         result: outcome.result,
         is_inferred: outcome.metadata.as_deref() == Some(Outcome::FROM_GIT_HISTORY),
         systems,
-        cost_micros: outcome.cost_usd.map(|cost| (cost * 1e6).round() as u128),
+        cost_micros: outcome.cost_usd.map(micros),
         error: errors::fingerprint(outcome),
         time: cx.time,
+        spent_at: cx.time,
         tie_break,
     })
 }

@@ -70,6 +70,7 @@ pub fn declare() -> Processor {
         .on(on_deleted)
         .on(retry::on_due)
         .on(retry::on_attempt)
+        .on(retry::on_usage)
         .forwards::<AssessmentDue>()
         .forwards::<Assessed>()
         .forwards::<TraitsFound>()

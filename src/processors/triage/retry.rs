@@ -9,6 +9,7 @@ use crate::processors::attempt::{AdviceDue, AttemptAdded};
 use crate::processors::contract::Result;
 use crate::processors::forecast::Forecast;
 use crate::processors::issues::{AssessmentDue, Issue, LatestAttempt, RetryAdvised, Trigger};
+use crate::processors::ledger::UsageCounted;
 use crate::statistics::Counts;
 use crate::text::{count, percent};
 
@@ -74,6 +75,41 @@ pub fn on_attempt(cx: &mut Context, AttemptAdded { attempt, .. }: &AttemptAdded)
         && cx.state.read((cx.repo, &attempt.issue_id), is_overspent)? == Some(true)
     {
         cx.forward(AssessmentDue { issue_id: attempt.issue_id.clone(), trigger: Trigger::Change });
+    }
+    Ok(())
+}
+
+/// Stops an attempt whose usage has passed its issue's budget. A person's dispatch grants the budget anew.
+pub fn on_usage(
+    cx: &mut Context,
+    UsageCounted { repo, issue_id, is_under_way }: &UsageCounted,
+) -> Result<()> {
+    if !is_under_way || repo != cx.repo {
+        return Ok(());
+    }
+    let overspent = |issue: &Issue| {
+        let summary =
+            issue.summary.as_ref().filter(|_| issue.is_open() && issue.escalation.is_none())?;
+        let budget_usd = summary.constraints.budget_usd.unwrap_or(cx.settings.plan.budget_usd);
+        let spent_usd =
+            issue.attempts.spent_usd() - issue.ruling.as_ref().map_or(0.0, |it| it.spent_usd);
+        (spent_usd > budget_usd).then(|| {
+            format!(
+                "${spent_usd:.2} is spent, which is past the issue's budget of ${budget_usd:.2}. Stop the attempt, \
+                 and raise budgetUsd or hand the issue to a person."
+            )
+        })
+    };
+    if let Some(reason) = cx.state.read((repo, issue_id), overspent)?.flatten() {
+        let issue_id = issue_id.clone();
+        cx.forward(RetryAdvised { issue_id: issue_id.clone(), escalation: Some(reason.clone()) });
+        cx.forward(AssessmentDue { issue_id: issue_id.clone(), trigger: Trigger::Change });
+        cx.emit(RetryAdvice {
+            issue_id,
+            action: RetryAction::Escalate,
+            reason,
+            ..Default::default()
+        });
     }
     Ok(())
 }

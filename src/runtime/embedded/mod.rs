@@ -22,7 +22,7 @@ use super::store::Family;
 use super::{
     Cursor, Error, Log, Progress, Receipt, Result, Sink, Stream, Submission, Verification, backup,
 };
-use crate::events::{DeadLetter, Event, JournalEntry};
+use crate::events::{DeadLetter, Event, JournalEntry, Timestamp};
 use crate::processors::Effect;
 use crate::processors::query::{self, EncodedQuery};
 use crate::processors::upgrades::Precedent;
@@ -297,7 +297,9 @@ impl Log for EmbeddedLog {
     }
 
     fn query(&self, query: &EncodedQuery) -> Result<Vec<String>> {
-        self.reading(|stores| Ok(query::answer(&stores.engine.store.snapshot(), query)?))
+        // A replay is about the past, where the leases that were running have not yet ended.
+        let clock = (!matches!(self.home, Home::Scratch)).then(Timestamp::now);
+        self.reading(|stores| Ok(query::answer(&stores.engine.store.snapshot(), query, clock)?))
     }
 
     fn verify(&self, progress: Progress) -> Result<Verification> {

@@ -7,7 +7,7 @@ use super::owners::{self, Peers};
 use super::positions::PROCESSORS;
 use super::replica::Replica;
 use super::topics::Topics;
-use crate::events::json;
+use crate::events::{Timestamp, json};
 use crate::processors::query::{self, EncodedQuery, ListWorkspaces, Query};
 use crate::runtime::journal::{Journal, Recorded};
 use crate::runtime::store::Position;
@@ -121,7 +121,7 @@ impl Replica {
         };
         match question {
             PeerQuestion::Query { query, partitions } => {
-                Ok(query::answer(&current(partitions)?, query)?)
+                Ok(query::answer(&current(partitions)?, query, Some(Timestamp::now()))?)
             }
             &PeerQuestion::Effects { partition, ref offsets } => {
                 let standing = self.cluster.standings(&self.observer, &[partition])?[0];
