@@ -1,6 +1,6 @@
 //! Drives the processors for a test: typed events in, typed rows out, and a clock that the test moves.
 
-use super::contract::{Query, Repository, Verdict, Window};
+use super::contract::{Page, Query, Repository, Verdict, Window};
 use super::deadlines;
 use super::projections::{Cache, MemorySource, Projections};
 use super::run::{Input, process_as_decided};
@@ -99,12 +99,16 @@ impl Driver {
     }
 
     pub fn query<Q: Query>(&self, query: Q) -> Vec<Q::Row> {
+        self.page(&query, &Window::default()).items
+    }
+
+    pub fn page<Q: Query>(&self, query: &Q, window: &Window) -> Page<Q::Row> {
         let mut cache = Cache::new(0);
         let mut state = Projections::new(&mut cache, &self.store, DEFAULT_WORKSPACE);
         let Workspace { settings, stream_time, .. } = state.get(()).unwrap().unwrap_or_default();
         let repo = &mut Repository::new(state, REPO, &settings, stream_time);
         repo.clock = self.now;
-        query.answer(repo, &Window::default()).unwrap().items
+        query.answer(repo, window).unwrap()
     }
 }
 

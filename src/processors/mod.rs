@@ -63,6 +63,7 @@ pub use track_record::{
     Profile, Recommendation, Request, Specialization, SpecializationReport, level,
     temporal_success_rate,
 };
+pub use triage::queue::{Claims, QueuedIssue};
 pub use triage::{routing, simulation_tier};
 pub use upgrades::PROJECTION_VERSION;
 pub(crate) use workspace::prefetch_ids;

@@ -59,6 +59,7 @@ list! {
     knowledge::briefing: GetBriefing,
     triage: ListIssues ExplainIssue FindSystems GetBlastRadius,
     triage::attention: ListAssessments ListAttention GetIssue,
+    triage::queue: ListQueue FindClaims PlanAttempt,
     pipelines::queries: AnalyzeIssue AssessRisk PredictRun ComposePipeline GetPrevention,
     pipelines::queries: RecommendModel ListTemplates GetWeekReport,
     decisions: ListDecisions ListPacks Decide ListFindingQueue,
@@ -76,6 +77,8 @@ const OF_THE_PRESENT: &[&str] = &[
     ListAttention::NAME,
     GetIssue::NAME,
     ExplainIssue::NAME,
+    ListQueue::NAME,
+    FindClaims::NAME,
     ListBudgets::NAME,
 ];
 

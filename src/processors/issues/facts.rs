@@ -38,6 +38,8 @@ pub struct RetryAdvised {
     pub issue_id: String,
     /// Why to hand the issue to a person, if that is the advice.
     pub escalation: Option<String>,
+    /// That of the attempt which is advised, if one is.
+    pub expected_value_usd: Option<f64>,
 }
 
 /// An event was about an issue that is closed, whether or not that event closed it.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::ruling::{Replaced, Ruled};
-use super::{Context, Lease};
+use super::{Context, Lease, ready};
 use crate::events::{Action, AttemptResult, Severity, Tier, Timestamp};
 use crate::processors::attempt::{Attempt, usd};
 use crate::processors::contract::{Result, Version};
@@ -70,6 +70,12 @@ pub struct AssessmentSummary {
     pub has_findings: bool,
     /// A person whom the tracker has given it to.
     pub assignee: Option<String>,
+    pub created_at: Timestamp,
+    pub priority: Option<String>,
+    /// What its priority multiplies the worth of a success by.
+    pub weight: f64,
+    /// That of the next attempt, as it was last worked out. It orders the queue's index.
+    pub expected_value_usd: f64,
     pub tier: Tier,
     pub overall: f64,
     pub is_pull_request: bool,
@@ -198,7 +204,7 @@ pub struct IssueTotals {
     pub unmatched_outcomes: u64,
 }
 
-/// Changes an issue and keeps the totals in step.
+/// Changes an issue and keeps the totals and the index of ready issues in step.
 pub fn change<T>(
     cx: &mut Context,
     issue_id: &str,
@@ -213,9 +219,13 @@ pub fn change_in<T>(
     key: (&str, &str),
     change: impl FnOnce(&mut Issue) -> T,
 ) -> Result<T> {
-    let (before, result, after) = cx
-        .state
-        .update(key, |issue: &mut Issue| (issue.totals(), change(issue), issue.totals()))?;
+    let (before, ranks, result, after) = cx.state.update(key, |issue: &mut Issue| {
+        let (before, old_rank, result) = (issue.totals(), issue.rank(), change(issue));
+        (before, [old_rank, issue.rank()], result, issue.totals())
+    })?;
+    if ranks[0] != ranks[1] {
+        ready::relist(cx, key, ranks)?;
+    }
     if before != after {
         cx.state.update((), |totals: &mut IssueTotals| {
             totals.open_issues = totals.open_issues + after.open_issues - before.open_issues;

@@ -6,6 +6,7 @@ mod edits;
 mod facts;
 mod issue;
 mod leases;
+mod ready;
 mod ruling;
 mod status;
 
@@ -13,6 +14,7 @@ pub use concerns::Concern;
 pub use facts::*;
 pub use issue::{AssessmentSummary, Attempts, Constraints, Issue, IssueTotals, LatestAttempt};
 pub use leases::Lease;
+pub use ready::{ready_after, ready_count};
 pub use ruling::Ruled;
 pub use status::Standing;
 
@@ -29,6 +31,8 @@ processor!(Issues "issues" {
     IssueTotals: () "issue-totals" Aggregates 5,
     LatestItem: (RepoName, IssueId) "work-items" History 9,
     blockers::Blocks: (RepoName, IssueId, RepoName, IssueId) "blockers" History 10,
+    ready::ReadyIssue: (RepoName, Number, Time, RepoName, IssueId) "ready-issues" History 45,
+    ready::ReadyCount: (RepoName) "ready-counts" Aggregates 39,
 });
 
 pub fn declare() -> Processor {
@@ -169,6 +173,9 @@ fn on_assessed(cx: &mut Context, assessed @ Assessed { issue_id, .. }: &Assessed
 fn on_advised(cx: &mut Context, advised: &RetryAdvised) -> Result<()> {
     issue::change(cx, &advised.issue_id, |issue| {
         issue.escalation.clone_from(&advised.escalation);
+        if let Some((summary, usd)) = issue.summary.as_mut().zip(advised.expected_value_usd) {
+            summary.expected_value_usd = usd;
+        }
         issue.ruling.take_if(|it| it.choice == Choice::Dispatch && issue.escalation.is_some());
     })
 }

@@ -8,10 +8,10 @@ use super::plan::Planner;
 use super::reading::Reading;
 use super::routing::{self, Decision};
 use super::simulate::{simulate, simulation_tier};
-use super::{explanation, mentions, score, traits};
+use super::{explanation, mentions, priority, score, traits};
 use crate::events::{
     Action, Assessment, Basis, Choice, Layer, PersonaChance, Simulation, SimulationTier, Tier,
-    WorkItem,
+    Timestamp, WorkItem,
 };
 use crate::processors::contract::{Repository, Result};
 use crate::processors::findings::{self, FINDINGS_LISTED};
@@ -203,7 +203,14 @@ pub fn assess(
     let is_sensitive = concerns.iter().any(|it| it.name == concerns::SENSITIVE_CHANGE);
     let score = if is_sensitive { score::as_dangerous(score) } else { score };
     let likely = fullest.mentions.iter().filter(|it| it.is_likely()).take(SYSTEMS_ASSUMED);
+    let (priority, weight) = priority::of(item);
+    let next = plan.steps.first().and_then(|it| planner.candidate(&it.persona));
+    let first_seen = issue.summary.as_ref().map(|it| it.created_at).or(item.time);
     let mut summary = AssessmentSummary {
+        created_at: item.created_at.or(first_seen).unwrap_or_default().max(Timestamp(0)),
+        priority,
+        weight,
+        expected_value_usd: planner.expected_value_usd(next, weight),
         time: item.time.unwrap_or_default(),
         title: fullest.spec.title.clone(),
         action: free.action,

@@ -51,7 +51,7 @@ pub fn evidence(
 /// What moved the chance of the plan's first persona, the weightiest first.
 fn forecast(planner: &Planner, plan: &Plan) -> Option<Value> {
     let persona = &plan.steps.first()?.persona;
-    let odds = &planner.candidates.iter().find(|it| it.record.persona == *persona)?.odds;
+    let odds = &planner.candidate(persona)?.odds;
     let mut effects = planner.forecast.effects(odds);
     effects.retain(|it| it.1.abs() >= LEAST_EFFECT);
     effects.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));

@@ -11,6 +11,8 @@ use crate::processors::issues::{Attempts, Constraints};
 use crate::processors::track_record::{self, Recommendation, Request};
 
 const RANKED: usize = 20;
+/// What is assumed of an attempt until any persona is known.
+pub const EVEN_CHANCE: f64 = 0.5;
 
 pub struct Candidate {
     pub record: Recommendation,
@@ -21,7 +23,7 @@ pub struct Candidate {
     is_priced: bool,
     /// Whether it has failed here twice with one error.
     pub is_stuck: bool,
-    has_failed: bool,
+    pub has_failed: bool,
 }
 
 impl Candidate {
@@ -117,6 +119,16 @@ impl Planner {
 
     pub fn is_priced(&self) -> bool {
         self.candidates.iter().any(|it| it.is_priced)
+    }
+
+    pub fn candidate(&self, persona: &str) -> Option<&Candidate> {
+        self.candidates.iter().find(|it| it.record.persona == persona)
+    }
+
+    /// What one attempt is expected to gain, where a priority multiplies a success's worth by `weight`.
+    pub fn expected_value_usd(&self, by: Option<&Candidate>, weight: f64) -> f64 {
+        let (chance, cost_usd) = by.map_or((EVEN_CHANCE, 0.0), |it| (it.odds.chance, it.cost.usd));
+        chance * weight * self.value_usd - cost_usd
     }
 
     /// Who should make the next of `attempts`, if anyone is affordable and worth the cost. A

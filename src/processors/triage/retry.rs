@@ -4,6 +4,7 @@ use super::Context;
 use super::concerns::{OVER_BUDGET, REPEATED_FAILURE};
 use super::plan::Planner;
 use super::routing;
+use crate::events::settings::Settings;
 use crate::events::{Action, AttemptResult, RetryAction, RetryAdvice, Tier};
 use crate::processors::attempt::{AdviceDue, AttemptAdded};
 use crate::processors::contract::Result;
@@ -36,9 +37,10 @@ pub fn on_due(cx: &mut Context, due: &AdviceDue) -> Result<()> {
     };
     let (failure, counts, was_escalated, rests_on_attempts) =
         cx.state.read((cx.repo, issue_id), standing)?.unwrap_or_default();
-    let (mut escalation, mut is_news) = (None, false);
+    let (mut escalation, mut expected_value_usd, mut is_news) = (None, None, false);
     if let Some((failed, tier)) = &failure {
-        let advice = decide(cx, issue_id, failed, (*tier, counts))?;
+        let advice;
+        (advice, expected_value_usd) = decide(cx, issue_id, failed, (*tier, counts))?;
         escalation = (advice.action == RetryAction::Escalate).then(|| advice.reason.clone());
         // Repeating the advice for a failure that already had some could start a second agent.
         is_news = new_failure.as_ref().is_some_and(|it| it.tie_break == failed.tie_break)
@@ -49,7 +51,7 @@ pub fn on_due(cx: &mut Context, due: &AdviceDue) -> Result<()> {
     }
     let may_be_free = *has_eased && escalation.is_none() && !is_news;
     if failure.is_some() || (*is_correction && was_escalated) {
-        cx.forward(RetryAdvised { issue_id: issue_id.clone(), escalation });
+        cx.forward(RetryAdvised { issue_id: issue_id.clone(), escalation, expected_value_usd });
     }
     // Reassess an issue that was escalated for its failures or cost, since those have gone down.
     if may_be_free && rests_on_attempts {
@@ -102,7 +104,11 @@ pub fn on_usage(
     };
     if let Some(reason) = cx.state.read((repo, issue_id), overspent)?.flatten() {
         let issue_id = issue_id.clone();
-        cx.forward(RetryAdvised { issue_id: issue_id.clone(), escalation: Some(reason.clone()) });
+        cx.forward(RetryAdvised {
+            issue_id: issue_id.clone(),
+            escalation: Some(reason.clone()),
+            expected_value_usd: None,
+        });
         cx.forward(AssessmentDue { issue_id: issue_id.clone(), trigger: Trigger::Change });
         cx.emit(RetryAdvice {
             issue_id,
@@ -114,19 +120,25 @@ pub fn on_usage(
     Ok(())
 }
 
+/// How many failures hand an issue to a person.
+pub fn limit(tier: Tier, settings: &Settings) -> u64 {
+    match settings.routing.diagnostic_retry_budget {
+        retries @ 1.. if tier == Tier::Diagnostic => u64::from(retries) + 1,
+        _ => u64::from(settings.plan.max_attempts),
+    }
+}
+
+/// The advice, and the expected value of any attempt that it advises.
 fn decide(
     cx: &mut Context,
     issue_id: &str,
     failed: &LatestAttempt,
     (tier, counts): (Tier, Counts),
-) -> Result<RetryAdvice> {
-    let escalate =
-        |reason| Ok(RetryAdvice { action: RetryAction::Escalate, reason, ..Default::default() });
-    let key = (cx.repo, issue_id);
-    let limit = match cx.settings.routing.diagnostic_retry_budget {
-        retries @ 1.. if tier == Tier::Diagnostic => u64::from(retries) + 1,
-        _ => u64::from(cx.settings.plan.max_attempts),
+) -> Result<(RetryAdvice, Option<f64>)> {
+    let escalate = |reason| {
+        Ok((RetryAdvice { action: RetryAction::Escalate, reason, ..Default::default() }, None))
     };
+    let (key, limit) = ((cx.repo, issue_id), limit(tier, cx.settings));
     let Counts { successes, failures } = counts;
     let besides =
         if successes > 0 { format!(", though {successes} succeeded") } else { String::new() };
@@ -172,7 +184,7 @@ fn decide(
     };
     let cost =
         next.known_cost_usd().map(|cost| format!(" for about ${cost:.2}")).unwrap_or_default();
-    Ok(RetryAdvice {
+    let advice = RetryAdvice {
         action,
         persona: Some(persona.clone()),
         success_probability: Some(next.odds.chance),
@@ -181,5 +193,6 @@ fn decide(
             percent(next.odds.chance)
         ),
         ..RetryAdvice::default()
-    })
+    };
+    Ok((advice, Some(planner.expected_value_usd(Some(next), summary.weight))))
 }

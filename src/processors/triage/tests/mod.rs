@@ -1,2 +1,3 @@
 mod gate;
+mod queue;
 mod retry;
