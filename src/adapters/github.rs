@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::collector::Collector;
 use super::fields::Fields;
 use super::item::{self, RawWorkItem};
-use super::{pulls, runs};
+use super::{Config, agents, pulls, runs};
 use crate::events::{ItemChange, ItemField, Refusal, WorkItem};
 
 /// The owner and name in the address of a repository's issue, pull request or run, on any host.
@@ -63,7 +63,29 @@ pub(super) fn repo(object: &Value, webhook: &Value) -> String {
     webhook.first(&named).or(object.first(&named)).or_else(addressed).unwrap_or_default()
 }
 
-fn event(issue: &Value, webhook: &Value) -> Result<WorkItem, Refusal> {
+fn assignees(issue: &Value, config: &Config) -> Vec<String> {
+    let named = |user: &Value| {
+        let login = user.first(&["login", ""])?;
+        let is_a_bot =
+            user.is("type", &["bot"]) || agents::persona(&login, "", &[], config).is_some();
+        Some(item::assignee(login, is_a_bot))
+    };
+    let all =
+        if issue.has("assignees") { issue.list("assignees") } else { vec![issue.at("assignee")] };
+    all.into_iter().filter_map(named).collect()
+}
+
+/// The open ones, or `None` if the payload does not list them. REST and webhooks only count them.
+fn blockers(issue: &Value, own_repo: &str) -> Option<Vec<String>> {
+    let open =
+        issue.list("blocked_by").into_iter().filter(|it| !it.is("state", &["closed", "merged"]));
+    let named =
+        |it: &Value| Some(item::blocker(it.text("number")?, &repo(it, &Value::Null), own_repo));
+    (issue.has("blocked_by") || issue.at("issue_dependencies_summary.blocked_by") == 0)
+        .then(|| open.filter_map(named).collect())
+}
+
+fn event(issue: &Value, webhook: &Value, config: &Config) -> Result<WorkItem, Refusal> {
     let closed = match issue.first(&["state"]) {
         Some(state) => !state.eq_ignore_ascii_case("open"),
         None => issue.at("closed") == true || issue.time(&["closed_at", "merged_at"])?.is_some(),
@@ -78,6 +100,7 @@ fn event(issue: &Value, webhook: &Value) -> Result<WorkItem, Refusal> {
         (ItemField::Body, &["body"][..]),
         (ItemField::Labels, &["labels"]),
         (ItemField::Closed, &["state", "closed", "closed_at"]),
+        (ItemField::Assignees, &["assignees", "assignee"]),
     ];
     let mut omitted = item::omitted(issue, &keys);
     // REST and webhooks give only their number.
@@ -88,8 +111,13 @@ fn event(issue: &Value, webhook: &Value) -> Result<WorkItem, Refusal> {
         .then_some(ItemField::Comments),
     );
     omitted.extend((is_pull_request(issue) && !issue.has("files")).then_some(ItemField::Files));
+    let repo = repo(issue, webhook);
+    let blockers = blockers(issue, &repo);
+    omitted.extend(blockers.is_none().then_some(ItemField::BlockedBy));
     Ok(WorkItem {
-        repo: repo(issue, webhook),
+        repo,
+        assignees: assignees(issue, config),
+        blocked_by: blockers.unwrap_or_default(),
         url: issue.first(&["html_url", "url"]),
         files: pulls::files(issue),
         task_type: task_type.map(|(word, _)| (*word).to_owned()),
@@ -103,7 +131,12 @@ fn event(issue: &Value, webhook: &Value) -> Result<WorkItem, Refusal> {
 }
 
 fn read_within(issue: &Value, webhook: &Value, collector: &mut Collector) -> Result<(), Refusal> {
-    let event = event(issue, webhook)?;
+    let event = event(issue, webhook, &collector.options.config)?;
+    if issue.at("issue_dependencies_summary.blocked_by").as_u64() > Some(0)
+        && !issue.has("blocked_by")
+    {
+        collector.warn("some of these issues are blocked, and the payload does not say by what; `portent sync github` asks");
+    }
     if event.title.trim().is_empty() {
         return Err(Refusal::field("title", "is required"));
     }
@@ -144,7 +177,7 @@ pub(super) fn read_webhook(webhook: &Value, collector: &mut Collector) -> Result
     if !webhook.is("action", &["deleted", "transferred"]) {
         return read_within(issue, webhook, collector);
     }
-    collector.add(item::deletion(event(issue, webhook)?, None));
+    collector.add(item::deletion(event(issue, webhook, &collector.options.config)?, None));
     match present("changes.new_issue") {
         Some(moved) => read_within(
             moved,

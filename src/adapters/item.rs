@@ -104,3 +104,17 @@ pub(super) fn repo_of_key(key: &str, tracker: &str, collector: &mut Collector) -
         None => String::new(),
     }
 }
+
+/// What an issue in `own_repo` calls a blocker in `repo`.
+pub(super) fn blocker(id: String, repo: &str, own_repo: &str) -> String {
+    if repo.contains('/') && !repo.eq_ignore_ascii_case(own_repo) {
+        format!("{repo}#{id}")
+    } else {
+        id
+    }
+}
+
+/// An assignee's name, marked as a bot's if it is one.
+pub(super) fn assignee(name: String, is_a_bot: bool) -> String {
+    if is_a_bot && !name.ends_with("[bot]") { name + "[bot]" } else { name }
+}

@@ -13,12 +13,16 @@ use crate::text::count;
 /// JIRA's export stops here, and does not say so.
 const EXPORT_ROWS: usize = 1000;
 
-const KEYS: [(ItemField, &[&str]); 5] = [
+const BLOCKER_COLUMN: &str = "Inward issue link (Blocks)";
+
+const KEYS: [(ItemField, &[&str]); 7] = [
     (ItemField::Title, &["summary"]),
     (ItemField::Body, &["description"]),
     (ItemField::Labels, &["labels"]),
     (ItemField::Comments, &["comment"]),
     (ItemField::Closed, &["status", "resolution"]),
+    (ItemField::Assignees, &["assignee"]),
+    (ItemField::BlockedBy, &["issuelinks"]),
 ];
 
 /// Reads one issue. A description or a comment in ADF becomes Markdown.
@@ -54,6 +58,32 @@ pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
     })
 }
 
+/// A site names its statuses as it likes, but each is in one of three categories.
+fn is_closed(fields: &Value) -> bool {
+    match fields.first(&["status.statusCategory.key"]) {
+        Some(category) => category.eq_ignore_ascii_case("done"),
+        None => {
+            !fields.at("resolution").is_null() || item::is_final_state(fields.text("status.name"))
+        }
+    }
+}
+
+/// The keys of those that are open. A link reads from this issue to the one that it holds.
+fn blockers(fields: &Value) -> Vec<String> {
+    let holds_up = |link: &Value, way: &str| {
+        link.is(&format!("type.{way}"), &["is blocked by", "blocked by", "depends on"])
+            || (way == "inward" && link.is("type.name", &["blocks", "blocker"]))
+    };
+    let ends = fields
+        .list("issuelinks")
+        .into_iter()
+        .flat_map(|link| ["inward", "outward"].map(|way| (link, way)));
+    let blocking = ends
+        .filter(|(link, way)| holds_up(link, way))
+        .map(|(link, way)| link.at(&format!("{way}Issue")));
+    blocking.filter(|it| !is_closed(it.at("fields"))).filter_map(|it| it.first(&["key"])).collect()
+}
+
 fn event(issue: &Value, collector: &mut Collector) -> Result<WorkItem, Refusal> {
     let (mut item, key, fields) = (item(issue)?, issue.required("key")?, issue.at("fields"));
     let absent: Vec<_> =
@@ -67,13 +97,6 @@ fn event(issue: &Value, collector: &mut Collector) -> Result<WorkItem, Refusal> 
     if !fields.has("summary") {
         item.title.clone_from(&key);
     }
-    // A site names its statuses as it likes, but each is in one of three categories.
-    let closed = match fields.first(&["status.statusCategory.key"]) {
-        Some(category) => category.eq_ignore_ascii_case("done"),
-        None => {
-            !fields.at("resolution").is_null() || item::is_final_state(fields.text("status.name"))
-        }
-    };
     let kinds = [
         ("bugfix", &["bug", "defect"][..]),
         ("feature", &["story", "feature", "new feature"]),
@@ -81,14 +104,22 @@ fn event(issue: &Value, collector: &mut Collector) -> Result<WorkItem, Refusal> 
         ("question", &["question"]),
     ];
     let task_type = kinds.iter().find(|(_, names)| fields.is("issuetype.name", names));
+    let repo = item::repo_of_key(&key, "jira", collector);
+    let named =
+        |id: String| item::blocker(id.clone(), &item::repo_of_key(&id, "jira", collector), &repo);
+    let assignee = fields.first(&["assignee.displayName", "assignee.name", "assignee.accountId"]);
     Ok(WorkItem {
-        repo: item::repo_of_key(&key, "jira", collector),
+        blocked_by: blockers(fields).into_iter().map(named).collect(),
+        assignees: Vec::from_iter(
+            assignee.map(|it| item::assignee(it, fields.is("assignee.accountType", &["app"]))),
+        ),
+        repo,
         omitted: item::omitted(fields, &KEYS),
         task_type: task_type.map(|(word, _)| (*word).to_owned()),
         // The display name comes first, since it is the one that the API and an export both give.
         author: fields.first(&["reporter.displayName", "reporter.name", "reporter.accountId"]),
         created_at: fields.time(&["created"])?,
-        ..item.into_event(key, fields.time(&["updated", "created"])?, closed)
+        ..item.into_event(key, fields.time(&["updated", "created"])?, is_closed(fields))
     })
 }
 
@@ -147,7 +178,7 @@ pub(super) fn read_webhook(webhook: &Value, collector: &mut Collector) -> Result
 
 pub(super) fn read_export(table: &Table, collector: &mut Collector) {
     let dates = table.dates(&["Updated", "Created"], collector.options);
-    let omitted = table.omitted();
+    let omitted = table.omitted(BLOCKER_COLUMN);
     if omitted.contains(&ItemField::Body) {
         collector
             .warn("the export has no Description column; export all fields, not the current ones");
@@ -184,6 +215,8 @@ fn fields(
         "status": { "name": row.get("Status"), "statusCategory": { "key": row.get("Status Category") } },
         "resolution": row.get("Resolution").filter(|it| !it.eq_ignore_ascii_case("unresolved")),
         "reporter": { "displayName": row.get("Reporter") },
+        "assignee": { "displayName": row.get("Assignee").filter(|it| !it.eq_ignore_ascii_case("unassigned")) },
+        "issuelinks": Vec::from_iter(row.all(BLOCKER_COLUMN).map(|key| json!({ "type": { "name": "Blocks" }, "inwardIssue": { "key": key } }))),
         "created": created,
         "updated": updated,
         "comment": { "comments": comments.collect::<Vec<_>>() },

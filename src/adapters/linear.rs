@@ -25,18 +25,38 @@ pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
     })
 }
 
+fn is_closed(issue: &Value) -> bool {
+    issue.first(&["completedAt", "canceledAt", "archivedAt"]).is_some()
+        || item::is_final_state(issue.first(&["state.type", "state.name", "state"]))
+}
+
+/// The identifiers of those that are open. The relation is the blocker's, so here it is an inverse one.
+fn blockers(issue: &Value) -> Vec<String> {
+    let blocking =
+        issue.list("inverseRelations").into_iter().filter(|it| it.is("type", &["blocks"]));
+    blocking
+        .map(|it| it.at("issue"))
+        .filter(|it| !is_closed(it))
+        .filter_map(|it| it.first(&["identifier"]))
+        .collect()
+}
+
 fn event(issue: &Value, collector: &mut Collector) -> Result<WorkItem, Refusal> {
     let joined = || Some(format!("{}-{}", issue.first(&["team.key"])?, issue.first(&["number"])?));
     let key = issue.required("identifier").or_else(|fault| joined().ok_or(fault))?;
-    let has_ended = ["completedAt", "canceledAt", "archivedAt"]
-        .iter()
-        .any(|time| issue.first(&[time]).is_some());
-    let closed =
-        has_ended || item::is_final_state(issue.first(&["state.type", "state.name", "state"]));
     let repo = item::repo_of_key(&key, "linear", collector);
-    let event = item(issue)?.into_event(key, issue.time(&["updatedAt", "createdAt"])?, closed);
+    let event =
+        item(issue)?.into_event(key, issue.time(&["updatedAt", "createdAt"])?, is_closed(issue));
     let named = issue.text("priority").and_then(|rank| PRIORITIES.get(rank.parse::<usize>().ok()?));
+    let blocker =
+        |id: String| item::blocker(id.clone(), &item::repo_of_key(&id, "linear", collector), &repo);
+    let assignee =
+        issue.first(&["assignee.name", "assignee.displayName", "assignee.id", "assigneeId"]);
     Ok(WorkItem {
+        blocked_by: blockers(issue).into_iter().map(blocker).collect(),
+        assignees: Vec::from_iter(
+            assignee.map(|it| item::assignee(it, issue.at("assignee.app") == true)),
+        ),
         repo,
         priority: named.map(|it| (*it).to_owned()).or(event.priority.clone()),
         author: issue.first(&["creatorId", "creator.id", "creator.name"]),
@@ -52,6 +72,8 @@ pub(super) fn read(issue: &Value, collector: &mut Collector) -> Result<(), Refus
         (ItemField::Labels, &["labels", "labelIds"]),
         (ItemField::Comments, &["comments"]),
         (ItemField::Closed, &["state", "completedAt"]),
+        (ItemField::Assignees, &["assignee", "assigneeId", "teamId"]),
+        (ItemField::BlockedBy, &["inverseRelations"]),
     ];
     let event = WorkItem { omitted: item::omitted(issue, &keys), ..event(issue, collector)? };
     if event.omitted.contains(&ItemField::Body) {
@@ -82,9 +104,12 @@ pub(super) fn read_webhook(webhook: &Value, collector: &mut Collector) -> Result
 
 pub(super) fn read_export(table: &Table, collector: &mut Collector) {
     let dates = table.dates(&["Updated", "Created"], collector.options);
-    let omitted = table.omitted();
+    let omitted = table.omitted("Blocked by");
     table.each_row(collector, |row, collector| {
+        let blockers = row.all("Blocked by").flat_map(crate::text::comma_separated);
         let issue = json!({
+            "assignee": { "name": row.get("Assignee") },
+            "inverseRelations": Vec::from_iter(blockers.map(|id| json!({ "type": "blocks", "issue": { "identifier": id } }))),
             "identifier": row.required("ID")?,
             "title": row.required("Title")?,
             "description": row.get("Description"),

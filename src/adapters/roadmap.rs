@@ -26,7 +26,10 @@ pub(super) fn read(issue: &Value, collector: &mut Collector) -> Result<(), Refus
     let key = issue.required("identifier").or_else(|fault| issue.first(&["id"]).ok_or(fault))?;
     let (time, closed) =
         (issue.time(&["updatedAt", "createdAt"])?, item::is_final_state(issue.text("state")));
+    let open =
+        issue.list("blockedBy").into_iter().filter(|it| !item::is_final_state(it.text("state")));
     let event = WorkItem {
+        blocked_by: open.filter_map(|it| it.first(&["identifier", "id", ""])).collect(),
         repo: item::repo_of_key(&key, "roadmap", collector),
         created_at: issue.time(&["createdAt"])?,
         has_spec: !issue.at("spec").is_null() || !issue.list("plans").is_empty(),

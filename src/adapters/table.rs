@@ -80,12 +80,14 @@ impl Table<'_> {
     }
 
     /// What an export of issues has no column for.
-    pub fn omitted(&self) -> Vec<ItemField> {
+    pub fn omitted(&self, blocker_column: &str) -> Vec<ItemField> {
         let columns = [
             (ItemField::Body, "Description"),
             (ItemField::Labels, "Labels"),
             (ItemField::Comments, "Comment"),
             (ItemField::Closed, "Status"),
+            (ItemField::Assignees, "Assignee"),
+            (ItemField::BlockedBy, blocker_column),
         ];
         let absent = columns
             .into_iter()

@@ -26,6 +26,7 @@ fn jira_lists_are_repeated_columns_and_a_comment_may_hold_semicolons() {
     let expected = json!({
         "type": "work_item", "workspace": "", "repo": "", "time": "2025-03-22T21:26:00Z", "issueId": "CORE-1", "title": "Café total",
         "body": "Two lines,\nand \"quotes\"", "labels": ["cart", "tax"], "comments": ["Yes; twice"], "source": "jira",
+        "omitted": ["assignees", "blockedBy"],
     });
     assert_eq!(events[0], expected);
     assert_eq!(

@@ -69,7 +69,7 @@ fn an_issue_is_the_same_event_from_a_webhook_a_rest_page_gh_and_graphql() {
     let node = with(gh.clone(), json!({ "labels": { "edges": [{ "node": { "name": "bug" } }] } }));
     let expected = [json!({
         "type": "work_item", "workspace": "", "repo": REPO, "time": day(1), "issueId": "7", "title": rest["title"],
-        "body": CLEAR_BODY, "labels": ["bug"], "source": "github", "url": rest["html_url"], "omitted": ["comments"],
+        "body": CLEAR_BODY, "labels": ["bug"], "source": "github", "url": rest["html_url"], "omitted": ["assignees", "comments", "blockedBy"],
         "author": "reporter", "createdAt": day(1),
     })];
     for form in [
@@ -356,4 +356,55 @@ fn an_issue_that_arrives_closed_can_still_be_explained() {
         [&explanation["isOpen"], &explanation["assessment"]["title"]],
         [&json!(false), &json!("Fix the total")]
     );
+}
+
+#[test]
+fn each_tracker_gives_its_assignees_and_open_blockers_or_says_that_it_has_left_them_out() {
+    let elsewhere =
+        json!({ "number": 4, "state": "open", "html_url": "https://github.com/acme/api/issues/4" });
+    let github = github_issue(
+        1,
+        json!({
+            "assignees": [{ "login": "maintainer" }, { "login": "Copilot", "type": "Bot" }],
+            "blocked_by": [github_issue(2, json!({})), github_issue(3, json!({ "state": "closed" })), elsewhere],
+        }),
+    );
+    let link = |way: &str, key: &str, category: &str| {
+        let other = json!({ "key": key, "fields": { "status": { "statusCategory": { "key": category } } } });
+        json!({ "type": { "name": "Blocks", "inward": "is blocked by", "outward": "blocks" }, way: other })
+    };
+    let links = [
+        link("inwardIssue", "CORE-2", "new"),
+        link("inwardIssue", "CORE-3", "done"),
+        link("outwardIssue", "CORE-4", "new"),
+    ];
+    let jira = jira_issue(
+        "CORE-1",
+        json!({ "assignee": { "displayName": "maintainer" }, "issuelinks": links }),
+    );
+    let relation = |kind, id, state| json!({ "type": kind, "issue": { "identifier": id, "state": { "type": state } } });
+    let relations = [
+        relation("blocks", "WEB-2", "started"),
+        relation("blocks", "WEB-3", "completed"),
+        relation("related", "WEB-4", "started"),
+    ];
+    let linear = linear_issue(
+        1,
+        json!({ "assignee": { "name": "maintainer" }, "inverseRelations": { "nodes": relations } }),
+    );
+    let export = "Issue key,Summary,Assignee,Inward issue link (Blocks)\nCORE-1,Add a cart,maintainer,CORE-2\n";
+    for (event, expected) in [
+        (events_of(&github), json!([["maintainer", "Copilot[bot]"], ["2", "acme/api#4"]])),
+        (events_of(&jira), json!([["maintainer"], ["CORE-2"]])),
+        (events_of(&linear), json!([["maintainer"], ["WEB-2"]])),
+        (adapt("export.csv", export).events, json!([["maintainer"], ["CORE-2"]])),
+    ] {
+        assert_eq!(json!([event[0]["assignees"], event[0]["blockedBy"]]), expected);
+    }
+    for silent in
+        [github_issue(1, json!({})), jira_issue("CORE-1", json!({})), linear_issue(1, json!({}))]
+    {
+        let omitted = events_of(&silent)[0]["omitted"].to_string();
+        assert!(omitted.contains("assignees") && omitted.contains("blockedBy"), "{omitted}");
+    }
 }

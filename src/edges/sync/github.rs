@@ -180,23 +180,31 @@ impl Tracker for Github {
         };
         item["repository"] = json!({ "full_name": scope.name });
         let root = path(&scope.name);
-        let (key, listed) = if listing == Listing::PullRequests {
+        let (is_open, mut lists) = (item.is("state", &["open"]), Vec::new());
+        if listing == Listing::PullRequests {
             let files =
                 self.list_all(format!("{root}/pulls/{number}/files?per_page=100"), PAGES_OF_FILES);
-            ("files", files.map(|all| all.iter().map(|it| it["filename"].clone()).collect()))
-        } else if self.wants_comments && item.is("state", &["open"]) && item["comments"] != 0 {
-            (
-                "comments_data",
-                self.list_all(format!("{root}/issues/{number}/comments?per_page=100"), 1),
-            )
-        } else {
-            return Ok(true);
-        };
-        match listed {
-            Ok(entries) => item[key] = entries.into(),
-            // It was deleted meanwhile, or its diff is gone.
-            Err(fault) if fault.is(&[404, 410, 422]) => {}
-            Err(fault) => return Err(fault),
+            lists.push((
+                "files",
+                files.map(|all| all.iter().map(|it| it["filename"].clone()).collect()),
+            ));
+        } else if is_open {
+            let list =
+                |what| self.list_all(format!("{root}/issues/{number}/{what}?per_page=100"), 1);
+            if self.wants_comments && item["comments"] != 0 {
+                lists.push(("comments_data", list("comments")));
+            }
+            if item.at("issue_dependencies_summary.blocked_by").as_u64() > Some(0) {
+                lists.push(("blocked_by", list("dependencies/blocked_by")));
+            }
+        }
+        for (key, listed) in lists {
+            match listed {
+                Ok(entries) => item[key] = entries.into(),
+                // It was deleted meanwhile, or its diff is gone.
+                Err(fault) if fault.is(&[404, 410, 422]) => {}
+                Err(fault) => return Err(fault),
+            }
         }
         Ok(true)
     }

@@ -13,7 +13,7 @@ use crate::edges::outbound::variable;
 use crate::events::Timestamp;
 
 /// A search gives only ids unless it asks for more.
-const FIELDS: &str = "summary,description,labels,comment,status,resolution,priority,issuetype,issuelinks,reporter,created,updated";
+const FIELDS: &str = "summary,description,labels,comment,status,resolution,priority,issuetype,issuelinks,reporter,assignee,created,updated";
 const REMEDY: &str = "set JIRA_API_TOKEN, and for Cloud also JIRA_EMAIL";
 
 pub struct Jira {

@@ -16,10 +16,14 @@ const PUBLIC_API: &str = "https://api.linear.app/graphql";
 const REMEDY: &str = "set LINEAR_API_KEY";
 const PAGING: &str = "pageInfo { hasNextPage endCursor }";
 const FIELDS: &str = "id identifier title description url priority branchName createdAt updatedAt completedAt \
-    canceledAt archivedAt trashed creator { id } state { name type }";
+    canceledAt archivedAt trashed creator { id } assignee { name app } state { name type }";
 /// An issue's lists, with their fields. Each is paged by itself.
-const LISTS: [(&str, &str); 3] =
-    [("labels", "name"), ("comments", "body"), ("relations", "relatedIssue { id }")];
+const LISTS: [(&str, &str); 4] = [
+    ("labels", "name"),
+    ("comments", "body"),
+    ("relations", "relatedIssue { id }"),
+    ("inverseRelations", "type issue { identifier state { type } }"),
+];
 
 pub struct Linear {
     client: Client,
