@@ -32,7 +32,7 @@ lint:
 
 bench:
 	@scripts/setup.sh
-	cargo bench --locked --bench history --bench graph --bench queries --bench refusals
+	cargo bench --locked --bench history --bench graph --bench queries --bench queue --bench refusals
 
 # Against Kafka Streams. It needs Linux, whose /proc it reads.
 streams:

@@ -55,14 +55,13 @@ export function specification({ spec, basis }) {
 /** The buttons that rule on an open issue. @param {Api["AssessedIssue"]} issue */
 export function rulings(issue) {
   const rule = (/** @type {string} */ choice, /** @type {string} */ done) => async () => {
-    await post(`${issueRoute(issue)}/${choice}`, {});
+    await post(`${issueRoute(issue)}/${choice}`, { revision: issue.revision });
     return `${issue.repo}#${issue.issueId} ${done}.`;
   };
-  const isDispatched = !issue.needsAttention && !!issue.action?.startsWith("dispatch");
   return h(
     "div",
     { class: "actions" },
-    !isDispatched && action("Dispatch", rule("dispatch", "is dispatched"), true),
+    issue.status === "waiting" && action("Dispatch", rule("dispatch", "is dispatched"), true),
     issue.ruling !== "keep" && action("Keep for a person", rule("keep", "is kept for a person")),
   );
 }

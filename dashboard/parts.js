@@ -7,8 +7,8 @@ import { words } from "./format.js";
 /** @type {Record<string, string[]>} */
 const TONES = {
   bad: ["critical", "high", "failed", "reverted", "escalate", "immediate"],
-  warn: ["needs-human", "warning", "medium", "raised", "review", "proposed", "found"],
-  good: ["dispatch-local", "dispatch-primary", "approved", "succeeded", "cleared", "resolved", "active"],
+  warn: ["waiting", "needs-human", "warning", "medium", "raised", "review", "proposed", "found"],
+  good: ["ready", "solved", "dispatch-local", "dispatch-primary", "approved", "succeeded", "cleared", "resolved", "active"],
 };
 
 /** @param {string} word */

@@ -22,7 +22,7 @@ export async function issue({ of = "", issue: issueId = "" }) {
   const evidence = /** @type {Evidence} */ (issue.evidence);
   const source = !!url &&
     /^https?:\/\//i.test(url) && [" · ", h("a", { href: url, rel: "noreferrer" }, "Open in the tracker")];
-  const facts = h("p", {}, badge(issue.action ?? issue.state), ` ${issue.repo}#${issue.issueId}`, source);
+  const facts = h("p", {}, badge(issue.status ?? issue.state), ` ${issue.repo}#${issue.issueId}`, source);
   const finding = (/** @type {Api["FindingReport"]} */ it) => [
     badge(it.severity),
     h("div", { class: "wide" }, it.title, note(it.filePath)),

@@ -6,12 +6,12 @@ import { count, dollars, words } from "../format.js";
 import { badge, empty, heading, issueLink, note, pager, table, tabs } from "../parts.js";
 
 /** @param {Record<string, string>} query */
-export async function issues({ repo, action, offset }) {
+export async function issues({ repo, status, offset }) {
   /** @type {Paged<Api["IssueReport"]>} */
-  const page = await get("issues", { repo, action, offset });
+  const page = await get("issues", { repo, status, offset });
   const row = (/** @type {Api["IssueReport"]} */ it) => [
     h("div", { class: "wide" }, issueLink(it, it.title ?? it.issueId), note(`${it.repo}#${it.issueId}`)),
-    badge(it.action ?? it.state),
+    badge(it.status ?? it.state),
     it.concerns.map(words).join(", "),
     it.successes,
     it.failures,
@@ -19,17 +19,20 @@ export async function issues({ repo, action, offset }) {
   ];
   return [
     heading("Issues", `${count(page.total, "issue")}, the newest first.`),
-    tabs("action", action, [
+    tabs("status", status, [
       [undefined, "All"],
-      ["needs-human", "Needs human"],
-      ["dispatch-local", "Dispatched"],
-      ["pending", "Pending"],
+      ["ready", "Ready"],
+      ["waiting", "Waiting"],
+      ["blocked", "Blocked"],
+      ["working", "Working"],
+      ["in-review", "In review"],
+      ["solved", "Solved"],
     ]),
     page.total > 0
       ? h(
           "div",
           { class: "panel" },
-          table("Issues", ["Issue", "Standing", "Concerns", "#Won", "#Failed", "#Spent"], page.items.map(row)),
+          table("Issues", ["Issue", "Status", "Concerns", "#Won", "#Failed", "#Spent"], page.items.map(row)),
         )
       : empty(
           "No issues here",

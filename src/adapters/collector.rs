@@ -19,6 +19,8 @@ pub struct Collector<'a> {
     pub listed_issues: usize,
     /// By issue, what the start of a pipeline said that its end may not.
     pub runs_started: HashMap<String, Map<String, Value>>,
+    /// Whether the input has turned out to be one, so that no more of it may be kept.
+    pub is_an_agents_log: bool,
     warned: HashSet<String>,
 }
 
@@ -30,6 +32,7 @@ impl<'a> Collector<'a> {
             pieces: Vec::new(),
             listed_issues: 0,
             runs_started: HashMap::new(),
+            is_an_agents_log: false,
             warned: HashSet::new(),
         }
     }

@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use super::collector::Collector;
 use super::fields::Fields;
-use super::{Format, github, harness, jira, linear, manual, roadmap, runs, sarif, shipwright};
+use super::{
+    Format, agent_logs, github, harness, jira, linear, manual, roadmap, runs, sarif, shipwright,
+};
 use crate::events::{DecisionRequest, EventKind, Refusal};
 use crate::text::count;
 
@@ -50,6 +52,7 @@ fn recognize(it: &Value) -> Option<(Format, Reader)> {
             (Format::Auto, |it, collector| read_entries(it.list(""), collector))
         }
         _ if it.text("type").is_some_and(|word| word.parse::<EventKind>().is_ok()) => return None,
+        _ if agent_logs::is_a_line(it) => (Format::Auto, agent_logs::refuse_unasked),
         _ if shipwright::is_a_line(it) && !has(&["issueId"]) => {
             (Format::Auto, shipwright::read_line)
         }

@@ -21,6 +21,7 @@
 //! ```
 
 mod adf;
+mod agent_logs;
 mod agents;
 mod collector;
 pub(crate) mod commits;
@@ -131,8 +132,12 @@ pub struct Options {
     pub config: Config,
     /// The repository of events that name none, for an adapter that must make their ids.
     pub repo: Option<String>,
-    /// The id of an issue written by hand.
+    /// The id of an issue written by hand, or the one that a scan or an agent's log is about.
     pub issue: Option<String>,
+    /// With one, the input is that persona's own log.
+    pub persona: Option<String>,
+    /// The `attemptId` that such a log is of.
+    pub attempt: Option<String>,
     /// For a test report or a table of values. For a scan, the part that it covers.
     pub stage: Option<String>,
     /// The directory that a scanner ran in, which is cut from absolute paths.

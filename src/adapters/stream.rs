@@ -6,7 +6,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::collector::Collector;
 use super::json_records::JsonRecords;
-use super::{Format, Options, Piece, Record, detect, junit, manual, shipwright, table};
+use super::{Format, Options, Piece, Record, agent_logs, detect, junit, manual, shipwright, table};
 use crate::events::{Refusal, limits};
 use crate::text::shorten;
 
@@ -30,6 +30,10 @@ pub fn read(
 ) -> io::Result<()> {
     let mut input = decoded(input);
     let collector = &mut Collector::new(options, name);
+    if options.persona.is_some() {
+        agent_logs::read(input, name, collector)?;
+        return collector.pieces.drain(..).try_for_each(take);
+    }
     let mut head = Vec::new();
     match sniff(&mut input, &mut head, name, collector)? {
         Kind::Json => {
@@ -157,6 +161,7 @@ fn read_json(payload: Vec<u8>, collector: &mut Collector) {
     let document = if is_own { None } else { serde_json::from_slice(&payload).ok() };
     match document.map_or(Ok(false), |document| detect::read(&document, collector)) {
         Ok(true) => {}
+        Ok(false) if collector.is_an_agents_log && !is_own => {}
         Ok(false) => collector.pass(payload),
         Err(fault) => collector.refuse(payload, fault),
     }

@@ -3,6 +3,7 @@
 pub mod analysts;
 mod api;
 mod architecture;
+mod changed_files;
 pub mod cli;
 mod decide;
 pub mod diff;
@@ -14,4 +15,5 @@ mod outbound;
 mod report;
 mod review;
 pub mod scan;
+mod spend_csv;
 mod sync;

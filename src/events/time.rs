@@ -17,6 +17,12 @@ impl Timestamp {
     pub fn now() -> Self {
         Self(jiff::Timestamp::now().as_microsecond())
     }
+
+    /// Reads a time, or a day as its start in UTC.
+    pub(crate) fn of_time_or_day(text: &str) -> Result<Self, String> {
+        text.parse()
+            .or_else(|fault| format!("{}T00:00:00Z", text.trim()).parse().map_err(|_| fault))
+    }
 }
 
 impl FromStr for Timestamp {

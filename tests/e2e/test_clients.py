@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 
+import jsonschema
 from conftest import BINARY, REPO, ROOT
 from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
@@ -65,13 +66,24 @@ def test_the_dashboard_fits_the_types_of_the_openapi_document(portent):
 def test_prometheus_can_read_the_metrics(portent):
     odd = 'a "b"\\\nc'
     portent.send({"type": "work_item", "workspace": odd, "issueId": "1", "title": "Fix it"})
+    portent.send({"type": "usage", "workspace": odd, "issueId": "1", "persona": "small", "costUsd": 0.25})
     portent.serve()
     portent.get("/api/issues")
     samples = [it for family in text_string_to_metric_families(portent.get("/prometheus")) for it in family.samples]
-    values = {(it.name, *it.labels.values()): it.value for it in samples}
+    values = {(it.name, *sorted(it.labels.values())): it.value for it in samples}
     assert values["portent_events_total", odd, "work_item"] == 1
-    assert values["portent_http_requests_total", "list_issues", "200"] == 1
-    assert values["portent_http_request_seconds_bucket", "list_issues", "+Inf"] == 1
+    assert values["portent_spend_usd", odd, REPO, "small"] == 0.25
+    assert values["portent_http_requests_total", "200", "list_issues"] == 1
+    assert values["portent_http_request_seconds_bucket", "+Inf", "list_issues"] == 1
+
+
+def test_each_event_and_output_fits_its_json_schema(portent):
+    portent.load_sample()
+    portent.run("decide", "--record", "--repo", REPO, str(ROOT / "examples/decisions.jsonl"))
+    schemas = {it["title"].lower(): it for it in portent.run("schemas", "--format", "json")}
+    for record in portent.run("log") + portent.run("outputs"):
+        jsonschema.validate(record, schemas[record["type"].replace("_", "")])
+    assert not jsonschema.Draft202012Validator(schemas["outcome"]).is_valid({"repo": REPO, "issueId": "1"})
 
 
 async def work_as_an_agent(portent, session):
@@ -109,6 +121,18 @@ async def work_as_an_agent(portent, session):
     assert (await call("list_issue_findings", issueId="7"))["items"][0]["status"] == "resolved"
     assert (await call("record_retrospective", issueId="7", summary="It was a sign."))["author"] == "agent"
     assert (await call("get_issue", issueId="7"))["failures"] == 1
+
+    await call("close_issue", issueId="7")
+    await call("assess_issue", issueId="8", title="Round the tax", body="`tax()` in src/tax.rs rounds 0.5 down, not up.")
+    assert [it["issueId"] for it in (await call("list_queue"))["items"]] == ["8"]
+    persona = (await call("claim_issue"))["persona"]
+    assert await call("claim_issue") == {"note": "No issue is ready."}
+    await call("record_usage", issueId="8", persona=persona, costUsd=0.5)
+    assert (await call("finish_attempt", issueId="8", result="submitted"))["status"] == "in-review"
+
+    for lowering in [{"labels": ["security"]}, {"labels": ["scope:quick-fix"]}, {"labels": [], "title": "Tidy up"}]:
+        held = await call("assess_issue", **{"issueId": "9", "title": "Mend the sign-in", "body": body} | lowering)
+        assert (held["action"], held["status"]) == ("needs-human", "waiting")
 
     mistaken = await session.call_tool("record_finding", {"title": "Slow", "severty": "low"})
     assert mistaken.is_error and "did you mean severity?" in mistaken.content[0].text

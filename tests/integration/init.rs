@@ -81,10 +81,8 @@ fn its_config_is_valid_with_every_key_on_is_read_without_a_flag_and_is_kept() {
         .replace("\n ", "\n# ")
         .replace("max_attempts = 3", "max_attempts = 2");
     fs::write(&file, &all_on).unwrap();
-    assert_eq!(
-        run(&checkout, "config apply").succeeded().lines().last(),
-        Some("plan.max_attempts: 3 → 2")
-    );
+    let changes = run(&checkout, "config apply").succeeded();
+    assert_has(&changes, "plan.max_attempts: 3 → 2\nbudgets.workspace.day_usd: null → 50.0\n");
     fs::write(&file, "[plan]\nmax_attempts = 2\n").unwrap();
     assert_has(&run(&checkout, "init").stderr, "Kept portent.toml");
     assert_eq!(fs::read_to_string(&file).unwrap(), "[plan]\nmax_attempts = 2\n");

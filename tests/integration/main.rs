@@ -4,12 +4,14 @@
 //! that is not part of the project, and `.ci/run` runs them.
 
 mod access;
+mod agent_logs;
 mod analysis;
 mod analysts;
 mod anomalies;
 mod api;
 mod architecture;
 mod assessment;
+mod backlog;
 mod bad_input;
 mod command_line;
 mod composer;

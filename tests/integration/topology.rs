@@ -19,7 +19,9 @@ pub fn history(more: Vec<Value>) -> Vec<Event> {
     let mut events = mixed_history(2, 800, &["default"]);
     let item_id = item_id(REPO, ItemKind::Invariant, "Totals add up");
     let others = [
-        settings("harness.arrival_ties = true\nanalysis.enabled = true"),
+        settings(
+            "harness.arrival_ties = true\nanalysis.enabled = true\nbudgets.workspace.day_usd = 5",
+        ),
         item("asked", json!({ "blockedBy": ["other"] })),
         outcome(
             "asked",
@@ -28,6 +30,7 @@ pub fn history(more: Vec<Value>) -> Vec<Event> {
             json!({ "outcomeId": "o", "changeIds": ["pr:1"], "files": ["a.py"] }),
         ),
         outcome("asked", "small", "inconclusive", json!({ "costUsd": 0.1 })),
+        json!({ "type": "usage", "issueId": "asked", "persona": "small", "runId": "r", "inputTokens": 9 }),
         json!({ "type": "attempt_started", "issueId": "asked", "persona": "small" }),
         json!({ "type": "decision_request", "decision": "completion_confidence", "context": { "issueId": "asked" } }),
         json!({ "type": "calibration", "calibrationId": "tried" }),

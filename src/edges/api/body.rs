@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::Failure;
 use super::parameters::words;
+use crate::events::avro::Codec;
 use crate::events::{
     Arm, AttemptResult, EventKind, EvidenceType, FileAction, FindingSeverity, ItemChange,
     ItemField, ItemKind, ScopeKind,
@@ -79,6 +80,37 @@ pub fn schema_of(kind: EventKind) -> Value {
     let mut schema = record(kind.codec().fields().iter().map(|it| (it, it.default.is_none())));
     schema["properties"]["type"] = json!({ "const": kind });
     schema
+}
+
+/// The JSON Schema of any record as Portent writes it, in which an absent value may be null.
+pub fn json_schema(codec: &Codec) -> Value {
+    let mut schema = written(codec.schema());
+    schema["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
+    schema
+}
+
+fn written(schema: &Schema) -> Value {
+    match schema {
+        Schema::Union(it) => json!({ "anyOf": [{ "type": "null" }, written(&it.variants()[1])] }),
+        Schema::Array(it) => json!({ "type": "array", "items": written(&it.items) }),
+        Schema::Record(record) => {
+            let property = |field: &RecordField| {
+                let mut schema = written(&field.schema);
+                schema["description"] = json!(field.doc);
+                (field.name.clone(), schema)
+            };
+            let required =
+                record.fields.iter().filter(|it| it.default.is_none()).map(|it| &it.name);
+            json!({
+                "title": record.name.name(),
+                "description": record.doc,
+                "type": "object",
+                "properties": Map::from_iter(record.fields.iter().map(property)),
+                "required": Vec::from_iter(required),
+            })
+        }
+        plain => of_type("", plain),
+    }
 }
 
 fn record<'a>(fields: impl Iterator<Item = (&'a RecordField, bool)> + Clone) -> Value {

@@ -2,6 +2,7 @@
 //! route, its entry in the OpenAPI document and, for some, an MCP tool.
 
 mod architecture;
+pub mod attempts;
 mod body;
 mod calibration;
 mod failure;
@@ -14,7 +15,7 @@ mod reviews;
 mod workspace;
 mod writes;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
@@ -22,7 +23,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-pub use body::{Body, schema_of};
+pub use body::{Body, json_schema, schema_of};
 pub use failure::Failure;
 pub use parameters::{Arguments, Parameter};
 
@@ -40,6 +41,7 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         reads::all,
         calibration::all,
         writes::all,
+        attempts::all,
         pipelines::all,
         reviews::all,
         architecture::all,
@@ -58,12 +60,17 @@ pub struct Api {
     pub analyst: Option<Arc<Analyst>>,
     /// Present where no server has the analysts answer.
     pub timers: Option<Mutex<TimerService>>,
+    /// The directory that the caller works in, where it is on this machine.
+    pub worktree: Option<PathBuf>,
     grades: calibration::Grades,
+    /// Claims through one process take turns, since a race costs a trip to the journal.
+    claiming: Mutex<()>,
 }
 
 impl Api {
     pub fn new(log: Arc<dyn Log>, config: Config, embedder: Option<Arc<Embedder>>) -> Self {
-        Self { log, config, embedder, analyst: None, timers: None, grades: Default::default() }
+        let (analyst, timers, worktree, grades, claiming) = Default::default();
+        Self { log, config, embedder, analyst, timers, worktree, grades, claiming }
     }
 }
 
@@ -172,8 +179,10 @@ impl Call<'_> {
     }
 }
 
-/// JSON.
+/// JSON, or else [`NOTHING`].
 pub type Answer = Result<String, Failure>;
+/// The answer to a claim when no issue is ready.
+pub const NOTHING: &str = "";
 pub type Shape = Box<dyn Fn(&mut SchemaGenerator) -> Schema + Send + Sync>;
 
 pub fn shape<T: JsonSchema>() -> Shape {

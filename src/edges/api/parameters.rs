@@ -12,6 +12,7 @@ use crate::events::{
     Action, FindingSeverity, FindingStatus, IssueStatus, ItemKind, ItemSource, ItemStatus,
     ScopeKind, Severity, Timestamp, limits,
 };
+use crate::processors::SpendBy;
 use crate::processors::query::Window;
 use crate::text::{closest, same_word, shorten};
 
@@ -29,6 +30,7 @@ enum Kind {
     Number(f64),
     Finite,
     Time,
+    TimeOrDay,
     Flag,
     Cursor,
 }
@@ -150,6 +152,23 @@ pub const FAMILY: Parameter =
 pub const VALUE: Parameter =
     parameter("value", Finite, "The value, as if it came next.").required();
 pub const UNTIL: Parameter = parameter("until", Time, "When the week ends; by default now.");
+pub const ONLY_PERSONA: Parameter = parameter("persona", Text, "Only for this persona.");
+pub const TO_SPEND: Parameter = parameter(
+    "budget_usd",
+    Number(limits::USD),
+    "Only the most valuable set whose expected costs fit in this.",
+);
+pub const BY: Parameter =
+    parameter("by", Word(words::<SpendBy>), "What to add up by; persona by default.");
+pub const SINCE: Parameter = parameter("since", TimeOrDay, "A time, or the start of a day in UTC.");
+pub const BEFORE: Parameter = parameter("until", TimeOrDay, "Likewise, and itself left out.");
+pub const OF_SPEND: [Parameter; 5] = [BY, SINCE, BEFORE, REPO, ONLY_PERSONA];
+pub const LOG_PERSONA: Parameter = parameter(
+    "persona",
+    Text,
+    "With issue, says that the body is this persona's own log, to be read as usage.",
+);
+pub const ATTEMPT: Parameter = parameter("attempt", Text, "The attemptId that such a log is of.");
 pub const MATCHING: Parameter =
     parameter("q", Text, "Only those that share words with this, the best first.");
 
@@ -170,6 +189,9 @@ impl Parameter {
             Number(most) => json!({ "type": "number", "minimum": 0, "maximum": most }),
             Finite => json!({ "type": "number" }),
             Time => json!({ "type": "string", "format": "date-time" }),
+            TimeOrDay => {
+                json!({ "type": "string", "anyOf": [{ "format": "date-time" }, { "format": "date" }] })
+            }
             Flag => json!({ "type": "boolean" }),
             Cursor => json!({ "type": "string", "pattern": "^[0-9]{1,18}(:.*)?$" }),
         }
@@ -202,6 +224,9 @@ impl Parameter {
                 .parse::<Timestamp>()
                 .map(|it| json!(it))
                 .map_err(|_| "a time like 2026-03-01T09:00:00Z".into()),
+            TimeOrDay => Timestamp::of_time_or_day(text)
+                .map(|it| json!(it))
+                .map_err(|_| "a day like 2026-03-01, or a time like 2026-03-01T09:00:00Z".into()),
             Flag => text
                 .to_lowercase()
                 .parse::<bool>()

@@ -65,6 +65,22 @@ pub fn all() -> Vec<Operation> {
             ],
             &[REPO, KEPT],
         ),
+        list::<ListQueue>(
+            [
+                "list_queue",
+                "GET /api/queue",
+                "The issues that are ready, the most valuable first, each with the persona to run, its chance and its cost.",
+            ],
+            &[REPO, ONLY_PERSONA, TO_SPEND],
+        ).tool(),
+        list::<ListSpend>(
+            ["list_spend", "GET /api/spend", "What was spent in a period, and what it solved."],
+            &OF_SPEND,
+        ),
+        list::<ListBudgets>(
+            ["list_budgets", "GET /api/budgets", "What is spent, reserved and left of each budget."],
+            &[],
+        ),
         one::<GetIssue>(
             [
                 "get_issue",

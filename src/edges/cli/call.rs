@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use serde_json::{Map, Value};
 
-use super::Usage;
 use super::event_format::text;
 use super::target::Context;
+use super::{Usage, terminal};
 use crate::edges::analysts::Analyst;
-use crate::edges::api::{Api, Arguments, Call, Caller, Failure, OPERATIONS};
+use crate::edges::api::{Answer, Api, Arguments, Call, Caller, Failure, NOTHING, OPERATIONS};
 use crate::runtime::Log;
 
-/// Calls an operation that changes nothing. `given` holds its body or else its parameters.
+/// Calls an operation that changes nothing. `given` holds its parameters and its body.
 pub fn ask(context: &Context, name: &str, given: Value) -> Result<Value> {
     run(context, context.open_or_empty()?, None, name, given)
 }
@@ -20,6 +20,20 @@ pub fn ask(context: &Context, name: &str, given: Value) -> Result<Value> {
 /// Calls one that may record something.
 pub fn tell(context: &Context, name: &str, given: Value) -> Result<Value> {
     run(context, context.open_to_write()?.into(), None, name, given)
+}
+
+/// As [`tell`], where a refusal is the command's own "no": it is printed, and there is no answer.
+pub fn try_to(context: &Context, name: &str, given: Value) -> Result<Option<Value>> {
+    if context.replayed.get().is_some() {
+        bail!(Usage("a replay records nothing".into()));
+    }
+    match answer(context, context.open_to_write()?.into(), None, name, given) {
+        Err(Failure { error, status: 409, .. }) => {
+            terminal::error(&error);
+            Ok(None)
+        }
+        answer => parsed(answer).map(Some),
+    }
 }
 
 /// Calls one that may also use the analyst.
@@ -47,15 +61,27 @@ fn run(
     name: &str,
     given: Value,
 ) -> Result<Value> {
+    parsed(answer(context, log, analyst, name, given))
+}
+
+fn answer(
+    context: &Context,
+    log: Arc<dyn Log>,
+    analyst: Option<Arc<Analyst>>,
+    name: &str,
+    given: Value,
+) -> Answer {
     let operation =
         OPERATIONS.iter().find(|it| it.signature.name == name).expect("a known operation");
     let given =
         given.as_object().cloned().into_iter().flatten().filter(|(_, value)| !value.is_null());
-    let (body, parameters): (Map<_, _>, _) = given.partition(|_| operation.body.is_some());
+    let (body, parameters): (Map<_, _>, _) = given.partition(|(name, _)| {
+        operation.body.is_some() && operation.signature.parameters.iter().all(|it| it.name != name)
+    });
     let mut api = Api::new(log, context.config.clone(), None);
     api.analyst = analyst;
     let texts = parameters.into_iter().map(|(name, value)| (name, text(&value)));
-    let answer = Arguments::read(&operation.signature.parameters, texts).and_then(|arguments| {
+    Arguments::read(&operation.signature.parameters, texts).and_then(|arguments| {
         (operation.run)(&Call {
             api: &api,
             caller: &Caller::LOCAL,
@@ -63,8 +89,12 @@ fn run(
             arguments,
             body,
         })
-    });
+    })
+}
+
+fn parsed(answer: Answer) -> Result<Value> {
     match answer {
+        Ok(answer) if answer == NOTHING => Ok(Value::Null),
         Ok(answer) => Ok(serde_json::from_str(&answer)?),
         Err(Failure { error, status: ..500, .. }) => Err(Usage(error).into()),
         Err(Failure { error, .. }) => Err(anyhow!(error)),

@@ -178,3 +178,32 @@ pub const MEMORY: &[Column] = &[
 ];
 pub const ARCHITECTURES: &[Column] =
     &[("VERSION", "version", Count), ("MADE", "time", Text), ("SUMMARY", "summary", Title)];
+pub const QUEUE: &[Column] = &[
+    REPO,
+    ("ISSUE", "issueId", Text),
+    ("PRIORITY", "priority", Text),
+    PERSONA,
+    ("CHANCE", "successProbability", Percent),
+    ("COST", "expectedCostUsd", Cost),
+    ("VALUE", "expectedValueUsd", Dollars),
+    ("TITLE", "title", Title),
+];
+/// These follow a column for the key.
+pub const SPEND: &[Column] = &[
+    ("ATTEMPTS", "attempts", Count),
+    ("SOLVED", "solved", Count),
+    ("COST", "costUsd", Cost),
+    ("PER SOLVED", "costPerSolvedUsd", Dollars),
+    ("ON FAILURES", "failedCostShare", Percent),
+    ("UNPRICED", "unpricedAttempts", Count),
+    ("TOKENS", "tokens", Count),
+];
+pub const BUDGETS: &[Column] = &[
+    ("BUDGET", "name", Text),
+    ("LIMIT", "limitUsd", Dollars),
+    ("SPENT", "spentUsd", Dollars),
+    ("RESERVED", "reservedUsd", Dollars),
+    ("LEFT", "leftUsd", Dollars),
+    ("UNPRICED", "unpricedAttempts", Count),
+    ("UNTIL", "until", Text),
+];

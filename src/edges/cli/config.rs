@@ -6,7 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use serde_json::{Value, json};
+use indexmap::IndexSet;
+use serde_json::{Map, Value, json};
 
 use super::target::Context;
 use super::{Usage, terminal};
@@ -124,19 +125,27 @@ fn report(context: &Context, log: &dyn Log) -> Result<SettingsReport> {
 
 /// Each key whose values differ, with both.
 pub fn differences(before: &Settings, after: &Settings) -> Result<Vec<(String, Value, Value)>> {
-    let pairs = flatten(before)?.into_iter().zip(flatten(after)?);
-    Ok(pairs
-        .filter(|(old, new)| old != new)
-        .map(|((key, from), (_, to))| (key, from, to))
-        .collect())
+    let (mut before, mut after) = (flatten(before)?, flatten(after)?);
+    let keys = IndexSet::<_>::from_iter(before.keys().chain(after.keys()).cloned());
+    let pair = |key: String| {
+        let [from, to] = [&mut before, &mut after].map(|it| it.remove(&key).unwrap_or_default());
+        (key, from, to)
+    };
+    Ok(keys.into_iter().map(pair).filter(|(_, from, to)| from != to).collect())
 }
 
-/// Every `section.key` with its value, in the order declared.
-fn flatten(settings: &Settings) -> Result<Vec<(String, Value)>> {
-    let sections = serde_json::to_value(settings)?;
-    let entries = |value: &Value| value.as_object().cloned().unwrap_or_default();
-    let keys = |(section, keys): (String, Value)| {
-        entries(&keys).into_iter().map(move |(key, value)| (format!("{section}.{key}"), value))
-    };
-    Ok(entries(&sections).into_iter().flat_map(keys).collect())
+/// Every key that is set, by its dotted path, in the order declared.
+fn flatten(settings: &Settings) -> Result<Map<String, Value>> {
+    fn visit(path: &str, value: Value, keys: &mut Map<String, Value>) {
+        match value {
+            Value::Object(table) => {
+                table.into_iter().for_each(|(key, it)| visit(&format!("{path}.{key}"), it, keys))
+            }
+            Value::Null => {}
+            _ => drop(keys.insert(path[1..].to_owned(), value)),
+        }
+    }
+    let mut keys = Map::new();
+    visit("", serde_json::to_value(settings)?, &mut keys);
+    Ok(keys)
 }

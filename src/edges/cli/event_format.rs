@@ -103,6 +103,7 @@ impl Feed {
             "value",
             "persona",
             "result",
+            "costUsd",
             "severity",
             "status",
             "title",

@@ -10,11 +10,12 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use indicatif::ProgressBar;
 
-use super::args::Ingest;
+use super::args::{Ingest, IssueName, Repo};
+use super::event_format::text;
 use super::files::{open, size};
 use super::intake::Intake;
 use super::target::Context;
-use super::terminal;
+use super::{explain, inspect, terminal};
 use crate::adapters::{self, Format, Options, Piece, Record, Warning};
 use crate::runtime::batch_is_full;
 use crate::text::count;
@@ -25,8 +26,31 @@ const BATCH_PAUSE: Duration = Duration::from_millis(10);
 const IDLE_PAUSE: Duration = Duration::from_secs(1);
 
 pub fn run(context: &Context, arguments: Ingest) -> Result<ExitCode> {
-    let Ingest { files, repo, format, issue, stage, metric, root, time_zone, date_order } =
-        arguments;
+    let Ingest {
+        files,
+        repo,
+        format,
+        issue,
+        persona,
+        attempt,
+        stage,
+        metric,
+        root,
+        time_zone,
+        date_order,
+    } = arguments;
+    // A log does not say which repository it is about, so its issue must.
+    let (repo, issue) = match issue.clone().filter(|_| persona.is_some()) {
+        Some(typed) => match explain::with_issue_split(repo, Some(typed.clone())) {
+            (None, id) => {
+                let row =
+                    inspect::find(context, &IssueName { issue: typed, repo: Repo { repo: None } })?;
+                (Some(text(&row["repo"])), id)
+            }
+            named => named,
+        },
+        None => (repo, issue),
+    };
     let root = root
         .filter(|it| it != ".")
         .or_else(|| Some(std::env::current_dir().ok()?.display().to_string()));
@@ -37,7 +61,18 @@ pub fn run(context: &Context, arguments: Ingest) -> Result<ExitCode> {
         context,
         files,
         repo.clone(),
-        Options { repo, format, config, issue, stage, root, metric, invents_repos: false },
+        Options {
+            repo,
+            format,
+            config,
+            issue,
+            persona,
+            attempt,
+            stage,
+            root,
+            metric,
+            invents_repos: false,
+        },
     )
 }
 

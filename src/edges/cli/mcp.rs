@@ -19,6 +19,7 @@ pub fn run(context: &Context, repo: Option<String>, persona: Option<String>) -> 
         let mut api =
             Api::new(context.open_held(holder)?.into(), context.config.clone(), embedder.clone());
         api.timers = is_alone.then(|| TimerService::new(analyst.clone()).into());
+        api.worktree = Some(".".into());
         Ok(api)
     };
     Tools { open: Arc::new(open), workspace, repo, persona }.serve().map(|()| ExitCode::SUCCESS)

@@ -3,7 +3,9 @@
 mod analysts;
 mod architecture;
 mod args;
+mod attempts;
 mod background;
+mod backlog;
 mod backup;
 mod call;
 mod checkout;
@@ -90,6 +92,7 @@ fn run(Cli { mut global, command }: Cli) -> anyhow::Result<ExitCode> {
     let command = match command {
         Command::Init(it) => return init::run(global, it.repo),
         Command::Sample => return manuals::sample(),
+        Command::Schemas(arguments) => return manuals::schemas(arguments, global.json),
         Command::Completions { shell } => return manuals::completions(shell),
         Command::Man { directory } => return manuals::man(directory),
         command => command,
@@ -111,12 +114,19 @@ fn dispatch(
     subject: Option<std::path::PathBuf>,
 ) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Init(_) | Command::Sample | Command::Completions { .. } | Command::Man { .. } => {
+        Command::Init(_)
+        | Command::Sample
+        | Command::Schemas(_)
+        | Command::Completions { .. }
+        | Command::Man { .. } => {
             unreachable!("it has been run")
         }
         Command::Sync(command) => sync::run(context, command),
         Command::Ingest(arguments) => ingest::run(context, arguments),
         Command::Serve(arguments) => serve::run(context, arguments),
+        Command::Attempt(command) => attempts::run(context, command),
+        Command::Query(Query::Next(arguments)) => backlog::next(context, arguments),
+        Command::Query(Query::Spend(arguments)) => backlog::spend(context, arguments),
         Command::Query(Query::Explain { issue, repo }) => explain::run(context, &issue, repo.repo),
         Command::Query(Query::Inspect(arguments)) => inspect::run(context, arguments),
         Command::Query(Query::Findings(arguments)) => findings::run(context, arguments),

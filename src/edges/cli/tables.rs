@@ -16,7 +16,7 @@ use super::terminal;
 use crate::processors::query::*;
 use crate::text::{count, number, percent, shorten};
 
-const ROWS_SHOWN: usize = 30;
+pub const ROWS_SHOWN: usize = 30;
 
 /// How a field is shown.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +37,8 @@ pub enum Shown {
     /// To three decimals.
     Loss,
     Dollars,
+    /// Dollars that are said to be unknown where there is no figure.
+    Cost,
 }
 
 /// A heading, the JSON field under it, and how that is shown.
@@ -84,6 +86,7 @@ pub fn print(context: &Context, read: Read) -> Result<ExitCode> {
         Read::Decisions { rows: Rows { repo, limit }, decision } => {
             show(context, ListDecisions { repo, decision }, DECISIONS, limit)
         }
+        Read::Budgets => show(context, ListBudgets {}, BUDGETS, Limit { limit: Some(0) }),
         Read::Packs => show(context, ListPacks {}, PACKS, Limit::default()),
         Read::Calibrations(limit) => show(context, ListCalibrations {}, CALIBRATIONS, limit),
         Read::Failures { rows: Rows { repo, limit }, stage } => {
@@ -126,6 +129,10 @@ pub fn show_rows(
         terminal::note(
             "No issue here waits for a person. `portent issues` lists all that are known.",
         );
+    } else if shown.is_empty() && columns == BUDGETS {
+        terminal::note(
+            "There is no budget. Set one under [budgets] in the config file, and run `portent config apply`.",
+        );
     } else if shown.is_empty() {
         terminal::note(&format!("Nothing in the workspace {:?} matches.", context.workspace()));
     } else {
@@ -163,6 +170,7 @@ pub fn cell(value: &Value, shown: Shown) -> String {
     let figure = value.as_f64().unwrap_or_default();
     match (value, shown) {
         (Value::Null, Shown::TextOr(nothing)) => nothing.to_owned(),
+        (Value::Null, Shown::Cost) => "unknown".to_owned(),
         (Value::Null, _) => "-".to_owned(),
         (_, Shown::Records) => {
             let record = |it: &Value| {
@@ -187,6 +195,8 @@ pub fn cell(value: &Value, shown: Shown) -> String {
         (_, Shown::Number) => number(figure),
         (_, Shown::Percent) => percent(figure),
         (_, Shown::Score) => format!("{figure:.2}"),
-        (_, Shown::Dollars) => format!("${figure:.2}"),
+        (_, Shown::Cost) if figure > 0.0 && figure < 0.005 => "<$0.01".to_owned(),
+        (_, Shown::Dollars) if figure < 0.0 => format!("-${:.2}", -figure),
+        (_, Shown::Dollars | Shown::Cost) => format!("${figure:.2}"),
     }
 }

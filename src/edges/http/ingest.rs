@@ -25,7 +25,7 @@ pub fn routes() -> Vec<Route> {
         route: "POST /api/events",
         summary: "Append events, or anything else that `portent ingest` reads, and get their outputs. The parameters are for records that do not say. If any is refused the status is 422, and the rest are kept.",
         role: Some(Role::Produce),
-        parameters: vec![REPO, FORMAT, ISSUE, STAGE, METRIC, ROOT],
+        parameters: vec![REPO, FORMAT, ISSUE, STAGE, METRIC, ROOT, LOG_PERSONA, ATTEMPT],
         answer: shape::<Receipt>(),
     };
     let decide = Signature {
@@ -96,6 +96,8 @@ fn post_events(
         stage: arguments.get(STAGE),
         metric: arguments.get(METRIC),
         root: arguments.get(ROOT),
+        persona: arguments.get(LOG_PERSONA),
+        attempt: arguments.get(ATTEMPT),
         invents_repos: false,
     };
     let (records, warnings) = adapt(&incoming.body, "request", &options)?;

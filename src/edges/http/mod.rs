@@ -4,7 +4,9 @@ mod access;
 mod browsers;
 mod connections;
 mod dashboard;
+mod exports;
 mod ingest;
+mod metrics;
 mod monitoring;
 mod openapi;
 mod remote;
@@ -55,7 +57,7 @@ pub struct Service {
     keys: Keys,
     secrets: Secrets,
     rate_limit: RateLimit,
-    meters: monitoring::Meters,
+    meters: metrics::Meters,
     streams: Arc<Semaphore>,
     /// Known only to those who can read the data directory.
     remote_token: String,

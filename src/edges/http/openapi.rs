@@ -17,7 +17,7 @@ const FAILURES: [(u16, &str); 10] = [
     (401, "AUTH_REQUIRED or AUTH_FAILED."),
     (403, "FORBIDDEN, for the role or the workspace; CROSS_ORIGIN; or FEATURE_OFF."),
     (404, "NOT_FOUND."),
-    (409, "INVALID_TRANSITION: it conflicts with the present state."),
+    (409, "INVALID_TRANSITION: it conflicts with the present state. Or BUDGET_SPENT, for a claim."),
     (413, "TOO_LARGE. Nothing was changed."),
     (429, "RATE_LIMITED. Retry-After says how long to wait."),
     (500, "INTERNAL: the store failed."),
@@ -93,6 +93,9 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
     }
     if *name == "post_events" {
         operation["responses"]["422"] = json!({ "description": "Some records were refused, and the rest kept.", "content": answer["content"] });
+    }
+    if *name == "claim_issue" {
+        operation["responses"]["204"] = json!({ "description": "No issue is ready." });
     }
     operation
 }

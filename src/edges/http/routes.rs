@@ -14,12 +14,12 @@ use axum::routing::{MethodFilter, on, post};
 use serde_json::{Map, Value};
 
 use super::{
-    Service, browsers, connections, dashboard, ingest, monitoring, openapi, remote, stream,
-    webhooks,
+    Service, browsers, connections, dashboard, exports, ingest, metrics, monitoring, openapi,
+    remote, stream, webhooks,
 };
 use crate::edges::api::parameters::WORKSPACE;
 use crate::edges::api::{
-    Arguments, Call, Caller, Failure, OPERATIONS, Operation, Parameter, Signature,
+    Arguments, Call, Caller, Failure, NOTHING, OPERATIONS, Operation, Parameter, Signature,
 };
 use crate::events::{DEFAULT_WORKSPACE, json, limits};
 use crate::runtime::server::Role;
@@ -89,7 +89,12 @@ impl Route {
         let respond = |service: &Arc<Service>, incoming: &Incoming| {
             let is_empty = operation.body.is_none() || incoming.body.trim_ascii().is_empty();
             let body = if is_empty { Map::new() } else { object(&incoming.body)? };
-            Ok(as_json((operation.run)(&incoming.call(service, body))?))
+            let answer = (operation.run)(&incoming.call(service, body))?;
+            Ok(if answer == NOTHING {
+                StatusCode::NO_CONTENT.into_response()
+            } else {
+                as_json(answer)
+            })
         };
         Self {
             body: operation.body.as_ref().map(|it| (it.schema(), it.is_required())),
@@ -117,7 +122,9 @@ pub static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         ingest::routes(),
         webhooks::routes(),
         stream::routes(),
+        exports::routes(),
         monitoring::routes(),
+        metrics::routes(),
         openapi::routes(),
         dashboard::routes(),
     ];

@@ -10,7 +10,7 @@ pub(crate) use datum::{Carries, read_str, write_bytes};
 pub use foreign::WriterSchema;
 pub use versions::Codec;
 
-use super::{Event, EventKind, Refusal, limits};
+use super::{Event, EventKind, OutputKind, Refusal, limits};
 
 /// Opens an Avro single object. The schema's 8-byte fingerprint follows.
 const SINGLE_OBJECT_MARKER: [u8; 2] = [0xC3, 0x01];
@@ -37,6 +37,14 @@ pub fn dead_letter_codec() -> &'static Codec {
 
 pub(super) fn journal_codec() -> &'static Codec {
     codec!("journal_record")
+}
+
+/// Every schema, with its name.
+pub fn codecs() -> Vec<(&'static str, &'static Codec)> {
+    let events = EventKind::ALL.iter().map(|it| (it.as_str(), it.codec()));
+    let outputs = OutputKind::ALL.iter().map(|it| (it.as_str(), it.codec()));
+    let others = [("dead_letter", dead_letter_codec()), ("journal_record", journal_codec())];
+    events.chain(outputs).chain(others).collect()
 }
 
 /// Reads a whole datum of one of Portent's own schemas.

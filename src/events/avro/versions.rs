@@ -59,7 +59,7 @@ impl Codec {
         self.text
     }
 
-    pub(super) fn schema(&self) -> &Schema {
+    pub(crate) fn schema(&self) -> &Schema {
         &self.current.schema
     }
 
@@ -139,15 +139,8 @@ mod tests {
     use apache_avro::types::Value as Avro;
 
     use super::*;
-    use crate::events::avro::{dead_letter_codec, journal_codec};
-    use crate::events::{EventKind, OutputKind};
-
-    fn codecs() -> Vec<(&'static str, &'static Codec)> {
-        let events = EventKind::ALL.iter().map(|it| (it.as_str(), it.codec()));
-        let outputs = OutputKind::ALL.iter().map(|it| (it.as_str(), it.codec()));
-        let others = [("dead_letter", dead_letter_codec()), ("journal_record", journal_codec())];
-        events.chain(outputs).chain(others).collect()
-    }
+    use crate::events::EventKind;
+    use crate::events::avro::codecs;
 
     fn versions(codec: &Codec) -> Vec<&Version> {
         codec.earlier.iter().chain([&codec.current]).collect()

@@ -22,8 +22,7 @@ use knowledge::{move_finding, move_item, observe, record_finding, the_finding};
 
 pub fn all() -> Vec<Operation> {
     use EventKind::{
-        AttemptStarted, FalseAlarm, Finding, IntelligenceItem, Outcome, Retrospective, StageResult,
-        WorkItem,
+        FalseAlarm, Finding, IntelligenceItem, Outcome, Retrospective, StageResult, WorkItem,
     };
     let of_an_issue = [REPO.required(), ISSUE.required()];
     let receipt = |call: &Call, event| Ok(json::line(&submit(call, event)?));
@@ -37,16 +36,6 @@ pub fn all() -> Vec<Operation> {
             (Role::Produce, &[WAIT], Body::without(WorkItem, &[]).optional("title")),
             shape::<issues::IssueAssessment>(),
             assess,
-        ).tool(),
-        write(
-            [
-                "start_attempt",
-                "POST /api/attempts",
-                "Take a lease on an issue before working on it. It fails while another agent holds one, or the issue waits for a person.",
-            ],
-            (Role::Produce, &[], Body::without(AttemptStarted, &[])),
-            shape::<Receipt>(),
-            move |call| receipt(call, event(call, AttemptStarted, json!({}))?),
         ).tool(),
         write(
             [

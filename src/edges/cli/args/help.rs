@@ -4,8 +4,9 @@ use clap::Command;
 use clap::builder::styling::Style;
 
 /// The handful for every day come first.
-const GROUPS: [(&str, &str); 9] = [
+const GROUPS: [(&str, &str); 10] = [
     ("Every day", "init sync ingest attention explain serve"),
+    ("The backlog", "next start finish close spend budgets"),
     ("Issues and findings", "issues inspect dispatch keep undo reassess findings knowledge"),
     (
         "Agents",
@@ -22,7 +23,7 @@ const GROUPS: [(&str, &str); 9] = [
         "Operating",
         "status doctor config log outputs dead-letters replay backup restore repair topology",
     ),
-    ("Help", "sample completions man"),
+    ("Help", "sample schemas completions man"),
 ];
 
 /// Clap lists commands in one column, so the page is drawn from a copy in which they are hidden.

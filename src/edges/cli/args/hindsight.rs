@@ -16,7 +16,7 @@ pub struct Replay {
     #[arg(long, group = "purpose", conflicts_with_all = ["as_of", "with"])]
     pub verify: bool,
     /// Answer the command, or else status, as things stood at this time, or as this day began in UTC
-    #[arg(long, value_name = "TIME", group = "purpose", value_parser = super::time_or_day)]
+    #[arg(long, value_name = "TIME", group = "purpose", value_parser = Timestamp::of_time_or_day)]
     pub as_of: Option<Timestamp>,
     /// What that time is compared with: arrival, event-time, or auto, which is arrival if anything had arrived by then
     #[arg(long, value_name = "CLOCK", default_value = "auto", requires = "as_of")]

@@ -1,5 +1,6 @@
 //! The commands and their flags.
 
+mod backlog;
 mod graphs;
 mod help;
 mod hindsight;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
+pub use backlog::*;
 pub use graphs::*;
 pub use hindsight::*;
 pub use knowledge::*;
@@ -24,7 +26,6 @@ pub use reviews::*;
 pub use trackers::*;
 
 use crate::adapters::{DateOrder, Format, Zone};
-use crate::events::Timestamp;
 
 /// Tells a team that runs coding agents which issue is safe to hand over, to which agent, when to
 /// stop retrying, and what has gone abnormal.
@@ -32,7 +33,7 @@ use crate::events::Timestamp;
 #[command(
     name = "portent",
     version,
-    after_help = "Example, in a git checkout:\n  portent init && portent sync github && portent attention"
+    after_help = "Example, in a git checkout:\n  portent init && portent sync github && portent next"
 )]
 pub struct Cli {
     #[command(flatten)]
@@ -104,6 +105,8 @@ pub enum Command {
     Serve(Serve),
     #[command(flatten)]
     Query(Query),
+    #[command(flatten)]
+    Attempt(AttemptCommand),
     /// Hand an issue to an agent, whatever its present concerns
     #[command(
         after_help = "It holds until the text changes, a new concern arises or the attempts escalate.\n\nExample:\n  portent dispatch acme/shop#42"
@@ -256,6 +259,11 @@ pub enum Command {
     /// Print the events of a small invented history, to try Portent on
     #[command(after_help = "Example:\n  portent sample | portent ingest --data-dir trial -")]
     Sample,
+    /// Print the Avro or JSON schemas of events and outputs, one to a line; or one by its name
+    #[command(
+        after_help = "Examples:\n  portent schemas outcome --format json\n  portent schemas --directory schemas"
+    )]
+    Schemas(Schemas),
     /// Print a shell's completions
     #[command(
         after_help = "Example:\n  portent completions bash > ~/.local/share/bash-completion/completions/portent"
@@ -284,9 +292,15 @@ pub struct Ingest {
     /// auto, events, github, jira, linear, roadmap, manual, junit, sarif or csv
     #[arg(long, default_value = "auto", value_parser = super::ingest::format)]
     pub format: Format,
-    /// The issue that a scan is about, or the id of one written by hand [default: one made from its text]
+    /// The issue that a scan or an agent's log is about, or the id of one written by hand [default: one made from its text]
     #[arg(long, value_name = "ID")]
     pub issue: Option<String>,
+    /// Read the files as this persona's own logs, Claude Code's or Codex's, for their cost and tokens
+    #[arg(long, requires = "issue", conflicts_with = "format")]
+    pub persona: Option<String>,
+    /// The attempt that those logs are of [default: the persona's present one]
+    #[arg(long, value_name = "ID", requires = "persona")]
+    pub attempt: Option<String>,
     /// The stage of a test report or a table of values, or the part that a scan covers [default: its own name]
     #[arg(long)]
     pub stage: Option<String>,
@@ -302,6 +316,18 @@ pub struct Ingest {
     /// day-first, month-first or year-first, for a table whose dates all read several ways
     #[arg(long, value_name = "ORDER")]
     pub date_order: Option<DateOrder>,
+}
+
+#[derive(Args)]
+pub struct Schemas {
+    /// The type of an event or an output, such as work_item [default: all]
+    pub name: Option<String>,
+    /// The kind of schema
+    #[arg(long, default_value = "avro", value_parser = ["avro", "json"])]
+    pub format: String,
+    /// Write a file for each to this directory
+    #[arg(long, value_name = "DIR")]
+    pub directory: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -325,8 +351,4 @@ pub struct Repo {
     /// The repository, where that is not evident
     #[arg(long, value_name = "OWNER/NAME")]
     pub repo: Option<String>,
-}
-
-fn time_or_day(text: &str) -> Result<Timestamp, String> {
-    text.parse().or_else(|fault| format!("{text}T00:00:00Z").parse().map_err(|_| fault))
 }

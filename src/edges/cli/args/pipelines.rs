@@ -79,7 +79,7 @@ pub enum Planning {
     #[command(after_help = "Example:\n  portent report --repo acme/shop")]
     Report {
         /// When the week ends [default: now]
-        #[arg(long, value_name = "TIME", value_parser = super::time_or_day)]
+        #[arg(long, value_name = "TIME", value_parser = Timestamp::of_time_or_day)]
         until: Option<Timestamp>,
         #[command(flatten)]
         repo: Repo,

@@ -4,11 +4,19 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::{Evaluate, Findings, Inspect, Knowledge, Planning, Repo, SeriesName};
+use super::{Evaluate, Findings, Inspect, Knowledge, Next, Planning, Repo, SeriesName, Spend};
 use crate::events::{Family, IssueStatus};
 
 #[derive(Subcommand)]
 pub enum Query {
+    /// List the issues that are ready, the most valuable first; or claim the first
+    #[command(
+        after_help = "Examples:\n  portent next --budget-usd 50\n  portent next --claim --json"
+    )]
+    Next(Next),
+    /// Add up what attempts cost, and what that solved
+    #[command(after_help = "Example:\n  portent spend --by week --since 2026-03-01")]
+    Spend(Spend),
     /// Show the evidence behind an issue's latest assessment
     #[command(after_help = "Example:\n  portent explain acme/shop#42")]
     Explain {
@@ -133,6 +141,9 @@ pub enum Read {
         #[arg(long)]
         kept: bool,
     },
+    /// List what is spent, reserved and left of each budget
+    #[command(after_help = "Example:\n  portent budgets")]
+    Budgets,
     /// List how often attempts fail, by repository and system
     #[command(after_help = "Example:\n  portent failure-rates --repo acme/shop --system src/auth")]
     FailureRates {

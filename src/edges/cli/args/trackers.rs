@@ -74,7 +74,7 @@ pub struct Pass {
     #[arg(long)]
     pub label: bool,
     /// Leave out what has not changed since this time, or this day in UTC
-    #[arg(long, value_name = "TIME", value_parser = super::time_or_day)]
+    #[arg(long, value_name = "TIME", value_parser = Timestamp::of_time_or_day)]
     pub since: Option<Timestamp>,
     /// Read everything again; nothing counts twice
     #[arg(long)]
