@@ -44,7 +44,7 @@ list! {
     ledger: ListBudgets,
     ledger::report: ListSpend ListSpendTotals,
     analysis_requests: ListWaiting,
-    outcomes: ListOutcomes,
+    outcomes: ListOutcomes FindOutcomeIssue,
     findings: ListFindings ListNewestFindings,
     failure_rates: ListFailureRates,
     failure_rates::hotspots: ListHotspots,

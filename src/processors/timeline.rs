@@ -76,6 +76,8 @@ pub struct TimelineEntry {
     pub cost_usd: Option<f64>,
     /// Entries with the same one are versions of one attempt.
     pub outcome_id: Option<String>,
+    /// That of a start.
+    pub attempt_id: Option<String>,
     /// Whether the reasons name an error, which those of a pull request do not.
     pub has_error: bool,
 }
@@ -139,7 +141,12 @@ fn on_started(cx: &mut Context, it: &LeaseGranted) -> Result<()> {
     if it.is_renewal {
         return Ok(());
     }
-    note(cx, &it.start.issue_id, entry(Started, None, Some(&it.start.persona), None))
+    let started = entry(Started, None, Some(&it.start.persona), None);
+    note(
+        cx,
+        &it.start.issue_id,
+        TimelineEntry { attempt_id: it.start.attempt_id.clone(), ..started },
+    )
 }
 
 fn on_stage(cx: &mut Context, it: &StageResult) -> Result<()> {

@@ -180,6 +180,21 @@ fn a_lease_that_runs_out_puts_its_issue_back_with_no_server() {
 }
 
 #[test]
+fn an_attempts_id_finds_it_after_its_lease_and_cannot_be_used_twice() {
+    let shell = Shell::new();
+    assert_has(&shell.run("next --claim").stderr, "There is no data");
+    shell.ingest(&[item("1", json!({})), item("2", json!({}))]).succeeded();
+    shell.text("start 1 --persona small --attempt first --lease-seconds 1");
+    shell.text("start 2 --persona large --attempt first");
+    eventually("the lease to end", || shell.rows("next").pop());
+    shell.text("start 1 --persona large --attempt second");
+    assert_eq!(shell.rows("finish 1 inconclusive --attempt first")[0]["persona"], "small");
+    for command in ["finish 2 success", "start 2 --persona large --attempt first"] {
+        assert_has(&shell.run(command).stderr, "an id of its own");
+    }
+}
+
+#[test]
 fn an_attempt_is_started_finished_reviewed_and_closed_with_no_json() {
     let shell = Shell::with_programs();
     let checkout = Checkout::of(&[("cart.py", "a"), ("tax.py", "a"), ("till.py", "a")]).committed();

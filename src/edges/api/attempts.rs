@@ -13,7 +13,9 @@ use crate::events::{
     AttemptResult, AttemptStarted, Event, EventKind, IssueStatus, Outcome, Output, RetryAdvice,
     Timestamp, derived_id, draw, json,
 };
-use crate::processors::query::{FindClaims, GetIssue, IssueKey, ListIssues, PlanAttempt};
+use crate::processors::query::{
+    FindClaims, FindOutcomeIssue, GetIssue, IssueKey, ListIssues, PlanAttempt,
+};
 use crate::processors::{Claims, Deadline, QueuedIssue};
 use crate::runtime::server::Role;
 use crate::runtime::{Receipt, Record, Sender, Submission, random_id};
@@ -183,6 +185,19 @@ struct Started {
     attempt_id: Option<String>,
 }
 
+/// The issue at which an attempt of this id has reported, if one has.
+fn reported_at(call: &Call, repo: &str, id: Option<String>) -> Result<Option<String>, Failure> {
+    let query = id.map(|outcome_id| FindOutcomeIssue { repo: Some(repo.into()), outcome_id });
+    Ok(query.map(|it| call.rows(&it)).transpose()?.unwrap_or_default().pop())
+}
+
+/// The id becomes the `outcomeId`, so a second attempt under it would replace the first.
+fn id_is_taken(issue_id: &str) -> Failure {
+    Failure::conflict(format!(
+        "an attempt of that id has reported on the issue {issue_id}; give each attempt in a repository an id of its own"
+    ))
+}
+
 fn start(call: &Call) -> Answer {
     let (repo, issue) =
         (Some(given(call, "repo").unwrap_or_default()), given(call, "issueId").unwrap_or_default());
@@ -200,6 +215,9 @@ fn start(call: &Call) -> Answer {
     let Event::AttemptStarted(mut start) = event(call, EventKind::AttemptStarted, supplied)? else {
         unreachable!()
     };
+    if let Some(issue_id) = reported_at(call, &start.repo, given(call, "attemptId"))? {
+        return Err(id_is_taken(&issue_id));
+    }
     // It comes from the event's id, so that a request which is sent again gets the same one.
     let derived = derived_id(&[start.id.as_deref().unwrap_or_default().as_bytes()]);
     let attempt_id = Some(start.attempt_id.get_or_insert(derived).clone());
@@ -278,6 +296,10 @@ impl Unfinished {
         let found = |of_lease, of_report| {
             lease.and_then(|it| it.text(of_lease)).or(report.and_then(|it| it.text(of_report)))
         };
+        let mut starts = issue.list("timeline").into_iter().rev();
+        let starter = starts
+            .find(|it| attempt_id.is_some() && fits(it, ["actor", "attemptId"]))
+            .and_then(|it| it.text("actor"));
         let no_attempt = || {
             Failure::body(
                 "no such attempt is under way; start one first, or name the persona that made it",
@@ -287,7 +309,10 @@ impl Unfinished {
             started: lease.and_then(|it| it.text("started")?.parse().ok()),
             has_reported: report.is_some(),
             attempt_id: found("attemptId", "outcomeId").or(attempt_id.clone()),
-            persona: found("persona", "actor").or(persona.clone()).ok_or_else(no_attempt)?,
+            persona: found("persona", "actor")
+                .or(starter)
+                .or(persona.clone())
+                .ok_or_else(no_attempt)?,
         })
     }
 }
@@ -297,6 +322,10 @@ fn finish(call: &Call, told: Finish) -> Result<Finished, Failure> {
     let issue = || Ok::<Value, Failure>(serde_json::from_str(&call.first(&key, "issue")?)?);
     let attempt =
         Unfinished::of(&issue()?, told.persona.or(call.caller.persona.clone()), told.attempt_id)?;
+    let earlier = reported_at(call, &told.repo, attempt.attempt_id.clone())?;
+    if let Some(other) = earlier.filter(|it| *it != told.issue_id) {
+        return Err(id_is_taken(&other));
+    }
     let from_git = || {
         let root = call.api.worktree.as_ref().filter(|_| !attempt.has_reported)?;
         changed_files::of_repository(root, &told.repo, attempt.started)

@@ -13,7 +13,9 @@ use super::target::Context;
 use super::{Usage, call, columns, terminal};
 use crate::edges::spend_csv;
 use crate::processors::SpendBy;
-use crate::processors::query::{EncodedQuery, ListQueue, ListSpend, Page, Query, Window};
+use crate::processors::query::{
+    EncodedQuery, ListBudgets, ListQueue, ListSpend, Page, Query, Window,
+};
 use crate::runtime::Rows;
 use crate::text::count;
 
@@ -34,8 +36,17 @@ pub fn next(
         ..Window::default()
     }));
     let query = ListQueue { repo: rows.repo, persona, budget_usd }.of(context.workspace());
-    let pages: Vec<Page<Value>> =
-        context.open_or_empty()?.rows(&EncodedQuery { window, ..query })?;
+    let Some(log) = context.open_to_read()? else {
+        terminal::note(&context.no_data());
+        return Ok(ExitCode::SUCCESS);
+    };
+    let pages: Vec<Page<Value>> = log.rows(&EncodedQuery { window, ..query })?;
+    let budgets: Vec<Value> = log.rows(&ListBudgets {}.of(context.workspace()))?;
+    if budgets.iter().any(|it| it["leftUsd"].as_f64() < Some(budget_usd.unwrap_or(0.01))) {
+        terminal::note(
+            "A budget has little left, so a claim may be refused. `portent budgets` shows which.",
+        );
+    }
     let Some(Page { items, next_cursor, .. }) = pages.into_iter().next() else {
         bail!("the log gave no page")
     };
@@ -61,6 +72,8 @@ pub fn next(
 }
 
 fn claim(context: &Context, terms: Value) -> Result<ExitCode> {
+    // A runner in the wrong directory must not take the backlog to be finished.
+    context.open_existing()?;
     let Some(row) = call::try_to(context, "claim_issue", terms)? else {
         return Ok(ExitCode::FAILURE);
     };

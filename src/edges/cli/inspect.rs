@@ -12,7 +12,9 @@ use super::event_format::text;
 use super::sections::{Sections, entries};
 use super::target::Context;
 use super::{Usage, explain, tables, terminal};
+use crate::processors::query::Query;
 use crate::processors::query::{FindingFilter, GetIssue, GetRetrospective, IssueKey, ListFindings};
+use crate::runtime::Rows;
 
 fn key(IssueName { issue, repo }: &IssueName) -> IssueKey {
     let (own, id) = explain::split(issue);
@@ -21,7 +23,9 @@ fn key(IssueName { issue, repo }: &IssueName) -> IssueKey {
 
 /// The one issue that a person named.
 pub fn find(context: &Context, name: &IssueName) -> Result<Value> {
-    match &context.rows::<Value>(&GetIssue(key(name)))?[..] {
+    let found: Vec<Value> =
+        context.open_existing()?.rows(&GetIssue(key(name)).of(context.workspace()))?;
+    match &found[..] {
         [only] => Ok(only.clone()),
         [] => bail!(Usage(format!(
             "the workspace {:?} has no issue {}; `portent issues` lists them",

@@ -40,11 +40,12 @@ pub fn apply(cx: &mut Context, sent: &WorkItem) -> Result<()> {
     });
     let has_more_money = budget > old_budget || value > old_value;
     let content = json::line(&(&item.title, &item.body, &item.labels, &item.files, &item.systems));
+    let is_a_workers = cx.sent_by.is_some_and(|it| it.persona.is_some());
     issue::change(cx, &sent.issue_id, |issue| {
         (issue.is_deleted, issue.content) = (false, digest(&[content.as_bytes()]) as u64);
         // An agent's version must not outrank one that the tracker has yet to deliver.
         issue.edited_at = if is_an_agents { last_edit } else { Some(edited_at) };
-        let says_if_closed = !sent.omitted.contains(&ItemField::Closed);
+        let says_if_closed = !sent.omitted.contains(&ItemField::Closed) && !is_a_workers;
         let reopened = issue.closed_at.take_if(|it| says_if_closed && !it.outranks(version));
         if item.closed {
             issue.closed_at = Some(issue.closed_at.unwrap_or(edited_at).or_newer(edited_at));

@@ -65,13 +65,21 @@ fn on_closed(
     cx: &mut Context,
     closed @ IssueClosed { issue_id, .. }: &IssueClosed,
 ) -> Result<Verdict> {
-    // Closing it would take it off a person's list, and free the issues that it blocks.
-    let waits = |it: &Issue| it.is_open() && it.hold().is_some();
-    if cx.is_from_an_agent()
-        && !cx.was_taken
-        && cx.state.read((cx.repo, issue_id), waits)? == Some(true)
-    {
-        return refuse("issueId", "it waits for a person, so an agent cannot close it");
+    let (is_limited, own) = (cx.is_from_an_agent() && !cx.was_taken, cx.tied_persona());
+    // Closing it would take it off a person's list, end its lease, and free the issues that it blocks.
+    let objection = |it: &Issue| match (own, it.holder_at(cx.arrived_at)) {
+        _ if !is_limited => None,
+        _ if it.waits_for_a_person() => Some("it waits for a person, so an agent cannot close it"),
+        (Some(own), Some(lease)) if lease.persona != own => {
+            Some("another persona is working on it")
+        }
+        (Some(own), _) if it.workers().all(|it| it != own) => {
+            Some("these credentials are tied to a persona that has not worked on it")
+        }
+        _ => None,
+    };
+    if let Some(reason) = cx.state.read((cx.repo, issue_id), objection)?.flatten() {
+        return refuse("issueId", reason);
     }
     noting_any_ending(cx, issue_id, |cx| close(cx, closed))?;
     if closed.deleted {

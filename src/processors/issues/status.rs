@@ -70,6 +70,10 @@ impl Issue {
         }
     }
 
+    pub fn waits_for_a_person(&self) -> bool {
+        self.is_open() && self.hold().is_some()
+    }
+
     pub fn is_ready(&self) -> bool {
         matches!(self.standing(), Standing::Ready)
     }

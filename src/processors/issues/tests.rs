@@ -332,3 +332,66 @@ fn a_persona_cannot_clear_what_blocks_its_own_work_or_touch_anothers_outcome() {
     unworked.sent_by = agent(Some("small"));
     assert!(unworked.try_send(resolved("f")).is_err());
 }
+
+#[test]
+fn a_persona_cannot_report_or_close_its_way_out() {
+    let run = |id: &str, result, usd| Outcome {
+        outcome_id: Some(id.into()),
+        cost_usd: Some(usd),
+        ..outcome("1", "small", result)
+    };
+    let start = |persona: &str| AttemptStarted {
+        issue_id: "1".into(),
+        persona: persona.into(),
+        ..AttemptStarted::default()
+    };
+    let used = |issue: &str, usd| Usage {
+        issue_id: issue.into(),
+        persona: "small".into(),
+        run_id: Some("r".into()),
+        cost_usd: Some(usd),
+        ..Usage::default()
+    };
+    let budgeted = || WorkItem { budget_usd: Some(2.0), ..item("1") };
+    let failed_thrice = || {
+        events![item("1"), run("a", Failure, 1.0), run("b", Failure, 1.0), run("c", Failure, 1.0)]
+    };
+    for (before, own, expected) in [
+        (failed_thrice(), events![run("c", AttemptResult::Inconclusive, 1.0)], "waiting"),
+        (
+            failed_thrice(),
+            events![Outcome { issue_id: "2".into(), ..run("c", Failure, 1.0) }],
+            "waiting",
+        ),
+        (failed_thrice(), events![run("d", Success, 1.0)], "waiting"),
+        (events![budgeted(), run("a", Failure, 5.0)], events![run("a", Failure, 0.0)], "waiting"),
+        (
+            events![budgeted(), used("1", 5.0)],
+            events![used("1", 0.0), used("2", 5.0), run("a", Failure, 0.0)],
+            "waiting",
+        ),
+        (
+            events![item("1"), ruling(Choice::Keep)],
+            events![run("a", AttemptResult::Submitted, 1.0)],
+            "waiting",
+        ),
+        (
+            events![item("1"), start("small"), ruling(Choice::Keep)],
+            events![run("a", Success, 1.0)],
+            "solved",
+        ),
+        (
+            events![item("1"), run("a", Failure, 1.0), start("large")],
+            events![closed("1")],
+            "working",
+        ),
+        (events![item("1")], events![closed("1")], "ready"),
+        (events![item("1")], events![run("a", Success, 1.0), closed("1")], "closed"),
+        (events![item("1"), closed("1")], events![item("1")], "closed"),
+    ] {
+        let mut driver = Driver::after(before.clone());
+        driver.sent_by = agent(Some("small"));
+        own.iter().for_each(|event| drop(driver.try_send(event.clone())));
+        assert_eq!(status(&driver), expected, "{before:?} {own:?}");
+    }
+}

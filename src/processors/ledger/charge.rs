@@ -6,6 +6,9 @@ use crate::events::settings::{Price, Prices};
 use crate::events::{AttemptResult, ModelUsage, Timestamp, Usage};
 use crate::processors::attempt::micros;
 
+/// Two figures for one attempt that are this close, in millionths of a dollar, differ by rounding.
+pub const ROUNDING: u128 = 10_000;
+
 /// When the money was spent, and a number that tells apart the charges of one instant.
 pub type ChargeKey = (Timestamp, u64);
 
@@ -56,8 +59,13 @@ impl Charge {
     pub fn cost(&self) -> u128 {
         let logged = self.runs.iter().filter_map(|it| it.cost).sum();
         match self.outcome.as_ref().and_then(|it| it.cost) {
-            // An outcome may know only of the last of several runs.
-            Some(reported) if self.runs.len() > 1 => reported.max(logged),
+            // An outcome may know only of the last run. One run that was merely priced is no better a guess.
+            Some(reported)
+                if logged > reported + ROUNDING
+                    && (self.runs.len() > 1 || self.runs[0].is_stated) =>
+            {
+                logged
+            }
             reported => reported.unwrap_or(logged),
         }
     }
@@ -104,6 +112,21 @@ impl Run {
 
     fn tokens(&self) -> f64 {
         self.models.iter().map(ModelUsage::tokens).sum()
+    }
+
+    /// A run's final line alone has only its session's id, with which the whole log's id begins.
+    pub fn is_the_same_as(&self, other: &Self) -> bool {
+        let is_part = |part: &Self, whole: &Self| {
+            whole
+                .id
+                .as_deref()
+                .and_then(|it| it.rsplit_once('/'))
+                .is_some_and(|it| Some(it.0) == part.id.as_deref())
+        };
+        self.id == other.id
+            || ((is_part(self, other) || is_part(other, self))
+                && self.is_stated
+                && self.cost == other.cost)
     }
 
     pub fn awaits_a_price(&self) -> bool {

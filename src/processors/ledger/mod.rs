@@ -239,5 +239,13 @@ pub fn has_had(state: &mut Projections, issue: (&str, &str), attempt_id: &str) -
     Ok(latest(state, issue)?.iter().any(|it| it.1.attempt_id.as_deref() == Some(attempt_id)))
 }
 
+/// Whether a persona has had a lease on the issue that it has yet to report on.
+pub fn awaits(state: &mut Projections, issue: (&str, &str), persona: &str) -> Result<bool> {
+    let is_awaited = |it: &Charge| it.started.is_some() && it.outcome.is_none();
+    Ok(latest(state, issue)?
+        .iter()
+        .any(|(_, it)| is_awaited(it) && it.persona.as_deref() == Some(persona)))
+}
+
 #[cfg(test)]
 mod tests;

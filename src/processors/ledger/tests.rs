@@ -60,6 +60,13 @@ fn no_dollar_counts_twice_and_none_is_lost() {
             3.0,
         ),
         ("its outcome", events![log("r", 9, 1.0), ended("a", Failure, 1.25)], 1, 1.25),
+        ("an outcome that says less", events![log("r", 9, 1.0), ended("a", Failure, 0.0)], 1, 1.0),
+        (
+            "its last line",
+            events![log("s/m", 9, 1.0), log("s", 9, 1.0), log("s/m", 9, 1.0)],
+            1,
+            1.0,
+        ),
         ("after its outcome", events![ended("a", Failure, 1.0), log("r", 9, 1.0)], 1, 1.0),
         (
             "grown after it",

@@ -2,14 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::charge::{Charge, ChargeKey, Run};
+use super::charge::{Charge, ChargeKey, ROUNDING, Run};
 use super::{Context, Entry, latest, opened, post};
 use crate::events::{SettingsChange, Usage, limits};
 use crate::processors::contract::{Result, Verdict, refuse};
 use crate::processors::workspace::Workspace;
-
-/// Two figures for one attempt that are this close, in millionths of a dollar, differ by rounding.
-const ROUNDING: u128 = 10_000;
 
 /// By `runId`, the charge that holds the run.
 #[derive(Clone, Serialize, Deserialize)]
@@ -37,6 +34,16 @@ pub fn on_usage(
             format!("these credentials are tied to {own}, and that run is another's"),
         );
     }
+    // An agent could otherwise free an issue that has passed its budget, by taking its usage away.
+    let is_limited = cx.is_from_an_agent() && !cx.was_taken;
+    if let Some((_, it)) = home.as_ref().filter(|_| is_limited)
+        && (&*it.repo, &it.issue_id) != (cx.repo, issue_id)
+    {
+        return refuse(
+            "runId",
+            format!("that run is of {}#{}, and an agent cannot move it", it.repo, it.issue_id),
+        );
+    }
     // A log that was sent for the wrong issue or persona is mended by sending it again.
     let misfiled = home.take_if(|(_, it)| {
         (&*it.repo, &it.issue_id, it.persona.as_ref()) != (cx.repo, issue_id, Some(persona))
@@ -44,9 +51,11 @@ pub fn on_usage(
     let old = if home.is_some() { home } else { attempt_of(cx, usage, &run)? };
     let (mut key, mut charge) =
         old.clone().unwrap_or_else(|| opened(cx, issue_id, persona, &usage.attempt_id));
-    match charge.runs.iter().position(|it| it.id == run.id) {
+    match charge.runs.iter().position(|it| it.is_the_same_as(&run)) {
         Some(index) => {
-            run = charge.runs[index].clone().replaced_by(run);
+            let Run { id, cost, .. } = charge.runs[index].clone();
+            run = Run { id, ..charge.runs[index].clone().replaced_by(run) };
+            run.cost = run.cost.max(cost.filter(|_| is_limited && charge.runs[index].is_stated));
             if std::mem::replace(&mut charge.runs[index], run.clone()) == run {
                 return Ok(Verdict::Applied);
             }

@@ -1,5 +1,6 @@
 //! Decides what an outcome changes: which attempt starts to count, and which stops.
 
+mod agents;
 mod errors;
 mod imports;
 mod submissions;
@@ -67,13 +68,8 @@ struct MadeChange {
 }
 
 fn on_outcome(cx: &mut Context, sent: &Outcome) -> Result<Verdict> {
-    if let Some((persona, outcome_id)) = cx.tied_persona().zip(sent.outcome_id.as_ref()) {
-        let stored = cx.state.get::<StoredOutcome>((cx.repo, outcome_id))?;
-        if stored.is_some_and(|it| it.counted.persona.as_deref() != Some(persona)) {
-            let reason =
-                format!("these credentials are tied to {persona}, and that outcome is another's");
-            return refuse("outcomeId", reason);
-        }
+    if let Some(reason) = agents::objection(cx, sent)? {
+        return refuse("outcomeId", reason);
     }
     let (issue, statistics_only) =
         ((cx.repo, &*sent.issue_id), cx.settings.outcomes.statistics_only);
@@ -312,6 +308,11 @@ pub fn known_systems(
 queries! {
     /// The outcomes that have an `outcomeId`, in the order of their first arrival.
     ListOutcomes { repo: Option<String> } -> KeptOutcome = |repo, _| kept(repo);
+    /// The issue that an outcome counts for.
+    FindOutcomeIssue { repo: Option<String>, outcome_id: String } -> String = |repo, query| {
+        let stored = repo.state.get::<StoredOutcome>((repo.name, &query.outcome_id))?;
+        Ok(Vec::from_iter(stored.map(|it| it.counted.issue_id)))
+    };
 }
 
 /// An outcome that has an `outcomeId`, as it counts now.

@@ -73,7 +73,7 @@ pub struct Finish {
     /// Claude Code's or Codex's own log of the attempt, to take the cost from; may be repeated
     #[arg(long, value_name = "FILE")]
     pub log: Vec<PathBuf>,
-    /// What it cost [default: what its logs come to]
+    /// What it cost in all [default: what its logs come to]
     #[arg(long, value_name = "USD", value_parser = dollars)]
     pub cost_usd: Option<f64>,
     /// Why it failed; may be repeated
