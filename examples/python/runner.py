@@ -71,26 +71,30 @@ def attempt(issue: str, persona: str, attempt_id: str, scratch: Path) -> dict[st
                 os.killpg(process.pid, signal.SIGKILL)
 
     git(Path(), "worktree", "add", "--quiet", "--detach", str(tree), base)
+    verdict, branch = ["inconclusive"], ""
     try:
         with text.open("rb") as given, log.open("wb") as said, checked.open("wb") as output:
             status = run(options.agent, stdin=given, stdout=said)
             git(tree, "add", "--all")
-            has_changed = bool(git(tree, "diff", "--cached", "--name-only", base))
-            check = run(options.check, stdout=output, stderr=output) if status == 0 and has_changed else None
-        if status == 0 and not has_changed:
-            verdict = ["failure", "--reason", "The agent changed nothing"]
-        elif check is None:
-            verdict = ["inconclusive"]
-        elif check != 0:
-            verdict = ["failure", "--reason", checked.read_text(errors="replace").replace("\0", "").strip()[-500:]]
-        else:
-            git(tree, "commit", "--quiet", "--allow-empty", "--message", f"Fix {issue}")
-            git(tree, "branch", f"portent/{attempt_id[:12]}")
-            verdict = ["submitted" if options.review else "success"]
-        answer = portent("finish", issue, *verdict, *own, "--log", str(log), "--checkout", str(tree), "--base", base)
+            if status == 0 and not git(tree, "diff", "--cached", "--name-only", base):
+                verdict = ["failure", "--reason", "The agent changed nothing"]
+            elif status == 0:
+                git(tree, "commit", "--quiet", "--no-verify", "--allow-empty", "--message", f"Fix {issue}")
+                check = run(options.check, stdout=output, stderr=output)
+                if check == 0:
+                    git(tree, "branch", branch := f"portent/{attempt_id[:12]}")
+                    verdict = ["submitted" if options.review else "success"]
+                elif check:
+                    complaint = checked.read_text(errors="replace").replace("\0", "").strip()[-500:]
+                    verdict = ["failure", "--reason", complaint]
+                # What the check left behind is not the agent's work.
+                git(tree, "reset", "--quiet", "--hard")
+                git(tree, "clean", "--quiet", "--force", "-d")
     finally:
+        # The money is spent even if this runner is being stopped.
+        answer = portent("finish", issue, *verdict, *own, "--log", str(log), "--checkout", str(tree), "--base", base)
         git(Path(), "worktree", "remove", "--force", str(tree))
-    print(issue, persona, verdict[0], f"portent/{attempt_id[:12]}" if check == 0 else "", flush=True)
+    print(issue, persona, verdict[0], branch, flush=True)
     if status:
         sys.exit(f"The agent exited with {status}. An outage would recur, so this worker stops.")
     return (answer or {}).get("advice")

@@ -14,7 +14,7 @@ if [ "$PORTENT_ISSUE" = 3 ]; then result 7; sleep 600; fi
 echo "$PORTENT_PERSONA" >"fix-$PORTENT_ISSUE.txt"
 if [ "$PORTENT_PERSONA" = small ]; then result 0.25; else result 2; fi
 """
-CHECK = "grep -q large fix-*.txt || { echo 'test_total fails'; exit 1; }"
+CHECK = "touch report.xml; grep -q large fix-*.txt || { echo 'test_total fails'; exit 1; }"
 
 
 def test_two_runners_work_a_backlog_to_its_end(tmp_path):
