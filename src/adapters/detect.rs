@@ -52,7 +52,10 @@ fn recognize(it: &Value) -> Option<(Format, Reader)> {
             (Format::Auto, |it, collector| read_entries(it.list(""), collector))
         }
         _ if it.text("type").is_some_and(|word| word.parse::<EventKind>().is_ok()) => return None,
-        _ if agent_logs::is_a_line(it) => (Format::Auto, agent_logs::refuse_unasked),
+        _ if agent_logs::is_a_line(it) => (Format::Auto, |_, collector| {
+            agent_logs::refuse_unasked(collector);
+            Ok(())
+        }),
         _ if shipwright::is_a_line(it) && !has(&["issueId"]) => {
             (Format::Auto, shipwright::read_line)
         }

@@ -37,6 +37,9 @@ pub fn read(
     let mut head = Vec::new();
     match sniff(&mut input, &mut head, name, collector)? {
         Kind::Json => {
+            if !head.trim_ascii().is_empty() && agent_logs::shows_in(input.fill_buf()?) {
+                agent_logs::refuse_unasked(collector);
+            }
             for record in JsonRecords::new(head.chain(input), name) {
                 let record = record?;
                 collector.source = record.source;
@@ -53,8 +56,10 @@ pub fn read(
         }
         kind => {
             input.take(limits::DOCUMENT_BYTES as u64 + 1).read_to_end(&mut head)?;
-            if let Err(fault) = read_whole(&head, kind, name, collector) {
-                collector.refuse(head, fault);
+            match read_whole(&head, kind, name, collector) {
+                Err(_) if agent_logs::shows_in(&head) => agent_logs::refuse_unasked(collector),
+                Err(fault) => collector.refuse(head, fault),
+                Ok(()) => {}
             }
         }
     }

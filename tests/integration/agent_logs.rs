@@ -113,7 +113,14 @@ fn no_prompt_is_stored_however_a_log_is_sent() {
     let log = json_lines(&[message("a", "large", 5), result(0.5, 100, 5)]);
     shell.write("log.jsonl", format!("{log}{{\"type\":\"user\",\"message\":\"PRIVATE"));
     shell.write("prose.txt", "PRIVATE");
-    assert_has(&shell.run("ingest log.jsonl").stderr, "say whose with --issue and --persona");
+    shell.write("cut.jsonl", format!("PRIVATE\"}}\n{log}"));
+    shell.write("stamped.log", String::from_iter(log.lines().map(|it| format!("12:00:01 {it}\n"))));
+    for name in ["log.jsonl", "cut.jsonl", "stamped.log"] {
+        assert_has(
+            &shell.run(&format!("ingest {name}")).stderr,
+            "say whose with --issue and --persona",
+        );
+    }
     assert_has(&shell.run("ingest --issue 1 --persona small prose.txt").stderr, "no line of it is");
     shell.text("ingest --issue 1 --persona small log.jsonl");
     assert_eq!(shell.rows("spend")[0]["costUsd"], 0.5);

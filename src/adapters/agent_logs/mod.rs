@@ -5,13 +5,16 @@ mod claude;
 mod codex;
 
 use std::io::{self, BufRead};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::collector::Collector;
 use super::fields::Fields;
 use super::json_records::JsonRecords;
 use crate::events::{ModelUsage, Refusal, Usage};
+use crate::text::pattern;
 
 /// The types of the lines that name no session.
 const LINE_TYPES: [&str; 12] = [
@@ -34,13 +37,23 @@ pub fn is_a_line(document: &Value) -> bool {
     document.is("type", &LINE_TYPES) || (document.has("type") && document.has("session_id"))
 }
 
+/// Whether some text that is not JSON, having been cut or given prefixes, holds lines of such a log.
+pub fn shows_in(text: &[u8]) -> bool {
+    static MARKS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(&format!(
+            r#""(?:sessionId|session_id)": ?"|\{{"(?:timestamp":"[^"]*","|)type":"(?:{})""#,
+            LINE_TYPES.join("|")
+        ))
+    });
+    MARKS.is_match(&String::from_utf8_lossy(text))
+}
+
 /// Refuses a log that came with no persona, and keeps none of it.
-pub fn refuse_unasked(_: &Value, collector: &mut Collector) -> Result<(), Refusal> {
+pub fn refuse_unasked(collector: &mut Collector) {
     if !std::mem::replace(&mut collector.is_an_agents_log, true) {
         let reason = "it is a coding agent's own log; say whose with --issue and --persona, or the parameters issue and persona";
         collector.refuse([], Refusal::record(reason));
     }
-    Ok(())
 }
 
 /// Gives one usage for each run in the log.
