@@ -23,6 +23,14 @@ impl Credential {
             (Event::IssueClosed(closed), _) if closed.deleted && self.is_agent => {
                 return Err(Refusal::field("deleted", "an agent cannot delete an issue"));
             }
+            (Event::Rename(_), _) if self.is_agent => {
+                return Err(Refusal::record("an agent cannot rename a repository"));
+            }
+            (Event::WorkItem(item), _) if self.is_agent => {
+                // A move would merge a held issue into another.
+                (item.stable_id, item.moved_from) = (None, None);
+                return Ok(());
+            }
             (Event::Revert(_), Some(own)) => {
                 return Err(Refusal::record(format!(
                     "these credentials are tied to {own}, and a revert can undo anyone's outcome"

@@ -62,8 +62,11 @@ pub struct GraphEdge {
 impl GraphEdge {
     pub const CONTAINS: &str = "contains";
     pub const IMPORTS: &str = "imports";
+    pub const CALLS: &str = "calls";
     pub const TESTED_BY: &str = "tested_by";
     pub const CO_CHANGES_WITH: &str = "co_changes_with";
+    /// It leads from a file or a module to an id that it had before, which is no node.
+    pub const RENAMED_FROM: &str = "renamed_from";
     /// The kinds that tie code to its tests.
     pub const COVERAGE: [&str; 2] = [Self::TESTED_BY, "verified_by"];
 

@@ -124,6 +124,7 @@ events! {
     Template(TemplateChange) = "template",
     Architecture(ArchitectureChange) = "architecture",
     Usage(Usage) = "usage",
+    Rename(Rename) = "rename",
     Upgrade(Upgrade) = "upgrade",
     SetAside(SetAside) = "set_aside",
     DeadLetterResolved(DeadLetterResolved) = "dead_letter_resolved",
@@ -207,6 +208,9 @@ pub struct WorkItem {
     pub ratings: BTreeMap<String, f64>,
     pub assignees: Vec<String>,
     pub blocked_by: Vec<String>,
+    pub stable_id: Option<String>,
+    pub moved_from: Option<String>,
+    pub removed_labels: Vec<String>,
 }
 
 vocabulary! {
@@ -324,6 +328,19 @@ pub struct Outcome {
 impl Outcome {
     /// The `metadata` of one that was read from a repository's commits.
     pub(crate) const FROM_GIT_HISTORY: &str = r#"{"inferred":true,"from":"git history"}"#;
+    /// The failure reason of one that was read from a pull request.
+    pub(crate) const CLOSED_UNMERGED: &str = "The pull request was closed unmerged.";
+
+    pub(crate) fn is_inferred(&self) -> bool {
+        self.metadata.as_deref() == Some(Self::FROM_GIT_HISTORY)
+    }
+
+    /// The version that takes it back. It has no verdict and no persona, so it counts for nobody.
+    pub(crate) fn withdrawn(&self) -> Self {
+        let Self { workspace, repo, time, issue_id, outcome_id, metadata, .. } = self.clone();
+        let result = AttemptResult::Inconclusive;
+        Self { workspace, repo, time, issue_id, outcome_id, metadata, result, ..Self::default() }
+    }
 }
 
 /// A change was undone.
@@ -335,6 +352,19 @@ pub struct Revert {
     pub repo: String,
     pub time: Option<Timestamp>,
     pub change_id: String,
+    pub by: Vec<String>,
+}
+
+/// Says what a repository is called now.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rename {
+    pub id: Option<String>,
+    pub workspace: String,
+    pub repo: String,
+    pub time: Option<Timestamp>,
+    pub from: Option<String>,
+    pub stable_id: Option<String>,
 }
 
 vocabulary! {
@@ -457,6 +487,7 @@ pub struct FindingStatusChange {
 
 /// One measurement of a pipeline stage.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Metric {
     pub id: Option<String>,
     pub workspace: String,
@@ -465,6 +496,7 @@ pub struct Metric {
     pub stage: String,
     pub metric: String,
     pub value: f64,
+    pub stage_id: Option<String>,
 }
 
 /// A test, job or workflow failed.
@@ -482,6 +514,7 @@ pub struct Failure {
     pub commit: Option<String>,
     pub branch: Option<String>,
     pub url: Option<String>,
+    pub stage_id: Option<String>,
 }
 
 /// Replaces a workspace's settings.

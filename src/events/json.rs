@@ -57,7 +57,7 @@ impl Event {
         let mut fields = self.stated_fields();
         // These never change, so an export that has them describes the same version as one without.
         if let Self::WorkItem(_) = self {
-            fields.retain(|name, _| name != "author" && name != "createdAt");
+            fields.retain(|name, _| !["author", "createdAt", "stableId"].contains(&name.as_str()));
             // So does one that has no column for these, since an empty list is left out too.
             if let Some(Value::Array(omitted)) = fields.get_mut("omitted") {
                 omitted.retain(|it| it != "assignees" && it != "blockedBy");

@@ -37,7 +37,12 @@ impl Event {
             Self::Finding(it) => finding(it),
             Self::FindingStatus(change) => finding_status(change),
             Self::Metric(it) => metric(it),
-            Self::Revert(revert) => name("changeId", &mut revert.change_id),
+            Self::Revert(it) => name("changeId", &mut it.change_id).and(names(
+                "by",
+                &mut it.by,
+                limits::LIST_ENTRIES,
+            )),
+            Self::Rename(it) => rename(it),
             Self::Reassess(again) => name("issueId", &mut again.issue_id),
             Self::AttemptStarted(it) => attempt_started(it),
             Self::Tick(tick) => name("issueId", &mut tick.issue_id),
@@ -95,6 +100,9 @@ fn work_item(item: &mut WorkItem) -> Checked {
     optional_name("author", &mut item.author)?;
     names("assignees", &mut item.assignees, limits::ITEM_LINKS)?;
     names("blockedBy", &mut item.blocked_by, limits::ITEM_LINKS)?;
+    optional_name("stableId", &mut item.stable_id)?;
+    optional_name("movedFrom", &mut item.moved_from)?;
+    names("removedLabels", &mut item.removed_labels, limits::ITEM_LINKS)?;
     list_length("ratings", &Vec::from_iter(&item.ratings), limits::RATINGS)?;
     for (rating, &value) in &item.ratings {
         length("ratings", rating)?;
@@ -169,8 +177,20 @@ fn finding_status(change: &mut FindingStatusChange) -> Checked {
     }
 }
 
+fn rename(Rename { repo, from, stable_id, .. }: &mut Rename) -> Checked {
+    optional_name("from", from).and(optional_name("stableId", stable_id))?;
+    match (from.as_deref(), stable_id) {
+        (None, None) => Err(Refusal::field("from", "is required, unless there is a stableId")),
+        (from, _) if from == Some(NO_REPO) || repo == NO_REPO => {
+            Err(Refusal::record(format!("{NO_REPO} is no repository's name")))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn metric(metric: &mut Metric) -> Checked {
     name("stage", &mut metric.stage)?;
+    optional_name("stageId", &mut metric.stage_id)?;
     name("metric", &mut metric.metric)?;
     in_range("value", metric.value, -limits::MAGNITUDE, limits::MAGNITUDE)
 }
@@ -265,6 +285,7 @@ fn pack(pack: &mut Pack) -> Checked {
 
 fn failure(failure: &mut Failure) -> Checked {
     name("stage", &mut failure.stage)?;
+    optional_name("stageId", &mut failure.stage_id)?;
     name("name", &mut failure.name)?;
     optional_name("filePath", &mut failure.file_path)?;
     optional_name("commit", &mut failure.commit)?;
