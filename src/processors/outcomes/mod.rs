@@ -1,6 +1,7 @@
 //! Decides what an outcome changes: which attempt starts to count, and which stops.
 
 mod agents;
+mod changes;
 mod errors;
 mod imports;
 mod submissions;
@@ -17,18 +18,18 @@ use super::contract::{
 use super::issues::{self, Issue};
 use super::{ledger, systems};
 use crate::events::settings::{ReusedId, UnknownSystems};
-use crate::events::{AttemptResult, Outcome, Revert, Timestamp, digest};
+use crate::events::{AttemptResult, Outcome, digest};
 
 processor!(Outcomes "outcomes" {
     StoredOutcome: (RepoName, Text) "outcomes" History 15,
-    MadeChange: (RepoName, Text) "changes" History 16,
+    changes::MadeChange: (RepoName, Text) "changes" History 16,
     imports::ImportedRuns: (RepoName, IssueId) "imported-runs" History 17,
 });
 
 pub fn declare() -> Processor {
     declaration()
         .on(on_outcome)
-        .on(on_revert)
+        .on(changes::on_revert)
         .forwards::<AttemptRemoved>()
         .forwards::<AttemptAdded>()
         .forwards::<OutcomeReported>()
@@ -54,17 +55,13 @@ struct StoredOutcome {
 }
 
 impl StoredOutcome {
-    /// A merge decides a submission even if the runner reported that afterwards.
+    /// A merge decides a submission even if the runner reported that afterwards, and anyone knows
+    /// better than git history does.
     fn is_decided_by(&self, outcome: &Outcome) -> bool {
-        self.outcome.result == AttemptResult::Submitted && outcome.result == AttemptResult::Success
+        (self.outcome.result == AttemptResult::Submitted
+            && outcome.result == AttemptResult::Success)
+            || (self.outcome.is_inferred() && !outcome.is_inferred())
     }
-}
-
-/// The outcomes that made a change and when it was reverted, keyed by the change's id.
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct MadeChange {
-    outcome_ids: Vec<String>,
-    reverted_at: Option<Timestamp>,
 }
 
 fn on_outcome(cx: &mut Context, sent: &Outcome) -> Result<Verdict> {
@@ -76,7 +73,9 @@ fn on_outcome(cx: &mut Context, sent: &Outcome) -> Result<Verdict> {
     let reconciled = if statistics_only { None } else { imports::reconciled(cx, sent)? };
     let (outcome, submission) =
         submissions::joined(cx, reconciled.unwrap_or_else(|| sent.clone()))?;
-    let outcome = Rc::new(outcome);
+    let Some(outcome) = changes::reconciled(cx, outcome)?.map(Rc::new) else {
+        return Ok(Verdict::Applied);
+    };
     let names_none = outcome.files.is_empty() && outcome.affected_system_node_ids.is_empty();
     let assumed = match names_none && !statistics_only {
         true => issues::likely_systems(&mut cx.state, issue)?,
@@ -169,17 +168,7 @@ fn revise(
         attempt.cost_micros = ledger::cost_of(&mut cx.state, cx.repo, &attempt, outcome, None)?;
         return Ok((Some(Revision { removed: None, added: attempt }), new_measures));
     };
-    for change_id in &outcome.change_ids {
-        let mut made: MadeChange = cx.state.get((cx.repo, change_id))?.unwrap_or_default();
-        // A revert wins over any later report, since GitHub shows a reverted change as merged.
-        if attempt.succeeded() && made.reverted_at.is_some() {
-            attempt.result = AttemptResult::Failure;
-        }
-        if !made.outcome_ids.contains(outcome_id) {
-            made.outcome_ids.push(outcome_id.clone());
-            cx.state.put((cx.repo, change_id), made)?;
-        }
-    }
+    attempt.result = changes::result_of(cx, outcome)?;
 
     let key = (cx.repo, outcome_id);
     let previous = cx.state.get::<StoredOutcome>(key)?;
@@ -239,28 +228,6 @@ fn revise(
     Ok((Some(Revision { removed, added: attempt }), new_measures))
 }
 
-/// Turns each success that made the change into a failure.
-fn on_revert(cx: &mut Context, revert: &Revert) -> Result<()> {
-    let key = (cx.repo, &revert.change_id);
-    let mut made: MadeChange = cx.state.get(key)?.unwrap_or_default();
-    made.reverted_at.get_or_insert(cx.time);
-    for outcome_id in &made.outcome_ids {
-        let kept = cx.state.get::<StoredOutcome>((cx.repo, outcome_id))?;
-        let is_undone = |it: &StoredOutcome| {
-            it.counted.succeeded() && it.outcome.change_ids.contains(&revert.change_id)
-        };
-        if let Some(mut kept) = kept.filter(is_undone) {
-            let removed = Some((kept.counted.clone(), kept.outcome.clone()));
-            kept.counted.result = AttemptResult::Failure;
-            let revision = Revision { removed, added: kept.counted.clone() };
-            let due = revision.forward(cx, &Rc::new(kept.outcome.clone()), true);
-            due.into_iter().for_each(|it| cx.forward(it));
-            cx.state.put((cx.repo, outcome_id), kept)?;
-        }
-    }
-    cx.state.put(key, made)
-}
-
 fn attempt(cx: &mut Context, outcome: &Outcome, assumed: Vec<String>) -> Result<Attempt> {
     let named = systems::named(&outcome.affected_system_node_ids, &outcome.files).chain(assumed);
     let known = known_systems(&mut cx.repository(), named)?;
@@ -279,7 +246,7 @@ fn attempt(cx: &mut Context, outcome: &Outcome, assumed: Vec<String>) -> Result<
         persona: outcome.persona.clone(),
         task_type: outcome.task_type.as_deref().map(super::task_type::from_word),
         result: outcome.result,
-        is_inferred: outcome.metadata.as_deref() == Some(Outcome::FROM_GIT_HISTORY),
+        is_inferred: outcome.is_inferred(),
         systems,
         cost_micros: outcome.cost_usd.map(micros),
         error: errors::fingerprint(outcome),

@@ -1,0 +1,202 @@
+//! What became of the changes that outcomes made: a pull request or a commit lands, is reverted, and
+//! may be restored. Several sources report the same one, in any order.
+
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Revision, StoredOutcome};
+use crate::events::AttemptResult::{self, Failure, Submitted, Success};
+use crate::events::{Outcome, Revert};
+use crate::processors::contract::Result;
+
+/// How many reverts of reverts are followed.
+const DEPTH: usize = 8;
+const REVERTS_KEPT: usize = 4;
+/// How many ids of one reverting change are kept. The first are its pull request and its own commit.
+const IDS_KEPT: usize = 4;
+
+/// Keyed by the change's id.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct MadeChange {
+    outcome_ids: Vec<String>,
+    /// Whether git history has it.
+    has_landed: bool,
+    /// The ids of each change that reverted it. A revert may name none.
+    reverts: Vec<Vec<String>>,
+    /// The changes that it reverted itself.
+    undoes: Vec<String>,
+}
+
+fn made(cx: &mut Context, change_id: &str) -> Result<MadeChange> {
+    Ok(cx.state.get((cx.repo, change_id))?.unwrap_or_default())
+}
+
+/// Whether any of the changes has a revert that has not been reverted itself.
+fn is_reverted(cx: &mut Context, change_ids: &[String], seen: &mut Vec<String>) -> Result<bool> {
+    for change_id in change_ids {
+        let reverts = made(cx, change_id)?.reverts;
+        if reverts.is_empty() || seen.len() == DEPTH || seen.contains(change_id) {
+            continue;
+        }
+        seen.push(change_id.clone());
+        let mut stands = false;
+        for by in reverts {
+            stands = stands || !is_reverted(cx, &by, seen)?;
+        }
+        seen.pop();
+        if stands {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// What an outcome counts as. GitHub shows a reverted change as merged, and one that a bot landed as closed.
+pub fn result_of(cx: &mut Context, outcome: &Outcome) -> Result<AttemptResult> {
+    let has_landed = match (outcome.result, outcome.change_ids.first()) {
+        (Success, _) => true,
+        (Failure, Some(id)) => {
+            outcome.failure_reasons == [Outcome::CLOSED_UNMERGED] && made(cx, id)?.has_landed
+        }
+        _ => false,
+    };
+    Ok(match has_landed {
+        true if is_reverted(cx, &outcome.change_ids, &mut Vec::new())? => Failure,
+        true => Success,
+        false => outcome.result,
+    })
+}
+
+/// Lists an outcome under its changes, and withdraws the other reports that it overtakes. Gives the
+/// version to count, unless a tracker has reported the same change, which git history cannot better.
+pub fn reconciled(cx: &mut Context, mut outcome: Outcome) -> Result<Option<Outcome>> {
+    let Some(own_id) = outcome.outcome_id.clone().filter(|_| !outcome.change_ids.is_empty()) else {
+        return Ok(Some(outcome));
+    };
+    let mut others = Vec::new();
+    for change_id in &outcome.change_ids {
+        let mut made = made(cx, change_id)?;
+        others.extend(made.outcome_ids.clone());
+        made.has_landed |= outcome.is_inferred();
+        made.outcome_ids.extend((!made.outcome_ids.contains(&own_id)).then(|| own_id.clone()));
+        cx.state.put((cx.repo, change_id), made)?;
+    }
+    others.sort();
+    others.dedup();
+    let (mut is_overtaken, mut commits) = (false, Vec::new());
+    for other_id in others {
+        let Some(other) = cx.state.get::<StoredOutcome>((cx.repo, &other_id))? else { continue };
+        let theirs = &other.outcome;
+        let is_the_same_work = theirs.change_ids.iter().any(|it| outcome.change_ids.contains(it));
+        // A pull request that no longer closes one of its issues has no verdict for that one.
+        let is_left_over = theirs.result == Submitted
+            && outcome.result != Submitted
+            && other_id.starts_with(&format!("{own_id}:"));
+        match (outcome.is_inferred(), theirs.is_inferred()) {
+            _ if !is_the_same_work => {}
+            (true, false) if theirs.result != Submitted => {
+                is_overtaken = true;
+                revise(cx, &other_id, with_changes(theirs.clone(), &outcome.change_ids), other)?;
+            }
+            (false, true) if outcome.result != Submitted => {
+                commits.extend(theirs.change_ids.clone());
+                if other_id != own_id {
+                    revise(cx, &other_id, theirs.withdrawn(), other)?;
+                }
+            }
+            _ if other_id == own_id
+                && theirs.change_ids.first() == Some(&own_id)
+                && !theirs.is_inferred() =>
+            {
+                commits.extend(theirs.change_ids.clone());
+            }
+            _ if is_left_over => revise(cx, &other_id, theirs.withdrawn(), other)?,
+            _ => {}
+        }
+    }
+    if is_overtaken {
+        let own = cx
+            .state
+            .get::<StoredOutcome>((cx.repo, &own_id))?
+            .filter(|it| it.outcome.is_inferred());
+        return own
+            .map_or(Ok(()), |it| revise(cx, &own_id, it.outcome.withdrawn(), it))
+            .map(|()| None);
+    }
+    outcome = with_changes(outcome, &commits);
+    list(cx, &own_id, &commits).map(|()| Some(outcome))
+}
+
+/// Git knows every commit of a pull request, and a revert of any of them must find the outcome.
+fn with_changes(mut outcome: Outcome, more: &[String]) -> Outcome {
+    let all = indexmap::IndexSet::<_>::from_iter(
+        outcome.change_ids.into_iter().chain(more.iter().cloned()),
+    );
+    outcome.change_ids = all.into_iter().take(crate::events::limits::LIST_ENTRIES).collect();
+    outcome
+}
+
+fn list(cx: &mut Context, outcome_id: &String, change_ids: &[String]) -> Result<()> {
+    for change_id in change_ids {
+        let mut made = made(cx, change_id)?;
+        if !made.outcome_ids.contains(outcome_id) {
+            made.outcome_ids.push(outcome_id.clone());
+            cx.state.put((cx.repo, change_id), made)?;
+        }
+    }
+    Ok(())
+}
+
+/// Stores another version of an outcome, and counts it anew if that changes its result.
+fn revise(
+    cx: &mut Context,
+    outcome_id: &String,
+    outcome: Outcome,
+    mut kept: StoredOutcome,
+) -> Result<()> {
+    list(cx, outcome_id, &outcome.change_ids)?;
+    let result = result_of(cx, &outcome)?;
+    let earlier = std::mem::replace(&mut kept.outcome, outcome);
+    if result != kept.counted.result {
+        let is_revert = kept.counted.succeeded() && result == Failure;
+        let removed = Some((kept.counted.clone(), earlier));
+        (kept.counted.result, kept.counted.persona) = (result, kept.outcome.persona.clone());
+        let revision = Revision { removed, added: kept.counted.clone() };
+        let due = revision.forward(cx, &Rc::new(kept.outcome.clone()), is_revert);
+        due.into_iter().for_each(|it| cx.forward(it));
+    }
+    cx.state.put((cx.repo, outcome_id), kept)
+}
+
+pub fn on_revert(cx: &mut Context, Revert { change_id, by, .. }: &Revert) -> Result<()> {
+    let (mut undone, mut by) =
+        (made(cx, change_id)?, Vec::from_iter(by.iter().take(IDS_KEPT).cloned()));
+    // Each source knows the same revert by some of its ids.
+    let is_the_same =
+        |other: &mut Vec<String>| other.is_empty() || other.iter().any(|it| by.contains(it));
+    let known = Vec::from_iter(undone.reverts.extract_if(.., is_the_same).flatten());
+    by.extend(Vec::from_iter(known.into_iter().filter(|it| !by.contains(it))));
+    for own_id in &by {
+        let mut own = made(cx, own_id)?;
+        own.undoes.extend((!own.undoes.contains(change_id)).then(|| change_id.clone()));
+        cx.state.put((cx.repo, own_id), own)?;
+    }
+    undone.reverts.push(by);
+    undone.reverts.drain(..undone.reverts.len().saturating_sub(REVERTS_KEPT));
+    cx.state.put((cx.repo, change_id), undone)?;
+
+    let mut affected = indexmap::IndexSet::<_>::from([change_id.clone()]);
+    let mut next = 0;
+    while let Some(change_id) = affected.get_index(next) {
+        let MadeChange { outcome_ids, undoes, .. } = made(cx, change_id)?;
+        for outcome_id in &outcome_ids {
+            if let Some(kept) = cx.state.get::<StoredOutcome>((cx.repo, outcome_id))? {
+                revise(cx, outcome_id, kept.outcome.clone(), kept)?;
+            }
+        }
+        affected.extend(undoes);
+        next += 1;
+    }
+    Ok(())
+}
