@@ -62,6 +62,19 @@ impl DecayedCounts {
         }
     }
 
+    /// Adds the results of another, which has the same half-life.
+    pub fn absorb(&mut self, other: Self) {
+        for epoch in other.epochs {
+            match self.epochs.binary_search_by_key(&epoch.number, |it| it.number) {
+                Ok(index) => {
+                    self.epochs[index].successes += epoch.successes;
+                    self.epochs[index].failures += epoch.failures;
+                }
+                Err(index) => self.epochs.insert(index, epoch),
+            }
+        }
+    }
+
     /// The weight of the successes and of the failures at `now`, which no result may be after.
     pub fn at(&self, now: Timestamp) -> (f64, f64) {
         let (whole, fraction) = self.half_lives(now);

@@ -16,6 +16,8 @@ pub struct History {
     /// The paths that each commit changed.
     commits: Vec<Vec<String>>,
     counts: HashMap<String, u32>,
+    /// By a path that a file once had, the one that it has now.
+    pub renames: BTreeMap<String, String>,
 }
 
 /// What git prints, or else its complaint.
@@ -76,24 +78,40 @@ pub fn is_subdirectory(root: &Path) -> bool {
 impl History {
     /// The error is a note for a person.
     pub fn read(root: &Path) -> Result<Self, String> {
-        let log = log(
-            root,
-            &["--no-merges", "--name-only", "--relative", "--format=%x01", COMMITS_READ, "--", "."],
-        );
+        let options = [
+            "--no-merges",
+            "--name-status",
+            "-M",
+            "--relative",
+            "--format=%x01",
+            COMMITS_READ,
+            "--",
+            ".",
+        ];
+        // Telling a rename from its content needs what a partial clone lacks.
+        let log = log(root, &options)
+            .or_else(|_| log(root, &options.map(|it| if it == "-M" { "-M100%" } else { it })));
         let log = log.map_err(|cause| format!("There is no churn or co-change: {cause}."))?;
 
+        // The newest comes first, so a rename is met before the commits under the old name.
         let mut history = Self::default();
         for commit in log.split('\u{1}') {
-            let paths: Vec<_> = commit
+            let mut fields = commit
                 .split('\0')
                 .map(|it| it.trim_start_matches('\n'))
-                .filter(|it| !it.is_empty())
-                .collect();
+                .filter(|it| !it.is_empty());
+            let (mut paths, mut renames) = (Vec::new(), Vec::new());
+            while let Some((status, first)) = fields.next().zip(fields.next()) {
+                let path =
+                    if status.starts_with('R') { fields.next().unwrap_or(first) } else { first };
+                let present = history.renames.get(path).map_or(path, String::as_str).to_owned();
+                renames.extend((path != first).then(|| (first.to_owned(), present.clone())));
+                paths.push(present);
+            }
+            history.renames.extend(renames);
             if paths.len() <= COMMIT_FILES {
-                paths
-                    .iter()
-                    .for_each(|&path| *history.counts.entry(path.to_owned()).or_default() += 1);
-                history.commits.push(paths.into_iter().map(str::to_owned).collect());
+                paths.iter().for_each(|path| *history.counts.entry(path.clone()).or_default() += 1);
+                history.commits.push(paths);
             }
         }
         if history.counts.is_empty() {

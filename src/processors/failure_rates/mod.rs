@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::attempt::Attempt;
 use super::attempt::{AttemptAdded, AttemptRemoved};
 use super::contract::{Processor, Projections, Result, processor, queries};
+use super::graph::lineage;
 use super::systems;
 use crate::events::Timestamp;
 use crate::statistics::{Change, Counts, DecayedCounts};
@@ -55,6 +56,13 @@ impl Default for FailureRate {
 }
 
 impl FailureRate {
+    /// Adds the record of a name that the system had before.
+    fn absorb(&mut self, other: Self) {
+        self.counts = [self.counts, other.counts].into_iter().sum();
+        (self.issues, self.solved) = (self.issues + other.issues, self.solved + other.solved);
+        self.decayed.absorb(other.decayed);
+    }
+
     /// The issues that were solved, and those that were not.
     pub fn by_issue(&self) -> Counts {
         Counts { successes: self.solved, failures: self.issues - self.solved }
@@ -173,9 +181,16 @@ pub fn files_ending_like(state: &mut Projections, repo: &str, path: &str) -> Res
     Ok(state.get::<FileEnding>((repo, ending(path, 2)))?.unwrap_or_default().0)
 }
 
-/// The record of a system, if any attempt has touched it.
+/// The record of a system, if any attempt has touched it under this name or an earlier one.
 pub fn of(state: &mut Projections, repo: &str, system: &str) -> Result<Option<FailureRate>> {
-    state.get((repo, system))
+    let mut rate = state.get::<FailureRate>((repo, system))?;
+    for former in lineage::former_ids(state, repo, system)? {
+        state
+            .get((repo, former))?
+            .into_iter()
+            .for_each(|it| rate.get_or_insert_default().absorb(it));
+    }
+    Ok(rate)
 }
 
 queries! {
@@ -201,8 +216,13 @@ pub struct FailureRateReport {
 
 fn report(state: &mut Projections, filter: &ListFailureRates) -> Result<Vec<FailureRateReport>> {
     let (mut reports, is_wanted) = (Vec::new(), systems::any_of(&filter.system));
+    let mut rates = BTreeMap::<_, FailureRate>::new();
     for found in state.scan::<FailureRate>(&filter.repo)? {
-        let ((repo, system), FailureRate { counts, issues, .. }) = (found.key, found.row);
+        let (repo, system) = found.key;
+        let system = lineage::present_id(state, &repo, &system)?.unwrap_or(system);
+        rates.entry((repo, system)).or_default().absorb(found.row);
+    }
+    for ((repo, system), FailureRate { counts, issues, .. }) in rates {
         if is_wanted(&system) {
             let (failure_rate_low, failure_rate_high) = counts.failure_interval(issues);
             reports.push(FailureRateReport {

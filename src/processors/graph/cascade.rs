@@ -272,7 +272,7 @@ impl Walk<'_> {
             GraphEdge::CONTAINS if uses_history && parent.is_symbol() => return 1.0,
             GraphEdge::IMPORTS => 0.7,
             "implements" | "inherits" => 0.6,
-            "calls" => 0.5,
+            GraphEdge::CALLS => 0.5,
             GraphEdge::CO_CHANGES_WITH => 0.4,
             GraphEdge::CONTAINS => 0.3,
             "references" => 0.2,

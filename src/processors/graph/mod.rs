@@ -4,6 +4,7 @@
 //! walk needs the graph in memory.
 
 mod cascade;
+pub(super) mod lineage;
 pub(super) mod names;
 mod reach;
 pub(super) mod report;
@@ -57,6 +58,7 @@ pub(super) struct GraphTotals {
     pub test_files: u64,
     changed_at: Timestamp,
     next_sequence: u64,
+    has_renames: bool,
 }
 
 /// Marks the id of a file or module that has been removed from the graph.
@@ -64,7 +66,8 @@ pub(super) struct GraphTotals {
 struct Departed;
 
 pub(super) fn has_departed(state: &mut Projections, repo: &str, id: &str) -> Result<bool> {
-    Ok(state.get::<Departed>((repo, id))?.is_some())
+    Ok(state.get::<Departed>((repo, id))?.is_some()
+        && lineage::present_id(state, repo, id)?.is_none())
 }
 
 /// Which of a node's edges.
@@ -138,7 +141,7 @@ impl Editor<'_> {
         }
         if super::systems::is_path(id)
             && old.is_some() != node.is_some()
-            && (node.is_none() || has_departed(&mut self.state, self.repo, id)?)
+            && (node.is_none() || self.state.get::<Departed>((self.repo, id))?.is_some())
         {
             self.state.set((self.repo, id), node.is_none().then_some(Departed))?;
         }
@@ -152,6 +155,7 @@ impl Editor<'_> {
             [key(&edge.from, Side::Outgoing, &edge.to), key(&edge.to, Side::Incoming, &edge.from)];
         let old = self.state.get::<StoredEdge>(keys[0])?;
         self.totals.edges = self.totals.edges + u64::from(!edge.removed) - u64::from(old.is_some());
+        self.totals.has_renames |= edge.kind == GraphEdge::RENAMED_FROM;
         let sequence = old.map_or_else(|| self.next_sequence(), |it| it.sequence);
         let row = (!edge.removed).then_some(StoredEdge { strength: edge.strength, sequence });
         keys.into_iter().try_for_each(|key| self.state.set(key, row))

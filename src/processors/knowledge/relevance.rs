@@ -73,7 +73,14 @@ pub fn relevant(repo: &mut Repository, topic: &Topic, limit: usize) -> Result<Ve
         .flat_map(|text| paths::written(text))
         .take(PATHS_READ)
         .map(systems::from_path);
-    let own: IndexSet<_> = topic.systems.iter().cloned().chain(written).collect();
+    let mut own: IndexSet<_> = topic.systems.iter().cloned().chain(written).collect();
+    for system in topic.systems {
+        own.extend(crate::processors::graph::lineage::former_ids(
+            &mut repo.state,
+            repo.name,
+            system,
+        )?);
+    }
     let above: BTreeSet<_> = own.iter().flat_map(|it| systems::ancestors(it)).collect();
     let paths = own.iter().chain(above.iter().rev()).map(String::as_str);
     let is_named = |name: &str| {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::mentions::Mention;
 use crate::processors::contract::{Repository, Result};
 use crate::processors::failure_rates::{self, FailureRate, WHOLE_REPOSITORY};
+use crate::processors::graph::lineage;
 use crate::processors::{systems, track_record};
 use crate::text::{count, percent};
 
@@ -16,6 +17,8 @@ pub struct History {
     pub systems: Vec<SystemRecord>,
     /// The systems that have imported scores but no outcomes here.
     imported: Vec<String>,
+    /// The ids under which the personas' records on these systems began.
+    former: Vec<String>,
     pub repository: Option<FailureRate>,
     /// The worst system's F / (F + S + 2), or the repository's if no system has a record.
     pub complexity: Option<f64>,
@@ -79,10 +82,14 @@ impl History {
         };
         let mut systems: Vec<_> = known.into_values().collect();
         systems.sort_by(|a, b| score(&b.rate).total_cmp(&score(&a.rate)));
+        let mut former = Vec::new();
+        for record in systems.iter().take(SYSTEMS_COMPARED) {
+            former.extend(lineage::former_ids(&mut repo.state, repo.name, &record.system)?);
+        }
         let repository = failure_rates::of(&mut repo.state, repo.name, WHOLE_REPOSITORY)?;
         let worst =
             systems.first().map(|it| &it.rate).or(repository.as_ref().filter(|_| !is_plain));
-        Ok(Self { complexity: worst.map(score), systems, imported, repository })
+        Ok(Self { complexity: worst.map(score), systems, imported, former, repository })
     }
 
     /// The evidence behind [`complexity`](Self::complexity), as a clause.
@@ -103,6 +110,7 @@ impl History {
         systems
             .into_iter()
             .map(|it| &it.system)
+            .chain(&self.former)
             .chain(&self.imported)
             .take(SYSTEMS_COMPARED)
             .cloned()
