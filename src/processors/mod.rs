@@ -28,6 +28,7 @@ mod paths;
 mod pipelines;
 pub mod projections;
 pub mod query;
+mod renames;
 mod retrospectives;
 mod run;
 mod sandbox;

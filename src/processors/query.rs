@@ -39,6 +39,7 @@ list! {
     dead_letters: ListResolvedLetters,
     signals: ListSignals GetNewSignals,
     deadlines: ListDueDeadlines,
+    renames: FindPresentName,
     graph::report: ListGraphs ListGraphNodes ListGraphEdges,
     architecture: ListArchitectures,
     ledger: ListBudgets,
@@ -99,12 +100,17 @@ fn answer_as<Q: Query>(
 ) -> Result<Vec<String>> {
     let unreadable = |fault| StoreError(format!("the query {} cannot be read: {fault}", Q::NAME));
     let mut parameters: Value = serde_json::from_str(&encoded.parameters).map_err(unreadable)?;
-    let name = parameters["repo"].as_str().map(str::to_lowercase);
-    name.iter().for_each(|name| parameters["repo"] = name.as_str().into());
-    let query = Q::deserialize(parameters).map_err(unreadable)?;
-
     // Whatever a read writes back goes to this cache and is dropped with it.
     let mut cache = Cache::new(0);
+    let mut name = parameters["repo"].as_str().map(str::to_lowercase);
+    if let Some(name) = &mut name {
+        let present =
+            Projections::new(&mut cache, source, &encoded.workspace).present_name(name)?;
+        *name = present.unwrap_or(name.clone());
+        parameters["repo"] = name.as_str().into();
+    }
+    let query = Q::deserialize(parameters).map_err(unreadable)?;
+
     if let Some(clock) = clock.filter(|_| OF_THE_PRESENT.contains(&Q::NAME)) {
         for deadline in super::due(source, clock)? {
             if matches!(deadline, Deadline::Tick(_)) && deadline.workspace() == encoded.workspace {
@@ -118,10 +124,11 @@ fn answer_as<Q: Query>(
     let repo = &mut Repository::new(state, &name, &settings, now);
     repo.clock = clock.unwrap_or(now);
     let page = query.answer(repo, &encoded.window.clone().unwrap_or_default())?;
-    Ok(match encoded.window {
+    let lines = match encoded.window {
         Some(_) => vec![json::line(&page)],
         None => page.items.iter().map(json::line).collect(),
-    })
+    };
+    super::renames::with_present_names(&mut repo.state, lines)
 }
 
 queries! {

@@ -2,14 +2,14 @@
 
 use std::sync::LazyLock;
 
-use super::contract::{Context, Outbox, Processor, Routes, Verdict};
-use super::grades;
+use super::contract::{Context, Outbox, Processor, Routes, Verdict, Version};
 use super::observations::{self, Observation};
 use super::projections::{Cache, Projections, Result, Source, StoreError};
 use super::topology::PROCESSORS;
 use super::upgrades::{self, Precedent};
 use super::workspace::{self, Admission};
-use crate::events::{Credential, Event, JournalEntry, Output, Refusal, Timestamp};
+use super::{grades, renames};
+use crate::events::{Credential, Event, Header, JournalEntry, Output, Refusal, Timestamp};
 
 static ROUTES: LazyLock<Routes> = LazyLock::new(|| Routes::new(PROCESSORS.iter()));
 static OBSERVER: LazyLock<Processor> = LazyLock::new(observations::declare);
@@ -83,11 +83,24 @@ pub(crate) fn process_as_decided(
             Admission::Ignored(verdict) => return only(verdict),
         },
     };
-    let (repo, mut outbox) = (header.repo.to_lowercase(), Outbox::default());
+    let mut outbox = Outbox::default();
     outbox.observations = observes.then(Vec::new);
-    let cx = &mut Context::new(&mut state, &mut outbox, &workspace, (header, &repo), arrived_at);
-    (cx.was_taken, cx.sent_by) = (*precedent == Precedent::Taken, sent_by);
     let routes = if observes { &OBSERVED_ROUTES } else { &ROUTES };
+    let was_taken = *precedent == Precedent::Taken;
+    let version = Version::new(header.time.unwrap_or_default(), arrived_at);
+    if let Event::WorkItem(item) = event
+        && let Some((repo, moved)) = renames::move_before(&mut state, item, version)?
+    {
+        let left = (Header { repo: &repo, ..header }, &*repo);
+        let cx = &mut Context::new(&mut state, &mut outbox, &workspace, left, arrived_at);
+        (cx.was_taken, cx.sent_by) = (was_taken, sent_by);
+        routes.deliver_all(cx, &moved, false)?;
+    }
+    let redirected = renames::redirected(&mut state, event)?;
+    let event = redirected.as_ref().unwrap_or(event);
+    let (header, repo) = (event.header(), event.header().repo.to_lowercase());
+    let cx = &mut Context::new(&mut state, &mut outbox, &workspace, (header, &repo), arrived_at);
+    (cx.was_taken, cx.sent_by) = (was_taken, sent_by);
     let verdict = match precedent {
         Precedent::Refused => Verdict::Refused(Refusal::record("an earlier version refused it")),
         _ => match routes.deliver_event(cx, event)? {
@@ -104,9 +117,10 @@ pub(crate) fn process_as_decided(
         grades::recall(cx)?;
     }
     // A refused event keeps its id unused, so that it can be sent again once it fits. A refused
-    // start does not, or its redelivery could take a lease that nobody holds.
+    // start does not, or its redelivery could take a lease that nobody holds. Nor does a rename,
+    // which every webhook of its repository brings again.
     let is_used = match verdict {
-        Verdict::Refused(_) => matches!(event, Event::AttemptStarted(_)),
+        Verdict::Refused(_) => matches!(event, Event::AttemptStarted(_) | Event::Rename(_)),
         _ => verdict != Verdict::Duplicate,
     };
     if is_used && !event.is_bookkeeping() {

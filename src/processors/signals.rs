@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::contract::{
-    Direction, Page, Processor, Projections, Result, Window, allows, processor, queries,
+    Direction, Page, Processor, Projections, Result, Window, allows, is_of_repo, processor, queries,
 };
 use crate::events::{ConcernSignal, Output, Severity, json};
 
@@ -79,11 +79,15 @@ pub struct SignalFilter {
     pub after: Option<u64>,
 }
 
-fn is_wanted(filter: &SignalFilter, signal: &ConcernSignal) -> bool {
-    allows(&filter.repo, &signal.repo.to_lowercase())
+fn is_wanted(
+    state: &mut Projections,
+    filter: &SignalFilter,
+    signal: &ConcernSignal,
+) -> Result<bool> {
+    Ok(is_of_repo(state, &filter.repo, &signal.repo)?
         && (filter.issue.is_none() || filter.issue == signal.issue_id)
         && allows(&filter.name, &signal.name)
-        && allows(&filter.severity, &signal.severity)
+        && allows(&filter.severity, &signal.severity))
 }
 
 pub fn signals(
@@ -107,11 +111,10 @@ pub fn signals(
     while before > 1 && (is_filtered || page.next_cursor.is_none()) {
         let chunk = if is_filtered { CHUNK } else { window.limit + 1 };
         for found in state.scan_from::<Emitted>((), Some(before), Direction::Backward, chunk)? {
-            let Some(it) =
-                numbered(found.key.0, &found.row).filter(|it| is_wanted(filter, &it.signal))
-            else {
+            let Some(it) = numbered(found.key.0, &found.row) else { continue };
+            if !is_wanted(state, filter, &it.signal)? {
                 continue;
-            };
+            }
             page.total += 1;
             match page.items.last() {
                 _ if it.number >= first => {}
@@ -142,9 +145,12 @@ fn news(state: &mut Projections, filter: &SignalFilter) -> Result<NewSignals> {
     let SignalCount(latest) = state.get(())?.unwrap_or_default();
     let after = filter.after.unwrap_or(latest).min(latest);
     let found = state.scan_from::<Emitted>((), Some(after), Direction::Forward, NEWS_AT_ONCE)?;
-    let all = found.iter().filter_map(|it| numbered(it.key.0, &it.row));
+    let mut signals = Vec::new();
+    for it in found.iter().filter_map(|it| numbered(it.key.0, &it.row)) {
+        signals.extend(is_wanted(state, filter, &it.signal)?.then_some(it));
+    }
     Ok(NewSignals {
-        signals: all.filter(|it| is_wanted(filter, &it.signal)).collect(),
+        signals,
         read: after + found.len() as u64,
         latest,
         events: super::workspace::event_count(state)?,

@@ -8,6 +8,7 @@ use super::contract::{Processor, Projections, Result, processor};
 use super::findings::FindingReported;
 use super::issues::{self, Issue, IssueDeleted, IssueEnded};
 use super::ledger::LeaseGranted;
+use super::renames::{self, IssueMoved};
 use super::systems;
 use crate::events::{
     Assessment, AttemptResult, ConcernSignal, RetryAdvice, Ruling, StageResult, Timestamp,
@@ -29,6 +30,7 @@ pub fn declare() -> Processor {
         .on(on_finding)
         .on(on_ended)
         .on(on_deleted)
+        .on(on_moved)
         .on(on_assessment)
         .on(on_advice)
         .on(on_signal)
@@ -134,7 +136,13 @@ fn on_attempt(
         entry.files = file_paths(named).take(FILES_KEPT).collect();
         entry.has_error = attempt.error.is_some();
     }
-    note(cx, &attempt.issue_id, entry)
+    let issue_id = renames::present_id(&mut cx.state, cx.repo, &attempt.issue_id)?;
+    note(cx, &issue_id, entry)
+}
+
+fn on_moved(cx: &mut Context, IssueMoved { issue_id, to, .. }: &IssueMoved) -> Result<()> {
+    let mut found = cx.state.scan::<TimelineEntry>((cx.repo, issue_id))?.into_iter();
+    found.try_for_each(|it| cx.state.put((&to.0, &to.1, it.key.2, it.key.3), it.row))
 }
 
 fn on_started(cx: &mut Context, it: &LeaseGranted) -> Result<()> {
@@ -191,7 +199,7 @@ fn on_advice(cx: &mut Context, it: &RetryAdvice) -> Result<()> {
 /// The signals that a deletion clears come after it, and must not start a new timeline.
 fn on_signal(cx: &mut Context, it: &ConcernSignal) -> Result<()> {
     let kind = if it.cleared { Cleared } else { Raised };
-    match &it.issue_id {
+    match it.issue_id.as_ref().filter(|_| it.repo == cx.header.repo || it.repo == cx.repo) {
         Some(id) if cx.state.read((cx.repo, id), |it: &Issue| it.is_deleted)? != Some(true) => {
             note(cx, id, entry(kind, Some(&it.name), None, Some(&it.reason)))
         }

@@ -15,6 +15,7 @@ pub static PROCESSORS: LazyLock<Vec<Processor>> = LazyLock::new(|| {
         signals::declare(),
         upgrades::declare(),
         deadlines::declare(),
+        renames::declare(),
         // Entities, which may refuse an event.
         graph::declare(),
         architecture::declare(),

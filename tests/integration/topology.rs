@@ -52,7 +52,10 @@ pub fn history(more: Vec<Value>) -> Vec<Event> {
         json!({ "type": "template", "name": "ours", "pipeline": { "stages": [{ "id": "build" }] } }),
         json!({ "type": "architecture", "summary": "First", "layers": [{ "name": "all", "paths": ["src"] }] }),
         json!({ "type": "dead_letter_resolved", "letterId": "a", "refusedAt": at_hour(0) }),
-        json!({ "type": "failure", "stage": "unit", "name": "test_total" }),
+        json!({ "type": "failure", "stage": "unit", "name": "test_total", "stageId": "1" }),
+        json!({ "type": "rename", "from": "acme/old", "stableId": "1" }),
+        item("WEB-1", json!({ "stableId": "jira:1" })),
+        item("CORE-1", json!({ "stableId": "jira:1" })),
         json!({ "type": "profile", "persona": "old", "entries": [ImportedEntry { system_node_id: "a".into(), ..Default::default() }] }),
     ];
     let stamp = |(id, event)| {

@@ -10,7 +10,7 @@ use anyhow::{Context as _, Result, bail};
 
 use super::args::Global;
 use super::target::Context;
-use super::{Usage, learn, terminal};
+use super::{Usage, learn, rename, terminal};
 use crate::edges::scan;
 use crate::runtime::data_dir::DataDir;
 
@@ -38,20 +38,6 @@ pub fn run(mut global: Global, repo: Option<String>) -> Result<ExitCode> {
         ));
         name
     });
-    let other_name = learned_as.filter(|it| !it.eq_ignore_ascii_case(&repo));
-    let start_anew =
-        format!("move {} away and run `portent init` again", global.data_dir.display());
-    if let Some(name) = other_name {
-        bail!(Usage(format!(
-            "this checkout is known as {name}, and as {repo} its history would count twice. To rename it, {start_anew}"
-        )));
-    }
-    if let Some(origin) = scan::origin(root).filter(|it| repo.starts_with("local/") && *it != repo)
-    {
-        terminal::warning(&format!(
-            "this checkout is known as {repo}. To have it match the issues of {origin}, {start_anew}"
-        ));
-    }
     if scan::git(root, &["rev-parse", "--is-shallow-repository"])
         .is_ok_and(|it| it.trim() == "true")
     {
@@ -71,6 +57,24 @@ pub fn run(mut global: Global, repo: Option<String>) -> Result<ExitCode> {
         }
     }
     let context = Context::new(global)?;
+    let present = |name: &str| {
+        Ok::<_, anyhow::Error>(rename::present_name(&context, name)?.unwrap_or(name.to_lowercase()))
+    };
+    let known_as = present(&repo)?;
+    if let Some(name) = learned_as.map(|it| present(&it)).transpose()?.filter(|it| *it != known_as)
+    {
+        bail!(Usage(format!(
+            "this checkout is known as {name}, and as {repo} its history would count twice. To rename it, run `portent rename {name} {repo}`"
+        )));
+    }
+    if let Some(origin) =
+        scan::origin(root).filter(|it| known_as.starts_with("local/") && *it != repo)
+    {
+        terminal::warning(&format!(
+            "this checkout is known as {repo}. To have it match the issues of {origin}, run `portent rename {repo} {origin}`"
+        ));
+    }
+    let repo = if repo.eq_ignore_ascii_case(&known_as) { repo } else { known_as };
     let status = learn::from_checkout(&context, root, &repo)?;
     // Relative if it can be, so that the checkout can be moved.
     let (directory, file) = (context.global.data_dir.canonicalize()?, file.canonicalize()?);

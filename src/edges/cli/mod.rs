@@ -36,6 +36,7 @@ mod planning;
 mod profiles;
 mod reassess;
 mod recalibrate;
+mod rename;
 mod repair;
 mod replay;
 mod report;
@@ -141,6 +142,7 @@ fn dispatch(
         Command::Dispatch(arguments) => operate::rule(context, arguments, Choice::Dispatch),
         Command::Keep(arguments) => operate::rule(context, arguments, Choice::Keep),
         Command::Undo(arguments) => operate::rule(context, arguments, Choice::Undo),
+        Command::Rename { old, new } => rename::run(context, old, new),
         Command::Mcp { repo, persona } => mcp::run(context, repo, persona),
         Command::Reassess { issues, repo, .. } => reassess::run(context, &issues, repo.repo),
         Command::Graph(command) => graph::run(context, command),

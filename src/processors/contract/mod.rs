@@ -20,7 +20,7 @@ pub use context::{Context, Outbox, WorkspaceState};
 pub use declaration::{Declaration, Processor};
 pub use page::{Page, Window};
 pub(super) use query::queries;
-pub use query::{EncodedQuery, IssueKey, Query, allows};
+pub use query::{EncodedQuery, IssueKey, Query, allows, is_of_repo};
 pub use repository::Repository;
 pub use routes::Routes;
 

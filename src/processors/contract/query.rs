@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Page, Repository, Result, Window};
+use super::{Page, Projections, Repository, Result, Window};
 use crate::events::{Timestamp, json};
 
 /// A question put to one workspace's projections. A field named `repo` is read in lower case, and
@@ -46,6 +46,12 @@ pub struct IssueKey {
 /// Whether a filter lets a value through, as one that is not set always does.
 pub fn allows<T: PartialEq>(wanted: &Option<T>, value: &T) -> bool {
     wanted.as_ref().is_none_or(|wanted| wanted == value)
+}
+
+/// As [`allows`], for the repository in a row, which may have been renamed since.
+pub fn is_of_repo(state: &mut Projections, wanted: &Option<String>, repo: &str) -> Result<bool> {
+    let repo = repo.to_lowercase();
+    Ok(allows(wanted, &repo) || state.present_name(&repo)? == *wanted)
 }
 
 /// Declares queries. Each has its parameters as a struct does, the type of its rows, and a function

@@ -26,7 +26,17 @@ impl<'a> Routes<'a> {
     pub fn deliver_event(&self, cx: &mut Context<()>, event: &Event) -> Result<Verdict> {
         let statistics_only = cx.settings.outcomes.statistics_only
             && matches!(event, Event::Outcome(_) | Event::Revert(_));
-        let verdict = self.deliver(cx, event.record(), statistics_only)?;
+        self.deliver_all(cx, event.record(), statistics_only)
+    }
+
+    /// Delivers a message, and then each fact until none is left.
+    pub fn deliver_all(
+        &self,
+        cx: &mut Context<()>,
+        message: &dyn Any,
+        statistics_only: bool,
+    ) -> Result<Verdict> {
+        let verdict = self.deliver(cx, message, statistics_only)?;
         while let Some(fact) = cx.outbox.facts.pop_front() {
             self.deliver(cx, &*fact, statistics_only)?;
         }

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::Context;
 use super::precedents::Subject;
 use crate::events::{Band, Decision, DecisionLabel, DecisionRequest, Timestamp};
-use crate::processors::contract::{Projections, Result, Verdict, allows, queries, refuse};
+use crate::processors::contract::{
+    Projections, Result, Verdict, allows, is_of_repo, queries, refuse,
+};
 use crate::statistics::Change;
 
 /// A decision with what is needed to grade it and to learn from it.
@@ -117,11 +119,13 @@ pub struct DecisionReport {
 }
 
 fn report(state: &mut Projections, filter: &ListDecisions) -> Result<Vec<DecisionReport>> {
-    let mut all: Vec<_> =
-        state.scan::<StoredCase>(())?.into_iter().map(|found| found.row).collect();
-    all.retain(|StoredCase { case, .. }| {
-        allows(&filter.repo, &case.repo) && allows(&filter.decision, &case.request.decision)
-    });
+    let mut all = Vec::new();
+    for stored in state.scan::<StoredCase>(())?.into_iter().map(|found| found.row) {
+        let Case { repo, request, .. } = &stored.case;
+        let is_wanted =
+            allows(&filter.decision, &request.decision) && is_of_repo(state, &filter.repo, repo)?;
+        all.extend(is_wanted.then_some(stored));
+    }
     all.sort_by_key(|it| std::cmp::Reverse((it.case.time, it.sequence)));
     let report = |StoredCase { case, .. }| {
         let Decision { decision, ref selected, confidence, band, .. } = case.result;

@@ -12,6 +12,7 @@ use super::contract::{
     Processor, Projections, Repository, Result, Verdict, Version, processor, refuse,
 };
 use super::issues::{FindingsChanged, Issue};
+use super::renames::IssueMoved;
 use super::systems;
 use crate::events::{
     ConcernSignal, Finding, FindingStatus, FindingStatusChange, NO_REPO, ScanCompleted, Signal,
@@ -31,6 +32,7 @@ pub fn declare() -> Processor {
         .on(on_finding)
         .on(on_status_change)
         .on(on_scan_completed)
+        .on(on_issue_moved)
         .forwards::<FindingReported>()
         .forwards::<FindingStatusSet>()
         .forwards::<FindingsChanged>()
@@ -171,6 +173,16 @@ fn on_scan_completed(cx: &mut Context, scan: &ScanCompleted) -> Result<()> {
             let new = old.clone().by_scan(cx, FindingStatus::Resolved, None);
             replace(cx, Some(old), new)?;
         }
+    }
+    Ok(())
+}
+
+/// A finding is about its repository's code, so it does not follow an issue to another.
+fn on_issue_moved(cx: &mut Context, IssueMoved { issue_id, to, .. }: &IssueMoved) -> Result<()> {
+    let limit = if to.0 == cx.repo { usize::MAX } else { 0 };
+    for old in listed(&mut cx.state, cx.repo, Index::Issue, issue_id, limit)? {
+        let finding = Finding { issue_id: Some(to.1.clone()), ..old.finding.clone() };
+        replace(cx, Some(old.clone()), StoredFinding { finding, ..old })?;
     }
     Ok(())
 }

@@ -102,9 +102,10 @@ impl Prior {
         let (features, by_features, mut effects, now) =
             repo.state.read((), predict)?.unwrap_or_else(|| predict(&Pooled::default()));
 
-        let owner = repo.name.split('/').next().unwrap_or_default();
+        let name = crate::processors::renames::first_name(&mut repo.state, repo.name)?;
+        let owner = name.split('/').next().unwrap_or_default();
         let mut tokens =
-            vec![Token::new(Group::Repository, repo.name), Token::new(Group::Owner, owner)];
+            vec![Token::new(Group::Repository, &name), Token::new(Group::Owner, owner)];
         tokens.extend(traits.iter().flat_map(|it| &it.tokens));
         let terms = weights::terms(repo, &tokens, now)?;
         effects.extend(terms.chunk_by(|a, b| a.token.group == b.token.group).map(|group| {

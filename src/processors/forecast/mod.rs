@@ -22,6 +22,7 @@ pub use traits::{Evidence, Group, MEASURES, Token, Traits};
 
 use super::attempt::{Attempt, AttemptAdded, AttemptRemoved};
 use super::contract::{Processor, Projections, Result, processor};
+use super::renames::{self, IssueMoved};
 use crate::events::ConcernSignal;
 use crate::statistics::Change;
 use ability::Ability;
@@ -37,7 +38,13 @@ processor!(Forecasts "forecast" {
 });
 
 pub fn declare() -> Processor {
-    declaration().on(on_traits).on(on_removed).on(on_added).emits::<ConcernSignal>().build()
+    declaration()
+        .on(on_traits)
+        .on(on_removed)
+        .on(on_added)
+        .on(on_moved)
+        .emits::<ConcernSignal>()
+        .build()
 }
 
 /// An assessment found an issue's traits, from which its attempts can teach the weights.
@@ -78,11 +85,21 @@ fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
     }
 }
 
+fn on_moved(cx: &mut Context, IssueMoved { issue_id, to, .. }: &IssueMoved) -> Result<()> {
+    let is_tried = cx.state.read((&to.0, &to.1), |it: &IssueEase| !it.trials.is_empty())?;
+    if to.0 != cx.repo || is_tried == Some(true) {
+        return Ok(());
+    }
+    let ease = cx.state.take::<IssueEase>((cx.repo, issue_id))?;
+    cx.state.set((&to.0, &to.1), ease)
+}
+
 fn change_issue(
     cx: &mut Context,
     issue_id: &str,
     change: impl FnOnce(&mut Context, &mut IssueEase) -> Result<()>,
 ) -> Result<()> {
+    let issue_id = &*renames::present_id(&mut cx.state, cx.repo, issue_id)?;
     let mut issue: IssueEase = cx.state.take((cx.repo, issue_id))?.unwrap_or_default();
     change(cx, &mut issue)?;
     cx.state.put((cx.repo, issue_id), issue)
@@ -92,7 +109,8 @@ fn change_issue(
 /// in thousandths. It is high for a persona that was sent an issue after others had failed.
 pub fn handicap(state: &mut Projections, repo: &str, attempt: &Attempt) -> Result<i16> {
     let own = |it: &IssueEase| it.trials.iter().rfind(|it| it.is(attempt)).map(|it| it.handicap);
-    Ok(state.read((repo, &attempt.issue_id), own)?.flatten().unwrap_or(0))
+    let issue_id = renames::present_id(state, repo, &attempt.issue_id)?;
+    Ok(state.read((repo, &*issue_id), own)?.flatten().unwrap_or(0))
 }
 
 /// What a persona's next attempt should cost, if any of its attempts has reported a cost.

@@ -4,19 +4,17 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, Issue, issue};
 use crate::processors::contract::Result;
+use crate::processors::renames;
 
 /// By the blocker's repository and id, and then the blocked issue's. It holds the blocker's name as
 /// the blocked issue gives it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Blocks(String);
 
-/// The repository and the id in `OWNER/NAME#ID`, `#ID` or `ID`.
-fn named<'a>(name: &'a str, own_repo: &str) -> (String, &'a str) {
-    match name.split_once('#') {
-        Some(("", id)) => (own_repo.to_owned(), id),
-        Some((repo, id)) if repo.contains('/') => (repo.to_lowercase(), id),
-        _ => (own_repo.to_owned(), name),
-    }
+/// The issue that a blocker's name stands for now.
+fn named(cx: &mut Context, name: &str) -> Result<(String, String)> {
+    let (repo, id) = renames::issue_named(name, cx.repo);
+    Ok(renames::present_issue(&mut cx.state, (&repo, &id))?.unwrap_or((repo, id)))
 }
 
 /// Replaces an issue's blockers. One that has never been seen has not closed, so it blocks.
@@ -24,18 +22,19 @@ pub fn replace(cx: &mut Context, issue_id: &str, old: &[String], new: &[String])
     if old == new {
         return Ok(());
     }
-    for (repo, id) in old.iter().map(|it| named(it, cx.repo)) {
+    for name in old {
+        let (repo, id) = named(cx, name)?;
         cx.state.delete::<Blocks>((repo, id, cx.repo, issue_id))?;
     }
     let mut open = Vec::new();
     for name in new {
-        let (repo, id) = named(name, cx.repo);
-        let key = (&repo, id, cx.repo, issue_id);
-        if (&*repo, id) == (cx.repo, issue_id) || cx.state.get::<Blocks>(key)?.is_some() {
+        let (repo, id) = named(cx, name)?;
+        let key = (&repo, &id, cx.repo, issue_id);
+        if (&*repo, &*id) == (cx.repo, issue_id) || cx.state.get::<Blocks>(key)?.is_some() {
             continue;
         }
         cx.state.put(key, Blocks(name.clone()))?;
-        let is_closed = cx.state.read((&repo, id), |it: &Issue| it.closed_at.is_some())?;
+        let is_closed = cx.state.read((&repo, &id), |it: &Issue| it.closed_at.is_some())?;
         open.extend((is_closed != Some(true)).then(|| name.clone()));
     }
     issue::change(cx, issue_id, |issue| issue.open_blockers = open)
@@ -53,6 +52,15 @@ pub fn tell_the_blocked(cx: &mut Context, blocker_id: &str, is_closed: bool) -> 
         if is_closed && repo == cx.repo {
             super::assess_if_freed(cx, &issue_id)?;
         }
+    }
+    Ok(())
+}
+
+/// Those that an issue blocked go on waiting for it under its new name.
+pub fn hand_over(cx: &mut Context, blocker_id: &str, to: (&str, &str)) -> Result<()> {
+    for found in cx.state.scan::<Blocks>((cx.repo, blocker_id))? {
+        cx.state.put((to.0, to.1, &found.key.2, &found.key.3), found.row)?;
+        cx.state.delete::<Blocks>(found.key)?;
     }
     Ok(())
 }

@@ -19,6 +19,8 @@ pub fn apply(cx: &mut Context, sent: &WorkItem) -> Result<()> {
         return Ok(());
     }
     let (stored, is_an_agents) = (latest_item(&mut cx.state, key)?, cx.is_from_an_agent());
+    let sent =
+        &stored.as_ref().map_or_else(|| sent.clone(), |it| with_labels_of_its_second(sent, it));
     let (item, edited_at) = match (&stored, last_edit.filter(|it| it.outranks(version))) {
         (Some(_), _) if is_an_agents && is_held => {
             cx.forward(AssessmentDue { issue_id: sent.issue_id.clone(), trigger: Trigger::Change });
@@ -65,9 +67,6 @@ fn as_an_agent_may_change(stored: &WorkItem, sent: &WorkItem) -> WorkItem {
     let WorkItem { title, body, comments, ratings, task_type, mut labels, files, systems, .. } =
         completed(sent.clone(), stored);
     labels.retain(|it| !it.trim().to_lowercase().starts_with("scope"));
-    let with = |own: &[String], more| {
-        indexmap::IndexSet::<_>::from_iter(own.iter().cloned().chain(more)).into_iter().collect()
-    };
     WorkItem {
         title,
         body,
@@ -114,6 +113,25 @@ fn completed(mut newer: WorkItem, older: &WorkItem) -> WorkItem {
     }
     newer.omitted.retain(|field| older.omitted.contains(field));
     newer
+}
+
+/// A webhook lists the labels as they were when it was made, and those of one second arrive in any
+/// order. So a label goes only if one of them says that it was removed.
+fn with_labels_of_its_second(sent: &WorkItem, stored: &WorkItem) -> WorkItem {
+    let mut item = sent.clone();
+    if sent.change.is_some()
+        && sent.time == stored.time
+        && !sent.omitted.contains(&ItemField::Labels)
+    {
+        item.removed_labels = with(&stored.removed_labels, item.removed_labels);
+        item.labels = with(&stored.labels, item.labels);
+        item.labels.retain(|it| !item.removed_labels.contains(it));
+    }
+    item
+}
+
+fn with(own: &[String], more: Vec<String>) -> Vec<String> {
+    indexmap::IndexSet::<_>::from_iter(own.iter().cloned().chain(more)).into_iter().collect()
 }
 
 /// Whether a webhook adds nothing to the stored version of the same second. GitHub sends several

@@ -154,6 +154,22 @@ impl Attempts {
         }
     }
 
+    /// Adds those that were made under another of the names.
+    pub(super) fn absorb(&mut self, earlier: Self) {
+        self.counts = [self.counts, earlier.counts].into_iter().sum();
+        for (persona, counts) in earlier.by_persona {
+            let own = self.by_persona.entry(persona).or_default();
+            *own = [*own, counts].into_iter().sum();
+        }
+        self.inconclusive += earlier.inconclusive;
+        self.submitted += earlier.submitted;
+        self.spent_micros += earlier.spent_micros;
+        self.last_success = self.last_success.max(earlier.last_success);
+        self.in_review.splice(..0, earlier.in_review);
+        self.latest.splice(..0, earlier.latest);
+        self.latest.sort_by_key(|it| it.time);
+    }
+
     /// A submission that has no `outcomeId` is decided by its persona's next verdict.
     fn track_reviews(
         &mut self,

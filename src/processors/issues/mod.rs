@@ -6,6 +6,7 @@ mod edits;
 mod facts;
 mod issue;
 mod leases;
+mod moves;
 mod ready;
 mod ruling;
 mod status;
@@ -22,6 +23,7 @@ use super::attempt::{AttemptAdded, AttemptRemoved};
 use super::contract::{Processor, Projections, Result, Verdict, processor, refuse};
 use super::deadlines::{DeadlineCancelled, DeadlineSet};
 use super::ledger::{self, LeaseEnded, LeaseGranted, UsageCounted};
+use super::renames;
 use crate::events::{Choice, ConcernSignal, IssueClosed, Reassess, WorkItem};
 use crate::statistics::Change;
 use edits::LatestItem;
@@ -40,6 +42,7 @@ pub fn declare() -> Processor {
         .on(leases::on_started)
         .on(leases::on_tick)
         .on(leases::on_outcome)
+        .on(moves::on_moved)
         .on(on_assessed)
         .on(on_advised)
         .on(on_findings_changed)
@@ -197,7 +200,19 @@ fn on_attempt_removed(
     cx: &mut Context,
     AttemptRemoved { attempt, .. }: &AttemptRemoved,
 ) -> Result<()> {
-    issue::change(cx, &attempt.issue_id, |issue| issue.attempts.change(Change::Remove, attempt))
+    change_attempted(cx, &attempt.issue_id, |issue| issue.attempts.change(Change::Remove, attempt))
+}
+
+/// An attempt keeps the id that it came with, and counts for the issue wherever that is now.
+fn change_attempted(
+    cx: &mut Context,
+    issue_id: &str,
+    change: impl FnOnce(&mut Issue),
+) -> Result<()> {
+    match renames::present_issue(&mut cx.state, (cx.repo, issue_id))? {
+        Some((repo, issue_id)) => issue::change_in(cx, (&repo, &issue_id), change),
+        None => issue::change(cx, issue_id, change),
+    }
 }
 
 fn on_attempt_added(
@@ -205,11 +220,12 @@ fn on_attempt_added(
     added @ AttemptAdded { attempt, replaces, .. }: &AttemptAdded,
 ) -> Result<()> {
     if let Some(moved) = added.moved_from() {
-        issue::change(cx, &moved.issue_id, |issue| issue.attempts.unlist(moved))?;
+        change_attempted(cx, &moved.issue_id, |issue| _ = issue.attempts.unlist(moved))?;
     }
     // Retry advice comes before the ledger's own word, and must not see the usage counted twice.
-    let unreported = ledger::unreported(&mut cx.state, (cx.repo, &attempt.issue_id))?;
-    issue::change(cx, &attempt.issue_id, |issue| {
+    let issue_id = renames::present_id(&mut cx.state, cx.repo, &attempt.issue_id)?;
+    let unreported = ledger::unreported(&mut cx.state, (cx.repo, &issue_id))?;
+    change_attempted(cx, &attempt.issue_id, |issue| {
         issue.attempts.change(Change::Add, attempt);
         issue.attempts.unreported_micros = unreported;
         // Only an issue with a work item gets advice.

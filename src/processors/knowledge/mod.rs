@@ -13,6 +13,7 @@ pub use search::Vector;
 
 use super::contract::{Processor, Projections, Result, Verdict, processor, refuse};
 use super::findings;
+use super::renames::RepoRenamed;
 use crate::events::{
     Citation, Draft, Embedding, EvidenceType, IntelligenceItem, ItemSource, ItemStatus,
     ItemStatusChange, Scope, item_id, limits,
@@ -29,7 +30,13 @@ processor!(Knowledge "knowledge" {
 });
 
 pub fn declare() -> Processor {
-    declaration().on(on_item).on(on_observed).on(on_status_change).on(on_embedding).build()
+    declaration()
+        .on(on_item)
+        .on(on_observed)
+        .on(on_status_change)
+        .on(on_embedding)
+        .on(on_repo_renamed)
+        .build()
 }
 
 const AUTOMATIC: &str = "auto:retrospector";
@@ -217,6 +224,11 @@ fn on_embedding(cx: &mut Context, embedding: &Embedding) -> Result<Verdict> {
     let vector =
         Vector { model: embedding.model.clone(), numbers: embedding.numbers().unwrap_or_default() };
     cx.state.put(id, vector).map(|()| Verdict::Applied)
+}
+
+fn on_repo_renamed(cx: &mut Context, _: &RepoRenamed) -> Result<()> {
+    let mut own = items(&mut cx.state, Some(&cx.repo.to_owned()))?.into_iter();
+    own.try_for_each(|it| cx.state.put(it.id.clone(), Item { repo: cx.repo.into(), ..it }))
 }
 
 fn replace(cx: &mut Context, old: Option<&Item>, mut new: Item) -> Result<()> {

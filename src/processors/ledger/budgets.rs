@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::charge::Charge;
 use super::{Context, Entry, each_between};
 use crate::events::settings::{Budgets, Period};
-use crate::events::{ConcernSignal, NO_REPO, Output, SettingsChange, Severity, Tick, Timestamp};
+use crate::events::{ConcernSignal, NO_REPO, Output, Severity, Tick, Timestamp};
 use crate::processors::attempt::{micros, usd};
 use crate::processors::contract::{Projections, Result, queries};
 use crate::processors::deadlines::{Deadline, DeadlineCancelled, DeadlineId, DeadlineSet};
@@ -30,18 +30,23 @@ struct Budget {
 }
 
 impl Budget {
-    fn all(settings: &Budgets) -> impl Iterator<Item = Self> {
+    /// One that is set under a former name of its repository still binds it.
+    fn all(state: &mut Projections, settings: &Budgets) -> Result<Vec<Self>> {
         let repos = settings.repos.iter().map(|(name, it)| (Some(name), None, it));
         let personas = settings.personas.iter().map(|(name, it)| (None, Some(name), it));
         let all = [(None, None, &settings.workspace)].into_iter().chain(repos).chain(personas);
-        all.flat_map(|(repo, persona, limits)| {
+        let mut all = Vec::from_iter(all.flat_map(|(repo, persona, limits)| {
             limits.each().map(move |(period, limit_usd)| Self {
                 repo: repo.map(|it| it.to_lowercase()),
                 persona: persona.cloned(),
                 period,
                 limit_usd,
             })
-        })
+        }));
+        for repo in all.iter_mut().filter_map(|it| it.repo.as_mut()) {
+            *repo = state.present_name(repo)?.unwrap_or(repo.clone());
+        }
+        Ok(all)
     }
 
     fn name(&self) -> String {
@@ -128,7 +133,7 @@ pub fn count(cx: &mut Context, old: Option<&Entry>, new: &Entry) -> Result<()> {
     let is_touched = |budget: &Budget| {
         charges().any(|((_, it), _)| budget.covers(&it.repo, it.persona.as_deref()))
     };
-    for budget in Budget::all(settings).filter(is_touched) {
+    for budget in Budget::all(&mut cx.state, settings)?.into_iter().filter(is_touched) {
         let mut balance = Balance::at(&mut cx.state, budget, settings, cx.arrived_at)?;
         let before = balance.spent;
         charges().for_each(|((key, charge), sign)| balance.count(key.0, charge, sign));
@@ -201,9 +206,11 @@ fn emit(
     }
 }
 
-pub fn on_settings(cx: &mut Context, _: &SettingsChange) -> Result<()> {
+/// Brings the balances in line with the settings, and with what the repositories are called.
+pub fn reconsider(cx: &mut Context) -> Result<()> {
     let settings = cx.state.get::<Workspace>(())?.unwrap_or_default().settings;
-    let names = Vec::from_iter(Budget::all(&settings.budgets).map(|it| it.name()));
+    let names =
+        Vec::from_iter(Budget::all(&mut cx.state, &settings.budgets)?.iter().map(|it| it.name()));
     for mut found in
         cx.state.scan::<Balance>(())?.into_iter().filter(|it| !names.contains(&it.key.0))
     {
@@ -234,7 +241,9 @@ pub struct Balances(Vec<Balance>);
 
 impl Balances {
     pub fn at(state: &mut Projections, settings: &Budgets, now: Timestamp) -> Result<Self> {
-        let all = Budget::all(settings).map(|budget| Balance::at(state, budget, settings, now));
+        let all = Budget::all(state, settings)?
+            .into_iter()
+            .map(|budget| Balance::at(state, budget, settings, now));
         all.collect::<Result<_>>().map(Self)
     }
 

@@ -12,7 +12,8 @@ pub use budgets::{Balances, ListBudgets};
 use super::attempt::{Attempt, AttemptAdded, micros};
 use super::contract::{Direction, Processor, Projections, Result, processor};
 use super::deadlines::{DeadlineCancelled, DeadlineSet};
-use crate::events::{AttemptStarted, ConcernSignal, Outcome, Timestamp, digest};
+use super::renames::{self, IssueMoved, RepoRenamed};
+use crate::events::{AttemptStarted, ConcernSignal, Outcome, SettingsChange, Timestamp, digest};
 use charge::{Charge, ChargeKey, Reported};
 
 processor!(Ledger "ledger" {
@@ -30,9 +31,11 @@ pub fn declare() -> Processor {
         .on(on_granted)
         .on(on_ended)
         .on(on_attempt)
+        .on(on_repo_renamed)
+        .on(on_issue_moved)
         .on(usage::on_usage)
         .on(usage::on_settings)
-        .on(budgets::on_settings)
+        .on(|cx: &mut Context, _: &SettingsChange| budgets::reconsider(cx))
         .on(budgets::on_tick)
         .forwards::<UsageCounted>()
         .forwards::<DeadlineSet>()
@@ -198,6 +201,7 @@ fn on_attempt(
 ) -> Result<()> {
     let old = settled_by(&mut cx.state, cx.repo, (attempt, outcome), added.replaces.as_deref())?;
     let earlier = old.clone().unwrap_or_default().1;
+    let is_metered = earlier.started.is_some() || !earlier.runs.is_empty();
     let reported = Reported {
         result: attempt.result,
         cost: outcome.cost_usd.map(micros),
@@ -206,13 +210,36 @@ fn on_attempt(
     };
     let charge = Charge {
         repo: cx.repo.to_owned(),
-        issue_id: attempt.issue_id.clone(),
-        persona: attempt.persona.clone().or(earlier.persona),
+        issue_id: renames::present_id(&mut cx.state, cx.repo, &attempt.issue_id)?.into(),
+        persona: attempt.persona.clone().or(earlier.persona.filter(|_| is_metered)),
         is_leased: false,
         outcome: Some(reported),
         ..earlier
     };
     post(cx, old, ((attempt.spent_at, attempt.tie_break), charge))
+}
+
+fn on_repo_renamed(cx: &mut Context, _: &RepoRenamed) -> Result<()> {
+    for found in cx.state.scan::<OfIssue>(cx.repo)? {
+        let key = (found.key.2, found.key.3);
+        let charge = cx.state.get(key)?.map(|it| Charge { repo: cx.repo.into(), ..it });
+        cx.state.set(key, charge)?;
+    }
+    budgets::reconsider(cx)
+}
+
+/// Money that was spent in one repository stays there, even if its issue leaves.
+fn on_issue_moved(cx: &mut Context, IssueMoved { issue_id, to, .. }: &IssueMoved) -> Result<()> {
+    if to.0 != cx.repo {
+        return Ok(());
+    }
+    for found in cx.state.scan::<OfIssue>((cx.repo, issue_id))? {
+        let key = (found.key.2, found.key.3);
+        if let Some(old) = cx.state.get::<Charge>(key)? {
+            post(cx, Some((key, old.clone())), (key, Charge { issue_id: to.1.clone(), ..old }))?;
+        }
+    }
+    Ok(())
 }
 
 /// What an outcome says that its attempt cost, or else what the attempt's usage came to.

@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use indexmap::IndexMap;
 use smallvec::SmallVec;
@@ -48,8 +47,9 @@ struct Undo {
 #[derive(Default)]
 pub(super) struct Names {
     /// `None` remembers that a name has no number.
-    pub numbers: foldhash::HashMap<Arc<str>, Option<u64>>,
-    pub names: foldhash::HashMap<u64, Arc<str>>,
+    pub numbers: foldhash::HashMap<Box<str>, Option<u64>>,
+    /// Several names can have one number, and this is the present one.
+    pub names: foldhash::HashMap<u64, Box<str>>,
 }
 
 /// Holds hot rows decoded, and every change since the last commit.
@@ -155,12 +155,10 @@ impl Cache {
 
     pub(super) fn remember_name(&mut self, workspace: &str, name: &str, number: Option<u64>) {
         self.name_bytes += NAME_BYTES + name.len();
-        let (Names { numbers, names }, name) = (self.names_of(workspace), Arc::<str>::from(name));
-        names.extend(number.zip(Some(name.clone())));
-        numbers.insert(name, number);
+        self.names_of(workspace).numbers.insert(name.into(), number);
     }
 
-    fn forget_names(&mut self) {
+    pub(super) fn forget_names(&mut self) {
         (self.names, self.name_bytes) = Default::default();
     }
 

@@ -84,6 +84,35 @@ impl Projections<'_> {
         Ok(parts)
     }
 
+    /// The name that now stands for the same rows. `None` if no key has had it.
+    pub fn present_name(&mut self, name: &str) -> Result<Option<String>> {
+        self.number_of(name, NewName::Stop)?.map_or(Ok(None), |number| self.name_of(number))
+    }
+
+    /// Makes both names stand for the rows of `old`, or for those of `new` if `old` has none. Keys
+    /// hold only the number, so no row moves.
+    pub fn rename(&mut self, old: &str, new: &str) -> Result<()> {
+        let number = match self.number_of(old, NewName::Stop)? {
+            None => self.number_of(new, NewName::Number)?,
+            known => known,
+        };
+        let number = number.expect("a new name was numbered");
+        self.put_name_row(&NAMES, Part::Number(number), new)?;
+        for name in [old, new] {
+            self.put_name_row(&NUMBERS, Part::Text(name), &number)?;
+        }
+        self.cache.forget_names();
+        Ok(())
+    }
+
+    /// Frees a former name, so that it can stand for other rows.
+    pub fn release_name(&mut self, name: &str) -> Result<()> {
+        self.set_key(&NUMBERS, std::iter::once(Part::Text(name)), NewName::Stop)?;
+        self.cache.change(self.cache.key.clone(), None);
+        self.cache.forget_names();
+        Ok(())
+    }
+
     fn number_of(&mut self, name: &str, new_name: NewName) -> Result<Option<u64>> {
         let number = match self.cache.names_of(self.workspace).numbers.get(name) {
             Some(&known) => known,
@@ -109,7 +138,10 @@ impl Projections<'_> {
             return Ok(Some(known.to_string()));
         }
         let stored: Option<String> = self.name_row(&NAMES, Part::Number(number))?;
-        stored.iter().for_each(|name| self.cache.remember_name(self.workspace, name, Some(number)));
+        if let Some(name) = &stored {
+            self.cache.remember_name(self.workspace, name, Some(number));
+            self.cache.names_of(self.workspace).names.insert(number, name.as_str().into());
+        }
         Ok(stored)
     }
 

@@ -151,7 +151,8 @@ pub fn assess(
     let rules_constraints = constraints(item, &readings.rules, repo);
     let constraints = constraints(item, fullest, repo);
     let mut planner_of = |reading, constraints: &Constraints| -> Result<_> {
-        let traits = traits::of(item, reading, constraints.task_type.as_deref());
+        let first_name = crate::processors::renames::first_name(&mut repo.state, repo.name)?;
+        let traits = traits::of(&first_name, item, reading, constraints.task_type.as_deref());
         let forecast = Forecast::of(repo, &item.issue_id, Some(&traits))?;
         let planner = Planner::of(repo, constraints, &issue.attempts, forecast)?;
         Ok((planner.plan([repo.name, &item.issue_id], settings), planner, traits))

@@ -45,7 +45,8 @@ const MEASURED: [&str; MEASURES] = [
     "its age",
 ];
 
-pub fn of(item: &WorkItem, reading: &Reading, task_type: Option<&str>) -> Traits {
+/// `repo` is the first name that the repository had.
+pub fn of(repo: &str, item: &WorkItem, reading: &Reading, task_type: Option<&str>) -> Traits {
     let Reading { semantics, mentions, spec, .. } = reading;
     let body = item.body.as_deref().unwrap_or_default();
     let flag = |holds: bool| f64::from(u8::from(holds));
@@ -77,9 +78,7 @@ pub fn of(item: &WorkItem, reading: &Reading, task_type: Option<&str>) -> Traits
     let tokens = (item.author.iter().map(|it| Token::new(Group::Author, it)))
         .chain(item.labels.iter().take(LABELS_READ).map(|it| Token::new(Group::Label, it)))
         .chain(
-            modules
-                .take(MODULES_READ)
-                .map(|it| Token::new(Group::Module, &format!("{} {it}", item.repo))),
+            modules.take(MODULES_READ).map(|it| Token::new(Group::Module, &format!("{repo} {it}"))),
         )
         .chain(words(Group::TitleWord, &item.title))
         .chain(words(Group::BodyWord, body));

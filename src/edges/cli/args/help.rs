@@ -14,7 +14,7 @@ const GROUPS: [(&str, &str); 10] = [
     ),
     ("Planning a run", "analyze risk predict model compose prevent templates pipeline report"),
     ("What went wrong", "signals baselines anomaly failures memory"),
-    ("Code and models", "graph architecture review analyst embeddings cache"),
+    ("Code and models", "graph rename architecture review analyst embeddings cache"),
     (
         "Decisions and learning",
         "decide decisions label packs evaluate recalibrate calibrations rollback",

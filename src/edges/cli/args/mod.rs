@@ -118,6 +118,14 @@ pub enum Command {
     /// Take back the latest dispatch or keep of an issue
     #[command(after_help = "Example:\n  portent undo acme/shop#42")]
     Undo(Rule),
+    /// Give a repository another name, and keep its history
+    #[command(after_help = "Example:\n  portent rename acme/shop acme/store")]
+    Rename {
+        /// What it has been called
+        old: String,
+        /// What it is called from now on
+        new: String,
+    },
     /// List the pipeline templates; or show, add or remove one
     #[command(after_help = "Example:\n  portent templates")]
     Templates {
