@@ -11,6 +11,7 @@ use crate::events::{Embedding, NO_REPO, limits};
 use crate::processors::query::{ListUnembedded, Query};
 use crate::processors::{Unembedded, Vector};
 use crate::runtime::intelligence::{EmbeddingConfig, Intelligence};
+use crate::runtime::outbound::{Retry, retrying, schedule};
 use crate::runtime::{self, Log, Record, Rows, Sender, Submission};
 use crate::text::{count, shorten};
 
@@ -131,18 +132,16 @@ impl Embedder {
 
     fn ask_patiently(&self, items: &[Unembedded]) -> Result<Vec<Vec<f32>>, Fault> {
         let texts = Vec::from_iter(items.iter().map(|it| it.text.as_str()));
-        let mut retries = 0;
-        loop {
-            match self.ask(&self.for_batches, &texts) {
-                Err(Fault::Busy(_, wait))
-                    if retries < self.max_retries && wait <= Some(LONGEST_WAIT) =>
-                {
-                    std::thread::sleep(wait.unwrap_or(FIRST_BACK_OFF * (1 << retries)));
-                    retries += 1;
-                }
-                asked => return asked,
-            }
-        }
+        let judge = |fault: &Fault| match *fault {
+            Fault::Busy(_, wait) if wait <= Some(LONGEST_WAIT) => Retry::After(wait),
+            _ => Retry::Never,
+        };
+        retrying(
+            schedule(FIRST_BACK_OFF, self.max_retries),
+            || self.ask(&self.for_batches, &texts),
+            judge,
+            |_, _| {},
+        )
     }
 
     /// Embeds up to `limit` of the items that need it, the oldest first, journaling each batch.

@@ -11,7 +11,6 @@ mod embeddings;
 mod http;
 mod mcp;
 mod notifications;
-mod outbound;
 mod report;
 mod review;
 pub mod scan;

@@ -8,11 +8,13 @@ use anyhow::{Result, bail};
 use ring::hmac;
 use serde_json::json;
 
-use super::outbound::{agent, host_of, retry_after, variable};
 use crate::events::{ConcernSignal, json};
 use crate::processors::query::{GetNewSignals, Query, SignalFilter};
 use crate::processors::{NewSignals, NumberedSignal};
 use crate::runtime::data_dir::DataDir;
+use crate::runtime::outbound::{
+    Retry, agent, describe, host_of, retry_after, retrying, schedule, variable,
+};
 use crate::runtime::server::{Notification, NotificationFormat};
 use crate::runtime::{Log, Rows};
 use crate::text::shorten;
@@ -33,9 +35,12 @@ pub struct Notifier {
     agent: ureq::Agent,
     /// The number of the last signal that was dealt with.
     done: Option<u64>,
-    /// How long the receiver has asked to be left alone.
-    asked_pause: Option<Duration>,
 }
+
+/// An answer that is no success, with how long the receiver asks to be left alone.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Unwelcome(String, Option<Duration>);
 
 impl Notifier {
     pub fn new(config: &Notification) -> Result<Self, String> {
@@ -49,15 +54,7 @@ impl Notifier {
         ))?;
         let secret = config.secret_env.as_ref().map(needed).transpose()?;
         let key = secret.map(|it| hmac::Key::new(hmac::HMAC_SHA256, it.as_bytes()));
-        Ok(Self {
-            config: config.clone(),
-            agent: agent(&host, TIMEOUT),
-            url,
-            host,
-            key,
-            done: None,
-            asked_pause: None,
-        })
+        Ok(Self { config: config.clone(), agent: agent(&url, TIMEOUT), url, host, key, done: None })
     }
 
     /// It ends with the log. A new webhook gets only the signals from now on.
@@ -66,24 +63,20 @@ impl Notifier {
         let _ = self.find_place(&**log, directory);
         let (log, directory) = (Arc::downgrade(log), directory.clone());
         thread::spawn(move || {
-            let mut pause = PAUSE;
-            while log.strong_count() > 0 {
-                match self.post_the_news(&log, &directory) {
-                    Ok(()) => pause = PAUSE,
-                    Err(error) => {
-                        pause = self
-                            .asked_pause
-                            .take()
-                            .unwrap_or(LONGEST_PAUSE.min(2 * pause))
-                            .max(PAUSE);
-                        tracing::warn!(
-                            "signals for {} wait {} s: {error}",
-                            self.config.url_env,
-                            pause.as_secs()
-                        );
-                    }
-                }
-                thread::sleep(pause);
+            let (name, waits) = (
+                self.config.url_env.clone(),
+                schedule(2 * PAUSE, u32::MAX).with_max_delay(LONGEST_PAUSE),
+            );
+            let judge = |error: &anyhow::Error| {
+                Retry::After(error.downcast_ref().and_then(|it: &Unwelcome| Some(it.1?.max(PAUSE))))
+            };
+            let warn = |error: &anyhow::Error, wait: Duration| {
+                tracing::warn!("signals for {name} wait {} s: {error}", wait.as_secs())
+            };
+            while log.strong_count() > 0
+                && retrying(waits, || self.post_the_news(&log, &directory), judge, warn).is_ok()
+            {
+                thread::sleep(PAUSE);
             }
         });
     }
@@ -133,10 +126,7 @@ impl Notifier {
         self.advance(news.read, directory)
     }
 
-    fn post(
-        &mut self,
-        numbered @ NumberedSignal { number, signal }: &NumberedSignal,
-    ) -> Result<()> {
+    fn post(&self, numbered @ NumberedSignal { number, signal }: &NumberedSignal) -> Result<()> {
         let body = match self.config.format {
             NotificationFormat::Json => json::line(numbered),
             NotificationFormat::Slack => {
@@ -162,7 +152,7 @@ impl Notifier {
         let answer = match request.send(&body) {
             Ok(answer) => answer,
             Err(cause) => {
-                bail!("{host} was not reached: {}", cause.to_string().replace(&self.url, host))
+                bail!("{host} was not reached: {}", describe(&cause).replace(&self.url, host))
             }
         };
         match answer.status().as_u16() {
@@ -172,10 +162,10 @@ impl Notifier {
                 "signal {number} is passed over: {host} answered {}",
                 answer.status()
             ),
-            _ => {
-                self.asked_pause = retry_after(answer.headers());
-                bail!("{host} answered {}", answer.status());
-            }
+            _ => bail!(Unwelcome(
+                format!("{host} answered {}", answer.status()),
+                retry_after(answer.headers())
+            )),
         }
         Ok(())
     }

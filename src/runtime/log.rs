@@ -143,6 +143,9 @@ pub struct Submission {
     pub allowed: Option<Vec<String>>,
     /// It is journaled with each record.
     pub credential: Option<Credential>,
+    /// Whether to return as soon as the records are durable. Where they are processed apart, as on
+    /// Kafka, the receipt then counts them all as accepted, and has no outputs.
+    pub is_hurried: bool,
 }
 
 /// A seed travels to a server as TOML, since its values alone do not say which were chosen.

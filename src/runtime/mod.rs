@@ -12,6 +12,7 @@ pub mod intelligence;
 mod journal;
 pub mod kafka;
 mod log;
+pub(crate) mod outbound;
 pub(crate) mod private;
 mod projection_dir;
 mod rebuild;

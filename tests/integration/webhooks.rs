@@ -1,11 +1,14 @@
 //! Signed deliveries, in each tracker's way.
 
+use portent::runtime::{Stream, Submission};
 use ring::hmac;
 use serde_json::json;
 
 use crate::support::adapted::{github_issue, github_webhook, jira_issue, linear_issue};
 use crate::support::client::Client;
 use crate::support::command::{Background, Shell};
+use crate::support::driver::{Driver, submission};
+use crate::support::events::item;
 use crate::support::{assert_has, column};
 
 /// The secret of the example in GitHub's documentation.
@@ -103,4 +106,13 @@ fn the_secret_chooses_the_workspace_and_githubs_form_and_ping_are_understood() {
         .with("X-Hub-Signature-256", documented)
         .post("/api/webhooks/github", "Hello, World!");
     assert_eq!(receipt["refused"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_hurried_submission_returns_once_it_is_durable_though_nothing_has_processed_it() {
+    let driver = Driver::kafka();
+    let hurried = Submission { is_hurried: true, ..submission([item("1", json!({})).to_string()]) };
+    assert_eq!(driver.log.submit(&hurried).unwrap().accepted, 1);
+    assert_eq!([Stream::Journal, Stream::Outputs].map(|it| driver.read(it).len()), [1, 0]);
 }

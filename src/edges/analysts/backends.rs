@@ -10,12 +10,12 @@ use super::claude::ClaudeProgram;
 use super::openai::{self, OpenAiCompatible};
 use super::provider::{Prices, Provider};
 use super::web::Endpoint;
-use crate::edges::outbound::{is_local, variable};
 use crate::events::Layer;
 use crate::runtime::config::Config;
 use crate::runtime::intelligence::{
     AgentConfig, Backend, Intelligence, ProviderConfig, ProviderKind,
 };
+use crate::runtime::outbound::{is_local, variable};
 
 const ANTHROPIC_URL: &str = "https://api.anthropic.com";
 const ANTHROPIC_MODEL: &str = "claude-sonnet-5-6";

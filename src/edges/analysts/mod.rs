@@ -57,6 +57,7 @@ pub use spending::Spending;
 use crate::events::{Analysis, AnalysisRequest, Layer, derived_id};
 use crate::runtime::config::Config;
 use crate::runtime::intelligence::Intelligence;
+use crate::runtime::outbound::{Retry, retrying, schedule};
 use crate::text::shorten;
 use breaker::Breaker;
 use cache::Entry;
@@ -165,30 +166,27 @@ impl Analyst {
         breaker: &Breaker,
         prompt: &Prompt,
     ) -> Result<Reply, Fault> {
-        let mut retries = 0;
-        loop {
+        let attempt = || {
             breaker.wait_for_turn();
-            let asked = provider.ask(prompt);
-            let wait = match asked {
-                Err(Fault::Busy(_, asked_for)) => {
-                    asked_for.or(Some(FIRST_BACK_OFF * (1 << retries)))
-                }
-                _ => None,
-            };
-            match wait {
-                Some(wait) if wait > LONGEST_WAIT => breaker.open_for(wait),
-                Some(wait) => {
-                    breaker.hold(wait);
-                    if retries < self.config.max_retries {
-                        retries += 1;
-                        continue;
-                    }
-                }
-                None => {}
+            provider.ask(prompt)
+        };
+        // A pause that one thread is asked for binds the others too.
+        let judge = |fault: &Fault| match *fault {
+            Fault::Busy(_, Some(wait)) if wait > LONGEST_WAIT => {
+                breaker.open_for(wait);
+                Retry::Never
             }
-            breaker.record(!matches!(asked, Ok(_) | Err(Fault::Refused(_))));
-            return asked;
-        }
+            Fault::Busy(_, wait) => Retry::After(wait.inspect(|&it| breaker.hold(it))),
+            _ => Retry::Never,
+        };
+        let asked = retrying(
+            schedule(FIRST_BACK_OFF, self.config.max_retries),
+            attempt,
+            judge,
+            |_, wait| breaker.hold(wait),
+        );
+        breaker.record(!matches!(asked, Ok(_) | Err(Fault::Refused(_))));
+        asked
     }
 }
 

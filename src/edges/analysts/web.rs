@@ -6,7 +6,7 @@ use serde_json::Value;
 use ureq::Agent;
 
 use super::provider::Fault;
-use crate::edges::outbound::{agent, host_of, retry_after};
+use crate::runtime::outbound::{agent, describe, host_of, remedy, retry_after};
 
 const BODY_BYTES: u64 = 8 << 20;
 
@@ -27,7 +27,7 @@ impl Endpoint {
         if key.as_ref().is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
             return Err("the provider's key holds a space or a character that no key has".into());
         }
-        Ok(Self { agent: agent(&host, timeout), host, url, key, timeout, body_bytes: BODY_BYTES })
+        Ok(Self { agent: agent(&url, timeout), host, url, key, timeout, body_bytes: BODY_BYTES })
     }
 
     /// With another limit on the size of a reply.
@@ -50,6 +50,9 @@ impl Endpoint {
             ureq::Error::Timeout(_) => Fault::TimedOut(self.timeout),
             ureq::Error::BodyExceedsLimit(_) => {
                 Fault::Refused(format!("{host} sent over {} MiB", self.body_bytes >> 20))
+            }
+            error if remedy(&error).is_some() => {
+                Fault::Down(format!("the connection to {host} failed: {}", describe(&error)))
             }
             error => Fault::Busy(format!("the connection to {host} failed: {error}"), None),
         };

@@ -164,6 +164,8 @@ fn deliver(service: &Service, sender: &Sender, incoming: &Incoming) -> Result<Re
         workspace: Some(workspace),
         seed: service.api.config.settings.clone(),
         credential: Some(crate::events::Credential { name, ..Default::default() }),
+        // GitHub gives up after ten seconds, and does not try again.
+        is_hurried: true,
         ..Submission::default()
     })?;
     // A tracker shows the answer to whoever administers it.

@@ -8,11 +8,14 @@ use ureq::http::{HeaderMap, Method, Request, StatusCode, Uri};
 
 use super::Result;
 use crate::adapters::fields::Fields;
-use crate::edges::outbound::{agent, host_of, is_local, retry_after};
 use crate::events::{Timestamp, limits};
+use crate::runtime::outbound::{
+    Retry, agent, describe, host_of, is_local, remedy, retry_after, retrying, schedule,
+};
 use crate::text::shorten;
 
 const TIMEOUT: Duration = Duration::from_secs(90);
+const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
 const RETRIES: u32 = 3;
 const REDIRECTS: u32 = 5;
 const WAITS: u32 = 8;
@@ -29,6 +32,9 @@ pub enum Fault {
     /// This request cannot work, though others may.
     #[error("{1}")]
     Refused(StatusCode, String),
+    /// The tracker keeps failing at this request, and may not at others.
+    #[error("{0}")]
+    Failing(String),
     /// It may work later.
     #[error("{0}")]
     Down(String),
@@ -40,7 +46,22 @@ impl Fault {
     }
 }
 
+/// Why one exchange gave no answer to go by.
+enum Setback {
+    /// A rate limit is reached, for as long as the tracker says.
+    Limited(Option<Duration>),
+    Passing(Fault, Option<Duration>),
+    Lasting(Fault),
+}
+
+struct Asking<'a> {
+    method: Method,
+    body: Option<&'a Value>,
+    etag: Option<&'a str>,
+}
+
 pub struct Reply {
+    pub status: StatusCode,
     pub body: Value,
     pub headers: HeaderMap,
 }
@@ -74,65 +95,116 @@ impl Client {
                 "the token holds a character that no token has; {remedy}"
             )));
         }
-        Ok(Self { agent: agent(&host, TIMEOUT), url, host, headers, remedy })
+        Ok(Self { agent: agent(&url, TIMEOUT), url, host, headers, remedy })
     }
 
     pub fn get(&self, target: &str) -> Result<Reply> {
         self.send(Method::GET, target, None)
     }
 
+    /// `None` if the answer would be the one that had this `etag`. That costs nothing of GitHub's limit.
+    pub fn get_if_changed(&self, target: &str, etag: Option<&str>) -> Result<Option<Reply>> {
+        let reply = self.follow(target, &Asking { method: Method::GET, body: None, etag })?;
+        Ok(Some(reply).filter(|it| it.status != StatusCode::NOT_MODIFIED))
+    }
+
     /// `target` is a path under the root, or a URL that the tracker gave.
     pub fn send(&self, method: Method, target: &str, body: Option<&Value>) -> Result<Reply> {
-        let mut url =
-            if target.starts_with('/') { format!("{}{target}", self.url) } else { target.into() };
-        let (mut failures, mut waits, mut redirects) = (0, 0, 0);
-        loop {
-            let (cause, pause) = match self.exchange(&method, &url, body)? {
-                Ok((status, reply)) if is_limited(status, &reply) => {
-                    waits += 1;
-                    self.wait_out(&reply.headers, waits)?;
-                    continue;
-                }
-                Ok((status, reply)) if status.is_redirection() && redirects < REDIRECTS => {
-                    let place = header(&reply.headers, "location").unwrap_or_default();
-                    let root = if place.starts_with('/') { origin(&self.url) } else { None };
-                    (url, redirects) = (root.unwrap_or_default() + place, redirects + 1);
-                    continue;
-                }
-                Ok((status, reply)) if status.is_server_error() => {
-                    (format!("it answered {status}"), retry_after(&reply.headers))
-                }
-                Ok((status, reply)) => return self.judge(status, reply),
-                Err(cause) => (cause, None),
+        self.follow(target, &Asking { method, body, etag: None })
+    }
+
+    fn follow(&self, target: &str, asking: &Asking) -> Result<Reply> {
+        let mut reply = self.persist(
+            &if target.starts_with('/') { format!("{}{target}", self.url) } else { target.into() },
+            asking,
+        )?;
+        for _ in 0..REDIRECTS {
+            let Some(place) =
+                header(&reply.headers, "location").filter(|_| reply.status.is_redirection())
+            else {
+                break;
             };
-            if failures == RETRIES {
-                let advice = "Run it again later, and it goes on from here";
-                return Err(Fault::Down(format!("{} failed: {cause}. {advice}", self.host)));
-            }
-            std::thread::sleep(
-                pause.unwrap_or(Duration::from_secs(1 << failures)).min(LONGEST_WAIT),
-            );
-            failures += 1;
+            let root = if place.starts_with('/') { origin(&self.url) } else { None };
+            reply = self.persist(&(root.unwrap_or_default() + place), asking)?;
+        }
+        if reply.status == StatusCode::NOT_MODIFIED && asking.etag.is_some() {
+            Ok(reply)
+        } else {
+            self.judge(reply)
         }
     }
 
-    /// The inner error is worth another try.
+    /// Waiting out a rate limit does not use up the tries after a failure.
+    fn persist(&self, url: &str, asking: &Asking) -> Result<Reply> {
+        let (host, bounded) =
+            (&self.host, |wait: &Option<Duration>| wait.map(|it| it.min(LONGEST_WAIT)));
+        let after_a_failure = |it: &Setback| {
+            if let Setback::Passing(_, wait) = it {
+                Retry::After(bounded(wait))
+            } else {
+                Retry::Never
+            }
+        };
+        let at_a_limit = |it: &Setback| match it {
+            Setback::Limited(wait) => Retry::After(bounded(wait).map(|it| it.max(FIRST_BACK_OFF))),
+            _ => Retry::Never,
+        };
+        let attempt = || {
+            retrying(
+                schedule(FIRST_BACK_OFF, RETRIES),
+                || self.exchange(url, asking),
+                after_a_failure,
+                |_, _| {},
+            )
+        };
+        let warn = |_: &Setback, wait| {
+            tracing::warn!(
+                "{host}'s rate limit is reached; waiting {}",
+                indicatif::HumanDuration(wait)
+            )
+        };
+        retrying(
+            schedule(USUAL_WAIT, WAITS).with_max_delay(8 * USUAL_WAIT),
+            attempt,
+            at_a_limit,
+            warn,
+        )
+        .map_err(|setback| match setback {
+            Setback::Limited(_) => {
+                Fault::Down(format!("{host} keeps saying that its rate limit is reached"))
+            }
+            Setback::Passing(fault, _) | Setback::Lasting(fault) => fault,
+        })
+    }
+
     fn exchange(
         &self,
-        method: &Method,
         url: &str,
-        body: Option<&Value>,
-    ) -> Result<std::result::Result<(StatusCode, Reply), String>> {
-        let host = &self.host;
+        Asking { method, body, etag }: &Asking,
+    ) -> std::result::Result<Reply, Setback> {
+        let (host, lasting) = (&self.host, |said| Setback::Lasting(Fault::Setup(said)));
         if origin(url) != origin(&self.url) {
             let other = origin(url).unwrap_or("no address".into());
-            return Err(Fault::Setup(format!(
+            return Err(lasting(format!(
                 "{host} points to {other}, which is not given the token; if that is the tracker, pass it as --url"
             )));
         }
-        let request = Request::builder().method(method).uri(url);
-        let request =
-            self.headers.iter().fold(request, |it, (name, value)| it.header(*name, value));
+        let failed = |cause: &str| {
+            format!("{host} failed: {cause}. Run it again later, and it goes on from here")
+        };
+        let lost = |error: ureq::Error| match remedy(&error) {
+            Some(_) => lasting(format!("cannot ask {host}: {}", describe(&error))),
+            None => Setback::Passing(Fault::Down(failed(&error.to_string())), None),
+        };
+        let headers = self
+            .headers
+            .iter()
+            .map(|(name, value)| (*name, &**value))
+            .chain(etag.map(|it| ("if-none-match", it)));
+        let request = headers
+            .fold(Request::builder().method(method).uri(url), |it, (name, value)| {
+                it.header(name, value)
+            });
         let ran = match body {
             Some(body) => {
                 (request.header("content-type", "application/json").body(body.to_string()))
@@ -140,41 +212,34 @@ impl Client {
             }
             None => request.body(()).map(|it| self.agent.run(it)),
         };
-        let ran = ran.map_err(|cause| Fault::Setup(format!("cannot ask {host}: {cause}")))?;
-        Ok(ran.map_err(|it| it.to_string()).and_then(|response| {
-            let (head, mut body) = response.into_parts();
-            let bytes = body.with_config().limit(limits::DOCUMENT_BYTES as u64).read_to_vec();
-            let bytes = bytes.map_err(|it| it.to_string())?;
-            let body = match serde_json::from_slice(&bytes) {
-                Err(_) if head.status.is_success() && !bytes.is_empty() => {
-                    return Err("its answer is not JSON; is --url the root of the API?".into());
-                }
-                parsed => parsed.unwrap_or_default(),
-            };
-            Ok((head.status, Reply { body, headers: head.headers }))
-        }))
-    }
-
-    fn wait_out(&self, headers: &HeaderMap, nth: u32) -> Result<()> {
-        let pause = retry_after(headers).or_else(|| until_reset(headers));
-        let pause = pause.unwrap_or(USUAL_WAIT * nth).clamp(Duration::from_secs(1), LONGEST_WAIT);
-        if nth > WAITS {
-            return Err(Fault::Down(format!(
-                "{} keeps saying that its rate limit is reached",
-                self.host
-            )));
-        }
-        tracing::warn!(
-            "{}'s rate limit is reached; waiting {}",
-            self.host,
-            indicatif::HumanDuration(pause)
+        let (head, mut body) = ran.map_err(|it| lost(it.into()))?.map_err(lost)?.into_parts();
+        let bytes =
+            body.with_config().limit(limits::DOCUMENT_BYTES as u64).read_to_vec().map_err(lost)?;
+        let body = match serde_json::from_slice(&bytes) {
+            Err(_) if head.status.is_success() && !bytes.is_empty() => {
+                let cause = "its answer is not JSON; is --url the root of the API?";
+                return Err(Setback::Passing(Fault::Down(failed(cause)), None));
+            }
+            parsed => parsed.unwrap_or_default(),
+        };
+        let (reply, wait) = (
+            Reply { status: head.status, body, headers: head.headers.clone() },
+            retry_after(&head.headers),
         );
-        std::thread::sleep(pause);
-        Ok(())
+        match reply.status {
+            _ if is_limited(&reply) => {
+                Err(Setback::Limited(wait.or_else(|| until_reset(&reply.headers))))
+            }
+            status if status.is_server_error() => Err(Setback::Passing(
+                Fault::Failing(failed(&format!("it answered {status}"))),
+                wait,
+            )),
+            _ => Ok(reply),
+        }
     }
 
-    fn judge(&self, status: StatusCode, reply: Reply) -> Result<Reply> {
-        let errors = reply.body.list("errors");
+    fn judge(&self, reply: Reply) -> Result<Reply> {
+        let (status, errors) = (reply.status, reply.body.list("errors"));
         // JIRA can answer wrong credentials with 200, as it would a stranger.
         let is_stranger = status == StatusCode::UNAUTHORIZED
             || header(&reply.headers, "x-seraph-loginreason")
@@ -190,7 +255,11 @@ impl Client {
         let said = (reply.body.text("message").into_iter()).chain(
             ["errorMessages", "errors"].iter().flat_map(|it| reply.body.names(it, "message")),
         );
-        let mut said = Vec::from_iter(said).join("; ");
+        // JIRA's `errors` has a reason for each field.
+        let by_field = reply.body.at("errors").as_object().into_iter().flatten();
+        let by_field =
+            by_field.filter_map(|(field, reason)| Some(format!("{field}: {}", reason.as_str()?)));
+        let mut said = Vec::from_iter(said.chain(by_field)).join("; ");
         for (_, value) in self.headers.iter().filter(|it| it.0 == "authorization") {
             said = said.replace(value.rsplit(' ').next().unwrap_or(value), "(secret)");
         }
@@ -234,7 +303,7 @@ fn has_code(body: &Value, code: &str) -> bool {
 }
 
 /// GitHub says so with 403 or 429, and Linear with 400.
-fn is_limited(status: StatusCode, Reply { body, headers }: &Reply) -> bool {
+fn is_limited(&Reply { status, ref body, ref headers }: &Reply) -> bool {
     let is_githubs = headers.contains_key("retry-after")
         || header(headers, "x-ratelimit-remaining") == Some("0")
         || body.text("message").is_some_and(|it| it.contains("rate limit"));

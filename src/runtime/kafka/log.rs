@@ -279,6 +279,10 @@ impl Log for KafkaLog {
             }
         }
         let positions = self.write(&entries, &letters)?;
+        if submission.is_hurried {
+            receipt.accepted = entries.iter().filter(|it| !it.is_seed).count() as u64;
+            return Ok(receipt);
+        }
         self.await_processing(&positions)?;
         let effects = self.replica.watch(self.forwarder().effects(&self.replica, &positions))?;
         entries.iter().zip(effects).for_each(|(entry, effect)| receipt.count(entry, effect));

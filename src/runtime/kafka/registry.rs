@@ -11,7 +11,7 @@ use ureq::{Agent, Body};
 use super::cluster::TIMEOUT;
 use crate::events::Refusal;
 use crate::events::avro::WriterSchema;
-use crate::runtime::{Error, Result};
+use crate::runtime::{Error, Result, outbound};
 use crate::text::shorten;
 
 const CONTENT_TYPE: &str = "application/vnd.schemaregistry.v1+json";
@@ -30,10 +30,13 @@ pub struct Registry {
 
 impl Registry {
     pub fn new(url: &str) -> Self {
-        let config =
-            Agent::config_builder().http_status_as_error(false).timeout_global(Some(TIMEOUT));
         let url = url.trim_end_matches('/').to_owned();
-        Self { url, agent: config.build().into(), schemas: Mutex::default(), ids: Mutex::default() }
+        Self {
+            agent: outbound::agent(&url, TIMEOUT),
+            url,
+            schemas: Mutex::default(),
+            ids: Mutex::default(),
+        }
     }
 
     /// Only the registry's own word that it has no such schema makes a record bad. Any other
@@ -80,7 +83,12 @@ impl Registry {
 
 fn read(response: Result<Response<Body>, ureq::Error>) -> Result<(u16, Value)> {
     let mut response = response.map_err(|error| {
-        Error::Unavailable(format!("the schema registry did not answer: {error}"))
+        let said = format!("the schema registry did not answer: {}", outbound::describe(&error));
+        if outbound::remedy(&error).is_some() {
+            Error::Halted(said)
+        } else {
+            Error::Unavailable(said)
+        }
     })?;
     Ok((response.status().as_u16(), response.body_mut().read_json().unwrap_or_default()))
 }
