@@ -67,12 +67,27 @@ pub enum Written {
     Instant(Timestamp),
     /// With no zone.
     Local(DateTime),
+    /// With letters such as CET, which several zones share.
+    Lettered(DateTime, String),
 }
 
 impl Written {
     pub fn in_zone(self, zone: Option<&Zone>) -> Result<Timestamp, String> {
         match self {
             Self::Instant(time) => Ok(time),
+            Self::Lettered(local, letters) => {
+                // In the hour that autumn repeats, the letters say which of the two is meant.
+                let readings = zone.into_iter().flat_map(|Zone(_, zone)| {
+                    let both = zone.to_ambiguous_timestamp(local);
+                    let fits = |it: &jiff::Timestamp| {
+                        zone.to_offset_info(*it).abbreviation().eq_ignore_ascii_case(&letters)
+                    };
+                    [both.earlier(), both.later()].into_iter().flatten().find(fits)
+                });
+                readings.map(|it| Timestamp(it.as_microsecond())).next().ok_or_else(|| {
+                    format!("it names its zone by letters, {letters}, that several zones share; say which with --time-zone, such as Europe/Berlin")
+                })
+            }
             Self::Local(local) => (zone.map_or(&TimeZone::UTC, |it| &it.1).to_timestamp(local))
                 .map(|it| Timestamp(it.as_microsecond()))
                 .map_err(|error| error.to_string()),
@@ -100,9 +115,10 @@ pub fn parse(text: &str, order: Option<DateOrder>) -> Result<Written, String> {
         && CLOCK.is_match(local)
         && zone.chars().all(char::is_alphabetic)
     {
-        return Err(fault(
-            "names its zone by letters that several zones share; write an offset, or leave it out and give --time-zone",
-        ));
+        return Ok(match parse(local, order)? {
+            Written::Local(local) => Written::Lettered(local, shorten(zone, 10).into()),
+            written => written,
+        });
     }
     let day = &text[..clock.as_ref().map_or(text.len(), |it| it.get_match().start())];
     let date = match (date(day, DateOrder::DayFirst), date(day, DateOrder::MonthFirst), order) {

@@ -47,8 +47,10 @@ pub(super) fn read(issue: &Value, collector: &mut Collector) -> Result<(), Refus
 pub(super) fn read_text(text: &str, collector: &mut Collector) -> Result<(), Refusal> {
     let mut text = text.trim_start();
     let mut stated = Value::Null;
-    if let Some((front_matter, rest)) =
-        text.strip_prefix("---\n").and_then(|it| it.split_once("\n---"))
+    if let Some((front_matter, rest)) = text
+        .split_once('\n')
+        .filter(|it| it.0.trim_end() == "---")
+        .and_then(|it| it.1.split_once("\n---"))
     {
         stated = serde_saphyr::from_str(front_matter)
             .map_err(|_| Refusal::record("its front matter is not valid YAML"))?;

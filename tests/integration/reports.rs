@@ -1,9 +1,10 @@
 //! Workflow runs and JUnit XML.
 
+use portent::adapters::Options;
 use portent::processors::query::{ListBaselines, ListFailures};
 use serde_json::{Value, json};
 
-use crate::support::adapted::{adapt, events_of, github_webhook};
+use crate::support::adapted::{adapt, adapt_with, events_of, github_webhook};
 use crate::support::driver::Driver;
 use crate::support::{assert_has, column};
 
@@ -109,4 +110,62 @@ fn a_report_may_nest_128_deep_and_no_deeper() {
     };
     assert_eq!(adapt("junit.xml", nested(127)).faults, [""; 0]);
     assert_has(&adapt("junit.xml", nested(128)).faults[0], "nested over 128 deep");
+}
+
+#[test]
+fn each_writers_way_of_saying_a_result_gives_the_same_totals() {
+    let [passed, failed] = ["<testcase name='a'/>", "<testcase name='a'><failure/></testcase>"];
+    let suite = |name, inside: &[&str]| {
+        format!("<testsuite name='{name}' tests='9'>{}</testsuite>", inside.concat())
+    };
+    // Each gives the tests, the failed and the skipped.
+    for (suites, expected) in [
+        (
+            suite("s", &["<testcase name='a' status='notrun'/><testcase name='b' time='NaN'/>"]),
+            [2, 0, 1],
+        ),
+        (
+            suite("s", &["<testcase name='a' status='disabled'><skipped/><skipped/></testcase>"]),
+            [1, 0, 1],
+        ),
+        (suite("s", &[failed, failed, passed]), [1, 0, 0]),
+        (suite("s", &[passed, failed, failed]), [1, 1, 0]),
+        (suite("chromium", &[failed]) + &suite("firefox", &[passed]), [2, 1, 0]),
+        (
+            suite("s", &[failed]) + "<testsuite tests='5' failures='1' errors='1' skipped='2'/>",
+            [6, 3, 2],
+        ),
+    ] {
+        let events =
+            adapt("report.xml", format!("<testsuites tests='99'>{suites}</testsuites>")).events;
+        assert_eq!(
+            Vec::from_iter(events[..3].iter().map(|it| it["value"].as_f64().unwrap() as u32)),
+            expected,
+            "{suites}"
+        );
+    }
+}
+
+#[test]
+fn a_zones_letters_are_read_by_the_zone_that_is_given_and_cost_no_report_without_one() {
+    let report = |stamp| format!("<testsuite timestamp='{stamp}'><testcase name='a'/></testsuite>");
+    let mut options = Options::default();
+    options.config.time_zone = "Europe/Berlin".parse().ok();
+    for (stamp, time) in [
+        ("2025-10-26T02:30:00 CEST", "2025-10-26T00:30:00Z"),
+        ("2025-10-26T02:30:00 CET", "2025-10-26T01:30:00Z"),
+    ] {
+        assert_eq!(adapt_with("r.xml", report(stamp), &options).events[0]["time"], time);
+        let unsure = adapt("r.xml", report(stamp));
+        assert_eq!(column(&unsure.events, "time"), ["-"; 3]);
+        assert_has(&unsure.warnings[0], "--time-zone");
+    }
+}
+
+#[test]
+fn a_table_that_lists_the_newest_first_is_read_in_order_of_time() {
+    let events =
+        adapt("build.csv", "timestamp,value\n2025-03-02T09:00:00Z,2\n2025-03-01T09:00:00Z,1\n")
+            .events;
+    assert_eq!([&events[0]["value"], &events[1]["value"]], [1.0, 2.0]);
 }

@@ -221,3 +221,61 @@ fn two_logs_of_one_tool_in_one_command_get_a_warning_and_a_new_root_leaves_no_tw
     let open = shell.rows("findings --status open");
     assert_eq!([column(&open, "filePath"), column(&open, "issueId")], [["a.py"], ["7"]]);
 }
+
+#[test]
+fn messages_severities_and_places_are_read_as_tools_write_them() {
+    let tool = json!({ "tool": { "driver": { "name": "lint", "globalMessageStrings": { "m": { "text": "{{{0}}} is unused" } } } } });
+    let trivy = json!({ "originalUriBaseIds": { "ROOTPATH": { "uri": "file:///" } } });
+    let at = |uri: &str| json!({ "physicalLocation": { "artifactLocation": { "uri": uri, "uriBaseId": "ROOTPATH" }, "region": { "startLine": "12" } } });
+    for (more, field, expected) in [
+        (
+            json!({ "message": { "id": "m", "arguments": ["tax"] } }),
+            "title",
+            json!(["{tax} is unused"]),
+        ),
+        (
+            json!({ "message": { "text": "{{ x }} takes [user input](1), as in a[i](2)" } }),
+            "title",
+            json!(["{{ x }} takes user input, as in a[i](2)"]),
+        ),
+        (
+            json!({ "properties": { "security-severity": "CRITICAL" } }),
+            "severity",
+            json!(["critical"]),
+        ),
+        (json!({ "level": "High" }), "severity", json!(["high"])),
+        (
+            json!({ "locations": [{ "logicalLocations": [] }, at("go.mod"), at("go.sum"), at("go.mod")] }),
+            "filePath",
+            json!(["go.mod", "go.sum"]),
+        ),
+        (json!({ "locations": [at("go.mod")] }), "line", json!([12])),
+    ] {
+        let mut events =
+            events_of(&log(&[result("R", "a.py", 1, more)], with(tool.clone(), trivy.clone())));
+        events.pop();
+        assert_eq!(Value::from_iter(events.iter().map(|it| it[field].clone())), expected);
+    }
+    let broken = json!({ "invocations": [{ "executionSuccessful": true, "toolConfigurationNotifications": [{ "level": "error" }] }] });
+    assert_eq!(events_of(&log(&[], broken)), [Value::Null; 0]);
+}
+
+#[test]
+fn an_export_has_what_github_and_the_standard_require() {
+    let finding = |nth: u32| json!({ "findingId": nth.to_string(), "title": "Use {0}", "agent": format!("agent {}", nth / 2), "status": if nth == 0 { "dismissed" } else { "open" } });
+    let exported = portent::adapters::sarif::export(&Vec::from_iter((0..60).map(finding)));
+    let results = exported["runs"][1]["results"].as_array().unwrap();
+    assert_eq!(exported["runs"].as_array().unwrap().len(), 20);
+    assert_eq!(
+        Vec::from_iter(results.iter().map(|it| it["suppressions"].as_array().unwrap().len())),
+        [1, 0]
+    );
+    assert!(results.iter().all(|it| it["ruleId"].is_string()
+        && it["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].is_string()));
+    assert_eq!(results[0]["message"]["text"], "Use {{0}}");
+    let read = &events_of(&exported)[0];
+    assert_eq!(
+        json!([read["description"], read["agent"], read["filePath"], read["category"]]),
+        json!(["Use {0}", "agent 19", null, null])
+    );
+}

@@ -10,6 +10,11 @@ use super::OWN_FINGERPRINT;
 const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
+/// GitHub refuses a log with more runs, and a result with no rule or no place.
+const RUNS: usize = 20;
+const NO_RULE: &str = "finding";
+const NO_FILE: &str = "no-file";
+
 /// Takes the rows of the findings view, and gives a run for each agent. Findings that are resolved or
 /// superseded are left out, since readers take every result for a present fault.
 pub fn export(findings: &[Value]) -> Value {
@@ -17,16 +22,22 @@ pub fn export(findings: &[Value]) -> Value {
     for finding in
         findings.iter().filter(|it| it["status"] != "resolved" && it["status"] != "superseded")
     {
-        runs.entry(finding["agent"].as_str().unwrap_or("Portent")).or_default().push(finding);
+        let agent =
+            finding["agent"].as_str().filter(|it| runs.len() < RUNS - 1 || runs.contains_key(it));
+        runs.entry(agent.unwrap_or("Portent")).or_default().push(finding);
     }
     if runs.is_empty() {
         runs.insert("Portent", Vec::new());
     }
     let run = |(name, findings): (_, Vec<&Value>)| {
-        let rules = BTreeSet::from_iter(findings.iter().filter_map(|it| it["category"].as_str()));
+        let rules = BTreeSet::from_iter(
+            findings.iter().map(|it| it["category"].as_str().unwrap_or(NO_RULE)),
+        );
+        // By section 3.27.23, either all of a run's results have the list or none has.
+        let has_suppressions = findings.iter().any(|it| it["status"] == "dismissed");
         json!({
             "tool": { "driver": { "name": name, "rules": Value::from_iter(rules.iter().map(|id| json!({ "id": id }))) } },
-            "results": Value::from_iter(findings.into_iter().map(result)),
+            "results": Value::from_iter(findings.into_iter().map(|it| result(it, has_suppressions))),
             "properties": { "exportedByPortent": true },
         })
     };
@@ -37,33 +48,36 @@ pub fn export(findings: &[Value]) -> Value {
     })
 }
 
-fn result(finding: &Value) -> Value {
+fn result(finding: &Value, has_suppressions: bool) -> Value {
     let level = match finding["severity"].as_str() {
         Some("critical" | "high") => "error",
         Some("medium") => "warning",
         Some("low") => "note",
         _ => "none",
     };
-    let own = ["severity", "title", "issueId", "recommendation", "blocksProgress", "scanner"];
+    let own =
+        ["severity", "title", "issueId", "recommendation", "blocksProgress", "scanner", "agent"];
     let own = own
         .into_iter()
         .map(|key| (key, finding[key].clone()))
         .filter(|(_, value)| !value.is_null());
+    let unset = Value::from_iter(
+        ["category", "filePath", "line"].into_iter().filter(|it| finding[it].is_null()),
+    );
+    let text = finding["description"].as_str().or(finding["title"].as_str()).unwrap_or_default();
+    let uri =
+        utf8_percent_encode(finding["filePath"].as_str().unwrap_or(NO_FILE), ESCAPED).to_string();
+    let line = finding["line"].as_u64().unwrap_or(1).max(1);
     let mut result = json!({
+        "ruleId": finding["category"].as_str().unwrap_or(NO_RULE),
         "level": level,
-        "message": { "text": finding["description"].as_str().or(finding["title"].as_str()) },
+        "message": { "text": text.replace('{', "{{").replace('}', "}}"), "arguments": [] },
+        "locations": [{ "physicalLocation": { "artifactLocation": { "uri": uri }, "region": { "startLine": line } } }],
         "fingerprints": { OWN_FINGERPRINT: finding["findingId"] },
-        "properties": { "portent": Value::from_iter(own) },
+        "properties": { "portent": Value::from_iter(own.chain([("unset", unset)])) },
     });
-    if let Some(rule) = finding["category"].as_str() {
-        result["ruleId"] = rule.into();
-    }
-    if let Some(path) = finding["filePath"].as_str() {
-        let mut place = json!({ "artifactLocation": { "uri": utf8_percent_encode(path, ESCAPED).to_string() } });
-        if let Some(line @ 1..) = finding["line"].as_u64() {
-            place["region"] = json!({ "startLine": line });
-        }
-        result["locations"] = json!([{ "physicalLocation": place }]);
+    if has_suppressions {
+        result["suppressions"] = json!([]);
     }
     if finding["status"] == "dismissed" {
         result["suppressions"] = json!([{ "kind": "external", "status": "accepted", "justification": finding["dismissedReason"] }]);

@@ -1,6 +1,7 @@
 //! SARIF 2.1.0: results as findings, and findings as results.
 
 mod export;
+mod messages;
 mod paths;
 
 use std::collections::{BTreeMap, HashMap};
@@ -19,6 +20,8 @@ use paths::Paths;
 const OWN_FINGERPRINT: &str = "portent/v1";
 /// What Semgrep writes in place of every fingerprint and snippet unless it is logged in.
 const WITHHELD: &str = "requires login";
+/// How many of one result's locations become findings.
+const PLACES_READ: usize = 20;
 
 pub(super) fn read(log: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     if !log.is("version", &["2.1.0"]) {
@@ -33,16 +36,18 @@ pub(super) fn read(log: &Value, collector: &mut Collector) -> Result<(), Refusal
         let results = run.json.list("results");
         let mut ids = run.ids(&results, &mut occurrences).into_iter();
         collector.each(results, |result, collector| {
-            let finding_id = ids.next();
+            let own_ids = ids.next().unwrap_or_default();
             if result.is("kind", &["pass", "notApplicable"]) || result.is("baselineState", &["absent"]) {
                 return Ok(());
             }
-            let finding = run.finding(result).inspect_err(|_| has_ended_well = false)?;
-            if finding.file_path.as_deref().is_some_and(paths::is_absolute) {
-                collector.warn("some paths are absolute, so they match no file of the repository; give the scanned directory with --root");
+            for (place, finding_id) in places(result).into_iter().zip(own_ids) {
+                let finding = run.finding(result, place).inspect_err(|_| has_ended_well = false)?;
+                if finding.file_path.as_deref().is_some_and(paths::is_absolute) {
+                    collector.warn("some paths are absolute, so they match no file of the repository; give the scanned directory with --root");
+                }
+                let issue_id = finding.issue_id.or(collector.options.issue.clone());
+                collector.add(Finding { finding_id: Some(finding_id), issue_id, scan_id: Some(scan_id.clone()), ..finding });
             }
-            let issue_id = finding.issue_id.or(collector.options.issue.clone());
-            collector.add(Finding { finding_id, issue_id, scan_id: Some(scan_id.clone()), ..finding });
             Ok(())
         });
         if !run.is_an_export() {
@@ -100,8 +105,13 @@ impl<'a> Run<'a> {
 
     /// A tool that could not run leaves `results` out. One that found nothing has an empty list.
     fn has_ended_well(&self) -> bool {
-        self.json.at("results").is_array()
-            && self.json.list("invocations").iter().all(|it| it.at("executionSuccessful") != false)
+        let has_failed = |invocation: &&Value| {
+            let notes = ["toolExecutionNotifications", "toolConfigurationNotifications"]
+                .map(|it| invocation.list(it));
+            invocation.at("executionSuccessful") == false
+                || notes.concat().iter().any(|it| it.is("level", &["error"]))
+        };
+        self.json.at("results").is_array() && !self.json.list("invocations").iter().any(has_failed)
     }
 
     fn rule(&self, result: &Value) -> (Option<String>, &Value) {
@@ -124,43 +134,43 @@ impl<'a> Run<'a> {
 
     fn message(&self, result: &Value) -> Option<String> {
         let (rule_id, rule) = self.rule(result);
-        let template = || rule.at("messageStrings").get(result.text("message.id")?)?.text("text");
-        let text = result.first(&["message.text"]).or_else(template).or(rule_id)?;
-        let arguments = result.names("message.arguments", "").into_iter().enumerate();
-        Some(
-            arguments.fold(text, |text, (place, argument)| {
-                text.replace(&format!("{{{place}}}"), &argument)
-            }),
-        )
+        let components =
+            [vec![self.json.at("tool.driver")], self.json.list("tool.extensions")].concat();
+        let message = messages::filled(result.at("message"), rule, &components);
+        message.or(rule.first(&["shortDescription.text"]).filter(|_| rule_id.is_none())).or(rule_id)
     }
 
-    /// Each result's id. No line number is part of it, so a finding stays itself when its code moves.
-    /// Results that are alike in all else are told apart by their order in the file.
-    fn ids(&self, results: &[&Value], occurrences: &mut HashMap<String, u32>) -> Vec<String> {
-        let mut order = Vec::from_iter(results.iter().enumerate());
-        order.sort_by_cached_key(|(_, it)| {
-            ["region.startLine", "region.startColumn"].map(|key| place(it).at(key).as_u64())
+    /// For each result, the id at each of its places. No line number is part of it, so a finding stays
+    /// itself when its code moves. Those that are alike in all else are told apart by their order in the file.
+    fn ids(&self, results: &[&Value], occurrences: &mut HashMap<String, u32>) -> Vec<Vec<String>> {
+        let each = |(index, &result)| {
+            (0..).zip(places(result)).map(move |(nth, place)| (nth, index, place))
+        };
+        let mut order = Vec::from_iter(results.iter().enumerate().flat_map(each));
+        order.sort_by_cached_key(|&(nth, _, place): &(usize, _, _)| {
+            (nth, ["startLine", "startColumn"].map(|key| number(place.at("region"), key)))
         });
-        let mut ids = vec![String::new(); results.len()];
-        for (index, result) in order {
+        let mut ids = vec![Vec::new(); results.len()];
+        for (_, index, place) in order {
+            let result = results[index];
             let identity = json!([
                 self.scanner,
                 self.rule(result).0,
-                self.paths.of(place(result)),
-                self.mark(result)
+                self.paths.of(place),
+                self.mark(result, place)
             ])
             .to_string();
             let nth = occurrences.entry(identity.clone()).and_modify(|it| *it += 1).or_default();
             let derived =
                 || derived_id(&[identity.as_bytes(), &nth.to_le_bytes()])[..16].to_owned();
-            ids[index] =
-                result.at("fingerprints")[OWN_FINGERPRINT].text("").unwrap_or_else(derived);
+            ids[index]
+                .push(result.at("fingerprints")[OWN_FINGERPRINT].text("").unwrap_or_else(derived));
         }
         ids
     }
 
     /// The tool's own fingerprint, or else the code and the message without their digits and spaces.
-    fn mark(&self, result: &Value) -> String {
+    fn mark(&self, result: &Value, place: &Value) -> String {
         let prints = ["fingerprints", "partialFingerprints"]
             .into_iter()
             .filter_map(|key| result.at(key).as_object())
@@ -174,17 +184,24 @@ impl<'a> Run<'a> {
         {
             return print;
         }
-        let mut text = [place(result).text("region.snippet.text"), self.message(result)]
+        let mut text = [place.text("region.snippet.text"), self.message(result)]
             .map(Option::unwrap_or_default)
             .concat();
         text.retain(|it| !it.is_ascii_digit() && !it.is_whitespace());
         text
     }
 
-    fn finding(&self, result: &Value) -> Result<Finding, Refusal> {
+    fn finding(&self, result: &Value, place: &Value) -> Result<Finding, Refusal> {
         let (category, rule) = self.rule(result);
         let message =
             self.message(result).ok_or_else(|| Refusal::field("message", "is required"))?;
+        let message =
+            if self.is_an_export() { message } else { messages::without_link_markup(&message) };
+        // An export makes up what GitHub insists on.
+        let is_real = |field: &str| {
+            !result.names("properties.portent.unset", "").iter().any(|it| it == field)
+        };
+        let place = if is_real("filePath") { place } else { &Value::Null };
         let own = |key: &str| result.at("properties.portent").first(&[key]);
         let suppressions = result.list("suppressions");
         let suppression = suppressions
@@ -208,13 +225,10 @@ impl<'a> Run<'a> {
                 shorten(message.trim().lines().next().unwrap_or_default(), 200).into_owned()
             }),
             description: Some(message),
-            agent: Some(self.tool.clone()),
-            category,
-            file_path: self.paths.of(place(result)),
-            line: place(result)
-                .at("region.startLine")
-                .as_u64()
-                .and_then(|line| line.try_into().ok()),
+            agent: own("agent").or(Some(self.tool.clone())),
+            category: category.filter(|_| is_real("category")),
+            file_path: self.paths.of(place),
+            line: number(place.at("region"), "startLine").filter(|_| is_real("line")),
             issue_id: own("issueId"),
             recommendation: own("recommendation"),
             blocks_progress: result.at("properties.portent.blocksProgress") == true,
@@ -227,8 +241,19 @@ impl<'a> Run<'a> {
     }
 }
 
-fn place(result: &Value) -> &Value {
-    result.at("locations").get(0).map_or(&Value::Null, |it| it.at("physicalLocation"))
+/// The different places of a result. One with none has a single place, which is null.
+fn places(result: &Value) -> Vec<&Value> {
+    let mut places = Vec::new();
+    for place in result.list("locations").into_iter().map(|it| it.at("physicalLocation")) {
+        if places.len() < PLACES_READ && !place.is_null() && !places.contains(&place) {
+            places.push(place);
+        }
+    }
+    if places.is_empty() { vec![&Value::Null] } else { places }
+}
+
+fn number(object: &Value, key: &str) -> Option<u32> {
+    object.text(key)?.trim().parse().ok()
 }
 
 fn severity(result: &Value, rule: &Value) -> FindingSeverity {
@@ -243,13 +268,18 @@ fn severity(result: &Value, rule: &Value) -> FindingSeverity {
         Some("error") => FindingSeverity::High,
         Some("note") => FindingSeverity::Low,
         Some("none") => FindingSeverity::Info,
-        _ => FindingSeverity::Medium,
+        word => word.and_then(|it| it.parse().ok()).unwrap_or(FindingSeverity::Medium),
     };
-    let score = rule.at("properties.security-severity");
-    let by_score = match score.as_f64().or_else(|| score.as_str()?.parse().ok()) {
+    // It should be a CVSS score, and some tools write a word.
+    let score = [result, rule]
+        .map(|it| it.at("properties.security-severity"))
+        .into_iter()
+        .find(|it| !it.is_null());
+    let score = score.unwrap_or(&Value::Null);
+    let by_score = match score.as_f64().or_else(|| score.as_str()?.trim().parse().ok()) {
         Some(9.0..) => FindingSeverity::Critical,
         Some(7.0..) => FindingSeverity::High,
-        _ => FindingSeverity::Info,
+        _ => score.as_str().and_then(|it| it.trim().parse().ok()).unwrap_or(FindingSeverity::Info),
     };
     by_level.max(by_score)
 }

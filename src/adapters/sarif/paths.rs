@@ -44,12 +44,12 @@ impl<'a> Paths<'a> {
                 break;
             };
             location = &self.run.at("originalUriBaseIds")[id];
+            // Trivy gives the top of the file system as the base of paths that are the repository's.
+            let base =
+                location.first(&["uri"]).map(|it| path(&it).trim_end_matches('/').to_owned());
             whole.insert_str(
                 0,
-                &location
-                    .first(&["uri"])
-                    .map(|it| path(&it).trim_end_matches('/').to_owned() + "/")
-                    .unwrap_or_default(),
+                &base.filter(|it| !it.is_empty()).map(|it| it + "/").unwrap_or_default(),
             );
         }
         // Windows ignores letter case.
