@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
-use super::{Options, Piece, Record, Warning};
-use crate::events::{Event, Refusal, limits};
+use super::{Options, Piece, Record, Warning, pulls};
+use crate::events::{Event, Refusal, Timestamp, limits};
 
 /// So that an input with endless oddities takes bounded memory.
 const WARNINGS: usize = 100;
@@ -21,6 +21,12 @@ pub struct Collector<'a> {
     pub runs_started: HashMap<String, Map<String, Value>>,
     /// Whether the input has turned out to be one, so that no more of it may be kept.
     pub is_an_agents_log: bool,
+    /// Kept to the end of the input, which may list a revert before what it undoes.
+    pub merged: Vec<pulls::Merged>,
+    /// Kept to the end too, since a value is judged by those that came before it.
+    measurements: Vec<(Option<Timestamp>, Piece)>,
+    /// The ids of the `rename` events that the input has given.
+    pub identified: HashSet<String>,
     warned: HashSet<String>,
 }
 
@@ -33,12 +39,35 @@ impl<'a> Collector<'a> {
             listed_issues: 0,
             runs_started: HashMap::new(),
             is_an_agents_log: false,
+            merged: Vec::new(),
+            measurements: Vec::new(),
+            identified: HashSet::new(),
             warned: HashSet::new(),
         }
     }
 
     pub fn add(&mut self, event: impl Into<Event>) {
         self.pieces.push(Piece::Record(Record::of(&self.source, event)));
+    }
+
+    /// Adds an event of a series. It is given once they have been [sorted](Self::sort_measurements).
+    pub fn measure(&mut self, event: impl Into<Event>) {
+        let event = event.into();
+        self.measurements
+            .push((event.header().time, Piece::Record(Record::of(&self.source, event))));
+    }
+
+    /// Gives those so far, in order of time.
+    pub fn sort_measurements(&mut self) {
+        self.measurements.sort_by_key(|it| it.0);
+        self.pieces.extend(self.measurements.drain(..).map(|it| it.1));
+    }
+
+    /// All that is left to give once the input has ended.
+    pub fn finish(mut self) -> Vec<Piece> {
+        self.sort_measurements();
+        pulls::reverts_by_title(&std::mem::take(&mut self.merged)).for_each(|it| self.add(it));
+        self.pieces
     }
 
     /// Passes a record on to be read as one of Portent's own events.

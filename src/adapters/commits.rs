@@ -2,70 +2,92 @@
 //! was reverted is a failure.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
-use serde_json::Value;
-
-use super::{Config, agents, pulls};
-use crate::events::{AttemptResult, Event, Outcome, Timestamp, WorkItem, limits};
+use super::Config;
+use super::agents::{self, Work};
+use super::links::Links;
+use super::merges::Merge;
+use super::reverts::{self, Undoing};
+use crate::events::{AttemptResult, Event, Outcome, Timestamp, limits};
 
 /// For each reverted change by a person, so many earlier ones to its files that stayed count too.
 /// Failures alone would make the code look hopeless, and all of them would drown out the agents.
 const COUNTERWEIGHTS: usize = 3;
 /// What the tracker says of a pull request must be the later version of its outcome.
 const HEAD_START_MICROS: i64 = 60_000_000;
-
-static PULL_REQUEST: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^Merge pull request #(?<merged>\d+) from [^/\s]+/(?<branch>\S+)|^Merge branch '(?<local>[^']+)'|\(#(?<squashed>\d+)\)$")
-        .expect("a valid pattern")
-});
+/// The longest that a rebase takes from one commit to the next.
+const REBASE_MICROS: i64 = 2_000_000;
 
 pub struct Commit {
     pub hash: String,
     pub time: Timestamp,
-    /// Its author and co-authors, each as `Name <address>`.
-    pub authors: Vec<String>,
+    /// As `Name <address>`.
+    pub author: String,
     pub message: String,
+    /// Who committed it, if that was after it was written, as in a rebase.
+    pub rebased_by: Option<String>,
 }
 
-/// A commit on the branch itself, with those that it merged.
+/// A commit that landed some work, with those that it merged.
 pub struct Landing {
     pub commit: Commit,
     pub merged: Vec<Commit>,
     pub files: Vec<String>,
 }
 
-/// A landing, as it bears on outcomes.
+impl Commit {
+    pub fn names_a_pull_request(&self) -> bool {
+        Merge::of(&self.message).pull_request.is_some()
+    }
+
+    fn undoing(&self, repo: &str) -> Undoing {
+        let (Merge { title, branch, .. }, body) =
+            (Merge::of(&self.message), self.message.split_once('\n'));
+        Undoing::of(repo, title, body.unwrap_or_default().1, branch)
+    }
+}
+
+/// One landing, or the several of a pull request that was rebased, as it bears on outcomes.
 struct Change<'a> {
-    landing: &'a Landing,
-    pull_request: Option<&'a str>,
-    branch: &'a str,
+    /// The newest first.
+    commits: Vec<&'a Commit>,
+    files: Vec<String>,
+    merge: Merge<'a>,
     /// The first is its outcome's.
     ids: Vec<String>,
     persona: Option<String>,
     undoes: Vec<String>,
-    /// Whether undoing is all that it does.
     is_a_revert: bool,
 }
 
 /// The outcomes and reverts of `landings`, which are the oldest first.
 pub fn events(repo: &str, landings: &[Landing], config: &Config) -> Vec<Event> {
-    let changes = Vec::from_iter(landings.iter().map(|it| Change::of(repo, it, config)));
-    let undone: HashSet<_> = changes.iter().flat_map(|it| &it.undoes).collect();
-    let is_undone = |change: &Change| change.ids.iter().any(|id| undone.contains(id));
+    let (mut changes, mut by_title) = (Vec::new(), HashMap::new());
+    for group in landings.chunk_by(|a, b| are_of_one_rebase(repo, a, b)) {
+        let change = Change::of(repo, group, &by_title, config);
+        for commit in &change.commits {
+            by_title.insert(reverts::bare(Merge::of(&commit.message).title), change.ids[0].clone());
+        }
+        changes.push(change);
+    }
+    let mut undone = HashSet::new();
+    for change in changes.iter().rev() {
+        if !change.ids.iter().any(|id| undone.contains(id)) {
+            undone.extend(&change.undoes);
+        }
+    }
     let (mut events, mut counted) = (Vec::new(), BTreeSet::new());
     // By file, the changes by people that stayed.
     let mut stayed = HashMap::<&str, Vec<usize>>::new();
-    for (place, change) in changes.iter().enumerate() {
-        let (files, time) = (&change.landing.files, Some(change.landing.commit.time));
-        events.extend(change.undoes.iter().map(|id| pulls::revert(repo, id.clone(), time)));
+    for (place, change @ Change { files, ids, .. }) in changes.iter().enumerate() {
+        let time = Some(change.commits[0].time);
+        events.extend(change.undoes.iter().map(|id| reverts::event(repo, id.clone(), ids, time)));
         if change.is_a_revert {
             continue;
         }
         if change.persona.is_some() {
             counted.insert(place);
-        } else if is_undone(change) {
+        } else if ids.iter().any(|id| undone.contains(id)) {
             let earlier = files.iter().filter_map(|it| stayed.get(&**it));
             let latest: BTreeSet<_> =
                 earlier.flat_map(|it| it.iter().rev().take(COUNTERWEIGHTS)).collect();
@@ -75,41 +97,90 @@ pub fn events(repo: &str, landings: &[Landing], config: &Config) -> Vec<Event> {
         }
     }
     // The reverts come first, so that no outcome counts as a success on the way.
-    events.extend(counted.into_iter().map(|place| changes[place].outcome(repo).into()));
+    events.extend(counted.into_iter().map(|place| changes[place].outcome(repo, config).into()));
     events
 }
 
+/// The versions that take back those of the `stored` outcomes which were inferred from these
+/// landings, and which are not among the `events` that the landings give now.
+pub fn withdrawals(stored: Vec<Outcome>, landings: &[Landing], events: &[Event]) -> Vec<Event> {
+    let commits = landings.iter().flat_map(|it| it.merged.iter().chain([&it.commit]));
+    let read: HashSet<_> = commits.map(|it| reverts::commit_id(&it.hash)).collect();
+    let given: HashSet<_> = events
+        .iter()
+        .filter_map(|it| if let Event::Outcome(it) = it { Some(&it.outcome_id) } else { None })
+        .collect();
+    let is_wrong = |it: &Outcome| {
+        it.is_inferred()
+            && !given.contains(&it.outcome_id)
+            && it.change_ids.iter().any(|id| read.contains(id))
+    };
+    stored.into_iter().filter(is_wrong).map(|it| it.withdrawn().into()).collect()
+}
+
+/// A rebased pull request is named by none of its commits, but all were committed at one stroke.
+fn are_of_one_rebase(repo: &str, earlier: &Landing, later: &Landing) -> bool {
+    let is_plain = |it: &Landing| {
+        it.merged.is_empty()
+            && !it.commit.names_a_pull_request()
+            && !it.commit.undoing(repo).is_a_revert
+    };
+    let (a, b) = (&earlier.commit, &later.commit);
+    a.rebased_by.is_some()
+        && (&a.rebased_by, &a.author) == (&b.rebased_by, &b.author)
+        && (a.time.0 - b.time.0).abs() <= REBASE_MICROS
+        && is_plain(earlier)
+        && is_plain(later)
+}
+
 impl<'a> Change<'a> {
-    fn of(repo: &str, landing: &'a Landing, config: &Config) -> Self {
-        let Landing { commit, merged, .. } = landing;
-        let found = PULL_REQUEST.captures(commit.message.lines().next().unwrap_or_default());
-        let part =
-            |names: [&str; 2]| names.iter().find_map(|it| Some(found.as_ref()?.name(it)?.as_str()));
-        let (pull_request, branch) =
-            (part(["merged", "squashed"]), part(["branch", "local"]).unwrap_or_default());
-        let commits = || [commit].into_iter().chain(merged);
-        let ids: Vec<_> = (pull_request.map(|it| format!("pr:{it}")).into_iter())
-            .chain(commits().map(|it| pulls::commit_id(&it.hash)))
+    /// `by_title` has the latest earlier change with each title.
+    fn of(
+        repo: &str,
+        group: &'a [Landing],
+        by_title: &HashMap<String, String>,
+        config: &Config,
+    ) -> Self {
+        let commits = Vec::from_iter(
+            group.iter().rev().flat_map(|it| [&it.commit].into_iter().chain(&it.merged)),
+        );
+        let (merge, is_a_merge) = (Merge::of(&commits[0].message), !group[0].merged.is_empty());
+        let ids: Vec<_> = (merge.pull_request.map(reverts::pull_id).into_iter())
+            .chain(commits.iter().map(|it| reverts::commit_id(&it.hash)))
             .take(limits::LIST_ENTRIES)
             .collect();
 
-        let agent_of =
-            |it: &Commit| it.authors.iter().find_map(|it| agents::of_identity(it, config));
-        let by_agents = Vec::from_iter(merged.iter().filter_map(agent_of));
-        let of_most = by_agents.first().filter(|_| 2 * by_agents.len() > merged.len()).cloned();
-        let persona =
-            agents::persona("", branch, &[], config).or_else(|| agent_of(commit)).or(of_most);
+        let agents = Vec::from_iter(
+            commits.iter().map(|it| agents::of_commit(&it.author, &it.message, config)),
+        );
+        let (merger, workers) = agents.split_at(is_a_merge.into());
+        let of =
+            |commits| Work { branch: merge.branch, commits, ..Work::default() }.persona(config);
+        let persona = of(merger).or_else(|| of(workers));
+
+        let undoings = Vec::from_iter(commits.iter().map(|it| it.undoing(repo)));
+        let own_titles = HashSet::<_>::from_iter(
+            commits.iter().map(|it| reverts::bare(Merge::of(&it.message).title)),
+        );
+        let titled = undoings.iter().filter_map(|it| {
+            by_title.get(it.title.as_ref().filter(|it| !own_titles.contains(*it))?)
+        });
         // A commit that was undone within its own branch never reached this one.
-        let undoes = (commits().flat_map(|it| pulls::undone(repo, &it.message, branch)))
+        let undoes: BTreeSet<_> = undoings
+            .iter()
+            .flat_map(|it| &it.ids)
+            .chain(titled)
             .filter(|id| !ids.contains(id))
-            .collect::<BTreeSet<_>>();
-        let reverts =
-            |it: &Commit| pulls::undone(repo, &it.message, branch).into_iter().next().is_some();
-        let is_a_revert = !undoes.is_empty() && (reverts(commit) || merged.iter().all(reverts));
+            .cloned()
+            .collect();
+        let is_a_revert = undoings[0].is_a_revert
+            || (is_a_merge && undoings[1..].iter().all(|it| it.is_a_revert));
+        let files =
+            indexmap::IndexSet::<_>::from_iter(group.iter().flat_map(|it| it.files.clone()));
         Self {
-            landing,
-            pull_request,
-            branch,
+            commits,
+            files: files.into_iter().collect(),
+            merge,
             ids,
             persona,
             undoes: undoes.into_iter().collect(),
@@ -117,25 +188,22 @@ impl<'a> Change<'a> {
         }
     }
 
-    fn outcome(&self, repo: &str) -> Outcome {
-        let Landing { commit, merged, files } = self.landing;
-        let messages = Vec::from_iter([commit].into_iter().chain(merged).map(|it| &*it.message));
-        let item = WorkItem {
-            repo: repo.into(),
-            issue_id: self.pull_request.map_or_else(|| format!("{:.7}", commit.hash), Into::into),
-            title: commit.message.lines().next().unwrap_or_default().into(),
-            body: Some(messages.join("\n")),
-            ..WorkItem::default()
-        };
-        let head_start = if self.pull_request.is_some() { HEAD_START_MICROS } else { 0 };
+    fn outcome(&self, repo: &str, config: &Config) -> Outcome {
+        let (Merge { pull_request, branch, title, is_githubs }, last) =
+            (&self.merge, self.commits[0]);
+        let body = &Vec::from_iter(self.commits.iter().map(|it| &*it.message)).join("\n");
+        let links =
+            Links { repo, title, body, branch, closes_numbers: true, is_githubs: *is_githubs };
+        let itself = || pull_request.map_or_else(|| format!("{:.7}", last.hash), Into::into);
+        let head_start = if pull_request.is_some() { HEAD_START_MICROS } else { 0 };
         Outcome {
             repo: repo.into(),
-            time: Some(Timestamp((commit.time.0 - head_start).max(0))),
-            issue_id: pulls::linked_issues(&Value::Null, &item, self.branch).swap_remove(0),
+            time: Some(Timestamp((last.time.0 - head_start).max(0))),
+            issue_id: links.issues(Vec::new(), config).into_iter().next().unwrap_or_else(itself),
             outcome_id: Some(self.ids[0].clone()),
             result: AttemptResult::Success,
             persona: self.persona.clone(),
-            files: files.clone(),
+            files: self.files.iter().take(limits::LIST_ENTRIES).cloned().collect(),
             change_ids: self.ids.clone(),
             metadata: Some(Outcome::FROM_GIT_HISTORY.into()),
             ..Outcome::default()

@@ -67,7 +67,16 @@ fn recognize(it: &Value) -> Option<(Format, Reader)> {
         _ if has(&["decision"]) => (Format::Auto, read_decision_request),
         _ if has(&["webhookEvent"]) => (Format::Jira, jira::read_webhook),
         _ if has(&["action", "data", "type"]) => (Format::Linear, linear::read_webhook),
-        _ if has(&["sender", "repository"]) || has(&["zen"]) => {
+        _ if has(&["zen"])
+            || (has(&["sender"])
+                && any(&[
+                    "repository",
+                    "organization",
+                    "installation",
+                    "enterprise",
+                    "action",
+                ])) =>
+        {
             (Format::Github, github::read_webhook)
         }
         _ if has(&["action"])

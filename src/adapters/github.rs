@@ -9,7 +9,7 @@ use super::collector::Collector;
 use super::fields::Fields;
 use super::item::{self, RawWorkItem};
 use super::{Config, agents, pulls, runs};
-use crate::events::{ItemChange, ItemField, Refusal, WorkItem};
+use crate::events::{ItemChange, ItemField, Refusal, Rename, WorkItem};
 
 /// The owner and name in the address of a repository's issue, pull request or run, on any host.
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -66,8 +66,7 @@ pub(super) fn repo(object: &Value, webhook: &Value) -> String {
 fn assignees(issue: &Value, config: &Config) -> Vec<String> {
     let named = |user: &Value| {
         let login = user.first(&["login", ""])?;
-        let is_a_bot =
-            user.is("type", &["bot"]) || agents::persona(&login, "", &[], config).is_some();
+        let is_a_bot = user.is("type", &["bot"]) || agents::of_account(&login, config).is_some();
         Some(item::assignee(login, is_a_bot))
     };
     let all =
@@ -125,6 +124,10 @@ fn event(issue: &Value, webhook: &Value, config: &Config) -> Result<WorkItem, Re
         omitted,
         author: issue.first(&["user.login", "author.login"]),
         created_at: issue.time(&["created_at"])?,
+        removed_labels: Vec::from_iter(
+            webhook.first(&["label.name"]).filter(|_| webhook.is("action", &["unlabeled"])),
+        ),
+        moved_from: webhook.first(&["movedFrom"]),
         change: webhook.text("action").map(|action| action.parse().unwrap_or(ItemChange::Edited)),
         ..item(issue)?.into_event(issue.required("number")?, time, closed)
     })
@@ -140,6 +143,7 @@ fn read_within(issue: &Value, webhook: &Value, collector: &mut Collector) -> Res
     if event.title.trim().is_empty() {
         return Err(Refusal::field("title", "is required"));
     }
+    identify(issue.at("base.repo"), collector);
     let consequences = if event.is_pull_request {
         pulls::consequences(issue, &event, collector)?
     } else {
@@ -157,16 +161,62 @@ pub(super) fn read(issue: &Value, collector: &mut Collector) -> Result<(), Refus
     read_within(issue, &Value::Null, collector)
 }
 
+/// The event that ties a repository's id to its name. Its own id makes all but the first a duplicate.
+pub fn identity(repository: &Value) -> Option<Rename> {
+    let (number, repo) = (repository.at("id").as_u64()?, repository.first(&["full_name"])?);
+    let page = repository.first(&["html_url"]);
+    let stable_id = format!(
+        "{}:{number}",
+        page.as_deref().and_then(|it| it.split('/').nth(2)).unwrap_or("github.com")
+    );
+    Some(Rename {
+        id: Some(format!("{stable_id}:{}", repo.to_lowercase())),
+        repo,
+        stable_id: Some(stable_id),
+        ..Rename::default()
+    })
+}
+
+/// It must come before any other event under a new name, or that name would start a history of its own.
+pub(super) fn identify(repository: &Value, collector: &mut Collector) {
+    if let Some(rename) = identity(repository)
+        .filter(|it| collector.identified.insert(it.id.clone().unwrap_or_default()))
+    {
+        collector.add(rename);
+    }
+}
+
+/// The webhook of a repository that was renamed or transferred.
+fn renaming(webhook: &Value) -> Option<Rename> {
+    let repo = webhook.first(&["repository.full_name"])?;
+    let (owner, name) = repo.split_once('/')?;
+    let from = match webhook
+        .first(&["changes.owner.from.organization.login", "changes.owner.from.user.login"])
+    {
+        Some(owner) => format!("{owner}/{name}"),
+        None => format!("{owner}/{}", webhook.first(&["changes.repository.name.from"])?),
+    };
+    let stable_id = identity(webhook.at("repository")).and_then(|it| it.stable_id);
+    Some(Rename { repo, from: Some(from), stable_id, ..Rename::default() })
+}
+
 pub(super) fn read_webhook(webhook: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     let present = |key| Some(webhook.at(key)).filter(|it| it.is_object());
+    if let Some(rename) = renaming(webhook) {
+        collector.add(rename);
+        return Ok(());
+    }
     if let Some(run) = present("workflow_job").or(present("workflow_run")) {
-        return runs::read_within(run, webhook, collector);
+        identify(webhook.at("repository"), collector);
+        // A pipe of webhooks may never end.
+        return runs::read_within(run, webhook, collector).map(|()| collector.sort_measurements());
     }
     let Some(issue) = present("issue").or(present("pull_request")) else {
         if webhook.has("commits") {
+            identify(webhook.at("repository"), collector);
             return pulls::read_push(webhook, collector);
         }
-        collector.warn("this GitHub webhook is ignored; only those of issues, pull requests, pushes and workflows are read");
+        collector.warn("this GitHub webhook is ignored; only those of issues, pull requests, pushes, workflows and renames are read");
         return Ok(());
     };
     // There "deleted" is said of the comment, and nothing in the issue has changed.
@@ -174,16 +224,23 @@ pub(super) fn read_webhook(webhook: &Value, collector: &mut Collector) -> Result
         collector.warn("GitHub's webhooks of comments and reviews are ignored");
         return Ok(());
     }
+    identify(webhook.at("repository"), collector);
     if !webhook.is("action", &["deleted", "transferred"]) {
         return read_within(issue, webhook, collector);
     }
-    collector.add(item::deletion(event(issue, webhook, &collector.options.config)?, None));
+    let gone = event(issue, webhook, &collector.options.config)?;
     match present("changes.new_issue") {
-        Some(moved) => read_within(
-            moved,
-            &json!({ "repository": webhook.at("changes.new_repository") }),
-            collector,
-        ),
-        None => Ok(()),
+        Some(moved) => {
+            let from = format!("{}#{}", gone.repo, gone.issue_id);
+            read_within(
+                moved,
+                &json!({ "repository": webhook.at("changes.new_repository"), "movedFrom": from }),
+                collector,
+            )
+        }
+        None => {
+            collector.add(item::deletion(gone, None));
+            Ok(())
+        }
     }
 }

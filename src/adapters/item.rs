@@ -38,6 +38,9 @@ impl RawWorkItem {
     ) -> WorkItem {
         WorkItem {
             time,
+            // GitHub gives an issue a new id when it is transferred.
+            stable_id: (["jira", "linear"].contains(&self.source) && !self.id.is_empty())
+                .then(|| format!("{}:{}", self.source, self.id)),
             issue_id,
             title: self.title,
             body: self.description.filter(|text| !text.trim().is_empty()),
@@ -105,7 +108,7 @@ pub(super) fn repo_of_key(key: &str, tracker: &str, collector: &mut Collector) -
     }
 }
 
-/// What an issue in `own_repo` calls a blocker in `repo`.
+/// What an issue in `own_repo` calls one in `repo`.
 pub(super) fn blocker(id: String, repo: &str, own_repo: &str) -> String {
     if repo.contains('/') && !repo.eq_ignore_ascii_case(own_repo) {
         format!("{repo}#{id}")

@@ -149,7 +149,16 @@ pub(super) fn read_page(page: &Value, collector: &mut Collector) -> Result<(), R
 pub(super) fn read_webhook(webhook: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     let (issue, kind) = (webhook.at("issue"), webhook.required("webhookEvent")?);
     match kind.to_lowercase().as_str() {
-        "jira:issue_created" | "jira:issue_updated" => read(issue, collector)?,
+        "jira:issue_created" | "jira:issue_updated" => {
+            let event = event(issue, collector)?;
+            let moved =
+                webhook.list("changelog.items").into_iter().find(|it| it.is("field", &["key"]));
+            let named = |key: String| {
+                item::blocker(key.clone(), &item::repo_of_key(&key, "jira", collector), &event.repo)
+            };
+            let moved_from = moved.and_then(|it| it.first(&["fromString"])).map(named);
+            collector.add(WorkItem { moved_from, ..event });
+        }
         "jira:issue_deleted" => {
             let key = issue.required("key")?;
             let named = WorkItem {
@@ -161,17 +170,6 @@ pub(super) fn read_webhook(webhook: &Value, collector: &mut Collector) -> Result
         }
         // The issue in a comment's webhook lacks its description, and would erase it.
         _ => collector.warn(format!("JIRA's {kind:?} webhook is ignored; only issues' are read")),
-    }
-    // An issue that moves to another project gets a new key.
-    let moved =
-        webhook.list("changelog.items").into_iter().find(|change| change.is("field", &["key"]));
-    if let Some(old_key) = moved.and_then(|change| change.first(&["fromString"])) {
-        let named = WorkItem {
-            repo: item::repo_of_key(&old_key, "jira", collector),
-            issue_id: old_key,
-            ..WorkItem::default()
-        };
-        collector.add(item::deletion(named, webhook.time(&["timestamp"])?));
     }
     Ok(())
 }
@@ -187,7 +185,7 @@ pub(super) fn read_export(table: &Table, collector: &mut Collector) {
         let time = dates.of_row(row, collector)?;
         let created = dates.under("Created", row, collector)?;
         let issue =
-            json!({ "key": row.required("Issue key")?, "fields": fields(row, created, time)? });
+            json!({ "id": row.get("Issue id"), "key": row.required("Issue key")?, "fields": fields(row, created, time)? });
         event(&issue, collector)
             .map(|event| collector.add(WorkItem { omitted: omitted.clone(), ..event }))
     });

@@ -13,6 +13,9 @@ const PRIORITIES: [&str; 5] = ["No priority", "Urgent", "High", "Medium", "Low"]
 /// Reads one issue, from GraphQL or from a webhook's `data`.
 pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
     let copied = ["identifier", "priority", "state", "url", "branchName", "createdAt", "updatedAt"];
+    // Linear lists the newest first.
+    let mut comments = issue.list("comments");
+    comments.sort_by_key(|it| it.text("createdAt"));
     Ok(RawWorkItem {
         id: issue.text("id").unwrap_or_default(),
         title: issue.prose("title")?.unwrap_or_default(),
@@ -20,7 +23,7 @@ pub fn item(issue: &Value) -> Result<RawWorkItem, Refusal> {
         labels: issue.names("labels", "name"),
         metadata: item::copied(issue, &copied).into(),
         linked_items: issue.names("relations", "relatedIssue.id"),
-        comments: issue.names("comments", "body"),
+        comments: comments.iter().filter_map(|it| it.text("").or(it.text("body"))).collect(),
         source: "linear",
     })
 }
@@ -48,12 +51,13 @@ fn event(issue: &Value, collector: &mut Collector) -> Result<WorkItem, Refusal> 
     let event =
         item(issue)?.into_event(key, issue.time(&["updatedAt", "createdAt"])?, is_closed(issue));
     let named = issue.text("priority").and_then(|rank| PRIORITIES.get(rank.parse::<usize>().ok()?));
-    let blocker =
+    let mut blocker =
         |id: String| item::blocker(id.clone(), &item::repo_of_key(&id, "linear", collector), &repo);
     let assignee =
         issue.first(&["assignee.name", "assignee.displayName", "assignee.id", "assigneeId"]);
     Ok(WorkItem {
-        blocked_by: blockers(issue).into_iter().map(blocker).collect(),
+        blocked_by: blockers(issue).into_iter().map(&mut blocker).collect(),
+        moved_from: issue.names("previousIdentifiers", "").pop().map(blocker),
         assignees: Vec::from_iter(
             assignee.map(|it| item::assignee(it, issue.at("assignee.app") == true)),
         ),

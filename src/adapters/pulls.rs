@@ -1,61 +1,104 @@
-//! What a pull request says of an agent: merged is a success, closed unmerged is a failure, and a
-//! revert turns the one into the other.
+//! What a pull request says of an agent: open is submitted, merged is a success, closed unmerged is a
+//! failure, and a revert turns a success into a failure.
 
 use std::sync::LazyLock;
 
-use indexmap::IndexSet;
 use regex::Regex;
 use serde_json::Value;
 
+use super::agents::{self, Work};
 use super::collector::Collector;
 use super::fields::Fields;
-use super::{Config, agents, github};
-use crate::events::{AttemptResult, Event, Outcome, Refusal, Revert, Timestamp, WorkItem};
+use super::links::Links;
+use super::reverts::{self, Undoing};
+use super::{Config, github};
+use crate::events::{AttemptResult, Event, Outcome, Refusal, Timestamp, WorkItem};
 use crate::processors::task_type;
+use crate::text::pattern;
 
-const ISSUES_LINKED: usize = 50;
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
-
-/// GitHub's closing keywords, before one of its references or a JIRA or Linear key.
-static CLOSES: LazyLock<Regex> = LazyLock::new(|| {
+/// What a bot that pushes the commits itself writes into the title or a comment, before it closes the pull request.
+static LANDED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?x) \b(?i:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[:*\s]+\[?
-          (?: (?:(?:https?://[^/\s]+/)?(?<repo>[\w.-]+/[\w.-]+)(?:\#|/issues/)|\#|GH-)(?<number>\d+)
-            | (?:https?://\S+/(?:browse|issue)/)?(?<key>[A-Z][A-Z0-9]+-\d+) )\b",
+        r"(?im)^\[merged\b|^(?:landed (?:in|as)|merged (?:via|in|as)|this pull request has been merged in|pull request successfully merged|pushed as commit) ",
     )
 });
-static KEY_IN_TITLE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^\[?([A-Z][A-Z0-9]+-\d+)[\]:]|[(\[]([A-Z][A-Z0-9]+-\d+)[)\]]$"));
-static NUMBER_IN_BRANCH: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)(?:\bissue-(\d+)\b|/fix-(\d+)(?:-\d)?$)"));
-/// Spelled like a key, but none.
-static STANDARD: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?:AES|CVE|CWE|ECMA|GHSA|GPT|HTTP|ISO|PEP|RFC|RSA|SHA|TLS|UTF|X86)-")
-});
-/// A keyword in a comment or in code links nothing.
-static INERT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?-->|```.*?```|`[^`\n]*`"));
-static REVERTS_PULL: LazyLock<Regex> = LazyLock::new(|| {
+static SUPERSEDED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?im)^(?:this )?reverts?:? (?:pr |pull request )?(?:(?:https?://[^/\s]+/)?(?<repo>[\w.-]+/[\w.-]+)(?:#|/pull/)|#)(?<number>\d+)\b",
+        r"(?im)^\[(?:superseded|duplicate)\b|\b(?:super[sc]eded by|replaced by|duplicate of|dup of|in favou?r of):? (?:pr |pull request )?(?:[\w./-]*#|https?://\S+/pull/)\d",
     )
 });
-static REVERTS_COMMIT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"This reverts commit ([0-9a-f]{7,64})\b"));
-static REVERT_BRANCH: LazyLock<Regex> = LazyLock::new(|| pattern(r"^revert-(\d+)-"));
 
 pub fn files(pull: &Value) -> Vec<String> {
     pull.list("files").iter().filter_map(|file| file.first(&["path", "filename", ""])).collect()
 }
 
-/// Whether a pull request of the REST API has ended, and is an agent's or undoes another.
-pub fn is_telling(pull: &Value, config: &Config) -> bool {
-    let [author, branch, body] =
-        ["user.login", "head.ref", "body"].map(|it| pull.text(it).unwrap_or_default());
-    let is_an_agents = agents::persona(&author, &branch, &pull.labels("labels"), config).is_some();
-    !pull.is("state", &["open"]) && (is_an_agents || !undone("", &body, &branch).is_empty())
+fn branch(pull: &Value) -> String {
+    pull.first(&["head.ref", "headRefName"]).unwrap_or_default()
+}
+
+/// The agent whose work it is.
+pub fn persona(pull: &Value, config: &Config) -> Option<String> {
+    let login = pull.first(&["user.login", "author.login"]).unwrap_or_default();
+    // GraphQL leaves the ending off a bot's login.
+    let is_unmarked = pull.is("author.__typename", &["bot"])
+        && !login.ends_with("[bot]")
+        && !login.eq_ignore_ascii_case("copilot");
+    let author = &if is_unmarked { login + "[bot]" } else { login };
+    let of_commit = |entry: &Value| {
+        let it = if entry.has("commit") { entry.at("commit") } else { entry };
+        let who = it.list("authors").first().copied().unwrap_or(it.at("author"));
+        let [name, address] = ["name", "email"].map(|key| who.text(key).unwrap_or_default());
+        let message = ["message", "messageHeadline", "messageBody"]
+            .map(|key| it.text(key).unwrap_or_default());
+        agents::of_commit(&format!("{name} <{address}>"), message.join("\n").trim_start(), config)
+    };
+    // As in git history, the merges that keep a branch up to date are nobody's work.
+    let commits = &Vec::from_iter(
+        pull.list("commits").into_iter().filter(|it| it.list("parents").len() < 2).map(of_commit),
+    );
+    let text = &pull.text("body").unwrap_or_default();
+    Work { author, branch: &branch(pull), labels: &pull.labels("labels"), text, commits }
+        .persona(config)
+}
+
+pub fn undoing(pull: &Value, repo: &str) -> Undoing {
+    let [title, body] = ["title", "body"].map(|it| pull.text(it).unwrap_or_default());
+    Undoing::of(repo, &title, &body, &branch(pull))
+}
+
+/// Whether the code host itself says that it was merged.
+pub fn is_merged(pull: &Value) -> bool {
+    pull.first(&["merged_at", "pull_request.merged_at"]).is_some_and(|it| !it.starts_with("0001-"))
+        || pull.at("merged") == true
+        || pull.is("state", &["merged"])
+}
+
+/// `None` if it is closed and the payload does not say how.
+fn result(pull: &Value, item: &WorkItem) -> Option<AttemptResult> {
+    let has_label = |words: &[&str]| {
+        item.labels.iter().any(|it| {
+            words.contains(&it.to_lowercase().rsplit([':', '/']).next().unwrap_or_default().trim())
+        })
+    };
+    let says = |what: &Regex| item.comments.iter().chain([&item.title]).any(|it| what.is_match(it));
+    // GraphQL and `gh` write their states in capitals, and have one for merged.
+    let is_known = pull.at("state") == "CLOSED"
+        || ["merged_at", "merged"]
+            .iter()
+            .any(|key| pull.has(key) || pull.at("pull_request").has(key));
+    if !item.closed {
+        Some(AttemptResult::Submitted)
+    } else if is_merged(pull) || has_label(&["merged", "landed", "integrated"]) || says(&LANDED) {
+        Some(AttemptResult::Success)
+    } else if has_label(&["duplicate", "superseded"])
+        || pull.is("state_reason", &["duplicate"])
+        || says(&SUPERSEDED)
+        || item.body.as_ref().is_some_and(|it| SUPERSEDED.is_match(it))
+    {
+        Some(AttemptResult::Inconclusive)
+    } else {
+        is_known.then_some(AttemptResult::Failure)
+    }
 }
 
 /// The outcomes and reverts that follow from a pull request as it stands.
@@ -64,50 +107,38 @@ pub fn consequences(
     item: &WorkItem,
     collector: &mut Collector,
 ) -> Result<Vec<Event>, Refusal> {
-    if !item.closed {
-        return Ok(Vec::new());
-    }
-    let merged_at = pull.time(&["merged_at", "pull_request.merged_at"])?;
-    let is_merged =
-        merged_at.is_some() || pull.at("merged") == true || pull.is("state", &["merged"]);
-    let time = merged_at.or(pull.time(&["closed_at"])?).or(item.time);
-    let branch = pull.first(&["head.ref", "headRefName"]).unwrap_or_default();
-    let undone = undone(&item.repo, item.body.as_deref().unwrap_or_default(), &branch);
-    if !undone.is_empty() {
-        // One on a release branch leaves the change where it matters most.
-        let (base, default) =
-            (pull.first(&["base.ref"]), pull.first(&["base.repo.default_branch"]));
-        let is_merged = is_merged && (default.is_none() || base == default);
-        return Ok(undone
+    let (config, result) = (&collector.options.config, result(pull, item));
+    let ended_at = pull.time(&["merged_at", "pull_request.merged_at", "closed_at"])?;
+    let time = ended_at.filter(|_| item.closed).or(item.time);
+    let commit = pull.first(&["merge_commit_sha", "mergeCommit.oid"]).filter(|_| is_merged(pull));
+    let change_ids = Vec::from_iter(
+        [reverts::pull_id(&item.issue_id)]
             .into_iter()
-            .filter(|_| is_merged)
-            .map(|id| revert(&item.repo, id, time))
-            .collect());
-    }
+            .chain(commit.as_deref().map(reverts::commit_id)),
+    );
+    let default = pull.first(&["base.repo.default_branch", "baseRepository.defaultBranchRef.name"]);
+    let is_for_default = default.is_none() || default == pull.first(&["base.ref", "baseRefName"]);
 
-    let author = pull.first(&["user.login", "author.login"]).unwrap_or_default();
+    let (undoing, mut events) = (undoing(pull, &item.repo), Vec::new());
+    // A revert on a release branch leaves the change where it matters most.
+    if result == Some(AttemptResult::Success) && is_for_default {
+        events.extend(
+            undoing.ids.iter().map(|id| reverts::event(&item.repo, id.clone(), &change_ids, time)),
+        );
+        let (repo, title, ids) =
+            (item.repo.clone(), reverts::bare(&item.title), change_ids.clone());
+        collector.merged.push(Merged { repo, title, time, ids, undoes: undoing.title });
+    }
     if !(pull.has("user") || pull.has("author") && pull.has("headRefName")) {
         collector.warn("these pull requests lack an author or a branch, so an agent's may go unnoticed; with gh, add author and headRefName to --json");
     }
-    let Some(persona) = agents::persona(&author, &branch, &item.labels, &collector.options.config)
-    else {
-        return Ok(Vec::new());
+    let Some(persona) = persona(pull, config).filter(|_| !undoing.is_a_revert) else {
+        return Ok(events);
     };
-    // GraphQL and `gh` write their states in capitals, and have one for merged.
-    let is_known = is_merged
-        || ["merged_at", "merged"]
-            .iter()
-            .any(|key| pull.has(key) || pull.at("pull_request").has(key))
-        || pull.at("state") == "CLOSED";
-    if !is_known {
+    let Some(result) = result else {
         collector.warn("an agent's closed pull request does not say whether it was merged, so it is no outcome; list it from /pulls");
-        return Ok(Vec::new());
-    }
-    let commit = pull.first(&["merge_commit_sha", "mergeCommit.oid"]).filter(|_| is_merged);
-    let change_ids: Vec<_> = [format!("pr:{}", item.issue_id)]
-        .into_iter()
-        .chain(commit.as_deref().map(commit_id))
-        .collect();
+        return Ok(events);
+    };
     let outcome = |(nth, issue_id): (usize, String)| Outcome {
         repo: item.repo.clone(),
         time,
@@ -118,103 +149,94 @@ pub fn consequences(
             format!("{}:{nth}", change_ids[0])
         }),
         issue_id,
-        result: if is_merged { AttemptResult::Success } else { AttemptResult::Failure },
+        result,
         persona: Some(persona.clone()),
         task_type: task_type::from_labels(&item.labels),
         failure_reasons: Vec::from_iter(
-            (!is_merged).then(|| "The pull request was closed unmerged.".to_owned()),
+            (result == AttemptResult::Failure).then(|| Outcome::CLOSED_UNMERGED.to_owned()),
         ),
         // Once, or one pull request would weigh on its files as several attempts.
         files: if nth == 0 { item.files.clone() } else { Vec::new() },
         change_ids: change_ids.clone(),
         ..Outcome::default()
     };
-    Ok(linked_issues(pull, item, &branch)
-        .into_iter()
-        .enumerate()
-        .map(outcome)
-        .map(Event::from)
-        .collect())
+    events.extend(
+        issues(pull, item, is_for_default, config)
+            .into_iter()
+            .enumerate()
+            .map(|it| outcome(it).into()),
+    );
+    Ok(events)
 }
 
 /// With no link, the pull request is its own issue.
-pub(super) fn linked_issues(pull: &Value, item: &WorkItem, branch: &str) -> Vec<String> {
-    let is_here = |repo: &str| {
+fn issues(pull: &Value, item: &WorkItem, closes_numbers: bool, config: &Config) -> Vec<String> {
+    let is_here = |it: &&Value| {
+        let repo = github::repo(it, &Value::Null);
         repo.is_empty() || item.repo.is_empty() || repo.eq_ignore_ascii_case(&item.repo)
     };
     let listed = pull
         .list("closingIssuesReferences")
         .into_iter()
-        .filter(|it| is_here(&github::repo(it, &Value::Null)));
-    let mut issues: IndexSet<_> = listed.filter_map(|it| it.text("number")).collect();
-    let text = format!(
-        "{}\n{}",
-        INERT.replace_all(item.body.as_deref().unwrap_or_default(), " "),
-        item.title
-    );
-    let closed = CLOSES
-        .captures_iter(&text)
-        .filter(|found| found.name("repo").is_none_or(|it| is_here(it.as_str())));
-    issues.extend(
-        closed.filter_map(|found| {
-            Some(found.name("number").or(found.name("key"))?.as_str().to_owned())
-        }),
-    );
-    issues.retain(|issue| !STANDARD.is_match(issue));
-
-    let hinted = |hint: &Regex, text| {
-        Some(hint.captures(text)?.iter().skip(1).flatten().next()?.as_str().to_owned())
-    };
-    if issues.is_empty() {
-        let by_title = hinted(&KEY_IN_TITLE, &item.title).filter(|key| !STANDARD.is_match(key));
-        return vec![
-            by_title
-                .or_else(|| hinted(&NUMBER_IN_BRANCH, branch))
-                .unwrap_or_else(|| item.issue_id.clone()),
-        ];
-    }
-    issues.into_iter().take(ISSUES_LINKED).collect()
-}
-
-/// The ids of the changes that a pull request undoes.
-pub(super) fn undone(repo: &str, body: &str, branch: &str) -> IndexSet<String> {
-    let is_here = |found: &regex::Captures| {
-        found
-            .name("repo")
-            .is_none_or(|it| repo.is_empty() || it.as_str().eq_ignore_ascii_case(repo))
-    };
-    let pulls = REVERTS_PULL
-        .captures_iter(body)
         .filter(is_here)
-        .map(|found| format!("pr:{}", &found["number"]));
-    let by_branch = REVERT_BRANCH.captures(branch).map(|found| format!("pr:{}", &found[1]));
-    pulls.chain(by_branch).chain(undone_commits(body)).take(ISSUES_LINKED).collect()
+        .filter_map(|it| it.text("number"));
+    let (body, branch) = (item.body.as_deref().unwrap_or_default(), &branch(pull));
+    let links = Links {
+        repo: &item.repo,
+        title: &item.title,
+        body,
+        branch,
+        closes_numbers,
+        is_githubs: true,
+    };
+    let linked = links.issues(listed.collect(), config);
+    if linked.is_empty() { vec![item.issue_id.clone()] } else { linked }
 }
 
-fn undone_commits(message: &str) -> impl Iterator<Item = String> {
-    REVERTS_COMMIT.captures_iter(message).map(|found| commit_id(&found[1]))
+/// A pull request that reached the default branch.
+pub struct Merged {
+    repo: String,
+    title: String,
+    time: Option<Timestamp>,
+    ids: Vec<String>,
+    /// The title of the one that it reverts, if it names that in no other way.
+    undoes: Option<String>,
 }
 
-/// By as few digits as a message may give.
-pub(super) fn commit_id(hash: &str) -> String {
-    format!("commit:{hash:.7}")
-}
-
-pub(super) fn revert(repo: &str, change_id: String, time: Option<Timestamp>) -> Event {
-    Revert { repo: repo.to_owned(), time, change_id, ..Revert::default() }.into()
+/// The reverts that are only a title, each of the latest earlier one in the list that had that title.
+pub fn reverts_by_title(merged: &[Merged]) -> impl Iterator<Item = Event> {
+    merged.iter().filter_map(|revert| {
+        let title = revert.undoes.as_ref()?;
+        let namesakes = merged
+            .iter()
+            .filter(|it| (&it.repo, &it.title) == (&revert.repo, title) && it.time <= revert.time);
+        Some(reverts::event(
+            &revert.repo,
+            namesakes.max_by_key(|it| it.time)?.ids[0].clone(),
+            &revert.ids,
+            revert.time,
+        ))
+    })
 }
 
 /// Only a revert that reaches the default branch has undone anything.
 pub fn read_push(push: &Value, collector: &mut Collector) -> Result<(), Refusal> {
     let default =
         push.first(&["repository.default_branch"]).map(|branch| format!("refs/heads/{branch}"));
+    let repo = github::repo(push, push);
     for commit in push.list("commits").into_iter().filter(|_| push.text("ref") == default) {
-        for change_id in undone_commits(&commit.text("message").unwrap_or_default()) {
-            collector.add(revert(
-                &github::repo(push, push),
-                change_id,
-                commit.time(&["timestamp"])?,
-            ));
+        let message = commit.text("message").unwrap_or_default();
+        let (merge, body) =
+            (super::merges::Merge::of(&message), message.split_once('\n').unwrap_or_default().1);
+        let by = Vec::from_iter(
+            merge
+                .pull_request
+                .map(reverts::pull_id)
+                .into_iter()
+                .chain(commit.text("id").map(|it| reverts::commit_id(&it))),
+        );
+        for change_id in Undoing::of(&repo, merge.title, body, merge.branch).ids {
+            collector.add(reverts::event(&repo, change_id, &by, commit.time(&["timestamp"])?));
         }
     }
     Ok(())

@@ -24,7 +24,7 @@ pub fn read(table: &Table, collector: &mut Collector) {
         let value =
             number(row.required(VALUE)?, mark).map_err(|fault| Refusal::field(VALUE, fault))?;
         let repo = row.get("repo").unwrap_or_default();
-        collector.add(Metric {
+        collector.measure(Metric {
             repo: repo.into(),
             time,
             stage: stage.into(),
@@ -37,7 +37,7 @@ pub fn read(table: &Table, collector: &mut Collector) {
             row.get("result").map(str::to_lowercase).filter(|it| FAILED.contains(&it.as_str()))
         {
             let message = Some(format!("The run's result was {result}."));
-            collector.add(Failure {
+            collector.measure(Failure {
                 repo: repo.into(),
                 time,
                 stage: stage.into(),

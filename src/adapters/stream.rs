@@ -29,7 +29,8 @@ pub fn read(
     take: &mut dyn FnMut(Piece) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut input = decoded(input);
-    let collector = &mut Collector::new(options, name);
+    let mut whole = Collector::new(options, name);
+    let collector = &mut whole;
     if options.persona.is_some() {
         agent_logs::read(input, name, collector)?;
         return collector.pieces.drain(..).try_for_each(take);
@@ -63,7 +64,7 @@ pub fn read(
             }
         }
     }
-    collector.pieces.drain(..).try_for_each(take)
+    whole.finish().into_iter().try_for_each(take)
 }
 
 /// The records of an input that can only be JSON: lines, an array, or objects one after another.
@@ -92,10 +93,10 @@ pub fn read_message(payload: &[u8], source: &str, options: &Options) -> Option<V
         _ => Ok(table::read(text, source, &mut collector)),
     };
     match is_known {
-        Ok(is_known) => is_known.then_some(collector.pieces),
+        Ok(is_known) => is_known.then(|| collector.finish()),
         Err(fault) => {
             collector.refuse(payload, fault);
-            Some(collector.pieces)
+            Some(collector.finish())
         }
     }
 }

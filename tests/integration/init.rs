@@ -4,9 +4,11 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::support::adapted::{day, github_issue};
 use crate::support::checkout::{Checkout, shop};
 use crate::support::command::{Ran, Shell, pipe};
-use crate::support::{assert_has, parse_lines};
+use crate::support::events::{outcome, with};
+use crate::support::{assert_has, json_lines, parse_lines};
 
 const BY_AN_AGENT: &str = "\n\nCo-authored-by: Claude <noreply@anthropic.com>";
 
@@ -130,7 +132,10 @@ fn a_clone_learns_what_has_landed_at_its_origin_and_under_one_name() {
     );
 
     assert_has(&run(&clone, "init --repo acme/other").stderr, "would count twice");
-    ["init", "graph scan"].into_iter().for_each(|it| drop(run(&clone, it).succeeded()));
+    run(&clone, "rename acme/shop acme/other").succeeded();
+    ["init --repo acme/other", "init", "graph scan"]
+        .into_iter()
+        .for_each(|it| drop(run(&clone, it).succeeded()));
     assert_eq!(
         (records(&clone), rows(&clone, "graph stats").len()),
         (json!([["claude", 1, 0]]), 1)
@@ -148,4 +153,154 @@ fn an_agents_branch_that_also_reverts_older_work_is_a_success() {
     checkout.git("merge -q --no-ff --no-edit codex/rates");
     run(&checkout, "init").succeeded();
     assert_eq!(records(&checkout), json!([["codex", 1, 0], ["claude", 0, 1]]));
+}
+
+/// Each outcome that `init` infers, as its id, persona and issue.
+fn inferred(checkout: &Checkout) -> Vec<String> {
+    run(checkout, "init --repo acme/shop").succeeded();
+    let outcomes = rows(checkout, "log").into_iter().filter(|it| it["type"] == "outcome");
+    outcomes
+        .map(|it| {
+            format!("{} {} {}", it["outcomeId"], it["persona"], it["issueId"]).replace('"', "")
+        })
+        .collect()
+}
+
+fn merge(checkout: &Checkout, (branch, into): (&str, &str), message: &str) {
+    checkout.git(&format!("switch -q {into}"));
+    checkout.git_with(&["merge", "-q", "--no-ff", branch, "-m", message]);
+}
+
+#[test]
+fn each_code_host_and_merge_bot_names_the_pull_request_in_its_own_way() {
+    let checkout = shop().committed();
+    let landings = [
+        ("Merge pull request #1 from acme/codex/tax\n\nRound the tax", "pr:1 codex 1"),
+        (
+            "Merge branch 'codex/tax' into 'main'\n\nRound\n\nImplements #7, #8\n\nSee merge request acme/web/shop!2",
+            "pr:2 codex 7",
+        ),
+        ("Merged in codex/SHOP-4 (pull request #3)", "pr:3 codex SHOP-4"),
+        ("Merge pull request #4 in SHOP/shop from codex/tax to main", "pr:4 codex 4"),
+        ("Pull request #5: Round\n\nMerge in SHOP/shop from codex/tax to main", "pr:5 codex 5"),
+        ("Merged PR 6: Round\n\nRelated work items: #9", "pr:6 claude 9"),
+        ("Merge pull request 7 from codex/tax into main", "pr:7 codex 7"),
+        ("Auto merge of #8 - someone:codex/tax, r=reviewer", "pr:8 codex 8"),
+        ("Merge #9\n\n9: Round r=reviewer a=someone", "pr:9 claude 9"),
+        ("Round\n\nPull Request resolved: https://github.com/acme/shop/pull/10", "pr:10 claude 10"),
+    ];
+    for (nth, (message, _)) in landings.iter().enumerate() {
+        checkout.git("switch -qC work");
+        checkout.commit("shop/tax.py", &nth.to_string(), &format!("Try{BY_AN_AGENT}"));
+        merge(&checkout, ("work", "main"), message);
+    }
+    assert_eq!(inferred(&checkout), landings.map(|it| it.1));
+}
+
+#[test]
+fn the_pull_requests_inside_a_rollup_count_each_for_itself() {
+    let checkout = shop().committed();
+    checkout.git("branch rollup");
+    for (number, branch) in [(1, "codex/tax"), (2, "typo"), (3, "jules/till")] {
+        checkout.git(&format!("switch -qc {branch} main"));
+        checkout.commit(&format!("{number}.py"), "", "Mend");
+        merge(
+            &checkout,
+            (branch, "rollup"),
+            &format!("Rollup merge of #{number} - someone:{branch}, r=reviewer"),
+        );
+    }
+    merge(&checkout, ("rollup", "main"), "Auto merge of #4 - someone:rollup, r=reviewer");
+    assert_eq!(inferred(&checkout), ["pr:1 codex 1", "pr:3 jules 3"]);
+    assert_eq!(rows(&checkout, "effectiveness --persona jules")[0]["system"], "file:3.py");
+}
+
+#[test]
+fn a_title_alone_reverts_a_reapply_restores_and_a_squash_may_hold_a_revert_of_its_own() {
+    let checkout = shop().committed();
+    let own_revert = format!(
+        "Round once (#1)\n\n* Try\n\n* Revert \"Try\"\n\nThis reverts commit 1234567.{BY_AN_AGENT}"
+    );
+    for (nth, (message, expected)) in [
+        (own_revert, [1, 0]),
+        (format!("Add a limit (#2){BY_AN_AGENT}"), [2, 0]),
+        ("Revert \"Add a limit\" (#3)".into(), [1, 1]),
+        (format!("Reapply \"Add a limit\" (#4){BY_AN_AGENT}"), [2, 0]),
+        ("Add coupons (#5)\n\nCo-authored-by: Copilot <175728472+Copilot@users.noreply.github.com>".into(), [2, 0]),
+    ].into_iter().enumerate() {
+        checkout.commit("shop/tax.py", &nth.to_string(), &message);
+        run(&checkout, "init").succeeded();
+        assert_eq!(records(&checkout), json!([["claude", expected[0], expected[1]]]), "{message}");
+    }
+}
+
+#[test]
+fn a_rebased_pull_request_counts_once_whichever_source_comes_first_and_one_that_landed_is_no_failure()
+ {
+    for commands in [
+        ["init --repo acme/shop", "ingest pulls.json"],
+        ["ingest pulls.json", "init --repo acme/shop"],
+    ] {
+        let checkout = shop().committed();
+        checkout.commit(
+            "shop/tax.py",
+            "",
+            &format!("Round{BY_AN_AGENT}\nPR-URL: https://github.com/acme/shop/pull/1"),
+        );
+        for step in ["First", "Second", "Third"] {
+            checkout.git_with(&[
+                "commit",
+                "-q",
+                "--allow-empty",
+                "--date=2025-01-01T00:00:00Z",
+                "-m",
+                &format!("{step}{BY_AN_AGENT}"),
+            ]);
+        }
+        let last = fs::read_to_string(checkout.path().join(".git/refs/heads/main")).unwrap();
+        let pull = |number, more| {
+            github_issue(
+                number,
+                with(json!({ "state": "closed", "head": { "ref": "claude/work" } }), more),
+            )
+        };
+        let pulls = json!([
+            pull(1, json!({ "merged_at": null })),
+            pull(2, json!({ "merged_at": day(2), "merge_commit_sha": last.trim() }))
+        ]);
+        checkout.write("pulls.json", pulls.to_string());
+        commands.iter().chain(&commands).for_each(|it| drop(run(&checkout, it).succeeded()));
+        assert_eq!(records(&checkout), json!([["claude", 2, 0]]), "{commands:?}");
+    }
+}
+
+#[test]
+fn what_an_earlier_release_inferred_wrongly_is_withdrawn() {
+    let checkout = shop().committed();
+    checkout.commit(
+        "shop/tax.py",
+        "",
+        "Add coupons (#4)\n\nCo-authored-by: Copilot <175728472+Copilot@users.noreply.github.com>",
+    );
+    let commit = format!(
+        "commit:{:.7}",
+        fs::read_to_string(checkout.path().join(".git/refs/heads/main")).unwrap()
+    );
+    let inferred = |id: &str, ids: Value| {
+        let more = json!({ "outcomeId": id, "changeIds": ids, "files": ["shop/tax.py"], "metadata": { "inferred": true, "from": "git history" } });
+        outcome("4", "copilot", "success", more)
+    };
+    checkout.write(
+        "old.jsonl",
+        json_lines(&[
+            inferred("pr:4", json!(["pr:4", commit])),
+            inferred("commit:0000000", json!(["commit:0000000"])),
+        ]),
+    );
+    run(&checkout, "ingest old.jsonl").succeeded();
+    assert_has(&run(&checkout, "init --repo acme/shop").stderr, "Withdrew 1 earlier outcome");
+    assert!(!run(&checkout, "init").stderr.contains("Withdrew"));
+    // The other's commit is beyond what was read, so nothing is known against it.
+    assert_eq!(records(&checkout), json!([["copilot", 1, 0]]));
+    run(&checkout, "replay --verify").succeeded();
 }

@@ -1,7 +1,7 @@
 //! Agents' pull requests as outcomes.
 
 use portent::adapters::Options;
-use portent::processors::query::{ListEffectiveness, ListPersonas};
+use portent::processors::query::{ListEffectiveness, ListIssues, ListPersonas};
 use portent::runtime::config::Config;
 use serde_json::{Value, json};
 
@@ -134,6 +134,22 @@ fn the_outcome_is_for_each_issue_that_the_pull_request_closes() {
         (json!({ "body": "", "title": "[WEB-3] Mend the total" }), "WEB-3"),
         (json!({ "body": "", "head": { "ref": "claude/issue-12-20250301" } }), "12"),
         (json!({ "body": "<!-- Fixes #123 --> prefixes #3, fixes other/repo#9" }), "2"),
+        (json!({ "body": "Fixes #4, #5. Implements #6." }), "4"),
+        (
+            json!({ "body": "Completes ENG-1, eng-2 and [ENG-3](https://linear.app/a/issue/ENG-3/total)" }),
+            "ENG-1 ENG-2 ENG-3",
+        ),
+        (json!({ "body": "", "title": "Mend web-3 and WEB-4 for SHA-256" }), "WEB-3 WEB-4"),
+        (json!({ "body": "", "head": { "ref": "claude/shop-42-round-tax" } }), "SHOP-42"),
+        (json!({ "body": "", "head": { "ref": "claude/mend_SHOP-42" } }), "SHOP-42"),
+        (
+            json!({ "body": "", "title": "Move to node-22 and serde-1.2", "head": { "ref": "codex/move-to-vite-7" } }),
+            "2",
+        ),
+        (
+            json!({ "body": "Fixes #6", "base": { "ref": "feature", "repo": { "default_branch": "main" } } }),
+            "2",
+        ),
     ] {
         assert_eq!(column(&events_of(&pull(2, fields))[1..], "issueId").join(" "), issues);
     }
@@ -150,4 +166,99 @@ fn a_listing_that_does_not_say_whether_it_was_merged_is_no_failure() {
     let silent = adapt_json(&listed(json!({ "url": "u" })));
     assert_eq!((column(&silent.events, "type"), silent.warnings.len()), (vec!["work_item"], 1));
     assert_eq!(events_of(&listed(json!({ "merged_at": null })))[1]["result"], "failure");
+}
+
+#[test]
+fn an_agent_under_a_persons_login_is_known_by_its_mark_or_by_most_of_its_commits() {
+    let commit = |trailer: &str| json!({ "commit": { "message": format!("Mend\n\nCo-authored-by: {trailer}") } });
+    let [claude, reviewer] =
+        ["Claude <noreply@anthropic.com>", "Copilot <175728472+Copilot@users.noreply.github.com>"]
+            .map(commit);
+    for (more, persona) in [
+        (json!({ "body": "From https://jules.google.com/task/1" }), "jules"),
+        (
+            json!({ "body": "Generated with [Claude Code](https://claude.com/claude-code)" }),
+            "claude",
+        ),
+        (json!({ "body": "[Codex Task](https://chatgpt.com/codex/tasks/task_1)" }), "codex"),
+        (json!({ "body": "<a href=\"https://cursor.com/agents/bc-1\">Open</a>" }), "cursor"),
+        (json!({ "body": "Link to Devin run: https://app.devin.ai/sessions/1" }), "devin"),
+        (
+            json!({ "body": "Drop `Generated with [Claude Code]`\n> https://jules.google.com/task/1" }),
+            "-",
+        ),
+        (
+            json!({ "user": null, "author": { "__typename": "Bot", "login": "google-labs-jules" } }),
+            "jules",
+        ),
+        (json!({ "commits": [claude, claude, reviewer] }), "claude"),
+        (json!({ "commits": [claude, reviewer, reviewer] }), "-"),
+    ] {
+        let events =
+            events_of(&pull(2, with(json!({ "user": { "login": "maintainer" } }), more.clone())));
+        assert_eq!(column(&events, "persona").pop(), Some(persona), "{more}");
+    }
+}
+
+#[test]
+fn one_that_was_not_merged_may_be_open_superseded_or_landed_by_a_bot() {
+    for (more, result) in [
+        (json!({ "state": "open" }), "submitted"),
+        (json!({ "labels": ["Duplicate"] }), "inconclusive"),
+        (json!({ "comments": [{ "body": "Closing in favor of #9" }] }), "inconclusive"),
+        (
+            json!({ "comments": [{ "body": "The loop is replaced by a sum, which is wrong" }] }),
+            "failure",
+        ),
+        (json!({ "title": "[Merged by Bors] - Mend the total" }), "success"),
+        (json!({ "labels": ["Merged"] }), "success"),
+        (json!({ "comments": [{ "body": "Landed in 0123456" }] }), "success"),
+    ] {
+        assert_eq!(
+            events_of(&pull(2, with(json!({ "merged_at": null }), more.clone())))[1]["result"],
+            result,
+            "{more}"
+        );
+    }
+}
+
+#[test]
+fn an_issue_that_an_open_pull_request_no_longer_closes_leaves_review_with_it() {
+    let driver = Driver::embedded();
+    driver.send(&["1", "4"].map(|it| item(it, json!({ "time": day(1) }))));
+    let statuses = || ["1", "4"].map(|it| driver.of_issue::<ListIssues>(it)["status"].clone());
+    driver.send(&events_of(&pull(2, json!({ "state": "open", "merged_at": null, "updated_at": day(1), "body": "Fixes #1, fixes #4" }))));
+    assert_eq!(statuses(), ["in-review"; 2]);
+    driver.send(&events_of(&pull(2, json!({}))));
+    assert_eq!(statuses(), ["solved", "ready"]);
+}
+
+#[test]
+fn a_revert_that_is_reverted_restores_the_success_in_any_order_and_one_may_be_only_a_title() {
+    let by_a_person = |number, title: &str, body: &str| {
+        let own = json!({ "title": title, "body": body, "merged_at": day(number), "merge_commit_sha": number.to_string().repeat(40) });
+        pull(number, with(own, json!({ "user": { "login": "maintainer" } })))
+    };
+    let all = [
+        pull(2, json!({ "title": "Mend" })),
+        by_a_person(3, "Undo", "Reverts #2"),
+        by_a_person(4, "Redo", "Reverts #3"),
+        by_a_person(5, "Undo again", "Reverts #4"),
+    ];
+    for (order, expected) in [
+        (&[0, 1, 2][..], [1, 0]),
+        (&[2, 1, 0], [1, 0]),
+        (&[0, 2, 1], [1, 0]),
+        (&[0, 1, 2, 3], [0, 1]),
+        (&[3, 0, 2, 1], [0, 1]),
+    ] {
+        let driver = Driver::embedded();
+        order.iter().for_each(|&it| drop(driver.send(&events_of(&all[it]))));
+        assert_eq!(record(&driver), expected, "{order:?}");
+    }
+    for title in ["Revert \"Mend\"", "Revert \"Something else (#2)\""] {
+        let driver = Driver::embedded();
+        driver.send(&events_of(&json!([by_a_person(3, title, ""), all[0]])));
+        assert_eq!(record(&driver), [0, 1], "{title}");
+    }
 }

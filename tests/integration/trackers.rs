@@ -146,8 +146,8 @@ fn deleting_a_comment_does_not_delete_its_issue_and_a_transfer_moves_it() {
         changes,
     ));
     assert_eq!(
-        [column(&events, "type"), column(&events, "repo")],
-        [["issue_closed", "work_item"], [REPO, "acme/till"]]
+        ["type", "repo", "movedFrom"].map(|it| column(&events, it)),
+        [["work_item"], ["acme/till"], ["acme/shop#1"]]
     );
 }
 
@@ -407,4 +407,51 @@ fn each_tracker_gives_its_assignees_and_open_blockers_or_says_that_it_has_left_t
         let omitted = events_of(&silent)[0]["omitted"].to_string();
         assert!(omitted.contains("assignees") && omitted.contains("blockedBy"), "{omitted}");
     }
+}
+
+#[test]
+fn a_label_goes_only_if_a_webhook_of_its_second_says_that_it_was_removed() {
+    let hook = |action, label: &str, labels: &[&str]| {
+        let issue = github_issue(1, json!({ "labels": labels }));
+        events_of(&with(
+            github_webhook(action, "issue", issue),
+            json!({ "label": { "name": label } }),
+        ))
+    };
+    for (one, other, action) in [
+        (
+            hook("labeled", "bug", &["bug"]),
+            hook("labeled", "security", &["bug", "security"]),
+            "needs-human",
+        ),
+        (
+            hook("unlabeled", "triage", &[]),
+            hook("labeled", "security", &["security"]),
+            "needs-human",
+        ),
+        (
+            hook("labeled", "bug", &["bug", "security"]),
+            hook("unlabeled", "security", &["bug"]),
+            "dispatch-local",
+        ),
+    ] {
+        for events in [[one.clone(), other.clone()], [other, one]] {
+            let driver = Driver::embedded();
+            driver.send(&events.concat());
+            assert_eq!(driver.view::<ListIssues>()[0]["action"], action, "{events:?}");
+        }
+    }
+}
+
+#[test]
+fn linears_comments_are_put_in_order_and_an_organisations_webhook_is_passed_over() {
+    let comments = [2, 1].map(|it| json!({ "body": it.to_string(), "createdAt": day(it) }));
+    assert_eq!(
+        events_of(&linear_issue(1, json!({ "comments": { "nodes": comments } })))[0]["comments"],
+        json!(["1", "2"])
+    );
+    assert_eq!(
+        events_of(&json!({ "action": "added", "organization": {}, "sender": {} })),
+        [Value::Null; 0]
+    );
 }

@@ -13,6 +13,9 @@ use super::{Usage, graph, terminal, unless_closed_pipe};
 use crate::adapters::{Record, commits};
 use crate::edges::scan;
 use crate::events::Event;
+use crate::processors::KeptOutcome;
+use crate::processors::query::{ListOutcomes, Query};
+use crate::runtime::Rows;
 use crate::text::count;
 
 pub fn from_checkout(context: &Context, root: &Path, repo: &str) -> Result<ExitCode> {
@@ -36,8 +39,19 @@ pub fn from_checkout(context: &Context, root: &Path, repo: &str) -> Result<ExitC
 
     let mut intake =
         Intake::new(context, None, terminal::progress_bar("Learning", None)).of_the_past();
-    intake.log()?;
-    intake.submit_all(events.into_iter().map(|event| Record::of("git history", event)))?;
+    let stored: Vec<KeptOutcome> =
+        intake.log()?.rows(&ListOutcomes { repo: Some(repo.into()) }.of(context.workspace()))?;
+    let wrong =
+        commits::withdrawals(stored.into_iter().map(|it| it.outcome).collect(), &landings, &events);
+    if !wrong.is_empty() {
+        terminal::note(&format!(
+            "Withdrew {} that the history does not bear out.",
+            count(wrong.len(), "earlier outcome")
+        ));
+    }
+    intake.submit_all(
+        wrong.into_iter().chain(events).map(|event| Record::of("git history", event)),
+    )?;
     if context.global.json {
         let row = json!({ "type": "history", "repo": repo, "changes": landings.len(), "byAgents": by_agents, "reverts": reverts, "outcomes": outcomes });
         writeln!(io::stdout(), "{row}").or_else(unless_closed_pipe)?;

@@ -41,7 +41,7 @@ impl Checkout {
         self.git_with(&["commit", "-q", "-m", message]);
     }
 
-    fn git_with(&self, arguments: &[&str]) {
+    pub fn git_with(&self, arguments: &[&str]) {
         let mut git = Command::new("git");
         git.args([
             "-c",
