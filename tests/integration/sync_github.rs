@@ -1,5 +1,6 @@
 //! `sync github`, against a mock that pages, limits and labels as GitHub's documentation says.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::response::Response;
@@ -34,16 +35,16 @@ impl Site {
         }
         match *Vec::from_iter(call.path.split('/').skip(1)) {
             ["orgs", "acme", "repos"] => {
-                let others = ["a", "b", "old", "z"].map(
-                    |it| json!({ "full_name": format!("acme/{it}"), "archived": it == "old" }),
+                let others = ["a", "b", "copy", "old", "z"].map(
+                    |it| json!({ "full_name": format!("acme/{it}"), "archived": it == "old", "fork": it == "copy" }),
                 );
                 page(call, others.into_iter().chain([self.repository.clone()]).collect())
             }
-            ["repos", "acme", "shop"] => ok(self.repository.clone()),
-            ["repos", "acme", "shop", "issues"] => {
+            ["repos", "acme", "shop"] => tagged(call, &[], self.repository.clone()),
+            ["repos", "acme", "shop" | "store", "issues"] => {
                 page(call, [&self.issues[..], &self.pulls].concat())
             }
-            ["repos", "acme", "shop", "pulls"] => page(call, self.pulls.clone()),
+            ["repos", "acme", "shop" | "store", "pulls"] => page(call, self.pulls.clone()),
             ["repos", "acme", "shop", "pulls", _, "files"] => page(
                 call,
                 (1..=4).map(|it| json!({ "filename": format!("cart/{it}.py") })).collect(),
@@ -87,7 +88,13 @@ fn page(call: &Call, mut items: Vec<Value>) -> Response {
     let next = format!("{}{}?after={}{since}", call.origin(), call.path, start + PAGE);
     let links = format!("<{}/wrong>; rel=\"prev\", <{next}>; rel=\"next\"", call.origin());
     let headers = Vec::from_iter((start + PAGE < items.len()).then_some(("link", &*links)));
-    reply(200, &headers, items.into_iter().skip(start).take(PAGE).collect())
+    tagged(call, &headers, items.into_iter().skip(start).take(PAGE).collect())
+}
+
+fn tagged(call: &Call, headers: &[(&'static str, &str)], body: Value) -> Response {
+    let etag = format!("W/\"{}\"", blake3::hash(body.to_string().as_bytes()));
+    let is_known = call.headers.get("if-none-match").is_some_and(|it| *it == etag);
+    reply(if is_known { 304 } else { 200 }, &[headers, &[("etag", &etag)]].concat(), body)
 }
 
 struct Github {
@@ -231,7 +238,7 @@ fn both_kinds_of_rate_limit_are_waited_out_by_the_trackers_clock() {
 }
 
 #[test]
-fn an_organisation_is_each_of_its_repositories_that_is_not_archived() {
+fn an_organisation_is_each_of_its_repositories_that_is_no_fork_and_not_archived() {
     let github = Github::with_issues(2);
     let rows = github.shell.rows("sync github acme");
     assert_eq!(
@@ -315,4 +322,63 @@ fn each_label_that_is_refused_is_reported_and_the_rest_are_written() {
     let ran = github.shell.run("sync github acme/shop --label");
     assert_eq!((ran.status, ran.stderr.matches("could not label").count()), (1, 2));
     assert_has(&ran.stderr, "Labelled 1 issue");
+}
+
+fn closed_pull(number: u32, login: &str) -> Value {
+    let more = json!({ "state": "closed", "user": { "login": login }, "head": { "ref": "work" }, "merged_at": null, "pull_request": {} });
+    github_issue(number, more)
+}
+
+#[test]
+fn a_loss_is_found_by_its_commits_and_a_pull_request_whose_files_fail_holds_nothing_up() {
+    let github = Github::with_issues(1);
+    github.site().pulls = vec![
+        closed_pull(2, "Copilot"),
+        closed_pull(3, "maintainer"),
+        closed_pull(4, "Copilot"),
+        closed_pull(5, "maintainer"),
+    ];
+    github.site().mishap = Box::new(|call| {
+        match call.path.trim_start_matches("/repos/acme/shop/") {
+            "pulls/2/files" => Some(reply(503, &[("retry-after", "0")], Value::Null)),
+            "pulls/3/commits" => Some(ok(
+                json!([{ "commit": { "message": "Mend\n\nCo-authored-by: Claude <noreply@anthropic.com>" } }]),
+            )),
+            "issues/4/comments" => Some(ok(json!([{ "body": "Superseded by #5" }]))),
+            _ => None,
+        }
+    });
+    assert_eq!(github.sync(""), [4, 0]);
+    let personas = github.shell.rows("personas");
+    let failures = BTreeMap::from_iter(
+        column(&personas, "persona").into_iter().zip(personas.iter().map(|it| &it["failures"])),
+    );
+    assert_eq!(json!(failures), json!({ "claude": 1, "copilot": 1 }));
+}
+
+#[test]
+fn an_idle_pass_makes_only_conditional_requests() {
+    let github = Github::with_issues(5);
+    assert_eq!([github.sync(""), github.sync("")], [[5, 0], [0, 0]]);
+    let before = github.mock.calls().len();
+    github.site().mishap = Box::new(|call| {
+        (!call.headers.contains_key("if-none-match")).then(|| reply(400, &[], Value::Null))
+    });
+    assert_eq!((github.sync(""), github.mock.calls().len() - before), ([0, 0], 3));
+    github.edit(1, json!({ "updated_at": day(9) }));
+    assert_eq!(github.sync(""), [1, 0]);
+}
+
+#[test]
+fn a_renamed_repository_goes_on_with_its_history_even_if_its_id_was_never_seen() {
+    for first in [json!({ "full_name": REPO, "id": 5 }), json!({ "full_name": REPO })] {
+        let github = Github::with_issues(2);
+        github.site().pulls = vec![closed_pull(3, "Copilot")];
+        github.site().repository = first;
+        github.sync("");
+        github.site().repository = json!({ "full_name": "acme/store", "id": 5 });
+        github.sync("");
+        assert_eq!(column(&github.shell.rows("issues"), "repo"), ["acme/store"; 3]);
+        assert_eq!(github.shell.rows("personas")[0]["failures"], 1);
+    }
 }

@@ -131,3 +131,13 @@ fn a_watch_outlasts_an_outage_at_its_start_but_not_a_wrong_url() {
     assert_eq!(ran.status, 2);
     assert_has(&ran.stderr, "the root of the site");
 }
+
+#[test]
+fn jiras_reason_for_a_refusal_is_shown() {
+    let refusal =
+        json!({ "errorMessages": [], "errors": { "project": "There is none so called" } });
+    let mock = Mock::start(move |call| {
+        if call.path.contains("/search") { reply(400, &[], refusal.clone()) } else { cloud(call) }
+    });
+    assert_has(&shell_for(&mock).run("sync jira CORE").stderr, "project: There is none so called");
+}

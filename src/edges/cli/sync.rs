@@ -19,6 +19,7 @@ use crate::edges::scan;
 use crate::edges::sync::{
     Fault, Github, Jira, Labelled, Linear, Listing, Progress, Scope, Tracker,
 };
+use crate::events::Rename;
 use crate::processors::query::ListIssues;
 use crate::text::count;
 
@@ -73,11 +74,13 @@ impl<'a> Job<'a> {
                     url.as_deref(),
                     config.clone(),
                     context.config.intelligence.is_on(),
+                    !no_scan,
                 )?;
                 if !github.has_a_token() {
-                    terminal::warning(
-                        "with no GITHUB_TOKEN, only public repositories can be read, at 60 requests an hour",
-                    );
+                    terminal::warning(&format!(
+                        "with no token, only public repositories can be read, at 60 requests an hour; {}",
+                        github.remedy
+                    ));
                 }
                 (
                     job(Box::new(github) as Box<dyn Tracker>, Format::Github, None, !no_scan, pass),
@@ -111,7 +114,11 @@ impl<'a> Job<'a> {
 
     /// False if the tracker refused a part of it, or Portent a record.
     fn pass_over_all(&self, names: &[String]) -> Result<bool> {
-        let (scopes, mut is_whole) = (self.tracker.scopes(names)?, true);
+        let (directory, key) = (self.context.data_dir()?, [self.tracker.url(), &names.join(" ")]);
+        let mut known =
+            directory.note(FOLDER, &key)?.filter(|_| !self.pass.full).unwrap_or_default();
+        let (scopes, mut is_whole, mut failure) =
+            (self.tracker.scopes(names, &mut known)?, true, None);
         if scopes.is_empty() {
             terminal::warning("the credentials show nothing to read");
         }
@@ -124,21 +131,30 @@ impl<'a> Job<'a> {
                     ));
                     false
                 }
+                Err(error) if matches!(error.downcast_ref(), Some(Fault::Failing(_))) => {
+                    let earlier = failure.replace(error.context(scope.name.clone()));
+                    earlier.into_iter().for_each(|it| terminal::error(&format!("{it:#}")));
+                    false
+                }
                 ended => ended?,
             };
         }
-        Ok(is_whole)
+        if !known.is_empty() {
+            directory.keep_note(FOLDER, &key, &known)?;
+        }
+        failure.map_or(Ok(is_whole), Err)
     }
 
     fn pass_over(&self, scope: &Scope) -> Result<bool> {
-        if self.scans {
-            self.learn_from_a_push(scope)?;
-        }
         let mut intake = Intake::new(
             self.context,
             self.options.repo.clone(),
             terminal::progress_bar("Syncing", None),
         );
+        self.follow_a_rename(scope, &mut intake)?;
+        if self.scans {
+            self.learn_from_a_push(scope)?;
+        }
         let (mut labelled, mut items) = (self.note(scope, "labels")?, 0);
         for &listing in self.tracker.listings() {
             items += self.read((scope, listing), &mut intake, &mut labelled)?;
@@ -268,6 +284,25 @@ impl<'a> Job<'a> {
         Ok((written, is_whole))
     }
 
+    /// Tells the log of a repository's id, and of any name that it had in the last pass.
+    fn follow_a_rename(&self, scope: &Scope, intake: &mut Intake) -> Result<()> {
+        let Some(identity) = adapters::github::identity(&scope.details) else { return Ok(()) };
+        let key = [
+            self.tracker.url(),
+            self.context.workspace(),
+            identity.stable_id.as_deref().unwrap_or_default(),
+        ];
+        let last: Option<String> = self.context.data_dir()?.note(FOLDER, &key)?;
+        if last.as_ref() == Some(&scope.name) {
+            return Ok(());
+        }
+        let from = last.or(scope.former_name.clone());
+        let id = identity.id.clone().filter(|_| from.is_none());
+        intake.submit(vec![Record::of(&scope.name, Rename { id, from, ..identity.clone() })])?;
+        intake.rest()?;
+        Ok(self.context.data_dir()?.keep_note(FOLDER, &key, &scope.name)?)
+    }
+
     fn learn_from_a_push(&self, scope: &Scope) -> Result<()> {
         let last: Scanned =
             if self.pass.full { Scanned::default() } else { self.note(scope, "scan")? };
@@ -305,6 +340,6 @@ impl<'a> Job<'a> {
 
 /// Whether a later pass may succeed without anyone's help.
 fn may_pass(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(Fault::Down(_) | Fault::Refused(..)))
+    matches!(error.downcast_ref(), Some(Fault::Down(_) | Fault::Failing(_) | Fault::Refused(..)))
         || error.downcast_ref().is_some_and(crate::runtime::Error::is_transient)
 }

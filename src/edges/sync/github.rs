@@ -3,18 +3,19 @@
 use std::cell::Cell;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use ureq::http::Method;
 
-use super::client::{Client, escaped, header};
-use super::{Fault, Listing, Result, Scope, Tracker, TrackerPage, mirror};
+use super::client::{Client, Reply, escaped, header};
+use super::{
+    Fault, KnownPages, Listing, Result, Scope, Tracker, TrackerPage, github_token, mirror,
+};
 use crate::adapters::fields::Fields;
 use crate::adapters::{self, pulls};
-use crate::edges::outbound::{host_of, is_local, variable};
 use crate::events::Timestamp;
+use crate::runtime::outbound::{host_of, is_local};
 
 const PUBLIC_API: &str = "https://api.github.com";
 /// GitHub asks for this between writes.
@@ -22,6 +23,21 @@ const WRITE_PAUSE: Duration = Duration::from_secs(1);
 /// Of 100 entries each. It lists no more of a pull request's files than this.
 const PAGES_OF_FILES: usize = 30;
 const PAGES_OF_REPOSITORIES: usize = 1000;
+const PAGES_OF_COMMENTS: usize = 10;
+/// No agent named itself in a commit before this, so older pull requests are spared the request.
+const FIRST_TRAILERS: &str = "2024";
+/// All that is kept of a repository between passes.
+const DETAILS: [&str; 9] = [
+    "id",
+    "full_name",
+    "html_url",
+    "clone_url",
+    "default_branch",
+    "pushed_at",
+    "archived",
+    "disabled",
+    "fork",
+];
 
 pub struct Github {
     client: Client,
@@ -29,6 +45,9 @@ pub struct Github {
     adapters: adapters::Config,
     /// They cost a request for each issue, and only a model reads them.
     wants_comments: bool,
+    /// Whether git history is read too, which tells whose the merged pull requests are.
+    scans: bool,
+    pub remedy: &'static str,
     written_at: Cell<Option<Instant>>,
 }
 
@@ -37,17 +56,25 @@ impl Github {
         url: Option<&str>,
         adapters: adapters::Config,
         wants_comments: bool,
+        scans: bool,
     ) -> Result<Self> {
         let url = url.unwrap_or(PUBLIC_API);
-        let token =
-            variable("GH_TOKEN").or_else(|| variable("GITHUB_TOKEN")).or_else(|| token_of_gh(url));
+        let (token, remedy) = github_token::of(url);
         let mut headers = vec![
             ("accept", "application/vnd.github+json".into()),
             ("x-github-api-version", "2022-11-28".into()),
         ];
         headers.extend(token.as_ref().map(|it| ("authorization", format!("Bearer {it}"))));
-        let client = Client::new(url, headers, "set GITHUB_TOKEN, or run `gh auth login`")?;
-        Ok(Self { client, token, adapters, wants_comments, written_at: Cell::new(None) })
+        let client = Client::new(url, headers, remedy)?;
+        Ok(Self {
+            client,
+            token,
+            adapters,
+            wants_comments,
+            scans,
+            remedy,
+            written_at: Cell::new(None),
+        })
     }
 
     pub fn has_a_token(&self) -> bool {
@@ -55,39 +82,50 @@ impl Github {
     }
 
     /// Only the `Link` header leads to the next page: counting pages fails on a large repository.
-    fn list(&self, target: &str) -> Result<TrackerPage> {
-        let reply = self.client.get(target)?;
-        let links = header(&reply.headers, "link").unwrap_or_default().split('<');
+    fn list(&self, target: &str, etag: Option<&str>) -> Result<Option<TrackerPage>> {
+        let Some(Reply { body, headers, .. }) = self.client.get_if_changed(target, etag)? else {
+            return Ok(None);
+        };
+        let links = header(&headers, "link").unwrap_or_default().split('<');
         let next =
             links.filter_map(|it| it.split_once('>')).find(|it| it.1.contains("rel=\"next\""));
-        Ok(TrackerPage {
-            items: self.client.entries(&reply.body, "")?,
+        // One repository comes as an object.
+        let items =
+            if body.has("full_name") { vec![body] } else { self.client.entries(&body, "")? };
+        Ok(Some(TrackerPage {
+            items,
             next: next.map(|it| it.0.into()),
-        })
+            etag: header(&headers, "etag").map(Into::into),
+        }))
     }
 
-    fn list_all(&self, first: String, pages: usize) -> Result<Vec<Value>> {
+    /// It asks only whether a page that is `known` has changed, and adds each page to those.
+    fn list_all(&self, first: String, pages: usize, known: &mut KnownPages) -> Result<Vec<Value>> {
         let (mut all, mut next) = (Vec::new(), Some(first));
         for _ in 0..pages {
             let Some(target) = next else { break };
-            let page = self.list(&target)?;
-            all.extend(page.items);
-            next = page.next;
+            let page = known.entry(target.clone()).or_default();
+            if let Some(changed) = self.list(&target, page.etag.as_deref())? {
+                *page = changed;
+            }
+            all.extend(page.items.clone());
+            next = page.next.clone();
         }
         Ok(all)
     }
 
-    fn repositories(&self, name: &str) -> Result<Vec<Value>> {
+    fn repositories(&self, name: &str, known: &mut KnownPages) -> Result<Vec<Value>> {
         if name.contains('/') {
-            return Ok(vec![self.client.get(&path(name))?.body]);
+            return self.list_all(path(name), 1, known);
         }
-        let all =
-            |path: String| self.list_all(format!("{path}per_page=100"), PAGES_OF_REPOSITORIES);
+        let mut all = |path: String| {
+            self.list_all(format!("{path}per_page=100"), PAGES_OF_REPOSITORIES, known)
+        };
         let is_own = || {
             self.has_a_token()
                 && self.client.get("/user").is_ok_and(|it| it.body.is("login", &[name]))
         };
-        let mut found = match all(format!("/orgs/{}/repos?", escaped(name))) {
+        let mut found = match all(format!("/orgs/{}/repos?type=sources&", escaped(name))) {
             // The listing of a user shows only what is public.
             Err(fault) if fault.is(&[404]) && is_own() => {
                 all("/user/repos?affiliation=owner&".into())
@@ -95,8 +133,62 @@ impl Github {
             Err(fault) if fault.is(&[404]) => all(format!("/users/{}/repos?", escaped(name))),
             found => found,
         }?;
-        found.retain(|it| it["archived"] != true && it["disabled"] != true);
+        found.retain(|it| ["archived", "disabled", "fork"].iter().all(|flag| it[flag] != true));
         Ok(found)
+    }
+
+    /// Puts a list that belongs to an item under its `key`. The item can do without one that fails.
+    fn attach(&self, item: &mut Value, key: &str, target: String, pages: usize) -> Result<()> {
+        match self.list_all(format!("{target}?per_page=100"), pages, &mut KnownPages::new()) {
+            Ok(entries) => item[key] = entries.into(),
+            // It was deleted meanwhile, or its diff is gone.
+            Err(fault) if fault.is(&[404, 410, 422]) => {}
+            // GitHub gives up on a large diff.
+            Err(Fault::Failing(_)) => tracing::warn!(
+                "{} keeps failing at {target}, so that is left out",
+                self.client.host
+            ),
+            Err(fault) => return Err(fault),
+        }
+        Ok(())
+    }
+
+    /// False if it is neither an agent's nor a revert.
+    fn complete_pull_request(&self, root: &str, number: u64, pull: &mut Value) -> Result<bool> {
+        let (is_open, is_merged) = (pull.is("state", &["open"]), pulls::is_merged(pull));
+        let is_telling = |pull: &Value| {
+            let undoing = pulls::undoing(pull, "");
+            pulls::persona(pull, &self.adapters).is_some() || (!is_open && !undoing.ids.is_empty())
+        };
+        // History credits an agent that only its commits name, so its losses must be found the same way.
+        let is_beyond_history = !is_open && !(is_merged && self.scans);
+        if !is_telling(pull)
+            && is_beyond_history
+            && self.has_a_token()
+            && pull["updated_at"].as_str() >= Some(FIRST_TRAILERS)
+        {
+            self.attach(pull, "commits", format!("{root}/pulls/{number}/commits"), 1)?;
+        }
+        if !is_telling(pull) {
+            return Ok(false);
+        }
+        self.attach(pull, "files", format!("{root}/pulls/{number}/files"), PAGES_OF_FILES)?;
+        // Each comes with its whole patch.
+        pull.get_mut("files")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+            .for_each(|it| *it = it["filename"].take());
+        if !is_open && !is_merged {
+            // A comment may say that it was superseded, or that a bot has landed it.
+            self.attach(
+                pull,
+                "comments_data",
+                format!("{root}/issues/{number}/comments"),
+                PAGES_OF_COMMENTS,
+            )?;
+        }
+        Ok(true)
     }
 
     fn write(
@@ -122,22 +214,27 @@ impl Tracker for Github {
         &self.client.url
     }
 
-    fn scopes(&self, names: &[String]) -> Result<Vec<Scope>> {
+    fn scopes(&self, names: &[String], known: &mut KnownPages) -> Result<Vec<Scope>> {
         let mut scopes = Vec::new();
         for name in names {
-            let found = self.repositories(name).map_err(|fault| match fault.is(&[404]) {
+            let found = self.repositories(name, known).map_err(|fault| match fault.is(&[404]) {
                 true => Fault::Setup(format!(
                     "{} has no {name:?}, or the token may not see it; give OWNER/NAME or OWNER",
                     self.client.host
                 )),
                 false => fault,
             })?;
-            let scope = |details: Value| Scope {
-                name: details.text("full_name").unwrap_or(name.clone()),
-                details,
+            let scope = |details: Value| {
+                let own = details.text("full_name").unwrap_or(name.clone());
+                let former_name =
+                    (name.contains('/') && !own.eq_ignore_ascii_case(name)).then(|| name.clone());
+                Scope { name: own, details, former_name }
             };
             scopes.extend(found.into_iter().map(scope));
         }
+        let repositories =
+            known.values_mut().flat_map(|it| &mut it.items).filter_map(Value::as_object_mut);
+        repositories.for_each(|it| it.retain(|key, _| DETAILS.contains(&key.as_str())));
         Ok(scopes)
     }
 
@@ -151,62 +248,51 @@ impl Tracker for Github {
         (scope, listing): (&Scope, Listing),
         since: Option<Timestamp>,
         next: Option<&str>,
+        etag: Option<&str>,
     ) -> Result<TrackerPage> {
         let order = "sort=updated&direction=desc&per_page=100";
         let whole_seconds = since.map(|it| Timestamp(it.0 - it.0 % 1_000_000));
         let first = match listing {
-            Listing::PullRequests => format!("{}/pulls?state=closed&{order}", path(&scope.name)),
+            Listing::PullRequests => format!("{}/pulls?state=all&{order}", path(&scope.name)),
             Listing::Issues => {
                 let since = whole_seconds.map(|it| format!("&since={it}")).unwrap_or_default();
                 format!("{}/issues?state=all&{order}{since}", path(&scope.name))
             }
         };
-        match self.list(next.unwrap_or(&first)) {
+        match self.list(next.unwrap_or(&first), etag) {
             // The repository has turned them off.
-            Err(fault) if next.is_none() && fault.is(&[404, 410]) => {
-                Ok(TrackerPage { items: Vec::new(), next: None })
-            }
-            page => page,
+            Err(fault) if next.is_none() && fault.is(&[404, 410]) => Ok(TrackerPage::default()),
+            page => Ok(page?
+                .unwrap_or(TrackerPage { etag: etag.map(Into::into), ..TrackerPage::default() })),
         }
     }
 
     fn complete(&self, (scope, listing): (&Scope, Listing), item: &mut Value) -> Result<bool> {
-        let is_wanted = match listing {
-            Listing::PullRequests => pulls::is_telling(item, &self.adapters),
-            Listing::Issues => item.at("pull_request").is_null(),
-        };
-        let Some(number) = item["number"].as_u64().filter(|_| is_wanted) else {
-            return Ok(is_wanted);
-        };
-        item["repository"] = json!({ "full_name": scope.name });
+        let Some(number) = item["number"].as_u64() else { return Ok(true) };
         let root = path(&scope.name);
-        let (is_open, mut lists) = (item.is("state", &["open"]), Vec::new());
+        item["repository"] = json!({ "full_name": scope.name });
         if listing == Listing::PullRequests {
-            let files =
-                self.list_all(format!("{root}/pulls/{number}/files?per_page=100"), PAGES_OF_FILES);
-            lists.push((
-                "files",
-                files.map(|all| all.iter().map(|it| it["filename"].clone()).collect()),
-            ));
-        } else if is_open {
-            let list =
-                |what| self.list_all(format!("{root}/issues/{number}/{what}?per_page=100"), 1);
-            if self.wants_comments && item["comments"] != 0 {
-                lists.push(("comments_data", list("comments")));
-            }
-            if item.at("issue_dependencies_summary.blocked_by").as_u64() > Some(0) {
-                lists.push(("blocked_by", list("dependencies/blocked_by")));
-            }
+            return self.complete_pull_request(&root, number, item);
         }
-        for (key, listed) in lists {
-            match listed {
-                Ok(entries) => item[key] = entries.into(),
-                // It was deleted meanwhile, or its diff is gone.
-                Err(fault) if fault.is(&[404, 410, 422]) => {}
-                Err(fault) => return Err(fault),
-            }
+        let is_an_issue = item.at("pull_request").is_null();
+        let is_open = is_an_issue && item.is("state", &["open"]);
+        if is_open && self.wants_comments && item["comments"] != 0 {
+            self.attach(
+                item,
+                "comments_data",
+                format!("{root}/issues/{number}/comments"),
+                PAGES_OF_COMMENTS,
+            )?;
         }
-        Ok(true)
+        if is_open && item.at("issue_dependencies_summary.blocked_by").as_u64() > Some(0) {
+            self.attach(
+                item,
+                "blocked_by",
+                format!("{root}/issues/{number}/dependencies/blocked_by"),
+                1,
+            )?;
+        }
+        Ok(is_an_issue)
     }
 
     fn handle_field(&self) -> &'static str {
@@ -255,12 +341,4 @@ impl Tracker for Github {
 fn path(repository: &str) -> String {
     let (owner, name) = repository.split_once('/').unwrap_or((repository, ""));
     format!("/repos/{}/{}", escaped(owner), escaped(name))
-}
-
-fn token_of_gh(url: &str) -> Option<String> {
-    let host = host_of(url)?;
-    let mut gh = Command::new("gh");
-    gh.args(["auth", "token", "--hostname", host.trim_start_matches("api.")]).stdin(Stdio::null());
-    let ran = gh.output().ok().filter(|it| it.status.success())?;
-    Some(String::from_utf8(ran.stdout).ok()?.trim().to_owned()).filter(|it| !it.is_empty())
 }

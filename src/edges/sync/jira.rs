@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use ureq::http::Method;
 
 use super::client::{Client, escaped};
-use super::{Fault, Listing, Result, Scope, Tracker, TrackerPage};
+use super::{Fault, KnownPages, Listing, Result, Scope, Tracker, TrackerPage};
 use crate::adapters::fields::Fields;
-use crate::edges::outbound::variable;
 use crate::events::Timestamp;
+use crate::runtime::outbound::variable;
 
 /// A search gives only ids unless it asks for more.
 const FIELDS: &str = "summary,description,labels,comment,status,resolution,priority,issuetype,issuelinks,reporter,assignee,created,updated";
@@ -67,7 +67,7 @@ impl Tracker for Jira {
         &self.client.url
     }
 
-    fn scopes(&self, names: &[String]) -> Result<Vec<Scope>> {
+    fn scopes(&self, names: &[String], _: &mut KnownPages) -> Result<Vec<Scope>> {
         match self.client.get("/rest/api/2/serverInfo") {
             Ok(reply) if reply.body.has("deploymentType") => {
                 self.is_cloud.set(reply.body.is("deploymentType", &["cloud"]))
@@ -87,7 +87,7 @@ impl Tracker for Jira {
             [] => self.projects()?.iter().filter_map(|it| it.text("key")).collect(),
             names => Vec::from_iter(names.iter().map(|it| it.to_uppercase())),
         };
-        Ok(keys.into_iter().map(|name| Scope { name, details: Value::Null }).collect())
+        Ok(keys.into_iter().map(Scope::named).collect())
     }
 
     fn page(
@@ -95,6 +95,7 @@ impl Tracker for Jira {
         (scope, _): (&Scope, Listing),
         since: Option<Timestamp>,
         next: Option<&str>,
+        _: Option<&str>,
     ) -> Result<TrackerPage> {
         // A date would be read in the account's time zone. A bare number is milliseconds since 1970.
         let since = since.map(|it| format!(" AND updated >= {}", it.0 / 1000)).unwrap_or_default();
@@ -114,7 +115,7 @@ impl Tracker for Jira {
             let read = body["startAt"].as_u64().unwrap_or(0) + items.len() as u64;
             (!items.is_empty() && Some(read) < body["total"].as_u64()).then(|| read.to_string())
         };
-        Ok(TrackerPage { items, next })
+        Ok(TrackerPage { items, next, etag: None })
     }
 
     fn complete(&self, _: (&Scope, Listing), _: &mut Value) -> Result<bool> {

@@ -7,20 +7,20 @@ use serde_json::{Value, json};
 use ureq::http::{Method, StatusCode};
 
 use super::client::Client;
-use super::{Fault, Listing, Result, Scope, Tracker, TrackerPage};
+use super::{Fault, KnownPages, Listing, Result, Scope, Tracker, TrackerPage};
 use crate::adapters::fields::Fields;
-use crate::edges::outbound::variable;
 use crate::events::{Timestamp, limits};
+use crate::runtime::outbound::variable;
 
 const PUBLIC_API: &str = "https://api.linear.app/graphql";
 const REMEDY: &str = "set LINEAR_API_KEY";
 const PAGING: &str = "pageInfo { hasNextPage endCursor }";
-const FIELDS: &str = "id identifier title description url priority branchName createdAt updatedAt completedAt \
+const FIELDS: &str = "id identifier previousIdentifiers title description url priority branchName createdAt updatedAt completedAt \
     canceledAt archivedAt trashed creator { id } assignee { name app } state { name type }";
 /// An issue's lists, with their fields. Each is paged by itself.
 const LISTS: [(&str, &str); 4] = [
     ("labels", "name"),
-    ("comments", "body"),
+    ("comments", "body createdAt"),
     ("relations", "relatedIssue { id }"),
     ("inverseRelations", "type issue { identifier state { type } }"),
 ];
@@ -48,7 +48,7 @@ impl Linear {
     fn connection(&self, list: &Value) -> Result<TrackerPage> {
         let next =
             list.first(&["pageInfo.endCursor"]).filter(|_| list.at("pageInfo.hasNextPage") == true);
-        Ok(TrackerPage { items: self.client.entries(list, "nodes")?, next })
+        Ok(TrackerPage { items: self.client.entries(list, "nodes")?, next, etag: None })
     }
 
     /// `page` with those after it. `query` takes `$after`, and has the list at `path`.
@@ -91,7 +91,7 @@ impl Tracker for Linear {
         &self.client.url
     }
 
-    fn scopes(&self, names: &[String]) -> Result<Vec<Scope>> {
+    fn scopes(&self, names: &[String], _: &mut KnownPages) -> Result<Vec<Scope>> {
         let query = format!(
             "query($after: String) {{ teams(first: 100, after: $after) {{ nodes {{ key }} {PAGING} }} }}"
         );
@@ -108,7 +108,7 @@ impl Tracker for Linear {
             )));
         }
         keys.retain(|key| names.is_empty() || names.iter().any(|it| it.eq_ignore_ascii_case(key)));
-        Ok(keys.into_iter().map(|name| Scope { name, details: Value::Null }).collect())
+        Ok(keys.into_iter().map(Scope::named).collect())
     }
 
     fn page(
@@ -116,6 +116,7 @@ impl Tracker for Linear {
         (scope, _): (&Scope, Listing),
         since: Option<Timestamp>,
         next: Option<&str>,
+        _: Option<&str>,
     ) -> Result<TrackerPage> {
         // Linear charges for each entry that a list may hold, so these start short.
         let lists = LISTS

@@ -5,6 +5,7 @@
 
 mod client;
 mod github;
+mod github_token;
 mod jira;
 mod labels;
 mod linear;
@@ -31,7 +32,18 @@ pub struct Scope {
     pub name: String,
     /// What the tracker says of it.
     pub details: Value,
+    /// The name that it was asked for by, if the tracker has another for it now.
+    pub former_name: Option<String>,
 }
+
+impl Scope {
+    fn named(name: String) -> Self {
+        Self { name, details: Value::Null, former_name: None }
+    }
+}
+
+/// By request, the pages of scopes that the last pass got.
+pub type KnownPages = std::collections::BTreeMap<String, TrackerPage>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Listing {
@@ -39,10 +51,13 @@ pub enum Listing {
     Issues,
 }
 
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct TrackerPage {
     pub items: Vec<Value>,
     /// How to ask for the page after it, if there is one.
     pub next: Option<String>,
+    /// By this the tracker can say that the page has not changed, and then it is empty.
+    pub etag: Option<String>,
 }
 
 pub trait Tracker {
@@ -50,7 +65,7 @@ pub trait Tracker {
     fn url(&self) -> &str;
 
     /// What `names` stand for. With none, all that the credentials can see.
-    fn scopes(&self, names: &[String]) -> Result<Vec<Scope>>;
+    fn scopes(&self, names: &[String], known: &mut KnownPages) -> Result<Vec<Scope>>;
 
     /// In the order to read them.
     fn listings(&self) -> &'static [Listing] {
@@ -63,6 +78,7 @@ pub trait Tracker {
         of: (&Scope, Listing),
         since: Option<Timestamp>,
         next: Option<&str>,
+        etag: Option<&str>,
     ) -> Result<TrackerPage>;
 
     /// Fetches what a listing leaves out of an item. False if the item is not wanted.

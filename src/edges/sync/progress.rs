@@ -22,6 +22,8 @@ pub struct Progress {
     next: Option<String>,
     /// By a digest, the items that the next pass will meet again.
     recent: BTreeMap<u64, Timestamp>,
+    /// That of the first page in the last pass.
+    etag: Option<String>,
 }
 
 impl Progress {
@@ -37,7 +39,15 @@ impl Progress {
         earliest: Option<Timestamp>,
     ) -> Result<Vec<Value>> {
         let since = self.reached.map(|it| Timestamp(it.0 - OVERLAP_MICROS)).max(earliest);
-        let page = tracker.page(of, since, self.next.as_deref())?;
+        let page = tracker.page(
+            of,
+            since,
+            self.next.as_deref(),
+            self.etag.as_deref().filter(|_| !self.is_under_way()),
+        )?;
+        if !self.is_under_way() {
+            self.etag = page.etag;
+        }
         if page.next.is_some() && page.next == self.next {
             return Err(Fault::Down("the tracker gives the same page again and again".into()));
         }
@@ -67,6 +77,6 @@ impl Progress {
 
     /// Drops the pass under way, whose place the tracker may have forgotten.
     pub fn start_over(&mut self) {
-        (self.next, self.newest) = (None, None);
+        (self.next, self.newest, self.etag) = (None, None, None);
     }
 }
