@@ -288,3 +288,128 @@ fn a_rescan_publishes_only_the_difference_and_ends_where_a_first_scan_would() {
         "a folder with no code must not empty the graph"
     );
 }
+
+#[test]
+fn a_monorepos_imports_go_by_its_configs_and_manifests() {
+    let checkout = Checkout::of(&[
+        ("config/package.json", r#"{ "name": "@acme/config" }"#),
+        ("config/base.json", r#"{ "compilerOptions": { "paths": { "~/*": ["src/*"] } } }"#),
+        (
+            "rules/package.json",
+            r##"{ "name": "rules", "exports": { "./*": { "import": "./all/*.ts" } }, "imports": { "#own": "./own.js" } }"##,
+        ),
+        ("rules/all/tax.ts", "import '#own';"),
+        ("rules/own.ts", "import '../../../etc/passwd';"),
+        (
+            "web/tsconfig.json",
+            r#"{ "files": [], "references": [{ "path": "./node.json" }, { "path": "./app.json" }] }"#,
+        ),
+        ("web/node.json", r#"{ "include": ["vite.config.ts"] }"#),
+        (
+            "web/app.json",
+            r#"{ "extends": "@acme/config/base.json", "compilerOptions": { "baseUrl": "." }, "include": ["src"] }"#,
+        ),
+        ("web/src/cart.ts", ""),
+        ("web/src/main.ts", "import '~/cart'; import 'rules/tax'; import 'react';"),
+        ("worn/tsconfig.json", "{ broken"),
+        ("worn/a.ts", "import './b.css?inline';"),
+        ("worn/b.css", ""),
+        (
+            "x/Cargo.toml",
+            "[workspace.dependencies]\ncash = { path = 'money', package = 'acme-money' }",
+        ),
+        ("x/money/Cargo.toml", "[package]\nname = 'acme-money'"),
+        ("x/money/src/lib.rs", ""),
+        ("x/till/Cargo.toml", "[package]\nname = 'till'\n[dependencies]\ncash.workspace = true"),
+        ("x/till/src/main.rs", "use cash::rate;"),
+        ("y/tax/pyproject.toml", ""),
+        ("y/tax/src/acme/tax/vat.py", ""),
+        ("y/web/pyproject.toml", ""),
+        ("y/web/src/acme/web/main.py", "from acme.tax.vat import RATE"),
+    ]);
+    assert_eq!(
+        checkout.edges("imports"),
+        [
+            "rules/all/tax.ts -> rules/own.ts",
+            "web/src/main.ts -> rules/all/tax.ts",
+            "web/src/main.ts -> web/src/cart.ts",
+            "worn/a.ts -> worn/b.css",
+            "x/till/src/main.rs -> x/money/src/lib.rs",
+            "y/web/src/acme/web/main.py -> y/tax/src/acme/tax/vat.py",
+        ]
+    );
+}
+
+#[test]
+fn an_include_finds_its_header_and_a_header_leads_to_its_source() {
+    let checkout = Checkout::of(&[
+        ("include/shop/errno.h", "typedef int code;"),
+        (
+            "include/shop/price.h",
+            "#include <errno.h>\n/*\n#include \"errno.h\"\n*/\nclass Price { int cents() { return 1; } };",
+        ),
+        (
+            "src/cart.c",
+            "#  include <shop/price.h>\n#include \"util.h\"\nstatic int *total(void) { return 0; }",
+        ),
+        ("src/price.cpp", "#include \"shop/price.h\"\nint shop::Price::tax() const { return 0; }"),
+        ("src/util.h", ""),
+        ("tools/util.h", ""),
+    ]);
+    assert_eq!(
+        checkout.edges("imports"),
+        [
+            "src/cart.c -> include/shop/price.h",
+            "src/cart.c -> src/util.h",
+            "src/price.cpp -> include/shop/price.h"
+        ]
+    );
+    assert_eq!(checkout.edges("calls"), ["include/shop/price.h -> src/price.cpp"]);
+    assert_eq!(
+        checkout.symbols(),
+        [
+            "interface:include/shop/errno.h:code",
+            "class:include/shop/price.h:Price",
+            "method:include/shop/price.h:Price.cents",
+            "function:src/cart.c:total",
+            "method:src/price.cpp:Price.tax",
+        ]
+    );
+}
+
+#[test]
+fn csharp_depends_on_the_types_that_its_namespaces_and_usings_show() {
+    let checkout = Checkout::of(&[
+        (
+            "Cart.cs",
+            "namespace Shop.Web;\n[Audit] class Cart { int Log { get; } Price Add(Tax.Rate<int> rate) => new Price(1.Doubled()); }",
+        ),
+        ("Globals.cs", "global using Shop.Money;"),
+        ("Audit.cs", "namespace Shop { class AuditAttribute {} }"),
+        ("Log.cs", "namespace Shop { class Log {} }"),
+        (
+            "Numbers.cs",
+            "namespace Shop { static class Numbers { public static int Doubled(this int it) => 2 * it; } }",
+        ),
+        ("OtherPrice.cs", "namespace Other { class Price {} }"),
+        ("Price.cs", "namespace Shop { namespace Money { record Price(int Cents); } }"),
+        ("Rate.cs", "namespace Shop.Tax; struct Rate<T> {}"),
+    ]);
+    assert_eq!(
+        checkout.edges("imports"),
+        ["Audit", "Numbers", "Price", "Rate"].map(|it| format!("Cart.cs -> {it}.cs"))
+    );
+}
+
+#[test]
+fn each_of_gitlabs_sections_has_its_default_owners_and_decides_for_itself() {
+    let checkout =
+        Checkout::of(&["pay/a.md", "web/a.py", "web/b.py", "web/c.py"].map(|path| (path, "")));
+    checkout.write(".gitlab/CODEOWNERS", "[Web Team][2] @web\nweb/\n!web/c.py\npay/ @pay\n^[Docs] @docs\n*.md\n[web team]\nweb/b.py @b\n");
+    let files =
+        checkout.graph().nodes.into_iter().filter(|node| node.kind == GraphNode::FILE).skip(1);
+    assert_eq!(
+        Vec::from_iter(files.map(|node| node.owner.unwrap_or_default())),
+        ["@pay @docs", "@web", "@b", ""]
+    );
+}

@@ -84,7 +84,7 @@ pub fn scan(context: &Context, path: &Path, repo: Option<String>) -> Result<Exit
     if graph.nodes.iter().all(|node| node.language.is_none()) {
         // Going on would empty the stored graph.
         bail!(Usage(format!(
-            "{} has no Rust, Python, TypeScript, JavaScript, Go or Java file",
+            "{} has no Rust, Python, TypeScript, JavaScript, Go, Java, C#, C or C++ file",
             path.display()
         )));
     }

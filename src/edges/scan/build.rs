@@ -1,13 +1,13 @@
 //! Lays a project out as nodes and edges.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::difference::CodeGraph;
-use super::files;
 use super::git::History;
 use super::owners::Owners;
 use super::project::{FileId, Project, SourceFile};
 use super::syntax::Symbol;
+use super::{files, languages};
 use crate::events::{GraphEdge, GraphNode};
 use crate::processors::systems;
 
@@ -18,6 +18,7 @@ pub fn graph(project: &Project, history: &History, owners: &Owners) -> CodeGraph
         .iter()
         .flat_map(|file| files::upwards(files::directory(&file.path)))
         .collect();
+    graph.edges.extend(renames(project, history, &directories));
     for directory in directories {
         add_module(&mut graph, directory, owners);
     }
@@ -32,6 +33,8 @@ pub fn graph(project: &Project, history: &History, owners: &Owners) -> CodeGraph
         graph
             .edges
             .extend(used.keys().map(|&it| GraphEdge::new(id(user), GraphEdge::IMPORTS, id(it))));
+        let header = languages::implemented(project, user, used.keys());
+        graph.edges.extend(header.map(|it| GraphEdge::new(id(it), GraphEdge::CALLS, id(user))));
         let tested: BTreeSet<_> = match file.is_test {
             true => used
                 .into_keys()
@@ -53,6 +56,34 @@ pub fn graph(project: &Project, history: &History, owners: &Owners) -> CodeGraph
         graph.edges.push(GraphEdge { strength: Some(share), ..edge });
     }
     graph
+}
+
+/// A directory that is gone was renamed to the one that took most of its files.
+fn renames(project: &Project, history: &History, directories: &BTreeSet<&str>) -> Vec<GraphEdge> {
+    let (mut edges, mut taken) = (Vec::new(), BTreeMap::<_, BTreeMap<_, u32>>::new());
+    let is_a_rename = |(old, new): &(&String, &String)| {
+        project.find(old).is_none() && project.find(new).is_some() && old.len() <= files::PATH_BYTES
+    };
+    for (old, new) in history.renames.iter().filter(is_a_rename) {
+        edges.push(GraphEdge::new(systems::file(new), GraphEdge::RENAMED_FROM, systems::file(old)));
+        for (old, new) in
+            files::upwards(files::directory(old)).zip(files::upwards(files::directory(new)))
+        {
+            if !directories.contains(old) && !new.is_empty() {
+                *taken.entry(old).or_default().entry(new).or_default() += 1;
+            }
+            if files::name(old) != files::name(new) {
+                break;
+            }
+        }
+    }
+    for (old, heirs) in taken {
+        let heir = heirs.into_iter().max_by_key(|it| it.1);
+        edges.extend(heir.map(|it| {
+            GraphEdge::new(systems::module(it.0), GraphEdge::RENAMED_FROM, systems::module(old))
+        }));
+    }
+    edges
 }
 
 fn add_module(graph: &mut CodeGraph, directory: &str, owners: &Owners) {

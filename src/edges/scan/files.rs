@@ -13,7 +13,7 @@ const MOST_FILES: usize = 500_000;
 /// Nobody writes a larger source file by hand.
 pub const SOURCE_BYTES: u64 = 1 << 20;
 /// Leaves room in an id for a symbol's name.
-const PATH_BYTES: usize = limits::NAME_BYTES / 2;
+pub const PATH_BYTES: usize = limits::NAME_BYTES / 2;
 
 /// Other people's code and tools' output, which a download has no `.gitignore` for.
 const FOREIGN: [&str; 10] = [
@@ -106,7 +106,7 @@ pub fn read_within(root: &Path, path: &str) -> io::Result<String> {
 
 /// Whether a file is evidently a program in any common language, and so no place for secrets.
 pub fn is_code(path: &str) -> bool {
-    const ENDINGS: &str = "bash bat c cc clj cpp cs css cxx dart erl ex exs fs groovy h hpp hs html jl kt kts lua m ml php pl proto ps1 r rb scala sh sql svelte swift vue zig zsh";
+    const ENDINGS: &str = "bash bat clj css dart erl ex exs fs groovy hs html jl kt kts lua m ml php pl proto ps1 r rb scala sh sql svelte swift vue zig zsh";
     let ending = name(path).rsplit_once('.').map(|it| it.1.to_lowercase());
     is_source(path)
         || ["Dockerfile", "Makefile"].contains(&name(path))
@@ -150,13 +150,14 @@ pub fn tested_name(path: &str) -> Option<String> {
     let (stem, ending) = name(path).rsplit_once('.')?;
     let suffixes: &[&str] = match ending {
         "py" | "go" | "rs" => &["_test"],
-        "java" => &["Test", "Tests", "IT"],
+        "c" | "cc" | "cpp" | "cxx" => &["_test", "_unittest", "_tests"],
+        "java" | "cs" => &["Test", "Tests", "IT"],
         _ => &[".test", ".spec", "-test", "-spec"],
     };
     let tested = suffixes
         .iter()
         .find_map(|it| stem.strip_suffix(it))
-        .or(stem.strip_prefix("test_").filter(|_| ending == "py"));
+        .or(stem.strip_prefix("test_").filter(|_| ["py", "c", "cc", "cpp"].contains(&ending)));
     tested.filter(|it| !it.is_empty()).map(|stem| format!("{stem}.{ending}"))
 }
 
@@ -166,9 +167,9 @@ pub fn is_test(path: &str) -> bool {
     let is_in_tests =
         path.starts_with("test/") || path.starts_with("spec/") || path.contains("src/test/");
     is_in_tests
-        || directory(path)
-            .split('/')
-            .any(|step| ["tests", "__tests__", "testdata", "e2e"].contains(&step))
+        || directory(path).split('/').any(|step| {
+            ["tests", "__tests__", "testdata", "e2e"].contains(&step) || step.ends_with("Tests")
+        })
         || ["conftest.py", "tests.py", "tests.rs"].contains(&name(path))
         || tested_name(path).is_some()
 }

@@ -33,7 +33,7 @@ pub struct SourceFile {
 }
 
 pub struct Project<'a> {
-    root: &'a Path,
+    pub root: &'a Path,
     pub files: Vec<SourceFile>,
     by_path: HashMap<String, FileId>,
 }

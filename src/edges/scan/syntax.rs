@@ -18,6 +18,8 @@ pub struct Facts {
     pub package: String,
     /// The modules that it declares, each with whether its body is in this file.
     pub modules: Vec<(String, bool)>,
+    /// The full names of what it declares, where those do not follow from one package.
+    pub exports: Vec<String>,
     /// Whether it holds tests beside its code.
     pub has_tests: bool,
 }

@@ -1,10 +1,15 @@
 //! For each language: what its syntax declares, and how its imports lead to files.
 
+mod c;
+mod csharp;
 mod go;
 mod java;
 mod python;
 mod rust;
 mod script;
+mod script_modules;
+
+pub use c::implemented;
 
 use tree_sitter::Node;
 use tree_sitter_language::LanguageFn;
@@ -25,21 +30,25 @@ pub struct Language {
 
 /// Where each language's packages are in one project.
 pub struct Layouts {
+    c: c::Layout,
+    csharp: csharp::Layout,
     go: go::Layout,
     java: java::Layout,
     python: python::Layout,
     rust: rust::Layout,
-    script: script::Layout,
+    script: script_modules::Layout,
 }
 
 impl Layouts {
     pub fn of(project: &Project) -> Self {
         Self {
+            c: c::Layout::of(project),
+            csharp: csharp::Layout::of(project),
             go: go::Layout::of(project),
             java: java::Layout::of(project),
             python: python::Layout::of(project),
             rust: rust::Layout::of(project),
-            script: script::Layout::of(project),
+            script: script_modules::Layout::of(project),
         }
     }
 }
@@ -47,6 +56,10 @@ impl Layouts {
 pub fn of(path: &str) -> Option<&'static Language> {
     Some(match path.rsplit_once('.')?.1 {
         _ if path.ends_with(".min.js") => return None,
+        "c" => &c::C,
+        "h" => &c::HEADER,
+        "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" | "inl" | "ipp" | "tpp" => &c::CPP,
+        "cs" => &csharp::CSHARP,
         "go" => &go::GO,
         "java" => &java::JAVA,
         "py" | "pyi" => &python::PYTHON,

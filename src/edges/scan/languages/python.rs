@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 use tree_sitter::Node;
 
@@ -54,27 +56,43 @@ fn import(statement: Node, reader: &mut Reader) {
     }
 }
 
+/// The files that mark the top of a distribution.
+const MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
+
 /// By the name of each outermost package outside tests, the directories that hold one so named.
-pub struct Layout(HashMap<String, Vec<String>>);
+/// Several distributions may each hold a part of a namespace package, which has no `__init__.py`.
+pub struct Layout(HashMap<String, BTreeSet<String>>);
 
 impl Layout {
     pub fn of(project: &Project) -> Self {
-        let mut roots = HashMap::<_, Vec<_>>::default();
-        for file in project
-            .files
-            .iter()
-            .filter(|file| files::name(&file.path) == "__init__.py" && !file.is_test)
-        {
-            let package = files::directory(&file.path);
-            if !is_package(project, files::directory(package)) {
+        let mut roots = HashMap::<_, BTreeSet<_>>::default();
+        let sources = project.files.iter().filter(|it| it.path.ends_with(".py") && !it.is_test);
+        for directory in BTreeSet::from_iter(sources.map(|it| files::directory(&it.path))) {
+            let is_outermost =
+                is_package(project, directory) && !is_package(project, files::directory(directory));
+            let is_below_a_root = |it: &&str| {
+                !it.is_empty()
+                    && files::name(it) != "src"
+                    && is_a_root(project, files::directory(it))
+            };
+            let in_a_distribution = files::upwards(directory).find(is_below_a_root);
+            for package in is_outermost.then_some(directory).into_iter().chain(in_a_distribution) {
                 roots
                     .entry(files::name(package).to_owned())
                     .or_default()
-                    .push(files::directory(package).to_owned());
+                    .insert(files::directory(package).to_owned());
             }
         }
         Self(roots)
     }
+}
+
+/// Whether a directory is the top of a distribution, or its `src`.
+fn is_a_root(project: &Project, directory: &str) -> bool {
+    let top = if files::name(directory) == "src" { files::directory(directory) } else { directory };
+    MANIFESTS
+        .iter()
+        .any(|name| files::join(top, name).is_some_and(|it| project.find(&it).is_some()))
 }
 
 fn is_package(project: &Project, directory: &str) -> bool {
@@ -89,25 +107,27 @@ fn resolve<'a>(
 ) -> Destination<'a> {
     let directory = files::directory(&project.files[file].path);
     let dotted = import.target.trim_start_matches('.');
-    let roots: Vec<&str> = match import.target.len() - dotted.len() {
-        0 => {
-            // Inside a package, `import json` is never the json.py beside it.
-            let own = files::upwards(directory).find(|it| !is_package(project, it));
-            let only =
-                layouts.python.0.get(dotted.split('.').next()?).filter(|roots| roots.len() == 1);
-            own.into_iter().chain(["", "src"]).chain(only.map(|roots| roots[0].as_str())).collect()
-        }
-        dots => vec![files::upwards(directory).nth(dots - 1)?],
-    };
     let module = |base: &str| {
         let endings = [".py", "/__init__.py", ".pyi", "/__init__.pyi"];
         endings
             .iter()
             .find_map(|ending| project.find(format!("{base}{ending}").trim_start_matches('/')))
     };
-    roots.into_iter().find_map(|root| {
+    let under = |root: &str| {
         let (base, name) = (files::join(root, &dotted.replace('.', "/"))?, import.name.as_deref());
         let submodule = name.and_then(|name| module(&files::join(&base, name)?));
         submodule.map(|it| (it, None)).or_else(|| Some((module(&base)?, name)))
-    })
+    };
+    if let dots @ 1.. = import.target.len() - dotted.len() {
+        return under(files::upwards(directory).nth(dots - 1)?);
+    }
+    // Inside a package, `import json` is never the json.py beside it.
+    let own = files::upwards(directory).find(|it| !is_package(project, it));
+    let distribution = files::upwards(directory).find(|it| is_a_root(project, it));
+    let anywhere = || {
+        let mut found =
+            layouts.python.0.get(dotted.split('.').next()?)?.iter().filter_map(|it| under(it));
+        found.next().filter(|_| found.next().is_none())
+    };
+    own.into_iter().chain(distribution).chain(["", "src"]).find_map(under).or_else(anywhere)
 }

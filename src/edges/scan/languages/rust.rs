@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use tree_sitter::Node;
 
@@ -126,19 +128,71 @@ fn add(path: &str, alias: Option<&str>, reader: &mut Reader) {
     reader.import(path, None, alias);
 }
 
-/// By the name of each library crate, its root.
-pub struct Layout(HashMap<String, FileId>);
+const DEPENDENCIES: [&str; 3] = ["dependencies", "dev-dependencies", "build-dependencies"];
+
+/// The roots of the library crates.
+#[derive(Default)]
+pub struct Layout {
+    by_name: HashMap<String, FileId>,
+    /// By the directory of each manifest, those that it calls by another name.
+    renamed: HashMap<String, HashMap<String, FileId>>,
+}
 
 impl Layout {
     pub fn of(project: &Project) -> Self {
-        let library = |(directory, text): (&str, String)| {
-            let manifest: toml::Table = text.parse().ok()?;
-            let key = |section, key| manifest.get(section)?.get(key)?.as_str();
-            let root = project
-                .find(&files::join(directory, key("lib", "path").unwrap_or("src/lib.rs"))?)?;
-            Some((key("lib", "name").or(key("package", "name"))?.replace('-', "_"), root))
+        let parsed = |(directory, text): (_, String)| {
+            Some((directory, text.parse::<toml::Table>().ok()?.into()))
         };
-        Self(project.manifests("Cargo.toml").filter_map(library).collect())
+        let manifests: BTreeMap<&str, toml::Value> =
+            project.manifests("Cargo.toml").filter_map(parsed).collect();
+        let (mut layout, mut by_package) = (Self::default(), HashMap::default());
+        for (directory, manifest) in &manifests {
+            let key = |section, key| manifest.get(section)?.get(key)?.as_str();
+            let root = files::join(directory, key("lib", "path").unwrap_or("src/lib.rs"))
+                .and_then(|it| project.find(&it));
+            if let Some((package, root)) = key("package", "name").zip(root) {
+                layout
+                    .by_name
+                    .insert(key("lib", "name").unwrap_or(package).replace('-', "_"), root);
+                by_package.insert(package, root);
+            }
+        }
+        for (directory, manifest) in &manifests {
+            let by_platform = manifest
+                .get("target")
+                .and_then(|it| it.as_table())
+                .into_iter()
+                .flat_map(|it| it.values());
+            let tables = [manifest]
+                .into_iter()
+                .chain(by_platform)
+                .flat_map(|it| DEPENDENCIES.map(|key| it.get(key)?.as_table()));
+            let renamed = |(name, dependency): (&String, &toml::Value)| {
+                let inherited = || {
+                    files::upwards(directory)
+                        .find_map(|it| manifests.get(it)?.get("workspace"))?
+                        .get("dependencies")?
+                        .get(name)
+                };
+                let package = if dependency.get("workspace").is_some() {
+                    inherited()?.get("package")
+                } else {
+                    dependency.get("package")
+                };
+                Some((name.replace('-', "_"), *by_package.get(package?.as_str()?)?))
+            };
+            layout.renamed.insert(
+                (*directory).into(),
+                tables.flatten().flatten().filter_map(renamed).collect(),
+            );
+        }
+        layout
+    }
+
+    /// The crate that the file at `path` calls by this name.
+    fn library(&self, path: &str, name: &str) -> Option<FileId> {
+        let own = files::upwards(files::directory(path)).find_map(|it| self.renamed.get(it));
+        own.and_then(|it| it.get(name)).or(self.by_name.get(name)).copied()
     }
 }
 
@@ -190,11 +244,9 @@ fn resolve<'a>(
         "self" => file,
         "super" => parent(project, file)?,
         name if declares(file, name, true) => file,
-        name => child(file, name).filter(|_| declares(file, name, false)).or(layouts
-            .rust
-            .0
-            .get(name)
-            .copied())?,
+        name => child(file, name)
+            .filter(|_| declares(file, name, false))
+            .or_else(|| layouts.rust.library(&project.files[file].path, name))?,
     };
     for step in steps {
         module = match if step == "super" { parent(project, module) } else { child(module, step) } {
