@@ -311,6 +311,8 @@ fn a_monorepos_imports_go_by_its_configs_and_manifests() {
         ),
         ("web/src/cart.ts", ""),
         ("web/src/main.ts", "import '~/cart'; import 'rules/tax'; import 'react';"),
+        ("web/test/fixtures/react/package.json", r#"{ "name": "react" }"#),
+        ("web/test/fixtures/react/index.js", ""),
         ("worn/tsconfig.json", "{ broken"),
         ("worn/a.ts", "import './b.css?inline';"),
         ("worn/b.css", ""),
@@ -320,12 +322,18 @@ fn a_monorepos_imports_go_by_its_configs_and_manifests() {
         ),
         ("x/money/Cargo.toml", "[package]\nname = 'acme-money'"),
         ("x/money/src/lib.rs", ""),
-        ("x/till/Cargo.toml", "[package]\nname = 'till'\n[dependencies]\ncash.workspace = true"),
-        ("x/till/src/main.rs", "use cash::rate;"),
+        (
+            "x/till/Cargo.toml",
+            "[package]\nname = 'till'\n[dependencies]\ncash.workspace = true\nlog = '0.4'",
+        ),
+        ("x/till/src/main.rs", "use cash::rate; use log::info;"),
+        ("x/logs/Cargo.toml", "[package]\nname = 'acme-log'\n[lib]\nname = 'log'"),
+        ("x/logs/src/lib.rs", ""),
         ("y/tax/pyproject.toml", ""),
         ("y/tax/src/acme/tax/vat.py", ""),
         ("y/web/pyproject.toml", ""),
-        ("y/web/src/acme/web/main.py", "from acme.tax.vat import RATE"),
+        ("y/web/src/acme/web/main.py", "import logging\nfrom acme.tax.vat import RATE"),
+        ("y/web/src/acme/web/logging.py", ""),
     ]);
     assert_eq!(
         checkout.edges("imports"),
@@ -382,8 +390,10 @@ fn csharp_depends_on_the_types_that_its_namespaces_and_usings_show() {
     let checkout = Checkout::of(&[
         (
             "Cart.cs",
-            "namespace Shop.Web;\n[Audit] class Cart { int Log { get; } Price Add(Tax.Rate<int> rate) => new Price(1.Doubled()); }",
+            "namespace Shop.Web;\n[Audit] class Cart { int Log { get; } Price Add(Tax.Rate<int> rate, Coupon off) => new Price(1.Doubled()); }",
         ),
+        ("Shop.csproj", r#"<Project><ItemGroup><Using Include="Deals" /></ItemGroup></Project>"#),
+        ("Coupon.cs", "namespace Deals; class Coupon {}"),
         ("Globals.cs", "global using Shop.Money;"),
         ("Audit.cs", "namespace Shop { class AuditAttribute {} }"),
         ("Log.cs", "namespace Shop { class Log {} }"),
@@ -397,7 +407,7 @@ fn csharp_depends_on_the_types_that_its_namespaces_and_usings_show() {
     ]);
     assert_eq!(
         checkout.edges("imports"),
-        ["Audit", "Numbers", "Price", "Rate"].map(|it| format!("Cart.cs -> {it}.cs"))
+        ["Audit", "Coupon", "Numbers", "Price", "Rate"].map(|it| format!("Cart.cs -> {it}.cs"))
     );
 }
 

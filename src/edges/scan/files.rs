@@ -28,8 +28,9 @@ const FOREIGN: [&str; 10] = [
     "site-packages",
     "vendor",
 ];
-/// The marks of a build cache and of a Python environment.
-const FOREIGN_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+/// The marks of a build cache, of a Python environment, and of Portent's own data directory.
+const FOREIGN_MARKS: [&[&str]; 3] =
+    [&["CACHEDIR.TAG"], &["pyvenv.cfg"], &["manifest.json", "lock"]];
 const BINARY: [&str; 22] = [
     "a", "class", "dll", "eot", "exe", "gif", "gz", "ico", "jar", "jpeg", "jpg", "mo", "o", "pdf",
     "png", "pyc", "so", "ttf", "webp", "woff", "woff2", "zip",
@@ -78,7 +79,7 @@ pub fn list(root: &Path, notes: &mut Vec<String>) -> io::Result<Vec<String>> {
 fn is_foreign(entry: &DirEntry) -> bool {
     let is_marked = || {
         entry.file_type().is_some_and(|it| it.is_dir())
-            && FOREIGN_MARKS.iter().any(|it| entry.path().join(it).exists())
+            && FOREIGN_MARKS.iter().any(|all| all.iter().all(|it| entry.path().join(it).exists()))
     };
     entry.depth() > 0 && (FOREIGN.iter().any(|name| entry.file_name() == *name) || is_marked())
 }

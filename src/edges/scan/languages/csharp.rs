@@ -1,12 +1,16 @@
 //! C#. A `using` names a namespace, so a file depends on those that declare the names that it uses.
 
+use std::sync::LazyLock;
+
 use foldhash::HashMap;
+use regex::Regex;
 use tree_sitter::Node;
 
 use super::{Language, Layouts};
 use crate::edges::scan::files;
 use crate::edges::scan::project::{FileId, Project};
 use crate::edges::scan::syntax::{Reader, Scope, children};
+use crate::text::pattern;
 
 pub static CSHARP: Language = Language {
     name: "csharp",
@@ -21,6 +25,9 @@ const ATTRIBUTE: &str = "[";
 const CALL: &str = "(";
 /// The name of an import that holds in its whole project.
 const GLOBAL: &str = "global";
+/// How a project file declares one.
+static USING_ITEM: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"<Using\s+Include="([\w.]+)"\s*/>"#));
 
 fn visit(node: Node, reader: &mut Reader) -> bool {
     let name = reader.field(node, "name");
@@ -134,11 +141,15 @@ pub struct Layout {
 impl Layout {
     pub fn of(project: &Project) -> Self {
         let project_files = project.files.iter().filter(|it| it.path.ends_with(".csproj"));
-        let directories = project_files.map(|it| files::directory(&it.path)).chain([""]);
-        let mut layout = Self {
-            projects: directories.map(|it| (it.into(), Vec::new())).collect(),
-            ..Self::default()
+        let usings = |path| {
+            let text = project.text(path).unwrap_or_default();
+            Vec::from_iter(USING_ITEM.captures_iter(&text).map(|it| it[1].to_owned()))
         };
+        let projects =
+            project_files.map(|it| (files::directory(&it.path).into(), usings(&it.path)));
+        let top = [(String::new(), Vec::new())];
+        let mut layout =
+            Self { projects: top.into_iter().chain(projects).collect(), ..Self::default() };
         for (id, file) in project.files.iter().enumerate().filter(|it| it.1.path.ends_with(".cs")) {
             file.facts
                 .exports

@@ -122,8 +122,10 @@ fn resolve<'a>(
         return under(files::upwards(directory).nth(dots - 1)?);
     }
     // Inside a package, `import json` is never the json.py beside it.
-    let own = files::upwards(directory).find(|it| !is_package(project, it));
     let distribution = files::upwards(directory).find(|it| is_a_root(project, it));
+    // Every directory under a distribution's `src` is a package, with an `__init__.py` or without.
+    let own = (distribution.filter(|it| files::name(it) == "src"))
+        .or_else(|| files::upwards(directory).find(|it| !is_package(project, it)));
     let anywhere = || {
         let mut found =
             layouts.python.0.get(dotted.split('.').next()?)?.iter().filter_map(|it| under(it));

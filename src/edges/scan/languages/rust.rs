@@ -134,8 +134,8 @@ const DEPENDENCIES: [&str; 3] = ["dependencies", "dev-dependencies", "build-depe
 #[derive(Default)]
 pub struct Layout {
     by_name: HashMap<String, FileId>,
-    /// By the directory of each manifest, those that it calls by another name.
-    renamed: HashMap<String, HashMap<String, FileId>>,
+    /// By the directory of each manifest, its dependencies. One from elsewhere has no root.
+    dependencies: HashMap<String, HashMap<String, Option<FileId>>>,
 }
 
 impl Layout {
@@ -167,7 +167,7 @@ impl Layout {
                 .into_iter()
                 .chain(by_platform)
                 .flat_map(|it| DEPENDENCIES.map(|key| it.get(key)?.as_table()));
-            let renamed = |(name, dependency): (&String, &toml::Value)| {
+            let root = |(name, dependency): (&String, &toml::Value)| {
                 let inherited = || {
                     files::upwards(directory)
                         .find_map(|it| manifests.get(it)?.get("workspace"))?
@@ -179,20 +179,20 @@ impl Layout {
                 } else {
                     dependency.get("package")
                 };
-                Some((name.replace('-', "_"), *by_package.get(package?.as_str()?)?))
+                let package = package.and_then(|it| it.as_str()).unwrap_or(name);
+                Some((name.replace('-', "_"), by_package.get(package).copied()))
             };
-            layout.renamed.insert(
-                (*directory).into(),
-                tables.flatten().flatten().filter_map(renamed).collect(),
-            );
+            layout
+                .dependencies
+                .insert((*directory).into(), tables.flatten().flatten().filter_map(root).collect());
         }
         layout
     }
 
     /// The crate that the file at `path` calls by this name.
     fn library(&self, path: &str, name: &str) -> Option<FileId> {
-        let own = files::upwards(files::directory(path)).find_map(|it| self.renamed.get(it));
-        own.and_then(|it| it.get(name)).or(self.by_name.get(name)).copied()
+        let own = files::upwards(files::directory(path)).find_map(|it| self.dependencies.get(it));
+        own.and_then(|it| it.get(name).copied()).unwrap_or_else(|| self.by_name.get(name).copied())
     }
 }
 

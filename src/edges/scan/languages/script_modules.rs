@@ -43,7 +43,11 @@ impl Layout {
                 directory.to_owned(),
             ))
         };
-        let packages: HashMap<_, _> = project.manifests("package.json").filter_map(named).collect();
+        let packages: HashMap<_, _> = project
+            .manifests("package.json")
+            .filter(|it| !is_a_fixture(it.0))
+            .filter_map(named)
+            .collect();
         let paths = || project.files.iter().map(|it| &it.path);
         let links = Vec::from_iter(packages.keys().map(|name| format!("{INSTALLED}/{name}")));
         let directories = paths()
@@ -101,6 +105,12 @@ impl Layout {
         };
         found(specifier).or_else(unbuilt)
     }
+}
+
+/// A test's fixture often takes the name of a third party's package.
+fn is_a_fixture(directory: &str) -> bool {
+    let mut above = files::directory(directory).split('/');
+    above.any(|step| ["fixtures", "mocks", "testdata"].contains(&step.trim_matches('_')))
 }
 
 fn relative(path: &Path) -> &str {
