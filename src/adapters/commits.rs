@@ -97,7 +97,8 @@ pub fn events(repo: &str, landings: &[Landing], config: &Config) -> Vec<Event> {
         }
     }
     // The reverts come first, so that no outcome counts as a success on the way.
-    events.extend(counted.into_iter().map(|place| changes[place].outcome(repo, config).into()));
+    let outcomes = counted.into_iter().flat_map(|place| changes[place].outcomes(repo, config));
+    events.extend(outcomes.map(Event::from));
     events
 }
 
@@ -188,7 +189,8 @@ impl<'a> Change<'a> {
         }
     }
 
-    fn outcome(&self, repo: &str, config: &Config) -> Outcome {
+    /// One for each issue that it closes, as its pull request gives.
+    fn outcomes(&self, repo: &str, config: &Config) -> Vec<Outcome> {
         let (Merge { pull_request, branch, title, is_githubs }, last) =
             (&self.merge, self.commits[0]);
         let body = &Vec::from_iter(self.commits.iter().map(|it| &*it.message)).join("\n");
@@ -196,10 +198,11 @@ impl<'a> Change<'a> {
             Links { repo, title, body, branch, closes_numbers: true, is_githubs: *is_githubs };
         let itself = || pull_request.map_or_else(|| format!("{:.7}", last.hash), Into::into);
         let head_start = if pull_request.is_some() { HEAD_START_MICROS } else { 0 };
-        Outcome {
+        let mut issues = links.issues(Vec::new(), config).into_iter();
+        let first = Outcome {
             repo: repo.into(),
             time: Some(Timestamp((last.time.0 - head_start).max(0))),
-            issue_id: links.issues(Vec::new(), config).into_iter().next().unwrap_or_else(itself),
+            issue_id: issues.next().unwrap_or_else(itself),
             outcome_id: Some(self.ids[0].clone()),
             result: AttemptResult::Success,
             persona: self.persona.clone(),
@@ -207,6 +210,12 @@ impl<'a> Change<'a> {
             change_ids: self.ids.clone(),
             metadata: Some(Outcome::FROM_GIT_HISTORY.into()),
             ..Outcome::default()
-        }
+        };
+        // A person's change counts only for its files.
+        let others = (1..).zip(issues).filter(|_| self.persona.is_some()).map(|(nth, issue_id)| {
+            let outcome_id = Some(format!("{}:{nth}", self.ids[0]));
+            Outcome { issue_id, outcome_id, files: Vec::new(), ..first.clone() }
+        });
+        [first.clone()].into_iter().chain(others).collect()
     }
 }

@@ -22,9 +22,10 @@ static LANDED: LazyLock<Regex> = LazyLock::new(|| {
         r"(?im)^\[merged\b|^(?:landed (?:in|as)|merged (?:via|in|as)|this pull request has been merged in|pull request successfully merged|pushed as commit) ",
     )
 });
+/// The words must be said of the pull request itself, and not be denied.
 static SUPERSEDED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?im)^\[(?:superseded|duplicate)\b|\b(?:super[sc]eded by|replaced by|duplicate of|dup of|in favou?r of):? (?:pr |pull request )?(?:[\w./-]*#|https?://\S+/pull/)\d",
+        r"(?im)^\[(?:superseded|duplicate)\b|(?:^\W*|[.!:,;—-] +|\b(?:clos(?:e|ed|ing)|is|was|been|now|it|it's|this|pr|one|as) +)(?:a )?(?:super[sc]eded by|replaced by|duplicate of|dup of|in favou?r of):? (?:pr |pull request )?(?:[\w./-]*#|https?://\S+/pull/)\d",
     )
 });
 

@@ -194,7 +194,9 @@ fn each_code_host_and_merge_bot_names_the_pull_request_in_its_own_way() {
         checkout.commit("shop/tax.py", &nth.to_string(), &format!("Try{BY_AN_AGENT}"));
         merge(&checkout, ("work", "main"), message);
     }
-    assert_eq!(inferred(&checkout), landings.map(|it| it.1));
+    let mut expected = Vec::from(landings.map(|it| it.1));
+    expected.insert(2, "pr:2:1 codex 8");
+    assert_eq!(inferred(&checkout), expected);
 }
 
 #[test]
@@ -303,4 +305,15 @@ fn what_an_earlier_release_inferred_wrongly_is_withdrawn() {
     // The other's commit is beyond what was read, so nothing is known against it.
     assert_eq!(records(&checkout), json!([["copilot", 1, 0]]));
     run(&checkout, "replay --verify").succeeded();
+}
+
+#[test]
+fn a_data_directory_inside_the_checkout_is_not_scanned() {
+    let checkout = shop().committed();
+    let files = [(); 2].map(|()| {
+        run(&checkout, "init --data-dir data").succeeded();
+        rows(&checkout, "graph stats --data-dir data")[0]["files"].as_u64().unwrap()
+    });
+    // The config file that the first run wrote.
+    assert!(files[1] <= files[0] + 1, "{files:?}");
 }

@@ -262,3 +262,22 @@ fn a_revert_that_is_reverted_restores_the_success_in_any_order_and_one_may_be_on
         assert_eq!(record(&driver), [0, 1], "{title}");
     }
 }
+
+#[test]
+fn a_comment_decides_how_it_closed_and_a_payload_without_comments_changes_nothing() {
+    for (comment, wins, losses) in [
+        ("Pull request successfully merged into main.", 1, 0),
+        ("Closing this in favor of #6", 0, 0),
+        ("Thanks! Superseded by #6", 0, 0),
+        ("This is not a duplicate of #3, it is wrong.", 0, 1),
+        ("It drops the cache in favor of #3's API, which is wrong.", 0, 1),
+    ] {
+        let driver = Driver::embedded();
+        for comments in [json!([{ "body": comment }]), Value::Null] {
+            let closed = pull(2, json!({ "merged_at": null, "comments_data": comments }));
+            driver.send(&events_of(&closed));
+            let issue = driver.of_issue::<ListIssues>("1");
+            assert_eq!([&issue["successes"], &issue["failures"]], [wins, losses], "{comment}");
+        }
+    }
+}

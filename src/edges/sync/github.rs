@@ -158,12 +158,14 @@ impl Github {
         let (is_open, is_merged) = (pull.is("state", &["open"]), pulls::is_merged(pull));
         let is_telling = |pull: &Value| {
             let undoing = pulls::undoing(pull, "");
-            pulls::persona(pull, &self.adapters).is_some() || (!is_open && !undoing.ids.is_empty())
+            let undoes = !undoing.ids.is_empty() || undoing.title.is_some();
+            pulls::persona(pull, &self.adapters).is_some() || (!is_open && undoes)
         };
         // History credits an agent that only its commits name, so its losses must be found the same way.
-        let is_beyond_history = !is_open && !(is_merged && self.scans);
+        let is_in_history = is_merged && self.scans;
         if !is_telling(pull)
-            && is_beyond_history
+            && !is_open
+            && !is_in_history
             && self.has_a_token()
             && pull["updated_at"].as_str() >= Some(FIRST_TRAILERS)
         {

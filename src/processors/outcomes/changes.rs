@@ -93,6 +93,9 @@ pub fn reconciled(cx: &mut Context, mut outcome: Outcome) -> Result<Option<Outco
         let is_left_over = theirs.result == Submitted
             && outcome.result != Submitted
             && other_id.starts_with(&format!("{own_id}:"));
+        if other_id == own_id && knows_less_of_the_closing(&outcome, theirs) {
+            (outcome.result, outcome.failure_reasons) = (theirs.result, Vec::new());
+        }
         match (outcome.is_inferred(), theirs.is_inferred()) {
             _ if !is_the_same_work => {}
             (true, false) if theirs.result != Submitted => {
@@ -126,6 +129,14 @@ pub fn reconciled(cx: &mut Context, mut outcome: Outcome) -> Result<Option<Outco
     }
     outcome = with_changes(outcome, &commits);
     list(cx, &own_id, &commits).map(|()| Some(outcome))
+}
+
+/// Only a comment may say that a closed pull request had landed or was superseded, and many payloads have none.
+fn knows_less_of_the_closing(outcome: &Outcome, stored: &Outcome) -> bool {
+    outcome.failure_reasons == [Outcome::CLOSED_UNMERGED]
+        && matches!(stored.result, Success | AttemptResult::Inconclusive)
+        && !stored.is_inferred()
+        && (&stored.time, &stored.persona) == (&outcome.time, &outcome.persona)
 }
 
 /// Git knows every commit of a pull request, and a revert of any of them must find the outcome.
