@@ -75,10 +75,16 @@ pub(crate) fn process_as_decided(
         return Err(StoreError("the journal holds an event without an id or a time".to_owned()));
     };
     let only = |verdict| Ok(Effect { verdict, ..Effect::default() });
+    // An earlier version took it, whatever its repository had been called.
+    let other_ids = match precedent {
+        Precedent::Taken => Vec::new(),
+        _ => renames::ids_under_other_names(&mut state, event)?,
+    };
+    let ids = other_ids.iter().map(String::as_str).chain([id]);
     let workspace = match precedent {
         Precedent::SetAside(reason) => return only(Verdict::Refused(Refusal::record(reason))),
         _ if event.is_bookkeeping() => Default::default(),
-        _ => match workspace::admit(&mut state, event, id)? {
+        _ => match workspace::admit(&mut state, event, ids)? {
             Admission::Admitted(workspace) => workspace,
             Admission::Ignored(verdict) => return only(verdict),
         },

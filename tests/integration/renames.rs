@@ -87,6 +87,14 @@ fn a_renamed_file_and_its_directory_keep_their_commits_and_their_failures() {
         &driver.assess(item("9", json!({ "files": ["src/new/vat.py"] }))).to_string(),
         "5 of 5 attempts",
     );
+
+    checkout.write("src/old/tax.py", "from new.vat import *\n");
+    driver.send(&checkout.events());
+    let rates = driver.view::<ListFailureRates>();
+    assert_eq!(
+        rates.iter().find(|it| it["system"] == "file:src/new/vat.py").unwrap()["failures"],
+        5
+    );
 }
 
 #[test]
@@ -111,4 +119,16 @@ fn a_workflow_is_one_series_in_order_of_time_whatever_its_runs_are_called() {
         ]))),
         json!([["CI", 4, 240.0]])
     );
+}
+
+#[test]
+fn a_file_of_values_that_is_read_again_under_the_new_name_counts_once() {
+    let values = |repo: &str, days: u32| {
+        Vec::from_iter((1..=days).map(|it| json!({ "type": "metric", "repo": repo, "time": day(it), "stage": "build", "metric": "seconds", "value": it })))
+    };
+    let driver = Driver::embedded();
+    driver.send(&values(REPO, 3));
+    driver.send(&[json!({ "type": "rename", "from": REPO, "repo": "acme/store" })]);
+    driver.send(&[values("acme/store", 4), values(REPO, 4)].concat());
+    assert_eq!(driver.view::<ListBaselines>()[0]["count"], 4);
 }

@@ -62,7 +62,7 @@ pub fn graph(project: &Project, history: &History, owners: &Owners) -> CodeGraph
 fn renames(project: &Project, history: &History, directories: &BTreeSet<&str>) -> Vec<GraphEdge> {
     let (mut edges, mut taken) = (Vec::new(), BTreeMap::<_, BTreeMap<_, u32>>::new());
     let is_a_rename = |(old, new): &(&String, &String)| {
-        project.find(old).is_none() && project.find(new).is_some() && old.len() <= files::PATH_BYTES
+        old != new && project.find(new).is_some() && old.len() <= files::PATH_BYTES
     };
     for (old, new) in history.renames.iter().filter(is_a_rename) {
         edges.push(GraphEdge::new(systems::file(new), GraphEdge::RENAMED_FROM, systems::file(old)));

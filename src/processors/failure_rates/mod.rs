@@ -219,8 +219,11 @@ fn report(state: &mut Projections, filter: &ListFailureRates) -> Result<Vec<Fail
     let mut rates = BTreeMap::<_, FailureRate>::new();
     for found in state.scan::<FailureRate>(&filter.repo)? {
         let (repo, system) = found.key;
-        let system = lineage::present_id(state, &repo, &system)?.unwrap_or(system);
-        rates.entry((repo, system)).or_default().absorb(found.row);
+        let heir = lineage::heir(state, &repo, &system)?;
+        let is_in_use = lineage::present_id(state, &repo, &system)?.is_none();
+        for system in heir.into_iter().chain(is_in_use.then_some(system)) {
+            rates.entry((repo.clone(), system)).or_default().absorb(found.row.clone());
+        }
     }
     for ((repo, system), FailureRate { counts, issues, .. }) in rates {
         if is_wanted(&system) {

@@ -15,18 +15,19 @@ fn linked(state: &mut Projections, repo: &str, id: &str, side: Side) -> Result<V
     Ok(found.into_iter().map(|it| it.other).collect())
 }
 
-/// It leaves out an id that something else has taken since.
+/// If another file has taken one of them since, both have that id's record, which cannot be split.
 pub fn former_ids(state: &mut Projections, repo: &str, id: &str) -> Result<Vec<String>> {
-    let mut former = Vec::new();
-    for id in linked(state, repo, id, Side::Outgoing)? {
-        former.extend(state.get::<StoredNode>((repo, &id))?.is_none().then_some(id));
-    }
-    Ok(former)
+    linked(state, repo, id, Side::Outgoing)
+}
+
+/// The system that has inherited this id's record, if any has.
+pub fn heir(state: &mut Projections, repo: &str, id: &str) -> Result<Option<String>> {
+    Ok(linked(state, repo, id, Side::Incoming)?.pop())
 }
 
 /// What a system is called now, if it has been renamed.
 pub fn present_id(state: &mut Projections, repo: &str, id: &str) -> Result<Option<String>> {
-    match linked(state, repo, id, Side::Incoming)?.pop() {
+    match heir(state, repo, id)? {
         Some(present) if state.get::<StoredNode>((repo, id))?.is_none() => Ok(Some(present)),
         _ => Ok(None),
     }

@@ -6,7 +6,7 @@ mod repositories;
 use serde::{Deserialize, Serialize};
 
 pub use issues::{IssueMoved, issue_named, move_before, present_id, present_issue};
-pub use repositories::{RepoRenamed, first_name, with_present_names};
+pub use repositories::{RepoRenamed, first_name, ids_under_other_names, with_present_names};
 
 use super::contract::{Processor, Projections, Result, processor, queries};
 use crate::events::{Event, Failure, Metric};

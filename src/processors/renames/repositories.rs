@@ -1,12 +1,13 @@
 //! A repository's rows are keyed by a number, so a rename only changes the name that stands for it.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Renamed, renamed};
-use crate::events::{Rename, json};
+use crate::events::{Event, Rename, json};
 use crate::processors::contract::{Projections, Result, Verdict, refuse};
 use crate::text::pattern;
 
@@ -18,6 +19,8 @@ pub(super) struct Identity {
     stable_id: Option<String>,
     /// Absent until it is renamed.
     first_name: Option<String>,
+    /// Every name that it has had, in lower case and as it was written.
+    names: BTreeSet<String>,
 }
 
 /// By a code host's id, the name that its repository had last.
@@ -68,7 +71,10 @@ pub(super) fn on_rename(
         cx.state.rename(&old, cx.repo)?;
         cx.state.update((), |it: &mut Renamed| it.repos = true)?;
         cx.state.update(cx.repo, |it: &mut Identity| {
-            it.first_name = it.first_name.take().or(old_rows)
+            it.first_name = it.first_name.take().or(old_rows);
+            it.names.extend(
+                [old, cx.repo.into(), cx.header.repo.into()].into_iter().chain(from.clone()),
+            );
         })?;
         cx.forward(RepoRenamed);
     }
@@ -83,6 +89,26 @@ fn note_id(cx: &mut Context, sent: &Option<String>) -> Result<()> {
     })?;
     let name = cx.state.present_name(cx.repo)?;
     id.zip(name).map_or(Ok(()), |(id, name)| cx.state.put(id, RepoOfId(name)))
+}
+
+/// The ids that an event would have got from its content under its repository's other names.
+pub fn ids_under_other_names(state: &mut Projections, event: &Event) -> Result<Vec<String>> {
+    if !renamed(state)?.repos {
+        return Ok(Vec::new());
+    }
+    let identity: Identity = state.get(event.header().repo.to_lowercase())?.unwrap_or_default();
+    if identity.names.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut bare = event.clone();
+    if bare.header_mut().id.take() != Some(bare.content_id()) {
+        return Ok(Vec::new());
+    }
+    let id_under = |name| {
+        *bare.header_mut().repo = name;
+        bare.content_id()
+    };
+    Ok(identity.names.into_iter().map(id_under).collect())
 }
 
 /// The name under which the forecast has learned of a repository.

@@ -68,7 +68,16 @@ pub enum Admission {
     Ignored(Verdict),
 }
 
-pub fn admit(state: &mut Projections, event: &Event, id: &str) -> Result<Admission> {
+/// The event is a duplicate if any of the `ids` is used up.
+pub fn admit<'a>(
+    state: &mut Projections,
+    event: &Event,
+    ids: impl Iterator<Item = &'a str>,
+) -> Result<Admission> {
+    let mut is_seen = false;
+    for id in ids {
+        is_seen |= state.get::<Seen>(seen_key(id))?.is_some();
+    }
     let existing = state.read((), |workspace: &Workspace| WorkspaceState {
         sequence: workspace.events.values().sum(),
         stream_time: workspace.stream_time,
@@ -83,7 +92,7 @@ pub fn admit(state: &mut Projections, event: &Event, id: &str) -> Result<Admissi
             let differs = Settings::from_journal(&change.toml) != *configured;
             Admission::Ignored(Verdict::SeedIgnored { differs })
         }
-        _ if state.get::<Seen>(seen_key(id))?.is_some() => Admission::Ignored(Verdict::Duplicate),
+        _ if is_seen => Admission::Ignored(Verdict::Duplicate),
         (Some(workspace), _) => Admission::Admitted(workspace),
     })
 }
