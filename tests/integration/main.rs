@@ -38,6 +38,7 @@ mod kafka_servers;
 mod kafka_upgrades;
 mod knowledge;
 mod learning;
+mod lists;
 mod notifications;
 mod operations;
 mod outbound;

@@ -22,6 +22,14 @@ impl Default for Window {
     }
 }
 
+impl Window {
+    /// Where a page of [`Page::of`] ends, unless rows have come or gone since its cursor was given.
+    pub(crate) fn rough_end(&self) -> usize {
+        let resumed = self.cursor.as_ref().and_then(|it| it.split(':').next()?.parse().ok());
+        resumed.unwrap_or(0) + self.offset + self.limit
+    }
+}
+
 /// A part of a list.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

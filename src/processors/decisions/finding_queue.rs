@@ -4,17 +4,17 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::events::{Decision, Family, FindingSeverity, FindingStatus};
-use crate::processors::contract::{Repository, Result, allows, queries};
+use crate::processors::contract::{Page, Repository, Result, Window, allows, queries};
 use crate::processors::findings::pages::List;
-use crate::processors::findings::{self, FindingFilter, FindingReport};
+use crate::processors::findings::{self, FindingFilter, FindingReport, StoredFinding};
 
-/// Only this many of the newest findings are ranked, per severity and repository.
+/// Only this many of the newest findings are ranked, per severity and repository. The rest follow them.
 const RANKED: usize = 500;
 const URGENCY: [(&str, f64); 3] =
     [("immediate", 1.0), ("review", 2.0 / 3.0), ("normal", 1.0 / 3.0)];
 
 queries! {
-    ListFindingQueue(FindingFilter) -> QueuedFinding = |repo, Self(filter)| queue(repo, filter);
+    ListFindingQueue(FindingFilter) -> QueuedFinding = |repo, Self(filter), window| queue(repo, filter, window), paged;
 }
 
 /// An open finding, with what the `finding_attention` decision says of it.
@@ -36,33 +36,50 @@ fn urgency(decision: &Decision) -> f64 {
 }
 
 /// Sorts open findings by urgency, or by severity if the active pack always abstains.
-pub fn queue(workspace: &mut Repository, filter: &FindingFilter) -> Result<Vec<QueuedFinding>> {
-    let Repository { state, settings, now, .. } = workspace;
-    let pack = super::pack(state, Family::FindingAttention)?;
+fn queue(
+    all: &mut Repository,
+    filter: &FindingFilter,
+    window: &Window,
+) -> Result<Page<QueuedFinding>> {
+    let pack = super::pack(&mut all.state, Family::FindingAttention)?;
+    let repos = filter
+        .repo
+        .clone()
+        .map_or_else(|| findings::repositories(&mut all.state), |it| Ok(vec![it]))?;
+    let (status, category) = (Some(FindingStatus::Open), filter.category.as_deref());
+    let mut severities =
+        Vec::from_iter(FindingSeverity::ALL.iter().filter(|it| allows(&filter.severity, it)));
+    severities.sort_by(|a, b| b.cmp(a));
+    let lists = Vec::from_iter(severities.into_iter().flat_map(|&severity| {
+        repos.iter().map(move |repo| List { repo, status, severity: Some(severity), category })
+    }));
+    let total = lists.iter().map(|it| it.length(&mut all.state)).sum::<Result<u64>>()?;
+    let mut judged = |list: &List, skip, limit| -> Result<Vec<QueuedFinding>> {
+        let repo = &mut Repository::new(all.state.reborrow(), list.repo, all.settings, all.now);
+        let records = list.records(&mut repo.state, skip, limit)?;
+        let queued = |record: StoredFinding| {
+            let decision = super::attention(repo, &pack, &record.finding)?;
+            Ok(QueuedFinding {
+                finding: record.into(),
+                urgency: urgency(&decision),
+                attention: (!decision.abstain).then_some(decision.selected),
+                reason_codes: decision.reason_codes,
+            })
+        };
+        records.into_iter().map(queued).collect()
+    };
     let mut queue = Vec::new();
-    for name in
-        filter.repo.clone().map_or_else(|| findings::repositories(state), |it| Ok(vec![it]))?
-    {
-        let repo = &mut Repository::new(state.reborrow(), &name, settings, *now);
-        for &severity in FindingSeverity::ALL.iter().filter(|it| allows(&filter.severity, it)) {
-            let list = List {
-                repo: &name,
-                status: Some(FindingStatus::Open),
-                severity: Some(severity),
-                category: filter.category.as_deref(),
-            };
-            for record in list.records(&mut repo.state, None, RANKED)? {
-                let decision = super::attention(repo, &pack, &record.finding)?;
-                let queued = QueuedFinding {
-                    finding: record.into(),
-                    urgency: urgency(&decision),
-                    attention: (!decision.abstain).then_some(decision.selected),
-                    reason_codes: decision.reason_codes,
-                };
-                queue.push((if pack.abstains { 0.0 } else { queued.urgency }, severity, queued));
-            }
+    for list in &lists {
+        queue.extend(judged(list, 0, RANKED)?);
+    }
+    if !pack.abstains {
+        queue.sort_by(|a, b| b.urgency.total_cmp(&a.urgency));
+    }
+    let wanted = window.rough_end() + 1;
+    for list in &lists {
+        if queue.len() < wanted {
+            queue.extend(judged(list, RANKED, wanted - queue.len())?);
         }
     }
-    queue.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
-    Ok(queue.into_iter().map(|(.., queued)| queued).collect())
+    Ok(Page { total, ..Page::of(queue, window) })
 }

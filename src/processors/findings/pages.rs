@@ -9,9 +9,6 @@ use crate::events::{FindingSeverity, FindingStatus, Timestamp};
 use crate::processors::contract::{Direction, Page, Projections, Result, Window};
 use crate::processors::projections::Tables;
 
-/// An offset is skipped in batches of this size, to bound memory.
-const SKIPPED_AT_ONCE: usize = 10_000;
-
 /// A finding's entry in one list, keyed by [`List`] and [`SortKey`].
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct PageEntry;
@@ -81,6 +78,10 @@ pub(super) fn relist(
 }
 
 impl List<'_> {
+    pub fn length(self, state: &mut Projections) -> Result<u64> {
+        Ok(state.get::<ListLength>(self.key())?.unwrap_or_default().0)
+    }
+
     fn sort_keys(
         self,
         state: &mut Projections,
@@ -96,14 +97,15 @@ impl List<'_> {
         Ok(found.into_iter().map(|it| (it.key.4, it.key.5)).collect())
     }
 
+    /// The newest `limit` of them, after the first `skip`.
     pub fn records(
         self,
         state: &mut Projections,
-        after: Option<&SortKey>,
+        skip: usize,
         limit: usize,
     ) -> Result<Vec<StoredFinding>> {
-        let sort_keys = self.sort_keys(state, after, limit)?;
-        sort_keys.iter().filter_map(|(_, id)| state.get((self.repo, id)).transpose()).collect()
+        let sort_keys = self.sort_keys(state, None, skip + limit)?.into_iter().skip(skip);
+        sort_keys.filter_map(|(_, id)| state.get((self.repo, id)).transpose()).collect()
     }
 }
 
@@ -114,26 +116,29 @@ pub fn page(
     window: &Window,
 ) -> Result<Page<FindingReport>> {
     let Window { limit, offset, cursor } = window;
-    let mut after = cursor.as_deref().map(|cursor| {
+    let after = cursor.as_deref().map(|cursor| {
         let (time, id) = cursor.split_once(':').unwrap_or((cursor, ""));
         sort_key(Timestamp(time.parse().unwrap_or(i64::MAX)), id)
     });
-    let (total, mut records) = match (&filter.repo, &filter.issue, &filter.file) {
-        (Some(repo), None, None) if filter.id.is_none() => {
-            let list = List {
-                repo,
-                status: filter.status,
-                severity: filter.severity,
-                category: filter.category.as_deref(),
-            };
-            let ListLength(total) = state.get(list.key())?.unwrap_or_default();
-            for skipped in (0..*offset.min(&(total as usize))).step_by(SKIPPED_AT_ONCE) {
-                after = list
-                    .sort_keys(state, after.as_ref(), SKIPPED_AT_ONCE.min(offset - skipped))?
-                    .pop()
-                    .or(after);
+    let (total, mut records) = match (&filter.issue, &filter.file, &filter.id) {
+        (None, None, None) => {
+            let repos = filter
+                .repo
+                .clone()
+                .map_or_else(|| super::repositories(state), |it| Ok(vec![it]))?;
+            let (status, severity, category) =
+                (filter.status, filter.severity, filter.category.as_deref());
+            let (mut heads, mut total) = (Vec::new(), 0);
+            for repo in &repos {
+                let list = List { repo, status, severity, category };
+                let head = list.sort_keys(state, after.as_ref(), offset + limit + 1)?;
+                heads.extend(head.into_iter().map(|it| (it, repo)));
+                total += list.length(state)?;
             }
-            (total, list.records(state, after.as_ref(), limit + 1)?)
+            heads.sort();
+            let wanted = heads.into_iter().skip(*offset).take(limit + 1);
+            let records = wanted.filter_map(|((_, id), repo)| state.get((repo, id)).transpose());
+            (total, records.collect::<Result<Vec<StoredFinding>>>()?)
         }
         _ => {
             let mut all = wanted(state, filter)?;

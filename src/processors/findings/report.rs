@@ -10,7 +10,7 @@ use crate::processors::systems;
 queries! {
     /// Findings: unfixed first, then the most severe, then the newest.
     ListFindings(FindingFilter) -> FindingReport = |repo, Self(filter)| report(&mut repo.state, filter);
-    /// Findings, the newest first. With a repository, only the page is read.
+    /// Findings, the newest first. Unless an issue or a file is named, only the page is read.
     ListNewestFindings(FindingFilter) -> FindingReport =
         |repo, Self(filter), window| super::pages::page(&mut repo.state, filter, window), paged;
 }

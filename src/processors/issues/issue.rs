@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::ruling::{Replaced, Ruled};
-use super::{Context, Lease, ready};
+use super::{Context, Lease, lists, ready};
 use crate::events::{Action, AttemptResult, Severity, Tier, Timestamp};
 use crate::processors::attempt::{Attempt, usd};
 use crate::processors::contract::{Result, Version};
@@ -220,7 +220,7 @@ pub struct IssueTotals {
     pub unmatched_outcomes: u64,
 }
 
-/// Changes an issue and keeps the totals and the index of ready issues in step.
+/// Changes an issue and keeps the totals and the indexes in step.
 pub fn change<T>(
     cx: &mut Context,
     issue_id: &str,
@@ -235,12 +235,15 @@ pub fn change_in<T>(
     key: (&str, &str),
     change: impl FnOnce(&mut Issue) -> T,
 ) -> Result<T> {
-    let (before, ranks, result, after) = cx.state.update(key, |issue: &mut Issue| {
-        let (before, old_rank, result) = (issue.totals(), issue.rank(), change(issue));
-        (before, [old_rank, issue.rank()], result, issue.totals())
-    })?;
-    if ranks[0] != ranks[1] {
-        ready::relist(cx, key, ranks)?;
+    let summed_up = |issue: &Issue| (issue.totals(), issue.rank(), issue.listing());
+    let ((before, old_rank, old_listing), result, (after, rank, listing)) = cx
+        .state
+        .update(key, |issue: &mut Issue| (summed_up(issue), change(issue), summed_up(issue)))?;
+    if old_rank != rank {
+        ready::relist(cx, key, [old_rank, rank])?;
+    }
+    if old_listing != listing {
+        lists::relist(cx, key, [old_listing, listing])?;
     }
     if before != after {
         cx.state.update((), |totals: &mut IssueTotals| {

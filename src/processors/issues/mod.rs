@@ -6,6 +6,7 @@ mod edits;
 mod facts;
 mod issue;
 mod leases;
+pub(super) mod lists;
 mod moves;
 mod ready;
 mod ruling;
@@ -35,6 +36,8 @@ processor!(Issues "issues" {
     blockers::Blocks: (RepoName, IssueId, RepoName, IssueId) "blockers" History 10,
     ready::ReadyIssue: (RepoName, Number, Time, RepoName, IssueId) "ready-issues" History 45,
     ready::ReadyCount: (RepoName) "ready-counts" Aggregates 39,
+    lists::ListedIssue: (RepoName, Number, Number, IssueId) "listed-issues" History 50,
+    lists::List: (RepoName, Number) "issue-lists" Aggregates 42,
 });
 
 pub fn declare() -> Processor {

@@ -60,7 +60,7 @@ fn an_attempt_with_no_verdict_costs_money_and_counts_for_nobody() {
         let figures = ["successes", "failures", result.as_str(), "spentUsd"].map(|it| &issue[it]);
         assert_eq!(json!(figures), json!([0, 0, 1, 0.25]), "{result}");
         assert_eq!(json!(driver.query(GetWeekReport::default())[0])["totalCostUsd"], 0.25);
-        assert!(driver.query(ListPersonas {}).is_empty());
+        assert!(driver.query(ListPersonas::default()).is_empty());
         assert!(driver.query(ListFailureRates::default()).is_empty());
     }
 }
@@ -154,7 +154,7 @@ fn counts_and_concerns(driver: &Driver) -> Value {
         .unwrap()
         .iter_mut()
         .for_each(|it| it["escalation"] = it["escalation"].is_string().into());
-    let mut personas = Vec::from_iter(driver.query(ListPersonas {}).iter().map(|it| {
+    let mut personas = Vec::from_iter(driver.query(ListPersonas::default()).iter().map(|it| {
         ["persona", "successes", "failures", "meanCostUsd"]
             .map(|field| json!(it)[field].to_string())
     }));

@@ -126,7 +126,7 @@ fn a_moved_issue_takes_its_attempts_its_hold_and_those_it_blocks_along() {
 
         driver.send(tried("c", Success));
         assert_eq!(issues(&driver), format!("{to}#CORE-9 2/1, acme/shop#WEB-2 0/0"));
-        assert_eq!(json!(driver.query(ListPersonas {}))[0]["failures"], 2);
+        assert_eq!(json!(driver.query(ListPersonas::default()))[0]["failures"], 2);
         driver.send(WorkItem { closed: true, ..tracked(to, "CORE-9") });
         assert_eq!(status(&driver, "WEB-2"), Some(IssueStatus::Ready));
         driver.send(tracked("acme/shop", "WEB-1"));

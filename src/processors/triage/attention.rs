@@ -5,9 +5,13 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::explanation::Explanation;
-use super::issue_list::{IssueReport, ListIssues, report};
-use crate::events::{Assessment, Choice, Signal};
-use crate::processors::contract::{IssueKey, Page, Projections, Result, Window, queries};
+use super::issue_list::{self, IssueReport, ListIssues};
+use super::queue::{self, QueuedIssue};
+use crate::events::{Assessment, IssueStatus, Signal};
+use crate::processors::contract::{
+    IssueKey, Page, Projections, Repository, Result, Window, queries,
+};
+use crate::processors::issues::lists::Group;
 use crate::processors::timeline::{self, TimelineEntry};
 use crate::processors::{findings, issues};
 
@@ -19,13 +23,11 @@ queries! {
         |repo, Self(filter), window| page(&mut repo.state, filter, window, |_| true), paged;
     /// Those that wait for a person's word, or else those that a person has kept.
     ListAttention { repo: Option<String>, kept: bool } -> AssessedIssue = |repo, query, window| {
-        let filter = ListIssues { repo: query.repo.clone(), ..ListIssues::default() };
-        page(&mut repo.state, &filter, window, |it| {
-            if query.kept { it.ruling == Some(Choice::Keep) && it.action.is_some() } else { it.needs_attention }
-        })
+        let filter = ListIssues { repo: query.repo.clone(), status: Some(IssueStatus::Waiting), ..ListIssues::default() };
+        page(&mut repo.state, &filter, window, |it| it.is_kept == query.kept)
     }, paged;
     /// All that is known of an issue, in each repository that has it.
-    GetIssue(IssueKey) -> IssueDetail = |repo, Self(key)| details(&mut repo.state, key.clone());
+    GetIssue(IssueKey) -> IssueDetail = |repo, Self(key)| details(repo, key.clone());
 }
 
 /// An issue with its latest assessment.
@@ -44,6 +46,8 @@ pub struct AssessedIssue {
 pub struct IssueDetail {
     #[serde(flatten)]
     assessed: AssessedIssue,
+    /// The attempt that the queue would offer now, if the issue is ready.
+    next: Option<QueuedIssue>,
     body: Option<String>,
     url: Option<String>,
     labels: Vec<String>,
@@ -69,25 +73,29 @@ fn page(
     state: &mut Projections,
     filter: &ListIssues,
     window: &Window,
-    is_wanted: impl Fn(&IssueReport) -> bool,
+    is_wanted: impl Fn(Group) -> bool,
 ) -> Result<Page<AssessedIssue>> {
-    let mut issues = report(state, filter)?;
-    issues.retain(|it| it.state == "open" && is_wanted(it));
-    Page::of(issues, window).try_map(|issue| Ok(assessed(state, issue)?.0))
+    let issues = issue_list::page(state, filter, |it| it.is_open && is_wanted(it), window)?;
+    issues.try_map(|issue| Ok(assessed(state, issue)?.0))
 }
 
-fn details(
-    state: &mut Projections,
-    IssueKey { repo, issue }: IssueKey,
-) -> Result<Vec<IssueDetail>> {
-    let issues = report(state, &ListIssues { repo, issue: Some(issue), ..ListIssues::default() })?;
+fn details(all: &mut Repository, IssueKey { repo, issue }: IssueKey) -> Result<Vec<IssueDetail>> {
+    let (state, filter) =
+        (&mut all.state, ListIssues { repo, issue: Some(issue), ..ListIssues::default() });
+    let issues = issue_list::page(state, &filter, |_| true, &Window::default())?.items;
     let detail = |issue: IssueReport| {
+        let next = (issue.status == Some(IssueStatus::Ready)).then(|| {
+            let repo = &mut Repository::new(state.reborrow(), &issue.repo, all.settings, all.now);
+            queue::next_attempt(repo, &issue.issue_id, None)
+        });
+        let next = next.transpose()?.flatten();
         let key = (&*issue.repo, &*issue.issue_id);
         let item = issues::latest_item(state, key)?.unwrap_or_default();
         let timeline = timeline::entries(state, key, ENTRIES_SHOWN)?;
         let (assessed, evidence) = assessed(state, issue)?;
         Ok(IssueDetail {
             assessed,
+            next,
             body: item.body,
             url: item.url,
             labels: item.labels,

@@ -1,17 +1,29 @@
 //! The list of issues.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::events::{Action, Choice, IssueStatus, Timestamp};
-use crate::processors::contract::{Projections, Result, allows, queries};
+use crate::events::{Action, Choice, IssueStatus, Timestamp, vocabulary};
+use crate::processors::contract::{Page, Projections, Result, Window, queries};
 use crate::processors::findings;
+use crate::processors::issues::lists::{self, Group};
 use crate::processors::issues::{Issue, Lease, Standing};
 use crate::statistics::Counts;
 
+vocabulary! {
+    /// Which issues come first.
+    IssueOrder {
+        Newest = "newest",
+        Oldest = "oldest",
+        Costliest = "costliest",
+        MostFailed = "most-failed",
+    }
+}
+
 queries! {
-    /// Issues, open or not, the newest first.
+    /// Issues, open or not. By repository and status, the newest first, only the page is read.
     ListIssues {
         repo: Option<String>,
         issue: Option<String>,
@@ -19,7 +31,12 @@ queries! {
         status: Option<IssueStatus>,
         /// Only issues that have outcomes but no work item.
         unmatched: bool,
-    } -> IssueReport = |repo, query| report(&mut repo.state, query);
+        /// Only issues that it has worked on.
+        persona: Option<String>,
+        /// Only issues whose title or name has each of these words, in any letter case.
+        q: Option<String>,
+        sort: IssueOrder,
+    } -> IssueReport = |repo, query, window| page(&mut repo.state, query, |_| true, window), paged;
 }
 
 /// An issue, with its status, concerns and attempts.
@@ -53,7 +70,7 @@ pub struct IssueReport {
     spent_usd: f64,
     time: Option<Timestamp>,
     /// A person's word on it, while that stands.
-    pub ruling: Option<Choice>,
+    ruling: Option<Choice>,
     /// Why the latest retry advice was to hand it to a person, if it was.
     escalation: Option<String>,
     pub needs_attention: bool,
@@ -70,63 +87,106 @@ struct LeaseReport {
     is_overdue: bool,
 }
 
-pub fn report(state: &mut Projections, filter: &ListIssues) -> Result<Vec<IssueReport>> {
-    let mut reports = Vec::new();
-    let prefix = (&filter.repo, filter.repo.as_ref().and(filter.issue.as_ref()));
-    for found in state.scan::<Issue>(prefix)? {
-        let ((repo, issue_id), issue) = (found.key, &found.row);
-        let summary = issue.summary.as_ref();
-        let is_unmatched = issue.totals().unmatched_outcomes > 0;
-        let openness = match issue.closed_at {
-            _ if is_unmatched => "unmatched",
+/// A page of the issues that pass the filter and whose group `is_wanted`.
+pub fn page(
+    state: &mut Projections,
+    filter: &ListIssues,
+    is_wanted: impl Fn(Group) -> bool,
+    window: &Window,
+) -> Result<Page<IssueReport>> {
+    let ListIssues { repo, issue, action, status, unmatched, persona, q, sort } = filter;
+    let is_wanted = |it: Group| is_wanted(it) && (status.is_none() || *status == it.status);
+    let is_indexed = [issue, persona, q].iter().all(|it| it.is_none())
+        && (*action, *unmatched, *sort) == (None, false, IssueOrder::Newest);
+    let keys = match is_indexed {
+        true => lists::page(state, repo, is_wanted, window)?,
+        false => Page::of(matching(state, filter, is_wanted)?, window),
+    };
+    keys.try_map(|(repo, issue_id)| report(state, repo, issue_id))
+}
+
+fn matching(
+    state: &mut Projections,
+    filter: &ListIssues,
+    is_wanted: impl Fn(Group) -> bool,
+) -> Result<Vec<(String, String)>> {
+    let asked = filter.q.as_deref().unwrap_or_default().to_lowercase();
+    let mut all = Vec::new();
+    for repo in
+        filter.repo.clone().map_or_else(|| state.first_parts::<Issue>(), |it| Ok(vec![it]))?
+    {
+        for found in state.scan::<Issue>((&repo, &filter.issue))? {
+            let ((repo, issue_id), issue) = (found.key, found.row);
+            let Some((_, time)) = issue.listing().filter(|it| is_wanted(it.0)) else { continue };
+            let title = issue.summary.as_ref().map_or("", |it| &it.title);
+            let text = format!("{repo}#{issue_id} {title}").to_lowercase();
+            if asked.split_whitespace().all(|word| text.contains(word))
+                && (filter.action.is_none() || filter.action == action(&issue))
+                && (!filter.unmatched || issue.summary.is_none() && issue.attempts.total() > 0)
+                && filter.persona.as_ref().is_none_or(|name| issue.workers().any(|it| it == name))
+            {
+                let rank = match filter.sort {
+                    IssueOrder::Newest => 0,
+                    IssueOrder::Oldest => -time.0,
+                    IssueOrder::Costliest => (issue.attempts.spent_usd() * 1e6) as i64,
+                    IssueOrder::MostFailed => issue.attempts.counts.failures as i64,
+                };
+                all.push((Reverse((rank, time)), repo, issue_id));
+            }
+        }
+    }
+    all.sort();
+    Ok(all.into_iter().map(|(_, repo, issue_id)| (repo, issue_id)).collect())
+}
+
+fn is_over(issue: &Issue) -> bool {
+    matches!(issue.standing(), Standing::Solved | Standing::Closed)
+}
+
+fn action(issue: &Issue) -> Option<Action> {
+    issue.summary.as_ref().filter(|_| !is_over(issue)).map(|it| issue.standing().action(it.action))
+}
+
+fn report(state: &mut Projections, repo: String, issue_id: String) -> Result<IssueReport> {
+    let issue: &Issue = &state.get((&repo, &issue_id))?.unwrap_or_default();
+    let (summary, standing) = (issue.summary.as_ref(), issue.standing());
+    let lease = issue.lease.clone().map(|it| {
+        let Lease { persona, attempt_id, started, ends, is_overdue, .. } = *it;
+        LeaseReport { persona, attempt_id, started, ends, is_overdue }
+    });
+    let of_findings = findings::signals(state, &repo, &issue_id, usize::MAX)?;
+    let mut concerns: Vec<_> = issue.raised.iter().map(|(name, _)| name.clone()).collect();
+    concerns.extend(of_findings.into_iter().map(|it| it.name).collect::<BTreeSet<_>>());
+    concerns
+        .extend(issue.escalation.as_ref().filter(|_| !is_over(issue)).map(|_| "escalated".into()));
+    concerns.extend(issue.lease_concern().map(Into::into));
+    Ok(IssueReport {
+        repo,
+        issue_id,
+        status: standing.status(),
+        status_reason: standing.reason(),
+        revision: issue.revision(),
+        state: match issue.closed_at {
+            _ if issue.totals().unmatched_outcomes > 0 => "unmatched",
             Some(_) if issue.is_deleted => "deleted",
             Some(_) => "closed",
-            None if issue.is_open() => "open",
-            // Its only outcome was replaced by one for another issue.
-            None => continue,
-        };
-        if !allows(&filter.issue, &issue_id) || (filter.unmatched && !is_unmatched) {
-            continue;
-        }
-        let of_findings = findings::signals(state, &repo, &issue_id, usize::MAX)?;
-        let standing = issue.standing();
-        let status = standing.status();
-        let is_over = matches!(standing, Standing::Solved | Standing::Closed);
-        let lease = issue.lease.clone().map(|it| {
-            let Lease { persona, attempt_id, started, ends, is_overdue, .. } = *it;
-            LeaseReport { persona, attempt_id, started, ends, is_overdue }
-        });
-        let mut concerns: Vec<_> = issue.raised.iter().map(|(name, _)| name.clone()).collect();
-        concerns.extend(of_findings.into_iter().map(|it| it.name).collect::<BTreeSet<_>>());
-        concerns.extend(issue.escalation.as_ref().filter(|_| !is_over).map(|_| "escalated".into()));
-        concerns.extend(issue.lease_concern().map(Into::into));
-        reports.push(IssueReport {
-            repo,
-            issue_id,
-            status,
-            status_reason: standing.reason(),
-            revision: issue.revision(),
-            state: openness,
-            is_pull_request: summary.is_some_and(|it| it.is_pull_request),
-            title: summary.map(|it| it.title.clone()).filter(|title| !title.is_empty()),
-            action: summary.filter(|_| !is_over).map(|it| standing.action(it.action)),
-            lease,
-            blocked_by: issue.open_blockers.clone(),
-            overall: summary.map(|it| it.overall),
-            concerns,
-            counts: issue.attempts.counts,
-            inconclusive: issue.attempts.inconclusive,
-            submitted: issue.attempts.submitted,
-            spent_usd: issue.attempts.spent_usd(),
-            time: summary.map(|it| it.time),
-            ruling: issue.ruling.as_ref().map(|it| it.choice),
-            escalation: issue.escalation.clone(),
-            needs_attention: status == Some(IssueStatus::Waiting)
-                && !matches!(standing, Standing::Kept),
-        });
-    }
-    reports.retain(|it| filter.action.is_none() || filter.action == it.action);
-    reports.retain(|it| filter.status.is_none() || filter.status == it.status);
-    reports.sort_by_key(|report| std::cmp::Reverse(report.time));
-    Ok(reports)
+            None => "open",
+        },
+        is_pull_request: summary.is_some_and(|it| it.is_pull_request),
+        title: summary.map(|it| it.title.clone()).filter(|title| !title.is_empty()),
+        action: action(issue),
+        lease,
+        blocked_by: issue.open_blockers.clone(),
+        overall: summary.map(|it| it.overall),
+        concerns,
+        counts: issue.attempts.counts,
+        inconclusive: issue.attempts.inconclusive,
+        submitted: issue.attempts.submitted,
+        spent_usd: issue.attempts.spent_usd(),
+        time: summary.map(|it| it.time),
+        ruling: issue.ruling.as_ref().map(|it| it.choice),
+        escalation: issue.escalation.clone(),
+        needs_attention: standing.status() == Some(IssueStatus::Waiting)
+            && !matches!(standing, Standing::Kept),
+    })
 }

@@ -37,7 +37,7 @@ mod traits;
 pub use enrich::{FindSystems, GetBlastRadius};
 pub use explanation::ExplainIssue;
 pub use issue_context::IssueContext;
-pub use issue_list::ListIssues;
+pub use issue_list::{IssueOrder, ListIssues};
 pub use score::{FULL_REACH, overall};
 pub use simulate::simulation_tier;
 

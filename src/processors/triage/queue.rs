@@ -34,10 +34,16 @@ queries! {
         Ok(vec![Claims { issues, objection: walk.objection }])
     };
     /// The next attempt at one issue, whatever its status, by a persona or else by the one advised.
-    PlanAttempt { repo: Option<String>, issue: String, persona: Option<String> } -> QueuedIssue = |repo, query| {
-        let mut walk = Walk { persona: query.persona.as_deref(), ..Walk::default() };
-        Ok(walk.score(repo, &query.issue)?.into_iter().map(|it| it.0).collect())
-    };
+    PlanAttempt { repo: Option<String>, issue: String, persona: Option<String> } -> QueuedIssue =
+        |repo, query| Ok(Vec::from_iter(next_attempt(repo, &query.issue, query.persona.as_deref())?));
+}
+
+pub fn next_attempt(
+    repo: &mut Repository,
+    issue_id: &str,
+    persona: Option<&str>,
+) -> Result<Option<QueuedIssue>> {
+    Ok(Walk { persona, ..Walk::default() }.score(repo, issue_id)?.map(|it| it.0))
 }
 
 /// The next attempt at an issue, by today's evidence.
