@@ -31,7 +31,7 @@ pub struct Tick {
     pub issue_id: String,
 }
 
-/// A metric's latest anomaly was none.
+/// An anomaly of a metric was none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct FalseAlarm {
@@ -41,6 +41,7 @@ pub struct FalseAlarm {
     pub time: Option<Timestamp>,
     pub stage: String,
     pub metric: String,
+    pub episode: Option<u32>,
 }
 
 /// Says that a persona exists, or that it is retired.

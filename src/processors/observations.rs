@@ -45,9 +45,11 @@ pub enum Observation {
         value: f64,
         scale: Scale,
         raised: bool,
+        episodes: u64,
     },
     FalseAlarm {
         series: [String; 3],
+        episode: Option<u32>,
     },
 }
 
@@ -62,13 +64,22 @@ fn on_assessed(cx: &mut Context, assessed: &Assessed) -> Result<()> {
 }
 
 fn on_measured(cx: &mut Context, measured: &ValueMeasured) -> Result<()> {
-    let ValueMeasured { ref stage, ref metric, value, scale, raised } = *measured;
+    let ValueMeasured { ref stage, ref metric, value, scale, raised, episodes } = *measured;
     let series = [cx.repo, stage, metric].map(str::to_owned);
-    note(cx, Observation::Measured { series, value, scale, raised })
+    note(cx, Observation::Measured { series, value, scale, raised, episodes })
 }
 
-fn on_false_alarm(cx: &mut Context, FalseAlarm { stage, metric, .. }: &FalseAlarm) -> Result<()> {
-    note(cx, Observation::FalseAlarm { series: [cx.repo, stage, metric].map(str::to_owned) })
+fn on_false_alarm(
+    cx: &mut Context,
+    FalseAlarm { stage, metric, episode, .. }: &FalseAlarm,
+) -> Result<()> {
+    note(
+        cx,
+        Observation::FalseAlarm {
+            series: [cx.repo, stage, metric].map(str::to_owned),
+            episode: *episode,
+        },
+    )
 }
 
 fn on_removed(cx: &mut Context, AttemptRemoved { attempt, .. }: &AttemptRemoved) -> Result<()> {

@@ -11,6 +11,7 @@ pub use super::findings::FindingFilter;
 pub use super::knowledge::report::ItemFilter;
 pub use super::signals::SignalFilter;
 pub use super::track_record::report::RecordFilter;
+pub use super::triage::IssueOrder;
 
 use super::contract::{Repository, queries};
 use super::projections::{self, Cache, Projections, Result, Source, StoreError};
@@ -52,6 +53,7 @@ list! {
     track_record::report: ListPersonas ListEffectiveness ListBlindSpots ListSpecialization,
     track_record: ListProfiles ListRecommendations GetHeatMap,
     anomalies: ListBaselines,
+    anomalies::episodes: ListEpisodes,
     anomalies::points: ListPoints,
     failures: ListFailures,
     failures::patterns: ListFailurePatterns,

@@ -1,6 +1,6 @@
 //! Baselines, and the signals for abnormal values.
 
-use portent::processors::query::ListBaselines;
+use portent::processors::query::{ListBaselines, ListEpisodes};
 use serde_json::{Value, json};
 
 use crate::support::command::Shell;
@@ -229,4 +229,22 @@ fn a_check_answers_in_a_word_and_records_nothing() {
         assert_eq!((ran.stdout.trim(), ran.status), (verdict, status));
     }
     assert_eq!(shell.rows("status")[0]["events"], 60);
+}
+
+#[test]
+fn every_episode_is_kept_and_an_old_one_is_called_false_without_ending_the_open_one() {
+    let driver = Driver::embedded();
+    feed(&driver, steady(90).chain([150.0, 160.0, 155.0]).chain(steady(900)).chain([900.0]));
+    let episodes = || {
+        let brief = |it: &Value| json!([it["episode"], it["state"], it["value"], it["values"]]);
+        Value::from_iter(driver.view::<ListEpisodes>().iter().map(brief))
+    };
+    assert_eq!(episodes(), json!([[2, "open", 900.0, 1], [1, "ended", 160.0, 3]]));
+    let first = [
+        json!({ "type": "false_alarm", "repo": REPO, "stage": "build", "metric": "seconds", "episode": 1 }),
+    ];
+    assert!(driver.send(&first).is_empty());
+    assert_eq!(episodes(), json!([[2, "open", 900.0, 1], [1, "false-alarm", 160.0, 3]]));
+    assert_has(&driver.receipt(&first).refused[0].reason, "no episode 1 left");
+    assert_eq!(feed(&driver, steady(90).chain([160.0])), [(104.0, "cleared".into())]);
 }

@@ -1,5 +1,6 @@
 //! Baselines per repository, stage and metric, and one signal for each episode of abnormal values.
 
+pub(super) mod episodes;
 pub(super) mod points;
 mod series;
 
@@ -7,11 +8,9 @@ use serde::Serialize;
 
 use super::attempt::Measure;
 use super::attempt::OutcomeReported;
-use super::contract::{
-    Processor, Projections, Result, Verdict, allows, processor, queries, refuse,
-};
+use super::contract::{Processor, Projections, Result, allows, processor, queries};
 use crate::events::settings::Anomalies;
-use crate::events::{AttemptResult, ConcernSignal, FalseAlarm, Metric, StageResult, Timestamp};
+use crate::events::{AttemptResult, ConcernSignal, Metric, StageResult, Timestamp};
 use crate::statistics::{Scale, is_outdated};
 use crate::text::{count, number};
 use series::{Bands, Episode};
@@ -20,6 +19,7 @@ pub use series::{Series, Turn};
 processor!(Baselines "anomalies" {
     Series: (RepoName, Name, Name) "baselines" Aggregates 19,
     points::Point: (RepoName, Name, Name, Number) "series-points" History 25,
+    episodes::StoredEpisode: (RepoName, Name, Name, Number) "episodes" History 51,
 });
 
 pub fn declare() -> Processor {
@@ -27,7 +27,7 @@ pub fn declare() -> Processor {
         .on(on_metric)
         .on(on_stage)
         .on(on_outcome)
-        .on(on_false_alarm)
+        .on(episodes::on_false_alarm)
         .forwards::<ValueMeasured>()
         .emits::<ConcernSignal>()
         .for_statistics()
@@ -41,6 +41,8 @@ pub struct ValueMeasured {
     pub value: f64,
     pub scale: Scale,
     pub raised: bool,
+    /// How many episodes its series had had by then.
+    pub episodes: u64,
 }
 
 struct Measurement<'a> {
@@ -101,7 +103,7 @@ fn observe(cx: &mut Context, measurement: Measurement) -> Result<()> {
     if cx.state.read((cx.repo, stage, metric), is_too_late)? == Some(true) {
         return Ok(());
     }
-    let (usual, earlier, bands, turn) =
+    let (usual, earlier, bands, turn, (episodes, open, alarm)) =
         cx.state.update((cx.repo, stage, metric), |series: &mut Series| {
             if series.baseline.count == 0 {
                 *series = Series::new(scale);
@@ -111,9 +113,13 @@ fn observe(cx: &mut Context, measurement: Measurement) -> Result<()> {
                 series.baseline.count,
                 series.bands(rules),
                 series.observe(value, time, rules),
+                (series.episodes, series.episode, series.alarm),
             )
         })?;
     points::keep(cx, (stage, metric), earlier, value, bands)?;
+    if let Some((open, bands)) = open.zip(bands.filter(|it| it.severity(value).is_some())) {
+        episodes::extend(cx, &measurement, (episodes, open, alarm), bands.limit_passed(value))?;
+    }
     if cx.outbox.observations.is_some() {
         let raised = matches!(turn, Some(Turn::Raised(..)));
         cx.forward(ValueMeasured {
@@ -122,6 +128,7 @@ fn observe(cx: &mut Context, measurement: Measurement) -> Result<()> {
             value,
             scale,
             raised,
+            episodes,
         });
     }
     let (severity, reason, cleared) = match turn {
@@ -149,22 +156,6 @@ fn observe(cx: &mut Context, measurement: Measurement) -> Result<()> {
         ..signal(stage, metric)
     });
     Ok(())
-}
-
-fn on_false_alarm(
-    cx: &mut Context,
-    FalseAlarm { stage, metric, .. }: &FalseAlarm,
-) -> Result<Verdict> {
-    let mut series: Series = cx.state.get((cx.repo, stage, metric))?.unwrap_or_default();
-    let open = series.episode;
-    if !series.excuse() {
-        return refuse("metric", format!("{metric} in {stage} has no alarm left to call false"));
-    }
-    if let Some(Episode { severity, .. }) = open {
-        let reason = format!("The alarm on {metric} in {stage} was called false.");
-        cx.emit(ConcernSignal { severity, reason, cleared: true, ..signal(stage, metric) });
-    }
-    cx.state.put((cx.repo, stage, metric), series).map(|()| Verdict::Applied)
 }
 
 fn signal(stage: &str, metric: &str) -> ConcernSignal {

@@ -24,10 +24,10 @@ pub struct Series {
     pub last_value: f64,
     pub last_time: Timestamp,
     pub episode: Option<Episode>,
-    /// The lowest and highest abnormal values of the latest episode, until it is called false.
-    alarmed: Option<(f64, f64)>,
-    /// The episode's greatest distance from the usual value, as a multiple of the limit's distance.
-    excess: f64,
+    /// How many episodes have begun.
+    pub episodes: u64,
+    /// That of the latest episode, until it is called false.
+    pub alarm: Option<Alarm>,
     pub false_alarms: u32,
     slack: Option<f64>,
     /// The count of abnormal values since the last calm spell, and of normal ones since the latest.
@@ -45,6 +45,15 @@ pub struct Episode {
     pub band: (f64, f64),
 }
 
+/// How far an episode went, which is what calling it false teaches.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Alarm {
+    /// The lowest and highest abnormal values.
+    extremes: [f64; 2],
+    /// The greatest distance from the usual value, as a multiple of the limit's distance.
+    excess: f64,
+}
+
 /// The values that are normal, and those that are at least not critical.
 #[derive(Clone, Copy)]
 pub struct Bands {
@@ -56,6 +65,11 @@ impl Bands {
     /// The lower normal limit, or `None` under the multiplier rule, which has none.
     pub fn low(&self) -> Option<f64> {
         Some(self.normal.0).filter(|&low| low > f64::MIN)
+    }
+
+    /// The normal limit that an abnormal value has passed.
+    pub fn limit_passed(&self, value: f64) -> f64 {
+        if value > self.normal.1 { self.normal.1 } else { self.normal.0 }
     }
 
     pub fn severity(&self, value: f64) -> Option<Severity> {
@@ -167,31 +181,34 @@ impl Series {
             return None;
         }
         let earlier = self.episode.map(|episode| episode.severity);
-        let (low, high) = self.alarmed.filter(|_| earlier.is_some()).unwrap_or((value, value));
-        self.alarmed = Some((low.min(value), high.max(value)));
-        let limit = if value > bands.normal.1 { bands.normal.1 } else { bands.normal.0 };
+        let first = Alarm { extremes: [value; 2], excess: 1.0 };
+        let Alarm { extremes: [low, high], excess } = earlier.and(self.alarm).unwrap_or(first);
         let [value_at, limit_at, usual_at] =
-            [value, limit, usual].map(|it| self.baseline.scale.place(it));
-        self.excess = ((value_at - usual_at) / (limit_at - usual_at))
-            .abs()
-            .min(MOST_SLACK)
-            .max(earlier.map_or(1.0, |_| self.excess));
+            [value, bands.limit_passed(value), usual].map(|it| self.baseline.scale.place(it));
+        let own_excess = ((value_at - usual_at) / (limit_at - usual_at)).abs().min(MOST_SLACK);
+        self.alarm = Some(Alarm {
+            extremes: [low.min(value), high.max(value)],
+            excess: own_excess.max(excess),
+        });
+        self.episodes += u64::from(earlier.is_none());
         let episode =
             self.episode.get_or_insert(Episode { severity, values: 0, usual, band: bands.normal });
         (episode.severity, episode.values) = (episode.severity.max(severity), episode.values + 1);
         (Some(severity) > earlier).then_some(Turn::Raised(severity, bands))
     }
 
-    /// Learns that the latest episode was normal. False if there is none to learn from.
-    pub fn excuse(&mut self) -> bool {
-        let Some((low, high)) = self.alarmed.take() else {
-            return false;
-        };
-        [low, high]
-            .into_iter()
-            .for_each(|value| self.range.accept(self.baseline.scale.place(value)));
-        self.slack = Some((self.slack.unwrap_or(1.0) * self.excess * SLACK).min(MOST_SLACK));
-        (self.false_alarms, self.abnormal, self.episode) = (self.false_alarms + 1, 0, None);
-        true
+    /// Learns that the latest episode was normal, and ends it.
+    pub fn excuse(&mut self) {
+        if let Some(alarm) = self.alarm.take() {
+            self.widen(alarm);
+            (self.abnormal, self.episode) = (0, None);
+        }
+    }
+
+    /// Moves the limits out, so that an episode like this one would be normal.
+    pub fn widen(&mut self, Alarm { extremes, excess }: Alarm) {
+        extremes.into_iter().for_each(|it| self.range.accept(self.baseline.scale.place(it)));
+        self.slack = Some((self.slack.unwrap_or(1.0) * excess * SLACK).min(MOST_SLACK));
+        self.false_alarms += 1;
     }
 }
