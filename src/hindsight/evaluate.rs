@@ -31,12 +31,13 @@ pub struct Evaluation {
 /// Grades the advice that a workspace was given before each outcome, and the answer before each label.
 pub fn evaluate(
     log: &dyn Log,
-    workspace: &str,
+    (workspace, repo): (&str, Option<String>),
     split: Split,
 ) -> Result<(Verdict, Vec<Evaluation>)> {
-    let grades: Grades = log.rows(&GetGrades {}.of(workspace))?.pop().unwrap_or_default();
+    let grades: Grades =
+        log.rows(&GetGrades { repo: repo.clone() }.of(workspace))?.pop().unwrap_or_default();
     let (mut rows, packs) = (forecasts(&grades), log.rows(&ListPacks {}.of(workspace))?);
-    rows.extend(evaluate_corpus(&Example::all_in(log, workspace)?, &packs, split));
+    rows.extend(evaluate_corpus(&Example::all_in(log, workspace, repo)?, &packs, split));
     Ok((Verdict::of(&grades), rows))
 }
 

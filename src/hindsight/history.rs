@@ -58,7 +58,9 @@ pub(super) struct Point {
     pub place: usize,
     pub value: f64,
     pub raised: bool,
-    /// Whether an operator called the latest alarm false before the next value came.
+    /// How many episodes its series had had by then.
+    episodes: u64,
+    /// Whether an operator called the latest alarm so far false.
     pub excused: bool,
 }
 
@@ -74,12 +76,16 @@ pub struct Example {
 
 impl Example {
     /// A workspace's labelled decisions, the oldest first.
-    pub(super) fn all_in(log: &dyn Log, workspace: &str) -> Result<Vec<Self>> {
+    pub(super) fn all_in(
+        log: &dyn Log,
+        workspace: &str,
+        repo: Option<String>,
+    ) -> Result<Vec<Self>> {
         let example = |Case { repo, request, result, label, .. }| {
             let label = request.decision.place_of(&label?).ok()?;
             Some(Self { label, repo, request, said: Some(result) })
         };
-        let cases = log.rows::<Case>(&ListDecisions::default().of(workspace))?;
+        let cases = log.rows::<Case>(&ListDecisions { repo, decision: None }.of(workspace))?;
         let mut examples = Vec::from_iter(cases.into_iter().filter_map(example).take(CASES));
         examples.reverse();
         Ok(examples)
@@ -152,22 +158,25 @@ impl Notes {
                     .remove(&(repo, tie_break))
                     .and_then(|place| self.attempts.remove(&place));
             }
-            Observation::Measured { series, value, scale, raised } => {
+            Observation::Measured { series, value, scale, raised, episodes } => {
                 let Measurements { points, .. } = self
                     .series
                     .entry(series)
                     .or_insert(Measurements { scale, points: VecDeque::new() });
-                points.push_back(Point { place: self.seen, value, raised, excused: false });
+                points.push_back(Point {
+                    place: self.seen,
+                    value,
+                    raised,
+                    episodes,
+                    excused: false,
+                });
                 points.drain(..points.len().saturating_sub(VALUES_A_SERIES));
             }
-            Observation::FalseAlarm { series } => {
-                self.series
-                    .entry(series)
-                    .or_default()
-                    .points
-                    .back_mut()
-                    .into_iter()
-                    .for_each(|last| last.excused = true);
+            Observation::FalseAlarm { series, episode } => {
+                let mut points = self.series.entry(series).or_default().points.iter_mut();
+                let last =
+                    points.rfind(|it| episode.is_none_or(|own| it.episodes == u64::from(own)));
+                last.into_iter().for_each(|it| it.excused = true);
             }
         }
     }
@@ -206,7 +215,7 @@ impl History {
                 .filter_map(|(issue, (known, _))| Some((issue, known?)))
                 .collect(),
             series: notes.series,
-            examples: Example::all_in(&copy, workspace)?,
+            examples: Example::all_in(&copy, workspace, None)?,
         })
     }
 }

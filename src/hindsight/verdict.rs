@@ -198,7 +198,7 @@ mod tests {
     use crate::processors::query::GetGrades;
 
     fn verdict(driver: &Driver) -> Verdict {
-        Verdict::of(&driver.query(GetGrades {})[0])
+        Verdict::of(&driver.query(GetGrades::default())[0])
     }
 
     /// Follows each plan. Gives the verdict, and what trying the cheap persona first would have earned.

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::parameters::REPO;
 use super::reads::{list, read};
 use super::{Answer, Call, Operation, shape};
 use crate::events::json;
@@ -18,21 +19,24 @@ use crate::processors::query::{GetNewSignals, ListCalibrations, ListPacks};
 const REST: u32 = 9;
 
 /// How right the answers have been.
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 struct Graded {
     /// How many events the workspace had when it was graded.
     events: u64,
+    /// Whether more have come since. It is graded again after a rest.
+    is_behind: bool,
     verdict: Verdict,
     evaluations: Vec<Evaluation>,
 }
 
 struct Kept {
-    json: String,
-    events: u64,
+    repo: Option<String>,
+    graded: Graded,
     stale_at: Instant,
 }
 
-/// By workspace.
+/// By workspace, the last that was asked for.
 #[derive(Default)]
 pub struct Grades(Mutex<HashMap<String, Kept>>);
 
@@ -44,7 +48,7 @@ pub fn all() -> Vec<Operation> {
                 "GET /api/calibration",
                 "The verdict and the grades that `portent evaluate` gives. With many labelled decisions it may lag.",
             ],
-            &[],
+            &[REPO],
             shape::<Graded>(),
             grades,
         ),
@@ -70,20 +74,22 @@ pub fn all() -> Vec<Operation> {
 fn grades(call: &Call) -> Answer {
     let news: Value = serde_json::from_str(&call.query(&GetNewSignals::default())?.concat())?;
     let events = news["events"].as_u64().unwrap_or(0);
-    let mut all = call.api.grades.0.lock();
-    if let Some(kept) =
-        all.get(call.workspace).filter(|it| it.events == events || Instant::now() < it.stale_at)
+    let (mut all, repo) = (call.api.grades.0.lock(), call.arguments.get::<String>(REPO));
+    if let Some(Kept { graded, stale_at, .. }) =
+        all.get(call.workspace).filter(|it| it.repo == repo)
+        && (graded.events == events || Instant::now() < *stale_at)
     {
-        return Ok(kept.json.clone());
+        return Ok(json::line(&Graded { is_behind: graded.events != events, ..graded.clone() }));
     }
     let began = Instant::now();
     let (verdict, evaluations) =
-        hindsight::evaluate(&*call.api.log, call.workspace, Split::default())?;
-    let json = json::line(&Graded { events, verdict, evaluations });
+        hindsight::evaluate(&*call.api.log, (call.workspace, repo.clone()), Split::default())?;
+    let graded = Graded { events, is_behind: false, verdict, evaluations };
+    let json = json::line(&graded);
     // Any name can be asked for, and only a workspace that exists may take up room.
     if events > 0 {
         let stale_at = Instant::now() + began.elapsed() * REST;
-        all.insert(call.workspace.to_owned(), Kept { json: json.clone(), events, stale_at });
+        all.insert(call.workspace.to_owned(), Kept { repo, graded, stale_at });
     }
     Ok(json)
 }

@@ -13,7 +13,7 @@ use crate::events::{
     ScopeKind, Severity, Timestamp, limits,
 };
 use crate::processors::SpendBy;
-use crate::processors::query::Window;
+use crate::processors::query::{IssueOrder, Window};
 use crate::text::{closest, same_word, shorten};
 
 const PAGE: u64 = 50;
@@ -81,6 +81,12 @@ pub const ACTION: Parameter =
     parameter("action", Word(words::<Action>), "Only issues whose action is now this.");
 pub const STATUS: Parameter =
     parameter("status", Word(words::<IssueStatus>), "Only issues with this status.");
+pub const WORKER: Parameter =
+    parameter("persona", Text, "Only issues that this persona has worked on.");
+pub const WORDS: Parameter =
+    parameter("q", Text, "Only issues whose title or name has each of these words.");
+pub const SORT: Parameter =
+    parameter("sort", Word(words::<IssueOrder>), "Which come first; the newest by default.");
 pub const KEPT: Parameter = parameter(
     "kept",
     Flag,

@@ -46,8 +46,8 @@ pub fn all() -> Vec<Operation> {
             &[],
         ),
         list::<ListIssues>(
-            ["list_issues", "GET /api/issues", "Issues, open or not, the newest first."],
-            &[REPO, ISSUE, STATUS, ACTION, UNMATCHED],
+            ["list_issues", "GET /api/issues", "Issues, open or not."],
+            &[REPO, ISSUE, STATUS, ACTION, UNMATCHED, WORKER, WORDS, SORT],
         ),
         list::<ListAssessments>(
             [
@@ -111,6 +111,10 @@ pub fn all() -> Vec<Operation> {
         list::<ListNewestFindings>(
             ["list_findings", "GET /api/findings", "A repository's findings, the newest first."],
             &and(&[repo], &of_findings),
+        ),
+        list::<ListNewestFindings>(
+            ["list_all_findings", "GET /api/finding-list", "The same list, over every repository unless one is named."],
+            &and(&[REPO], &of_findings),
         ),
         read(
             [
@@ -205,7 +209,7 @@ pub fn all() -> Vec<Operation> {
                 "GET /api/personas",
                 "Each persona's record and mean cost, the most successful first.",
             ],
-            &[],
+            &[REPO],
         ),
         list::<ListEffectiveness>(
             [
@@ -257,6 +261,14 @@ pub fn all() -> Vec<Operation> {
                 "list_baselines",
                 "GET /api/baselines",
                 "What is normal for each metric. Those that are abnormal now come first.",
+            ],
+            &[REPO, STAGE, METRIC],
+        ),
+        list::<ListEpisodes>(
+            [
+                "list_episodes",
+                "GET /api/baselines/episodes",
+                "Every stretch of abnormal values: those that are open first, and then the newest.",
             ],
             &[REPO, STAGE, METRIC],
         ),

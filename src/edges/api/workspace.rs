@@ -98,7 +98,9 @@ fn set_roster(
     call: &Call,
     RosterChange { persona, retired, cost_usd }: RosterChange,
 ) -> Result<Receipt, Failure> {
-    if retired && call.rows::<Value>(&ListPersonas {})?.iter().all(|it| it["persona"] != persona) {
+    if retired
+        && call.rows::<Value>(&ListPersonas::default())?.iter().all(|it| it["persona"] != persona)
+    {
         return Err(Failure::not_found(format!(
             "there is no persona {persona:?}; `portent personas` lists them"
         )));

@@ -133,6 +133,18 @@ pub const BASELINES: &[Column] = &[
     ("HIGH", "high", Number),
     ("LAST", "lastValue", Number),
 ];
+pub const EPISODES: &[Column] = &[
+    REPO,
+    ("STAGE", "stage", Text),
+    ("METRIC", "metric", Text),
+    ("EPISODE", "episode", Count),
+    ("STATE", "state", Text),
+    ("SEVERITY", "severity", Text),
+    ("STARTED", "started", Text),
+    ("VALUE", "value", Number),
+    ("LIMIT", "limit", Number),
+    ("USUAL", "usual", Number),
+];
 pub const FINDINGS: &[Column] = &[
     REPO,
     ("FINDING", "findingId", Text),

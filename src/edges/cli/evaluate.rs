@@ -33,7 +33,10 @@ const COLUMNS: &[Column] = &[
     ("COVERAGE", "coverage", Shown::Percent),
 ];
 
-pub fn run(context: &Context, Evaluate { corpus, html, held_out }: Evaluate) -> Result<ExitCode> {
+pub fn run(
+    context: &Context,
+    Evaluate { corpus, repo, html, held_out }: Evaluate,
+) -> Result<ExitCode> {
     if let Some(path) = html.as_deref().filter(|path| holds_something_else(path)) {
         bail!(Usage(format!(
             "{} exists and is not a web page; give --html another name",
@@ -43,7 +46,7 @@ pub fn run(context: &Context, Evaluate { corpus, html, held_out }: Evaluate) -> 
     let (summary, evaluations, source) = if corpus.is_empty() {
         let log = context.open_existing()?;
         let (verdict, evaluations) = terminal::while_busy("Grading", || {
-            hindsight::evaluate(&*log, context.workspace(), held_out.split)
+            hindsight::evaluate(&*log, (context.workspace(), repo), held_out.split)
         })?;
         (verdict.summary, evaluations, format!("the workspace {}", context.workspace()))
     } else {

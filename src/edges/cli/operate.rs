@@ -27,11 +27,11 @@ pub fn anomaly(context: &Context, command: AnomalyCommand) -> Result<ExitCode> {
             terminal::note(&text(&row["reason"]));
             Ok(exit_code(row["verdict"] == "normal"))
         }
-        AnomalyCommand::FalseAlarm(series) => {
+        AnomalyCommand::FalseAlarm { series, episode } => {
             // Any value will do to find the series' repository.
             let row = check(series, 0.0)?;
             let [repo, stage, metric] = ["repo", "stage", "metric"].map(|key| text(&row[key]));
-            let alarm = FalseAlarm { repo, stage, metric, ..FalseAlarm::default() };
+            let alarm = FalseAlarm { repo, stage, metric, episode, ..FalseAlarm::default() };
             send(context, alarm, "Such values count as normal from now on.")
         }
     }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::args::{Limit, Pairs, Read, Rows};
+use super::args::{Limit, Pairs, Read, Rows, SeriesFilter};
 use super::columns::*;
 use super::event_format::text;
 use super::explain::with_issue_split;
@@ -50,11 +50,20 @@ pub fn print(context: &Context, read: Read) -> Result<ExitCode> {
     };
     match read {
         Read::Status => show(context, ListWorkspaces {}, WORKSPACES, Limit { limit: Some(0) }),
-        Read::Issues { rows, issue, status, unmatched } => {
+        Read::Issues { rows, issue, status, unmatched, persona, search, sort } => {
             let (repo, issue) = with_issue_split(rows.repo, issue);
             show(
                 context,
-                ListIssues { repo, issue, status, unmatched, action: None },
+                ListIssues {
+                    repo,
+                    issue,
+                    status,
+                    unmatched,
+                    action: None,
+                    persona,
+                    q: search,
+                    sort,
+                },
                 ISSUES,
                 rows.limit,
             )
@@ -62,7 +71,9 @@ pub fn print(context: &Context, read: Read) -> Result<ExitCode> {
         Read::FailureRates { rows: Rows { repo, limit }, system } => {
             show(context, ListFailureRates { repo, system }, FAILURE_RATES, limit)
         }
-        Read::Personas(limit) => show(context, ListPersonas {}, PERSONAS, limit),
+        Read::Personas(Rows { repo, limit }) => {
+            show(context, ListPersonas { repo }, PERSONAS, limit)
+        }
         Read::Effectiveness(pairs) => {
             let (filter, limit) = records(pairs, None);
             show(context, ListEffectiveness(filter), EFFECTIVENESS, limit)
@@ -80,7 +91,10 @@ pub fn print(context: &Context, read: Read) -> Result<ExitCode> {
                 RecordFilter { repo: Some(repo), system, persona, task_type, min_samples: 0 };
             show(context, ListRecommendations(filter), RECOMMENDATIONS, limit)
         }
-        Read::Baselines { rows: Rows { repo, limit }, stage, metric } => {
+        Read::Episodes(SeriesFilter { rows: Rows { repo, limit }, stage, metric }) => {
+            show(context, ListEpisodes { repo, stage, metric }, EPISODES, limit)
+        }
+        Read::Baselines(SeriesFilter { rows: Rows { repo, limit }, stage, metric }) => {
             show(context, ListBaselines { repo, stage, metric, value: None }, BASELINES, limit)
         }
         Read::Decisions { rows: Rows { repo, limit }, decision } => {

@@ -36,7 +36,7 @@ fn a_persona_that_is_sent_only_what_another_failed_keeps_its_rank() {
             }
         }
         assert_eq!(said, [""; 0], "no decline, with the seed {seed}");
-        let personas = json!(driver.query(ListPersonas {}));
+        let personas = json!(driver.query(ListPersonas::default()));
         assert_eq!(personas[0]["persona"], "strong", "{personas}");
         let filter = RecordFilter {
             repo: Some("acme/shop".into()),

@@ -11,12 +11,12 @@ use super::contract::{self, Processor, Result, processor, queries};
 use super::issues::Issue;
 use super::upgrades::PastAdvice;
 use super::{forecast, track_record};
-use crate::events::{Action, Advice, Assessment, RetryAdvice};
+use crate::events::{Action, Advice, Assessment, NO_REPO, RetryAdvice};
 use crate::statistics::Change;
 use tallies::{Decision, GradedAttempt, Reward};
 
 processor!(Grader "grades" {
-    Grades: () "grades" Aggregates 33,
+    Grades: (RepoName) "grades" Aggregates 33,
     Advised: (RepoName, IssueId) "advised-issues" Aggregates 34,
 });
 
@@ -26,7 +26,8 @@ pub fn declare() -> Processor {
 
 queries! {
     /// The sums from which `portent evaluate` works out its verdict.
-    GetGrades {} -> Grades = |repo, _| Ok(vec![repo.state.get(())?.unwrap_or_default()]);
+    GetGrades { repo: Option<String> } -> Grades =
+        |repo, query| Ok(vec![repo.state.get(query.repo.as_deref().unwrap_or(NO_REPO))?.unwrap_or_default()]);
 }
 
 /// An issue's attempts beyond this many go ungraded.
@@ -171,11 +172,14 @@ fn regrade(cx: &mut Context, issue_id: &str, change: impl FnOnce(&mut Advised, u
     let Some(mut advised) = cx.state.get::<Advised>(key)? else { return Ok(()) };
     let standing = |it: &Issue| (it.attempts.counts, it.attempts.spent_usd());
     let (counts, spent_usd) = cx.state.read(key, standing)?.unwrap_or_default();
-    cx.state.update((), |grades: &mut Grades| {
-        advised.count(grades, Change::Remove);
-        change(&mut advised, counts.total());
-        advised.reward = Some(Reward { is_solved: counts.successes > 0, spent_usd });
-        advised.count(grades, Change::Add);
-    })?;
+    let before = advised.clone();
+    change(&mut advised, counts.total());
+    advised.reward = Some(Reward { is_solved: counts.successes > 0, spent_usd });
+    for scope in [cx.repo, NO_REPO] {
+        cx.state.update(scope, |grades: &mut Grades| {
+            before.count(grades, Change::Remove);
+            advised.count(grades, Change::Add);
+        })?;
+    }
     cx.state.put(key, advised)
 }

@@ -9,7 +9,7 @@ use crate::statistics::{Change, Counts};
 /// Chances are counted to the nearest two hundredth.
 const STEPS: f64 = 200.0;
 
-/// One row, with no key.
+/// One row for each repository, and one for the whole workspace.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Grades {
     /// For first attempts and for later ones: Portent's chances, and each persona's own rate.

@@ -11,6 +11,7 @@ use crate::events::settings::Period;
 use crate::events::{AttemptResult, Timestamp, vocabulary};
 use crate::processors::attempt::usd;
 use crate::processors::contract::{Repository, Result, allows, queries};
+use crate::statistics::Counts;
 
 vocabulary! {
     /// What spending is added up by.
@@ -45,6 +46,7 @@ queries! {
 pub struct Totals {
     pub attempts: i64,
     pub successes: i64,
+    pub failures: i64,
     pub unpriced: i64,
     pub cost: i128,
     pub failed_cost: i128,
@@ -66,12 +68,23 @@ fn has_result(charge: &Charge, result: AttemptResult) -> bool {
 }
 
 impl Totals {
+    pub fn counts(&self) -> Counts {
+        Counts { successes: self.successes as u64, failures: self.failures as u64 }
+    }
+
+    /// Over the attempts whose cost is known.
+    pub fn mean_cost_usd(&self) -> Option<f64> {
+        let priced = self.attempts - self.unpriced;
+        (priced > 0).then(|| usd(self.cost as u128) / priced as f64)
+    }
+
     fn count(&mut self, charge: &Charge, sign: i64) {
         let cost = i128::from(sign) * charge.cost() as i128;
         let [input, output] =
             charge.logged_tokens().map(|it| i128::from(sign) * it.unwrap_or(0.0) as i128);
         self.attempts += sign;
         self.successes += sign * i64::from(has_result(charge, AttemptResult::Success));
+        self.failures += sign * i64::from(has_result(charge, AttemptResult::Failure));
         self.unpriced += sign * i64::from(!charge.is_priced());
         self.cost += cost;
         self.failed_cost += if has_result(charge, AttemptResult::Failure) { cost } else { 0 };

@@ -156,7 +156,7 @@ fn a_price_that_is_unknown_is_never_zero_and_is_filled_in_once_it_is_set() {
     assert_eq!(figures(&driver), json!([2.03, 2.03, 0, 1_000_000]));
 
     let taught = Driver::after(events![settings(price), cached, ended("a", Success, None)]);
-    assert_eq!(json!(taught.query(ListPersonas {}))[0]["meanCostUsd"], 2.03);
+    assert_eq!(json!(taught.query(ListPersonas::default()))[0]["meanCostUsd"], 2.03);
 }
 
 #[test]

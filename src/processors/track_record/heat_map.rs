@@ -39,7 +39,16 @@ struct HeatMapColumn {
 struct HeatMapRow {
     persona: String,
     /// One for each system.
-    cells: Vec<Counts>,
+    cells: Vec<HeatMapCell>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct HeatMapCell {
+    #[serde(flatten)]
+    counts: Counts,
+    /// Smoothed, as `portent effectiveness` gives it.
+    success_rate: f64,
 }
 
 pub fn heat_map(state: &mut Projections, filter: &GetHeatMap) -> Result<HeatMap> {
@@ -74,6 +83,10 @@ pub fn heat_map(state: &mut Projections, filter: &GetHeatMap) -> Result<HeatMap>
     }
     let mut rows = Vec::from_iter(rows);
     rows.sort_by(|(_, (a, _)), (_, (b, _))| b.success_rate().total_cmp(&a.success_rate()));
-    let personas = rows.into_iter().map(|(persona, (_, cells))| HeatMapRow { persona, cells });
+    let cell = |counts: Counts| HeatMapCell { counts, success_rate: counts.success_rate() };
+    let personas = rows.into_iter().map(|(persona, (_, cells))| HeatMapRow {
+        persona,
+        cells: cells.into_iter().map(cell).collect(),
+    });
     Ok(HeatMap { systems: columns, personas: personas.collect() })
 }

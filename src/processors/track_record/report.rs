@@ -12,12 +12,13 @@ use crate::events::Timestamp;
 use crate::events::settings::Settings;
 use crate::processors::contract::{Projections, Repository, Result, allows, queries};
 use crate::processors::forecast::Forecast;
+use crate::processors::ledger::report::Totals;
 use crate::processors::systems;
 use crate::statistics::Counts;
 
 queries! {
-    /// Each persona's record in the whole workspace, the likeliest to succeed first.
-    ListPersonas {} -> PersonaReport = |repo, _| personas(repo);
+    /// Each persona's record in one repository or in all, the likeliest to succeed first.
+    ListPersonas { repo: Option<String> } -> PersonaReport = |repo, query| personas(repo, query.repo.is_some());
     ListEffectiveness(RecordFilter) -> EffectivenessReport =
         |repo, Self(filter)| effectiveness(&mut repo.state, filter, repo.settings);
     /// The systems in which a persona keeps failing.
@@ -60,27 +61,38 @@ pub struct PersonaReport {
     #[serde(flatten)]
     counts: Counts,
     success_rate: f64,
-    /// Its chance on a usual issue, however hard its own were, with the 90% interval.
+    /// Its chance on a usual issue, however hard its own were, with the 90% interval. It is of the whole workspace.
     success_probability: Option<f64>,
     low: Option<f64>,
     high: Option<f64>,
     mean_cost_usd: Option<f64>,
+    /// The mean cost over that chance.
+    cost_per_success_usd: Option<f64>,
     state: &'static str,
 }
 
-fn personas(repo: &mut Repository) -> Result<Vec<PersonaReport>> {
+fn personas(repo: &mut Repository, is_of_one: bool) -> Result<Vec<PersonaReport>> {
     let usual = ranks_by_chance(repo.settings).then(|| Forecast::usual(repo)).transpose()?;
     let mut reports = Vec::new();
     for found in repo.state.scan::<Persona>(())? {
+        let (counts, mean_cost_usd) = match is_of_one {
+            false => (found.row.counts, found.row.mean_cost_usd()),
+            true => match repo.state.get::<Totals>((repo.name, &found.key.0))? {
+                Some(there) if there.attempts > 0 => (there.counts(), there.mean_cost_usd()),
+                _ => continue,
+            },
+        };
         let odds = usual.as_ref().map(|it| it.odds(repo, &found.key.0, 0.0)).transpose()?;
         reports.push(PersonaReport {
             persona: found.key.0,
-            counts: found.row.counts,
-            success_rate: found.row.counts.success_rate(),
+            counts,
+            success_rate: counts.success_rate(),
             success_probability: odds.map(|it| it.chance),
             low: odds.map(|it| it.interval.0),
             high: odds.map(|it| it.interval.1),
-            mean_cost_usd: found.row.mean_cost_usd(),
+            mean_cost_usd,
+            cost_per_success_usd: mean_cost_usd
+                .map(|usd| usd / odds.map_or(counts.success_rate(), |it| it.chance)),
             state: if found.row.is_retired { "retired" } else { "active" },
         });
     }

@@ -232,9 +232,9 @@ pub fn all() -> Vec<Operation> {
             [
                 "call_alarm_false",
                 "POST /api/baselines/false-alarm",
-                "Say that a series' latest anomaly was none.",
+                "Say that an episode of a series, by default its latest, was no anomaly.",
             ],
-            (Role::Write, &[], Body::of(FalseAlarm, &["repo", "stage", "metric"], &[])),
+            (Role::Write, &[], Body::of(FalseAlarm, &["repo", "stage", "metric"], &["episode"])),
             shape::<Receipt>(),
             move |call| receipt(call, event(call, FalseAlarm, json!({}))?),
         ),

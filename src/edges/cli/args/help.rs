@@ -13,7 +13,7 @@ const GROUPS: [(&str, &str); 10] = [
         "personas recommend effectiveness blind-spots specialization failure-rates profiles roster mcp",
     ),
     ("Planning a run", "analyze risk predict model compose prevent templates pipeline report"),
-    ("What went wrong", "signals baselines anomaly failures memory"),
+    ("What went wrong", "signals baselines episodes anomaly failures memory"),
     ("Code and models", "graph rename architecture review analyst embeddings cache"),
     (
         "Decisions and learning",

@@ -63,6 +63,9 @@ pub struct Evaluate {
     /// Grade these rows of {repo_id, request, label} in place of the journal; - is standard input
     #[arg(value_name = "CORPUS")]
     pub corpus: Vec<PathBuf>,
+    /// Only this repository
+    #[arg(long, value_name = "OWNER/NAME", conflicts_with = "corpus")]
+    pub repo: Option<String>,
     /// Also write a report with reliability diagrams, as one file
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,

@@ -72,9 +72,15 @@ pub struct SeriesName {
 pub enum AnomalyCommand {
     #[command(flatten)]
     Query(AnomalyQuery),
-    /// Say that a metric's latest anomaly was none, so that such values raise no more
+    /// Say that an anomaly was none, so that such values raise no more
     #[command(after_help = "Example:\n  portent anomaly false-alarm build test_duration")]
-    FalseAlarm(SeriesName),
+    FalseAlarm {
+        #[command(flatten)]
+        series: SeriesName,
+        /// Its number in `portent episodes` [default: the latest]
+        #[arg(long, value_name = "NUMBER")]
+        episode: Option<u32>,
+    },
 }
 
 #[derive(Subcommand)]

@@ -6,6 +6,7 @@ use clap::{Args, Subcommand};
 
 use super::{Evaluate, Findings, Inspect, Knowledge, Next, Planning, Repo, SeriesName, Spend};
 use crate::events::{Family, IssueStatus};
+use crate::processors::query::IssueOrder;
 
 #[derive(Subcommand)]
 pub enum Query {
@@ -131,6 +132,15 @@ pub enum Read {
         /// Only issues that have outcomes but no work item
         #[arg(long)]
         unmatched: bool,
+        /// Only issues that this persona has worked on
+        #[arg(long)]
+        persona: Option<String>,
+        /// Only issues whose title or name has each of these words
+        #[arg(long, value_name = "WORDS")]
+        search: Option<String>,
+        /// Which come first: newest, oldest, costliest or most-failed
+        #[arg(long, value_name = "ORDER", default_value = "newest")]
+        sort: IssueOrder,
     },
     /// List the issues that wait for a person, and why
     #[command(after_help = "Example:\n  portent attention")]
@@ -153,9 +163,9 @@ pub enum Read {
         #[arg(long)]
         system: Vec<String>,
     },
-    /// List each persona's record in the whole workspace
+    /// List each persona's record, the likeliest to succeed first
     #[command(after_help = "Example:\n  portent personas")]
-    Personas(Limit),
+    Personas(Rows),
     /// List success rates by persona and system
     #[command(after_help = "Example:\n  portent effectiveness --persona small")]
     Effectiveness(Pairs),
@@ -193,16 +203,10 @@ pub enum Read {
     },
     /// List what is normal for each metric, and which are abnormal now
     #[command(after_help = "Example:\n  portent baselines --stage build")]
-    Baselines {
-        #[command(flatten)]
-        rows: Rows,
-        /// Only this stage
-        #[arg(long)]
-        stage: Option<String>,
-        /// Only this metric
-        #[arg(long)]
-        metric: Option<String>,
-    },
+    Baselines(SeriesFilter),
+    /// List every stretch of abnormal values, those that are open first
+    #[command(after_help = "Example:\n  portent episodes --stage build")]
+    Episodes(SeriesFilter),
     /// List the tests, jobs and workflows that have failed, the most often first
     #[command(after_help = "Example:\n  portent failures --repo acme/shop")]
     Failures {
@@ -255,4 +259,16 @@ pub struct Pairs {
     /// Only this persona; may be repeated
     #[arg(long)]
     pub persona: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct SeriesFilter {
+    #[command(flatten)]
+    pub rows: Rows,
+    /// Only this stage
+    #[arg(long)]
+    pub stage: Option<String>,
+    /// Only this metric
+    #[arg(long)]
+    pub metric: Option<String>,
 }
