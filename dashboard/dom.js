@@ -1,5 +1,21 @@
 // Builds elements. A string only ever becomes a text node, so nobody's text can become markup.
 
+const RIGHT_TO_LEFT = String.raw`[\p{sc=Hebrew}\p{sc=Arabic}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}]`;
+const RIGHT_TO_LEFT_STRETCH = new RegExp(`(${RIGHT_TO_LEFT}(?:.*${RIGHT_TO_LEFT})?)`, "u");
+/** These would turn around whatever follows them, Portent's own words too. */
+const DIRECTION_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
+
+/** Keeps a right-to-left quotation in order inside an English sentence. @param {string} text */
+const isolated = (text) =>
+  text.split(RIGHT_TO_LEFT_STRETCH).map((part, at) => (at % 2 ? h("bdi", { dir: "rtl" }, part) : part));
+
+/** Somebody's own words, in the direction that most of them have. @param {string} text */
+export function quoted(text) {
+  const words = text.match(/\p{L}+/gu) ?? [];
+  const isRightToLeft = words.filter((it) => RIGHT_TO_LEFT_STRETCH.test(it)).length * 2 > words.length;
+  return isRightToLeft ? h("bdi", { dir: "rtl" }, text) : text;
+}
+
 /**
  * @template {Element} E
  * @param {E} element
@@ -16,7 +32,8 @@ function fill(element, attributes, children) {
       element.setAttribute(name, value === true ? "" : String(value));
     }
   }
-  element.append(...nodes(children));
+  const holdsProse = element instanceof HTMLElement && !element.matches("bdi, code, option, pre");
+  element.append(...nodes(children).flatMap((it) => (typeof it === "string" && holdsProse ? isolated(it) : it)));
   return element;
 }
 
@@ -27,7 +44,7 @@ function fill(element, attributes, children) {
 export function nodes(child) {
   if (Array.isArray(child)) return child.flatMap(nodes);
   if (child === null || child === undefined || child === false) return [];
-  return [child instanceof Node ? child : String(child)];
+  return [child instanceof Node ? child : String(child).replace(DIRECTION_CONTROLS, "")];
 }
 
 /**

@@ -4,13 +4,19 @@
 export const percent = (share) => `${Math.round(share * 100)}%`;
 
 /** @param {number} usd */
-export const dollars = (usd) => `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}`;
+export function dollars(usd) {
+  const digits = usd > 0 && usd < 0.01 ? 4 : 2;
+  return `$${usd.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
+}
+
+/** @param {number | null} usd */
+export const cost = (usd) => (usd === null ? "Unknown" : dollars(usd));
 
 /** @param {number} value */
 export function number(value) {
   const size = Math.abs(value);
   const notation = size >= 1e15 || (size > 0 && size < 1e-4) ? "scientific" : size >= 1e4 ? "compact" : "standard";
-  return value.toLocaleString("en", { notation, maximumSignificantDigits: 3 });
+  return value.toLocaleString("en", { notation, maximumSignificantDigits: 4 });
 }
 
 /**
@@ -22,6 +28,17 @@ export const count = (amount, noun) => `${amount.toLocaleString("en")} ${noun}${
 /** @param {string} instant */
 export const time = (instant) =>
   new Date(instant).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+/** One of the server's sentences, with its times in the reader's zone. @param {string} text */
+export const sentence = (text) =>
+  text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (it) => (Number.isNaN(Date.parse(it)) ? it : time(it)));
+
+/** How long ago something began. @param {string} instant */
+export function since(instant) {
+  const minutes = Math.floor((Date.now() - Date.parse(instant)) / 60_000);
+  if (minutes < 1) return "under a minute";
+  return minutes < 120 ? count(minutes, "minute") : count(Math.floor(minutes / 60), "hour");
+}
 
 /** `highFailureRate` and `risk_area` as words. @param {string} name */
 export function words(name) {

@@ -1,14 +1,24 @@
 // The pieces that the pages share.
 
-import { here, link, session } from "./api.js";
-import { byId, h } from "./dom.js";
+import { address, here, link, may, place, session } from "./api.js";
+import { h, quoted } from "./dom.js";
 import { words } from "./format.js";
 
 /** @type {Record<string, string[]>} */
 const TONES = {
-  bad: ["critical", "high", "failed", "reverted", "escalate", "immediate"],
+  bad: ["critical", "high", "failed", "reverted", "escalate", "immediate", "stage_failed"],
   warn: ["waiting", "needs-human", "warning", "medium", "raised", "review", "proposed", "found"],
-  good: ["ready", "solved", "dispatch-local", "dispatch-primary", "approved", "succeeded", "cleared", "resolved", "active"],
+  good: [
+    "ready",
+    "solved",
+    "dispatch-local",
+    "dispatch-primary",
+    "approved",
+    "succeeded",
+    "cleared",
+    "resolved",
+    "active",
+  ],
 };
 
 /** @param {string} word */
@@ -21,7 +31,7 @@ export const tone = (word) => Object.keys(TONES).find((name) => TONES[name].incl
 export const badge = (word, label = words(word)) => h("span", { class: `badge ${tone(word)}` }, label);
 
 /**
- * @param {string} title
+ * @param {Child} title
  * @param {Child} lead
  */
 export const heading = (title, lead) => h("header", { class: "heading" }, h("h1", {}, title), h("p", {}, lead));
@@ -50,11 +60,35 @@ export const folded = (key, summary, ...content) =>
 /**
  * What to do when there is nothing to show.
  * @param {string} title
- * @param {string} advice
- * @param {string} [command]
+ * @param {Child} advice
+ * @param {string} [file] One that would fill the page.
  */
-export const empty = (title, advice, command) =>
-  h("div", { class: "empty" }, h("strong", {}, title), h("p", {}, advice), command && h("code", {}, command));
+export const empty = (title, advice, file) =>
+  h("div", { class: "empty" }, h("strong", {}, title), h("p", {}, advice), file && may("produce") && upload(file));
+
+/** A command that reaches this very server and workspace, wherever it is run. @param {string} file */
+function upload(file) {
+  const quote = (/** @type {string} */ text) => `'${text.replaceAll("'", "'\\''")}'`;
+  const url = address("events", { repo: place().query.repo ?? "OWNER/NAME" }).href.replaceAll("%2F", "/");
+  const user = session.caller?.name ? ` --user ${quote(session.caller.name)}` : "";
+  const code = h("code", {}, `curl${user} --data-binary @${file} ${quote(url)}`);
+  const onclick = () => {
+    getSelection()?.selectAllChildren(code);
+    // A page that came without TLS has no clipboard, and leaves the command selected.
+    navigator.clipboard?.writeText(code.textContent).then(() => getSelection()?.removeAllRanges());
+  };
+  return [code, h("button", { type: "button", onclick }, "Copy")];
+}
+
+export const noIssues = () =>
+  empty(
+    "No issues yet",
+    "Send an export from GitHub, JIRA or Linear, with your repository's name for OWNER/NAME. This page fills as they come.",
+    "issues.json",
+  );
+
+export const noMatch = () =>
+  empty("Nothing matches", h("a", { href: link(place().page, { repo: null }) }, "Clear the filters"));
 
 /** @param {Child[]} content */
 export const note = (...content) => h("p", { class: "note" }, content);
@@ -85,18 +119,19 @@ export const scroller = (label, content) =>
  * @param {string} label
  * @param {string[]} headings One that starts with `#` is over numbers.
  * @param {Child[][]} rows
+ * @param {string[]} [keys] With them, a row keeps still while it is aimed at.
  */
-export function table(label, headings, rows) {
+export function table(label, headings, rows, keys) {
   const align = headings.map((it) => ({ class: it.startsWith("#") && "figure" }));
   const head = h(
     "tr",
     {},
     headings.map((it, at) => h("th", { scope: "col", ...align[at] }, it.replace(/^#/, ""))),
   );
-  const body = rows.map((row) =>
+  const body = rows.map((row, nth) =>
     h(
       "tr",
-      {},
+      { "data-key": keys?.[nth] },
       row.map((cell, at) => h("td", align[at], cell)),
     ),
   );
@@ -118,14 +153,17 @@ export function tabs(parameter, current, choices) {
   return h("nav", { class: "tabs", "aria-label": "Views" }, choices.map(tab));
 }
 
-/** @param {Paged<unknown>} page */
-export function pager({ items, total, limit, offset }) {
+/**
+ * @param {Paged<unknown>} page
+ * @param {string} parameter The one in the address that holds the offset.
+ */
+export function pager({ items, total, limit, offset }, parameter = "offset") {
   if (offset === 0 && total <= limit) return null;
   const step = (/** @type {number} */ to, /** @type {string} */ label) =>
-    h("a", { class: "button", href: here({ offset: to || null }) }, label);
+    h("a", { class: "button", href: here({ [parameter]: to || null }) }, label);
   return h(
     "nav",
-    { class: "pager", "aria-label": "More" },
+    { class: "pager", "aria-label": parameter === "offset" ? "More" : `More ${parameter}` },
     offset > 0 && step(Math.max(0, offset - limit), "Previous"),
     items.length > 0 && `${offset + 1}–${offset + items.length} of ${total.toLocaleString("en")}`,
     offset + limit < total && step(offset + limit, "Next"),
@@ -139,58 +177,83 @@ export function pager({ items, total, limit, offset }) {
 export const issueLink = ({ repo, issueId }, label) =>
   h("a", { href: link("issue", { of: repo, issue: issueId }) }, label);
 
-let toastTimer = 0;
-
-/** @param {string} message */
-export function toast(message) {
-  byId("toast").textContent = message;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => byId("toast").replaceChildren(), 6000);
-}
-
-/**
- * A button for an operator's action.
- * @param {string} label
- * @param {() => Promise<string | null>} act It gives what to say, or null if it was called off.
- * @param {boolean} isPrimary
- */
-export function action(label, act, isPrimary = false) {
-  let isBusy = false;
-  const onclick = async () => {
-    if (isBusy) return;
-    isBusy = true;
-    const said = await act().catch((/** @type {Error} */ error) => `That failed: ${error.message}`);
-    isBusy = false;
-    if (said !== null) {
-      toast(said);
-      dispatchEvent(new Event("portent:changed"));
-    }
-  };
-  return session.mayWrite && h("button", { type: "button", class: isPrimary && "primary", onclick }, label);
-}
-
-/**
- * Asks for one line of text.
- * @param {string} question
- * @param {string} confirm
- * @returns {Promise<string | null>} Null if it was called off.
- */
-export function ask(question, confirm) {
-  const input = h("input", { required: true, pattern: ".*\\S.*", maxlength: 250, autocomplete: "off" });
-  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-  const buttons = h("div", { class: "actions" }, h("button", { class: "primary", value: "yes" }, confirm), cancel);
-  /** @type {HTMLDialogElement} */
-  const dialog = h(
-    "dialog",
-    { "aria-label": question },
-    h("form", { method: "dialog" }, h("label", {}, question, input), buttons),
+/** @param {{ repo: string, issueId: string, title: string | null }} issue */
+export const issueTitle = (issue) =>
+  h(
+    "div",
+    { class: "wide" },
+    issueLink(issue, quoted(issue.title ?? issue.issueId)),
+    note(`${issue.repo}#${issue.issueId}`),
   );
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes" ? input.value.trim() : null);
-    });
-  });
+
+/**
+ * A figure with what it is of.
+ * @param {string} label
+ * @param {Child} figure
+ * @param {Child} [remark]
+ */
+export const tile = (label, figure, remark) =>
+  h("div", { class: "tile" }, note(label), h("strong", {}, figure), remark && note(remark));
+
+/** A long name that breaks between its parts. @param {string} name */
+export const breakable = (name) => name.split(/(?<=[/_])/).map((part) => [part, h("wbr")]);
+
+/** A chance inside its interval. @param {{ low: number | null, high: number | null, successProbability: number | null }} odds */
+export const interval = ({ low, high, successProbability }) =>
+  low !== null && h("span", { class: "interval", "--low": low, "--high": high, "--at": successProbability });
+
+/**
+ * Controls whose values live in the address.
+ * @param {Child[]} controls
+ */
+export function filters(...controls) {
+  const apply = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    const values = /** @type {Filters} */ (Object.fromEntries(new FormData(form)));
+    location.hash = here({ ...values, offset: null });
+  };
+  // A date changes with each digit that is typed, and text as it loses the focus to a click elsewhere.
+  const onchange = (/** @type {Event} */ event) => event.target instanceof HTMLSelectElement && apply(event);
+  /** @type {HTMLFormElement} */
+  const form = h(
+    "form",
+    { class: "filters", role: "search", onsubmit: apply, onchange },
+    controls,
+    h("button", {}, "Show"),
+  );
+  return form;
 }
+
+/**
+ * @param {string} label
+ * @param {string} name
+ * @param {Attributes} attributes
+ */
+export const field = (label, name, attributes = {}) =>
+  h(
+    "label",
+    { class: attributes.type === "search" && "grows" },
+    label,
+    h("input", { name, value: place().query[name]?.trim(), maxlength: 250, autocomplete: "off", ...attributes }),
+  );
+
+/**
+ * @param {string} label
+ * @param {string} name
+ * @param {[string, string][]} choices Each is a value and its label.
+ */
+export function choice(label, name, choices) {
+  const option = (/** @type {[string, string]} */ [value, text]) =>
+    h("option", { value, selected: value === place().query[name] }, text);
+  return h("label", {}, label, h("select", { name }, choices.map(option)));
+}
+
+/** @param {string} all @param {string[]} names @returns {[string, string][]} */
+export const anyOf = (all, names) => [
+  ["", all],
+  ...names.map((it) => /** @type {[string, string]} */ ([it, words(it)])),
+];
+
+/** @param {Api["BudgetReport"]} budget */
+export const budgetName = ({ repo, persona, period }) =>
+  `${repo ?? persona ?? "The workspace"}, ${period === "day" ? "today" : `this ${period}`}`;

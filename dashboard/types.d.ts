@@ -6,10 +6,12 @@ declare global {
   type Paged<T> = { items: T[]; total: number; limit: number; offset: number };
   type Child = Node | string | number | null | undefined | false | Child[];
   type Attributes = Record<string, string | number | boolean | null | undefined | ((event: Event) => unknown)>;
-  type Query = Record<string, string | number | null | undefined>;
+  type Query = Record<string, string | string[] | number | null | undefined>;
+  type Filters = Record<string, string>;
 
   /** What an assessment rested on. The API leaves its shape open. */
   type Evidence = {
+    forecast?: { persona: string; successProbability: number; effects: { evidence: string; change: number }[] } | null;
     mentions?: { system: string; written: string; way: string; confidence: number }[];
     blastRadius?: Reached[];
     history?: { system: string; successes: number; failures: number; issues: number }[];

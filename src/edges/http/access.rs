@@ -106,7 +106,7 @@ impl Keys {
 }
 
 /// The user, if any, and the secret.
-fn presented(header: &[u8]) -> Option<(Option<String>, String)> {
+pub fn presented(header: &[u8]) -> Option<(Option<String>, String)> {
     let (scheme, rest) = str::from_utf8(header).ok()?.split_once(' ')?;
     if scheme.eq_ignore_ascii_case("bearer") {
         return Some((None, rest.to_owned()));

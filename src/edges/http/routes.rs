@@ -162,7 +162,8 @@ async fn handle(service: Arc<Service>, route: &'static Route, request: Request) 
             .await
             .map_err(Failure::internal)?
     };
-    let mut response = respond.await.unwrap_or_else(Failure::into_response);
+    let refuse = if route.is_a_page { dashboard::refusal } else { Failure::into_response };
+    let mut response = respond.await.unwrap_or_else(refuse);
     if response.status() == StatusCode::TOO_MANY_REQUESTS {
         response
             .headers_mut()
