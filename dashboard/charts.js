@@ -12,11 +12,11 @@ import { count, dollars, number, path, percent, shorten, time } from "./format.j
  * @param {Axis} up
  */
 function frame([width, height], across, up) {
-  const [left, right, top, bottom] = [up.title ? 58 : 46, width - 14, 10, height - (across.title ? 40 : 22)];
+  const [left, right, top, bottom] = [58, width - 14, 10, height - (across.title ? 40 : 22)];
   const x = (/** @type {number} */ value) =>
     left + ((value - across.from) / (across.to - across.from || 1)) * (right - left);
   const y = (/** @type {number} */ value) => bottom - ((value - up.from) / (up.to - up.from || 1)) * (bottom - top);
-  const anchor = (/** @type {number} */ at) => (at < left + 5 ? "start" : at > right - 5 ? "end" : "middle");
+  const anchor = (/** @type {number} */ at) => (at < left + 25 ? "start" : at > right - 25 ? "end" : "middle");
   const axes = [
     up.ticks.map((tick) => [
       svg("line", { class: "grid", x1: left, x2: right, y1: y(tick), y2: y(tick) }),
@@ -89,10 +89,20 @@ export function series(points) {
   const judged = [...points.entries()].filter(([, it]) => it.high !== null);
   const edge = (/** @type {"low" | "high"} */ side) =>
     judged.map(([at, it]) => [x(at), y(Math.min(to, Math.max(from, it[side] ?? from)))]);
+  // A limit is drawn only where it is on the chart, so that the edge of the chart is not taken for one.
+  const limit = (/** @type {"low" | "high"} */ side) => {
+    const isShown = (/** @type {number} */ at) =>
+      (points[at]?.[side] ?? Number.NaN) >= from && (points[at][side] ?? 0) <= to;
+    const steps = judged
+      .filter(([at]) => isShown(at))
+      .map(([at, it]) => `${isShown(at - 1) ? "L" : "M"}${x(at)} ${y(it[side] ?? 0)}`);
+    return svg("path", { class: "line ideal", d: steps.join("") });
+  };
   const abnormal = [...points.entries()].filter(([, it]) => it.severity);
   return draw(
     `${count(points.length, "value")} from ${number(least)} to ${number(most)}, ${abnormal.length} of them abnormal`,
     svg("polygon", { class: "band", points: [...edge("high"), ...edge("low").reverse()].join(" ") }),
+    [limit("low"), limit("high")],
     line(
       points.map((it, at) => [x(at), y(it.value)]),
       "own",
@@ -105,32 +115,71 @@ export function series(points) {
 }
 
 /**
- * Success against cost, on a scale of ratios.
- * @param {(Api["PersonaReport"] & { meanCostUsd: number })[]} personas Each with a cost above zero.
- * @param {(Api["PersonaReport"] & { meanCostUsd: number })[]} frontier
+ * What was spent in each period.
+ * @param {Api["Spend"][]} periods In order, each keyed by its first day.
+ * @param {string} step A day, a week or a month.
+ * @param {number | undefined} limit The budget for one.
+ */
+export function bars(periods, step, limit) {
+  const length = 86_400_000 * ({ day: 1, week: 7 }[step] ?? 30);
+  const starts = periods.map((it) => Date.parse(it.key ?? ""));
+  const [first, last] = [starts[0], starts[starts.length - 1]];
+  const ticks = roundTicks(0, Math.max(limit ?? 0, ...periods.map((it) => it.costUsd ?? 0)) || 1);
+  const date = (/** @type {number} */ at) => new Date(at).toISOString().slice(0, 10);
+  const from = Math.min(first, last - 4 * length);
+  const { x, y, draw } = frame(
+    innerWidth < 600 ? [340, 200] : [1000, 220],
+    { from: from - length / 2, to: last + length / 2, ticks: [...new Set([from, last])], label: date },
+    { from: 0, to: ticks[ticks.length - 1], ticks, label: (it) => `$${number(it)}` },
+  );
+  const width = Math.max(1, (x(first + length) - x(first)) * 0.8);
+  const bar = (/** @type {Api["Spend"]} */ { key, costUsd }, /** @type {number} */ at) => {
+    const [top, kind] = [y(costUsd ?? 0), (costUsd ?? 0) > (limit ?? Infinity) ? "critical" : "own"];
+    const shape = { class: `bar ${kind}`, x: x(starts[at]) - width / 2, y: top, width, height: y(0) - top };
+    return svg("rect", shape, svg("title", {}, `${key}: ${dollars(costUsd ?? 0)}`));
+  };
+  return draw(
+    `Cost by ${step}: ${periods
+      .slice(-12)
+      .map((it) => `${it.key} ${dollars(it.costUsd ?? 0)}`)
+      .join(", ")}`,
+    periods.map(bar),
+    limit !== undefined && [
+      line(
+        [from - length / 2, last + length / 2].map((it) => [x(it), y(limit)]),
+        "ideal critical",
+      ),
+      svg("text", { class: "strong halo", x: x(from - length / 2) + 6, y: y(limit) + 14 }, `Budget ${dollars(limit)}`),
+    ],
+  );
+}
+
+/** @typedef {{ name: string, usd: number, chance: number }} Priced */
+
+/**
+ * Success against cost, on a scale of ratios. Those that are free stand at its left end.
+ * @param {Priced[]} personas
+ * @param {Priced[]} frontier
  */
 export function costs(personas, frontier) {
-  const powers = personas.map((it) => Math.log10(it.meanCostUsd));
-  const [from, to] = [Math.floor(Math.min(...powers) - 0.05), Math.ceil(Math.max(...powers) + 0.05)];
+  const powers = personas.filter((it) => it.usd > 0).map((it) => Math.log10(it.usd));
+  const hasFree = powers.length < personas.length;
+  const from = Math.floor(Math.min(...powers, 0) - 0.05) - Number(hasFree);
+  const to = Math.ceil(Math.max(...powers, from + 1) + 0.05);
   const ticks = Array.from({ length: to - from + 1 }, (_, at) => from + at);
-  const across = {
-    from,
-    to,
-    ticks,
-    label: (/** @type {number} */ it) => dollars(10 ** it),
-    title: "Mean cost of an attempt",
-  };
-  const { x, y, draw } = frame(innerWidth < 600 ? [340, 280] : [520, 320], across, shares("Success"));
-  const at = (/** @type {(typeof personas)[0]} */ it) => [x(Math.log10(it.meanCostUsd)), y(it.successRate)];
-  const mark = (/** @type {(typeof personas)[0]} */ it) =>
+  const label = (/** @type {number} */ it) => (hasFree && it === from ? "Free" : dollars(10 ** it));
+  const across = { from, to, ticks, label, title: "Mean cost of an attempt" };
+  const { x, y, draw } = frame(innerWidth < 600 ? [340, 280] : [520, 320], across, shares("Chance"));
+  const at = (/** @type {Priced} */ it) => [x(Math.max(from, Math.log10(it.usd))), y(it.chance)];
+  const mark = (/** @type {Priced} */ it) =>
     dot(
       at(it),
       4.5,
       frontier.includes(it) ? "own" : "other",
-      `${it.persona}: ${percent(it.successRate)} for ${dollars(it.meanCostUsd)}`,
+      `${it.name}: ${percent(it.chance)} for ${dollars(it.usd)}`,
     );
   return draw(
-    `Success against cost for ${count(personas.length, "persona")}`,
+    `Success against cost for ${count(personas.length, "agent")}`,
     line(frontier.map(at), "own"),
     personas.filter((it) => !frontier.includes(it)).map(mark),
     frontier.map(mark),

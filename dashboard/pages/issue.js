@@ -1,15 +1,24 @@
 // One issue: its assessment, the evidence, and what has happened to it.
 
-import { get, getAll, issueRoute } from "../api.js";
+import { get, getAll, issueRoute, link } from "../api.js";
 import { concerns, plan, rulings, specification, warnings } from "../assessment.js";
 import { blastRadius } from "../charts.js";
-import { h } from "../dom.js";
-import { count, dollars, path, percent, time, words } from "../format.js";
-import { badge, folded, list, note, panel, scroller, table, tone } from "../parts.js";
+import { h, quoted } from "../dom.js";
+import { count, dollars, path, percent, sentence, shorten, time, words } from "../format.js";
+import { badge, breakable, folded, heading, interval, list, note, panel, scroller, table } from "../parts.js";
+import { attempts, timeline } from "../timeline.js";
 
-const MOMENTS_SHOWN = 12;
+/** @type {Record<string, string>} */
+const STEPS = {
+  waiting: "It needs a person.",
+  blocked: "Nothing can start yet.",
+  working: "Wait for the work.",
+  "in-review": "Review the work.",
+  solved: "Close it, if the work is good.",
+  closed: "Nothing is left to do.",
+};
 
-/** @param {Record<string, string>} query */
+/** @param {Filters} filters */
 export async function issue({ of = "", issue: issueId = "" }) {
   const route = issueRoute({ repo: of, issueId });
   /** @type {[Api["IssueDetail"], Api["FindingReport"][], Api["Review"] | null]} */
@@ -22,67 +31,114 @@ export async function issue({ of = "", issue: issueId = "" }) {
   const evidence = /** @type {Evidence} */ (issue.evidence);
   const source = !!url &&
     /^https?:\/\//i.test(url) && [" · ", h("a", { href: url, rel: "noreferrer" }, "Open in the tracker")];
-  const facts = h("p", {}, badge(issue.status ?? issue.state), ` ${issue.repo}#${issue.issueId}`, source);
   const finding = (/** @type {Api["FindingReport"]} */ it) => [
     badge(it.severity),
-    h("div", { class: "wide" }, it.title, note(it.filePath)),
+    h("div", { class: "wide" }, quoted(it.title), note(it.filePath)),
     words(it.status),
   ];
+  const handle = h("a", { href: link("findings", { repo: issue.repo, issue: issue.issueId }) }, "Act on them");
   const left = [
-    assessment
-      ? verdict(issue, assessment)
-      : panel("Assessment", note("It has none: no work item has come for it, or it was deleted.")),
+    attempts(issue),
     review && retrospective(review),
     findings.length > 0 &&
-      panel("Findings", table("Findings", ["Severity", "Finding", "Status"], findings.map(finding))),
-    assessment && [known(assessment), reach(assessment, evidence), grounds(assessment, evidence)],
-    assessment &&
+      panel(
+        "Findings",
+        table("Findings", ["Severity", "Finding", "Status"], findings.map(finding)),
+        h("p", {}, handle),
+      ),
+    assessment && [
+      chances(issue, assessment, evidence),
+      await known(issue, evidence),
+      reach(assessment, evidence),
+      grounds(assessment, evidence),
       panel(
         "Specification",
         specification(assessment),
         issue.body && folded("body", "The issue's own text", h("pre", {}, issue.body)),
       ),
+    ],
   ];
   return [
-    h("header", { class: "heading" }, h("h1", {}, issue.title ?? issue.issueId), facts),
-    h("div", { class: "split" }, h("div", {}, left), timeline(issue.timeline)),
+    heading(quoted(issue.title ?? issue.issueId), [`${issue.repo}#${issue.issueId}`, source]),
+    standing(issue),
+    h("div", { class: "split" }, h("div", { class: "stack" }, left), timeline(issue.timeline)),
   ];
+}
+
+/** Where it stands, and what to do, as of now. @param {Api["IssueDetail"]} issue */
+function standing(issue) {
+  const { status, next, statusReason, state } = issue;
+  const step = next?.persona ? `Run ${next.persona} next.` : (STEPS[status ?? ""] ?? statusReason);
+  const odds = next?.persona && [
+    `Its chance is ${percent(next.successProbability)}`,
+    next.expectedCostUsd !== null && `, for about ${dollars(next.expectedCostUsd)}`,
+    ".",
+  ];
+  const reasons = state === "open" && status !== "solved" && concerns(issue);
+  const isExplained = step === statusReason || (status === "waiting" && reasons && issue.ruling !== "keep");
+  return h(
+    "section",
+    { class: "panel", "data-key": "standing", tabindex: -1, "aria-label": "Status" },
+    h("h2", {}, badge(status ?? state), " ", step),
+    odds ? h("p", {}, odds) : !isExplained && h("p", {}, sentence(statusReason)),
+    reasons,
+    state === "open" && status !== "solved" && rulings(issue),
+  );
 }
 
 /**
  * @param {Api["IssueDetail"]} issue
  * @param {Api["Assessment"]} assessment
+ * @param {Evidence} evidence
  */
-function verdict(issue, assessment) {
+function chances({ successes, failures }, assessment, { forecast }) {
   const chance = (/** @type {Api["PersonaChance"]} */ it) => [
-    it.persona,
-    h("span", { class: "interval", "--low": it.low, "--high": it.high, "--at": it.successProbability }),
+    h("div", { class: "wide" }, breakable(it.persona)),
     `${percent(it.successProbability)} (${percent(it.low)}–${percent(it.high)})`,
+    interval(it),
   ];
-  const isOpen = issue.state === "open";
-  const reasons = isOpen && concerns(issue);
+  const effect = (/** @type {{ evidence: string, change: number }} */ { evidence, change }) => [
+    h("div", { class: "wide" }, evidence.charAt(0).toUpperCase() + evidence.slice(1)),
+    `${change > 0 ? "+" : "−"}${Math.abs(change * 100).toFixed(1)}`,
+  ];
+  const isUntried = successes + failures === 0;
   return panel(
-    "Assessment",
-    (!reasons || issue.ruling !== null || assessment.action !== "needs-human") && h("p", {}, assessment.reason),
-    reasons,
+    "What moved the chance",
+    note(`As assessed on ${time(assessment.time)}.`),
+    forecast && h("p", {}, `It gave ${forecast.persona} a chance of ${percent(forecast.successProbability)} then.`),
+    forecast?.effects.length
+      ? table("Effects", ["Evidence", "#Points"], forecast.effects.slice(0, 8).map(effect))
+      : note("No evidence moved it yet."),
     h("div", { class: "columns" }, warnings(assessment)),
-    plan(assessment),
-    note(`As it stood on ${time(assessment.time)}.`),
-    assessment.personas.length > 0 &&
-      table("Chances", ["Persona", "Interval (90%)", "#Chance"], assessment.personas.slice(0, 8).map(chance)),
-    isOpen && rulings(issue),
+    isUntried && plan(assessment),
+    isUntried &&
+      assessment.personas.length > 0 &&
+      table(
+        "Chances",
+        ["Agent", "#Chance, if it goes first", "Interval (90%)"],
+        assessment.personas.slice(0, 8).map(chance),
+      ),
   );
 }
 
-/** @param {Api["Assessment"]} assessment */
-function known({ knowledge }) {
+/**
+ * It is asked for afresh, since items are approved and dismissed after an assessment.
+ * @param {Api["IssueDetail"]} issue
+ * @param {Evidence} evidence
+ */
+async function known({ repo, title, body, timeline }, { mentions = [] }) {
+  const likely = timeline.findLast((it) => it.kind === "assessed")?.files ?? [];
+  const files = [...new Set([".", ...mentions.map((it) => path(it.system)), ...likely])].slice(0, 20);
+  /** @type {Api["Briefing"]} */
+  const { knowledge } = await get("briefing", { repo, files, about: shorten(`${title} ${body ?? ""}`, 250) });
   const entry = (/** @type {Api["KnownItem"]} */ it) =>
     h(
       "li",
       {},
       badge(it.status),
       " ",
-      it.title,
+      h("strong", {}, quoted(it.title)),
+      it.body && h("p", { class: "prose" }, quoted(it.body)),
       note(`${words(it.kind)} · ${it.scopeRef} · ${percent(it.confidence)} sure`),
     );
   return (
@@ -162,26 +218,5 @@ function retrospective({ summary, author, plannedActualDelta: delta, failures, l
     ),
     list("Lessons", lessons),
     note(author === "history" ? "Written from the issue's history." : `Written by an ${author}.`),
-  );
-}
-
-/** @param {Api["TimelineEntry"][]} moments */
-function timeline(moments) {
-  const entry = (/** @type {Api["TimelineEntry"]} */ it) =>
-    h(
-      "li",
-      { class: tone(it.kind) },
-      h("strong", {}, words(it.kind), it.name && `: ${words(it.name).toLowerCase()}`),
-      it.actor && ` · ${it.actor}`,
-      it.costUsd !== null && ` · ${dollars(it.costUsd)}`,
-      it.reasons.map((reason) => h("p", {}, reason)),
-      note(time(it.time)),
-    );
-  const entries = moments.map(entry).reverse();
-  const older = entries.splice(MOMENTS_SHOWN);
-  return panel(
-    "Timeline",
-    entries.length > 0 ? h("ol", { class: "timeline" }, entries) : note("Nothing has happened to it yet."),
-    older.length > 0 && folded("older", `${older.length} earlier`, h("ol", { class: "timeline" }, older)),
   );
 }
