@@ -1,129 +1,228 @@
 // Which persona is good at what, and at what price.
 
-import { get, getAll, here } from "../api.js";
+import { get, getAll, getPage, here } from "../api.js";
 import { costs } from "../charts.js";
 import { h } from "../dom.js";
-import { count, dollars, path, percent } from "../format.js";
-import { empty, heading, note, pager, panel, scroller, table } from "../parts.js";
+import { cost, count, dollars, path, percent } from "../format.js";
+import {
+  badge,
+  breakable,
+  empty,
+  field,
+  filters,
+  heading,
+  interval,
+  noMatch,
+  note,
+  pager,
+  panel,
+  scroller,
+  table,
+  tile,
+} from "../parts.js";
 
-const ROWS_SHOWN = 12;
-/** A cell with fewer attempts is drawn fainter. */
+/** @typedef {Api["PersonaReport"]} Agent */
+
+const ROWS = 12;
+/** A record of fewer attempts wins no title while a longer one can, and its cell is drawn fainter. */
 const SURE_ATTEMPTS = 5;
 
-/** @param {Record<string, string>} query */
-export async function agents({ repo, all, offset }) {
-  /** @type {[Api["PersonaReport"][], Api["HeatMap"], Paged<Api["EffectivenessReport"]>]} */
-  const [personas, map, spots] = await Promise.all([
-    getAll("personas"),
+const chance = (/** @type {Agent} */ it) => it.successProbability ?? it.successRate;
+
+/** @param {Filters} filters */
+export async function agents({ repo, q = "", persona, offset }) {
+  /** @type {[Agent[], Api["HeatMap"], Paged<Api["EffectivenessReport"]>]} */
+  const [all, map, spots] = await Promise.all([
+    getAll("personas", { repo }),
     get("heat-map", { repo }),
-    get("blind-spots", { repo, offset, limit: 10 }),
+    getPage("blind-spots", { repo, persona, limit: 10 }, "spots"),
   ]);
-  const top = heading("Agents", `${count(personas.length, "persona")} in this workspace.`);
-  if (personas.length === 0) {
+  const top = heading(
+    "Agents",
+    `${count(all.length, "agent")}${repo ? ` with attempts in ${repo}` : ""}, the likeliest to succeed first.`,
+  );
+  if (all.length === 0) {
     return [
       top,
       empty(
         "No attempts yet",
         "Report each attempt's outcome with its persona, or send the agents' pull requests.",
-        "portent ingest outcomes.jsonl",
+        "outcomes.jsonl",
       ),
     ];
   }
-  const spot = (/** @type {Api["EffectivenessReport"]} */ it) => [
-    it.persona,
-    [h("code", {}, path(it.system)), note(it.repo)],
-    `${it.failures} of ${it.sampleSize}`,
-  ];
-  const blind =
-    spots.total > 0
-      ? table("Blind spots", ["Persona", "System", "#Failed"], spots.items.map(spot))
-      : note("No persona keeps failing in any system.");
+  const matching = all.filter((it) => it.persona.toLowerCase().includes(q.trim().toLowerCase()));
+  const start = Number(offset) < matching.length ? Number(offset) : 0;
+  const shown = matching.slice(start, start + ROWS);
+  const active = all.filter((it) => it.state === "active" && it.successes + it.failures > 0);
   return [
     top,
-    panel("Success by persona and system", heatMap(map, Boolean(all))),
+    active.length > 0 && leaders(active),
+    filters(field("Find an agent", "q", { type: "search" })),
+    shown.length === 0
+      ? noMatch()
+      : panel(
+          "Ranking",
+          ranking(shown, all, repo),
+          pager({ items: shown, total: matching.length, limit: ROWS, offset: start }),
+        ),
+    h("div", { class: "halves" }, panel("Success against cost", value(active)), weakSpots(spots, persona)),
+    shown.length > 0 && panel("Success by module", heatMap(map, shown)),
+  ];
+}
+
+/** @param {Agent[]} active The likeliest first. */
+function leaders(active) {
+  const proven = active.filter((it) => it.successes + it.failures >= SURE_ATTEMPTS);
+  const [best, ...rest] = proven.length > 0 ? proven : active;
+  const priced = [best, ...rest].filter((it) => it.costPerSuccessUsd !== null);
+  const [thrifty] = priced.sort((a, b) => (a.costPerSuccessUsd ?? 0) - (b.costPerSuccessUsd ?? 0));
+  const rivals = rest.filter((it) => it.high !== null && it.high >= chance(best)).length;
+  const doubt = rivals > 0 && ` ${count(rivals, "other")} may be as good.`;
+  const record = (/** @type {Agent} */ it) =>
+    `${percent(chance(it))} chance, from ${count(it.successes + it.failures, "attempt")}.`;
+  return h(
+    "div",
+    { class: "tiles names" },
+    tile("Best", breakable(best.persona), [record(best), doubt]),
+    thrifty
+      ? tile(
+          "Best for the money",
+          breakable(thrifty.persona),
+          `${cost(thrifty.costPerSuccessUsd)} a success. ${record(thrifty)}`,
+        )
+      : tile("Best for the money", "Unknown", "None of them has a known cost."),
+  );
+}
+
+/**
+ * @param {Agent[]} shown
+ * @param {Agent[]} all
+ * @param {string | undefined} repo
+ */
+function ranking(shown, all, repo) {
+  const row = (/** @type {Agent} */ it) => [
     h(
       "div",
-      { class: "halves" },
-      panel("Success against cost", value(personas)),
-      panel("Blind spots", blind, pager(spots)),
+      { class: "wide" },
+      `${all.indexOf(it) + 1}. `,
+      h("a", { href: here({ persona: it.persona, q: it.persona, spots: null, offset: null }) }, breakable(it.persona)),
+      it.state === "retired" && [" ", badge("retired")],
+    ),
+    percent(chance(it)),
+    it.low !== null && it.high !== null && [interval(it), note(`${percent(it.low)}–${percent(it.high)}`)],
+    it.successes,
+    it.failures,
+    cost(it.meanCostUsd),
+    cost(it.costPerSuccessUsd),
+  ];
+  const headings = ["Agent", "#Chance", "Interval (90%)", "#Won", "#Failed", "#An attempt", "#A success"];
+  return [
+    table(
+      "Ranking",
+      headings,
+      shown.map(row),
+      shown.map((it) => it.persona),
+    ),
+    note(
+      "The chance is on a usual issue, and allows for how hard each agent's own were.",
+      repo && " It rests on the whole workspace; the record and the costs are this repository's.",
+      " Choose an agent to see where it is weak.",
     ),
   ];
 }
 
 /**
- * @param {Api["HeatMap"]} map
- * @param {boolean} showsAll
+ * @param {Paged<Api["EffectivenessReport"]>} spots
+ * @param {string | undefined} persona
  */
-function heatMap({ systems, personas }, showsAll) {
+function weakSpots(spots, persona) {
+  const row = (/** @type {Api["EffectivenessReport"]} */ it) => [
+    h(
+      "div",
+      { class: "wide" },
+      h("code", {}, breakable(path(it.system))),
+      note(it.repo, !persona && [" · ", breakable(it.persona)]),
+    ),
+    `${it.failures} of ${it.sampleSize}`,
+  ];
+  return panel(
+    "Weak spots",
+    persona &&
+      h(
+        "p",
+        {},
+        "Of ",
+        breakable(persona),
+        ". ",
+        h("a", { href: here({ persona: null, q: null, spots: null }) }, "Show everyone's"),
+      ),
+    spots.total > 0
+      ? table("Weak spots", ["Code", "#Failed"], spots.items.map(row))
+      : note("There is no code in which it keeps failing."),
+    pager(spots, "spots"),
+  );
+}
+
+/**
+ * @param {Api["HeatMap"]} map
+ * @param {Agent[]} shown
+ */
+function heatMap({ systems, personas }, shown) {
   if (systems.length === 0) return note("No outcome names its files or systems yet.");
-  const cell = (/** @type {Api["Counts"]} */ { successes, failures }) => {
-    const attempts = successes + failures;
-    if (attempts === 0) return h("td", { title: "No attempts" }, "·");
-    const strength = Math.abs(successes / attempts - 0.5) * 2 * Math.min(1, attempts / SURE_ATTEMPTS);
-    const look = {
-      class: successes >= failures ? "wins" : "loses",
-      "--strength": percent(strength * 0.6),
-      title: `${successes} of ${attempts}`,
-    };
-    return h("td", look, percent(successes / attempts));
+  const cell = (/** @type {Api["HeatMapCell"] | undefined} */ record) => {
+    const attempts = record ? record.successes + record.failures : 0;
+    if (!record || attempts === 0) return h("td", { title: "No attempts" }, "·");
+    const strength = Math.abs(record.successRate - 0.5) * 2 * Math.min(1, attempts / SURE_ATTEMPTS);
+    const look = { class: record.successRate >= 0.5 ? "wins" : "loses", "--strength": percent(strength * 0.6) };
+    return h("td", look, percent(record.successRate), h("small", {}, `${record.successes} of ${attempts}`));
   };
   const repos = [...Map.groupBy(systems, (it) => it.repo)].map(([repo, own]) =>
     h("th", { scope: "colgroup", colspan: own.length, class: "group", title: repo }, repo.split("/").at(-1)),
   );
-  const column = (/** @type {Api["HeatMapColumn"]} */ it) =>
-    h(
-      "th",
-      { scope: "col" },
-      path(it.system)
-        .split(/(?<=\/)/)
-        .map((step) => [step, h("wbr")]),
+  const columns = systems.map((it) => h("th", { scope: "col" }, breakable(path(it.system))));
+  const rows = shown.map(({ persona }) => {
+    const cells = personas.find((it) => it.persona === persona)?.cells;
+    return h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, breakable(persona)),
+      systems.map((_, at) => cell(cells?.[at])),
     );
-  const shown = showsAll ? personas : personas.slice(0, ROWS_SHOWN);
-  const rows = shown.map((it) =>
-    h("tr", {}, h("th", { scope: "row", title: it.persona }, it.persona), it.cells.map(cell)),
+  });
+  const head = h(
+    "thead",
+    {},
+    repos.length > 1 && h("tr", {}, h("td"), repos),
+    h("tr", {}, h("th", { scope: "col" }, "Agent"), columns),
   );
-  const more =
-    personas.length > ROWS_SHOWN &&
-    h(
-      "a",
-      { href: here({ all: showsAll ? null : "true" }) },
-      showsAll ? "Show the best only" : `Show all ${personas.length}`,
-    );
   return [
-    scroller(
-      "Heat map",
-      h(
-        "table",
-        { class: "heat" },
-        h(
-          "thead",
-          {},
-          repos.length > 1 && h("tr", {}, h("td"), repos),
-          h("tr", {}, h("th", { scope: "col" }, "Persona"), systems.map(column)),
-        ),
-        h("tbody", {}, rows),
-      ),
-    ),
+    scroller("Heat map", h("table", { class: "heat" }, head, h("tbody", {}, rows))),
     note(
-      "The modules with the most attempts. Blue is mostly won and orange mostly lost; a cell with few attempts is fainter. ",
-      more,
+      "The agents above, in the modules with the most attempts. Each rate is smoothed, as ",
+      h("code", {}, "portent effectiveness"),
+      " gives it. Blue is mostly won and orange mostly lost.",
     ),
   ];
 }
 
-/** @param {Api["PersonaReport"][]} personas */
-function value(personas) {
-  const priced = personas.flatMap((it) =>
-    it.meanCostUsd && it.successes + it.failures > 0 ? [{ ...it, meanCostUsd: it.meanCostUsd }] : [],
+/** @param {Agent[]} active */
+function value(active) {
+  const priced = active.flatMap((it) =>
+    it.meanCostUsd === null ? [] : [{ name: it.persona, usd: it.meanCostUsd, chance: chance(it) }],
   );
   if (priced.length === 0) return note("No outcome has a cost yet. Add costUsd to them.");
-  priced.sort((a, b) => a.meanCostUsd - b.meanCostUsd || b.successRate - a.successRate);
-  const frontier = priced.filter((it, at) =>
-    priced.slice(0, at).every((cheaper) => cheaper.successRate < it.successRate),
-  );
-  const rows = frontier.map((it, at) => [at + 1, it.persona, percent(it.successRate), dollars(it.meanCostUsd)]);
+  priced.sort((a, b) => a.usd - b.usd || b.chance - a.chance);
+  const frontier = priced.filter((it, at) => priced.slice(0, at).every((cheaper) => cheaper.chance < it.chance));
+  const rows = frontier.map((it, at) => [
+    h("div", { class: "wide" }, `${at + 1}. `, breakable(it.name)),
+    percent(it.chance),
+    dollars(it.usd),
+  ]);
+  const unpriced = active.length - priced.length;
   return [
     costs(priced, frontier),
-    table("Best for their cost", ["#Dot", "Beaten by none that is cheaper", "#Success", "#Cost"], rows),
+    table("Best for their cost", ["Beaten by none that is cheaper", "#Chance", "#An attempt"], rows),
+    unpriced > 0 && note(`${count(unpriced, "agent")} with no known cost ${unpriced > 1 ? "are" : "is"} left out.`),
   ];
 }

@@ -13,13 +13,20 @@ const NAMES = {
   persona_rate: "Each persona's own rate",
 };
 
-export async function calibration() {
+/** With fewer cases, a grade is mostly luck. */
+const ENOUGH_CASES = 30;
+/** Two Brier scores that are closer than this are a tie. */
+const TIE = 0.005;
+
+/** @param {Filters} filters */
+export async function calibration({ repo }) {
   /** @type {[Api["Graded"], Api["CalibrationReport"][], Api["Pack"][]]} */
-  const [{ events, verdict, evaluations }, history, packs] = await Promise.all([
-    get("calibration"),
+  const [{ events, isBehind, verdict, evaluations }, history, packs] = await Promise.all([
+    get("calibration", { repo }),
     getAll("calibration/history"),
     getAll("calibration/packs"),
   ]);
+  if (isBehind) dispatchEvent(new Event("portent:stale"));
   const subjects = [...Map.groupBy(evaluations, (it) => it.subject).values()];
   const version = (/** @type {Api["CalibrationReport"]} */ it) => [
     [it.calibrationId, it.time && note(time(it.time))],
@@ -34,7 +41,7 @@ export async function calibration() {
   return [
     heading(
       "Calibration",
-      `Graded over ${count(events, "event")}. On the diagonal, a chance of 70% comes true 70% of the time.`,
+      `${repo ?? "The workspace"}, graded after ${count(events, "event")}. ${isBehind ? "Catching up with newer ones…" : "Up to date."}`,
     ),
     panel("Does it help?", ...verdict.summary.map((sentence) => h("p", {}, sentence))),
     subjects.length > 0
@@ -42,7 +49,7 @@ export async function calibration() {
       : empty(
           "Nothing to grade yet",
           "Each outcome grades the chance that an assessment gave before it, and each label grades a decision.",
-          "portent ingest outcomes.jsonl",
+          "outcomes.jsonl",
         ),
     h(
       "div",
@@ -50,7 +57,10 @@ export async function calibration() {
       panel(
         "Pack history",
         table("Calibrations", ["Calibration", "State", "Fitted"], history.map(version)),
-        note("To fit a new one, run ", h("code", {}, "portent recalibrate --activate")),
+        note(
+          "These hold for the whole workspace. To fit a new one, run ",
+          h("code", {}, "portent recalibrate --activate"),
+        ),
       ),
       panel("Decision packs in use", table("Packs", ["Decision", "Fitted on", "It"], packs.map(pack))),
     ),
@@ -69,8 +79,19 @@ function graded(models) {
   ];
   return panel(
     name(subject),
+    h("p", {}, judgement(models)),
     h("div", { class: "square" }, reliability(models)),
     table(name(subject), ["Model", "#Brier", "#ECE", "#Right"], models.map(row)),
-    note(`${count(cases, "case")}. A lower Brier score and ECE are better. ${method}`),
+    note(
+      `${count(cases, "case")}. On the diagonal, a chance of 70% comes true 70% of the time. A lower Brier score and ECE are better. ${method}`,
+    ),
   );
+}
+
+/** @param {Api["Evaluation"][]} models Portent's first, and the baseline last. */
+function judgement(models) {
+  const [{ cases, brier }, baseline] = [models[0], models[models.length - 1]];
+  if (cases < ENOUGH_CASES) return `With only ${count(cases, "case")}, these grades are mostly luck.`;
+  if (Math.abs(brier - baseline.brier) < TIE) return "It only ties its baseline.";
+  return brier < baseline.brier ? "It scores better than its baseline." : "It scores worse than its baseline.";
 }

@@ -1,34 +1,26 @@
 // What the repositories have taught: a search, and the items that wait for approval.
 
-import { get, here, post } from "../api.js";
-import { h } from "../dom.js";
-import { count, percent, words } from "../format.js";
-import { action, ask, badge, card, empty, folded, heading, issueLink, list, note, pager, tabs } from "../parts.js";
+import { action, ask } from "../actions.js";
+import { get, getPage, post } from "../api.js";
+import { h, quoted } from "../dom.js";
+import { count, percent, shorten, words } from "../format.js";
+import { badge, card, empty, field, filters, folded, heading, issueLink, list, note, pager, tabs } from "../parts.js";
+import { place } from "./findings.js";
 
-/** @param {Record<string, string>} query */
-export async function knowledge({ repo, status, offset, q = "" }) {
-  const [text, window] = [q.trim(), { repo, offset, limit: 20 }];
+/** Each finding that an item cites costs a request. */
+const FINDINGS_READ = 5;
+
+/** @param {Filters} filters */
+export async function knowledge({ repo, status, q = "" }) {
+  const [text, window] = [q.trim(), { repo, limit: 20 }];
   /** @type {Paged<Api["ItemReport"]>} */
   const page = await (text
-    ? get("intelligence/search", { ...window, q: text })
-    : status
-      ? get("knowledge", { ...window, status })
-      : get("approval-queue", window));
-  const input = h("input", {
-    type: "search",
-    value: text,
-    maxlength: 1000,
-    placeholder: "Words or a question",
-    "aria-label": "Search",
-  });
-  const onsubmit = (/** @type {Event} */ event) => {
-    event.preventDefault();
-    location.hash = here({ q: input.value || " ", offset: null });
-  };
+    ? getPage("intelligence/search", { ...window, q: text })
+    : getPage(status ? "knowledge" : "approval-queue", { ...window, status }));
   const lead = `${count(page.total, "item")} ${text ? "found, the best match first" : (status ?? "waiting for approval")}. Assessments carry the approved ones.`;
   return [
     heading("Knowledge", lead),
-    h("form", { role: "search", onsubmit }, input, h("button", {}, "Search")),
+    filters(field("Search", "q", { type: "search", placeholder: "Words or a question" })),
     tabs("status", text ? "none" : status, [
       [undefined, "To approve"],
       ["approved", "Approved"],
@@ -48,8 +40,8 @@ function nothing(text, status) {
   if (status) return empty(`Nothing is ${status}`, "Items wait under To approve until you judge them.");
   return empty(
     "Nothing waits for approval",
-    "Candidates come from the retrospectives of closed issues, from promoted findings, and from you.",
-    "portent knowledge add --help",
+    "Candidates come from the retrospectives of closed issues, from promoted findings, and from intelligence_item events.",
+    "knowledge.jsonl",
   );
 }
 
@@ -60,7 +52,9 @@ async function entry({ id }) {
   const move = (/** @type {string} */ verb, /** @type {object} */ body) => post(`intelligence/${id}/${verb}`, body);
   const dismiss = async () => {
     const dismissedReason = await ask("Why is this wrong or irrelevant?", "Dismiss");
-    return dismissedReason && move("dismiss", { dismissedReason }).then(() => "The item is dismissed.");
+    return (
+      dismissedReason && move("dismiss", { dismissedReason }).then(() => `“${shorten(item.title, 60)}” is dismissed.`)
+    );
   };
   const facts = [
     words(item.kind),
@@ -73,24 +67,45 @@ async function entry({ id }) {
     h("code", {}, it.scopeRef),
     item.departedScopes.includes(it.scopeRef) ? " (no longer in the code) " : " ",
   ];
-  const cited = (/** @type {Api["Cited"]} */ it) => [
-    `${words(it.evidenceType)} `,
-    it.evidenceType === "issue"
-      ? issueLink({ repo: item.repo, issueId: it.evidenceRef }, it.evidenceRef)
-      : it.evidenceRef,
-    it.note && `: ${it.note}`,
-  ];
+  const evidence = await Promise.all((item.evidence ?? []).map((it, at) => cited(item.repo, it, at < FINDINGS_READ)));
   const isLive = item.status !== "dismissed" && item.status !== "superseded";
   const approve =
     item.status !== "approved" &&
-    action("Approve", () => move("approve", {}).then(() => "The item is approved."), true);
+    action("Approve", () => move("approve", {}).then(() => `“${shorten(item.title, 60)}” is approved.`), {
+      isPrimary: true,
+    });
   return card(
     id,
-    h("header", {}, h("div", {}, h("h2", {}, item.title), note(facts.filter(Boolean).join(" · "))), badge(item.status)),
-    item.body && h("p", { class: "prose" }, item.body),
+    h(
+      "header",
+      {},
+      h("div", {}, h("h2", {}, quoted(item.title)), note(facts.filter(Boolean).join(" · "))),
+      badge(item.status),
+    ),
+    item.body && h("p", { class: "prose" }, quoted(item.body)),
     item.dismissedReason && h("p", {}, `Dismissed: ${item.dismissedReason}`),
     h("p", {}, "About ", item.scopes.map(scope)),
-    folded(`evidence ${id}`, "Evidence", list("Seen in", item.evidence?.map(cited)), note(`Its id is ${id}.`)),
+    folded(`evidence ${id}`, "Evidence", list("Seen in", evidence), note(`Its id is ${id}.`)),
     isLive && h("div", { class: "actions" }, approve, action("Dismiss", dismiss)),
   );
+}
+
+/**
+ * @param {string} repo
+ * @param {Api["Cited"]} evidence
+ * @param {boolean} looksUp
+ * @returns {Promise<Child>}
+ */
+async function cited(repo, { evidenceType, evidenceRef, note }, looksUp) {
+  /** @type {Api["FindingReport"] | false} */
+  const finding =
+    looksUp &&
+    evidenceType === "finding" &&
+    (await get(`findings/${encodeURIComponent(evidenceRef)}`, { repo }).catch(() => false));
+  const what = finding ? [finding.category, place(finding), finding.title].filter(Boolean).join(" · ") : evidenceRef;
+  return [
+    `${words(evidenceType)} `,
+    evidenceType === "issue" ? issueLink({ repo, issueId: evidenceRef }, what) : what,
+    note && `: ${note}`,
+  ];
 }
