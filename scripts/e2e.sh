@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Tests the binary with other people's clients: Chromium, schemathesis, the official MCP library and
-# the TypeScript compiler. Any arguments go to pytest.
+# the TypeScript compiler. Any arguments go to pytest. With $PORTENT_TEST_BIN set, it builds nothing.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/common.sh
@@ -10,7 +10,8 @@ pip_install "$tools" pytest==9.2.0 playwright==1.66.1 schemathesis==4.32.5 mcp==
 provide_node_tools
 [ -n "${CHROMIUM:-}" ] || has chromium || install_packages 'chromium fonts-dejavu-core' chromium
 
-cargo build --locked --quiet
-export PORTENT_TEST_BIN=${CARGO_TARGET_DIR:-$PWD/target}/debug/portent
+[ -n "${PORTENT_TEST_BIN:-}" ] || cargo build --locked --quiet
+export PORTENT_TEST_BIN=${PORTENT_TEST_BIN:-${CARGO_TARGET_DIR:-$PWD/target}/debug/portent}
 export CHROMIUM=${CHROMIUM:-$(command -v chromium)} AXE=$node_tools/node_modules/axe-core/axe.min.js
-PATH=$tools/bin:$PATH pytest --quiet -p no:cacheprovider -p no:schemathesis tests/e2e "$@"
+cd tests/e2e
+PATH=$tools/bin:$PATH ../../scripts/kafka.sh with pytest --quiet -p no:cacheprovider -p no:schemathesis "$@"

@@ -123,7 +123,9 @@ async def work_as_an_agent(portent, session):
     assert (await call("get_issue", issueId="7"))["failures"] == 1
 
     await call("close_issue", issueId="7")
-    await call("assess_issue", issueId="8", title="Round the tax", body="`tax()` in src/tax.rs rounds 0.5 down, not up.")
+    await call(
+        "assess_issue", issueId="8", title="Round the tax", body="`tax()` in src/tax.rs rounds 0.5 down, not up."
+    )
     assert [it["issueId"] for it in (await call("list_queue"))["items"]] == ["8"]
     persona = (await call("claim_issue"))["persona"]
     assert await call("claim_issue") == {"note": "No issue is ready."}
