@@ -129,7 +129,12 @@ export function bars(periods, step, limit) {
   const from = Math.min(first, last - 4 * length);
   const { x, y, draw } = frame(
     innerWidth < 600 ? [340, 200] : [1000, 220],
-    { from: from - length / 2, to: last + length / 2, ticks: [...new Set([from, last])], label: date },
+    {
+      from: from - length / 2,
+      to: last + length / 2,
+      ticks: [...new Set([last - first < 2 * length ? last : first, last])],
+      label: date,
+    },
     { from: 0, to: ticks[ticks.length - 1], ticks, label: (it) => `$${number(it)}` },
   );
   const width = Math.max(1, (x(first + length) - x(first)) * 0.8);

@@ -132,7 +132,7 @@ export function table(label, headings, rows, keys) {
     h(
       "tr",
       { "data-key": keys?.[nth] },
-      row.map((cell, at) => h("td", align[at], cell)),
+      row.map((cell, at) => h("td", { ...align[at], "data-label": at > 0 && headings[at].replace(/^#/, "") }, cell)),
     ),
   );
   return scroller(label, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));

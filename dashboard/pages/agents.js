@@ -116,7 +116,7 @@ function ranking(shown, all, repo) {
     cost(it.meanCostUsd),
     cost(it.costPerSuccessUsd),
   ];
-  const headings = ["Agent", "#Chance", "Interval (90%)", "#Won", "#Failed", "#An attempt", "#A success"];
+  const headings = ["Agent", "#Chance", "Interval (90%)", "#Won", "#Failed", "#Per attempt", "#Per success"];
   return [
     table(
       "Ranking",
@@ -222,7 +222,7 @@ function value(active) {
   const unpriced = active.length - priced.length;
   return [
     costs(priced, frontier),
-    table("Best for their cost", ["Beaten by none that is cheaper", "#Chance", "#An attempt"], rows),
+    table("Best for their cost", ["Beaten by none that is cheaper", "#Chance", "#Per attempt"], rows),
     unpriced > 0 && note(`${count(unpriced, "agent")} with no known cost ${unpriced > 1 ? "are" : "is"} left out.`),
   ];
 }

@@ -14,7 +14,7 @@ const STEPS = {
   blocked: "Nothing can start yet.",
   working: "Wait for the work.",
   "in-review": "Review the work.",
-  solved: "Close it, if the work is good.",
+  solved: "It needs a person, to check the work and close it.",
   closed: "Nothing is left to do.",
 };
 
@@ -74,7 +74,7 @@ function standing(issue) {
     next.expectedCostUsd !== null && `, for about ${dollars(next.expectedCostUsd)}`,
     ".",
   ];
-  const reasons = state === "open" && status !== "solved" && concerns(issue);
+  const reasons = state === "open" && (status !== "solved" || issue.escalation !== null) && concerns(issue);
   const isExplained = step === statusReason || (status === "waiting" && reasons && issue.ruling !== "keep");
   return h(
     "section",

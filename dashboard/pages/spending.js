@@ -123,7 +123,7 @@ function bought(noun, { items }) {
   ];
   return table(
     `By ${noun.toLowerCase()}`,
-    [noun, "#Cost", "#A solved issue", "#Solved", "#Attempts", "#On failures"],
+    [noun, "#Cost", "#Per solved issue", "#Solved", "#Attempts", "#On failures"],
     items.map(row),
   );
 }

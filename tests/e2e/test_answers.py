@@ -154,6 +154,7 @@ def test_an_issue_opens_with_where_it_stands_now(portent, page):
     portent.run("knowledge", "approve", next(it["id"] for it in portent.run("knowledge") if it["title"] == "One store"))
     expect(page.locator("main")).to_contain_text("Only Redis.")
 
+    portent.send({"type": "settings", "toml": "signals.unread_text = true"})
     portent.send(
         clear("zh", title="购物车为空时总价错误", body="当购物车为空的时候，总价函数返回负一，应该返回零。" * 3)
     )
