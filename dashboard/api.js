@@ -27,7 +27,7 @@ export function link(page, query = {}) {
 export const here = (changes) => link(place().page, { ...place().query, ...changes });
 
 /** Corrects the address, without adding to the history. @param {Query} changes */
-export const amend = (changes) => history.replaceState(null, "", new URL(here(changes), document.URL));
+export const amend = (changes) => history.replaceState(history.state, "", new URL(here(changes), document.URL));
 
 /** Without any password that the page's own address holds. @param {string} relative */
 export function ownUrl(relative) {

@@ -1,7 +1,7 @@
 // The parts of an assessment, for the pages that show one.
 
 import { action } from "./actions.js";
-import { issueRoute, post } from "./api.js";
+import { issueRoute, place, post } from "./api.js";
 import { h, quoted } from "./dom.js";
 import { count, dollars, percent, sentence, words } from "./format.js";
 import { card, issueLink, list, note } from "./parts.js";
@@ -58,8 +58,10 @@ export function specification({ spec, basis, signals }) {
 /** The buttons that rule on an open issue as it is shown. @param {Api["AssessedIssue"]} issue */
 export function rulings(issue) {
   const name = `${issue.repo}#${issue.issueId}`;
+  // An undo may be pressed after the reader has gone to another workspace.
+  const { workspace } = place().query;
   /** @param {string} choice @param {string} revision @returns {Promise<Api["IssueAssessment"]>} */
-  const send = (choice, revision) => post(`${issueRoute(issue)}/${choice}`, { revision });
+  const send = (choice, revision) => post(`${issueRoute(issue)}/${choice}`, { revision }, { workspace });
   const undo = (/** @type {string} */ revision) => () =>
     send("undo", revision).then(() => `The ruling on ${name} is undone.`);
   const rule = (/** @type {string} */ choice, /** @type {string} */ done) => async () => {

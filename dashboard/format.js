@@ -6,7 +6,7 @@ export const percent = (share) => `${Math.round(share * 100)}%`;
 /** @param {number} usd */
 export function dollars(usd) {
   const digits = usd > 0 && usd < 0.01 ? 4 : 2;
-  return `$${usd.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
+  return `$${usd.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: "halfEven" })}`;
 }
 
 /** @param {number | null} usd */

@@ -82,10 +82,17 @@ function drawAccount() {
   byId("account").append(...nodes([h("span", {}, name, role === "read" && " (reader)"), button]));
 }
 
+const leave = () => location.replace(ownUrl("./"));
+const otherTabs = new BroadcastChannel("sign-out");
+otherTabs.addEventListener("message", leave);
+
 /** A browser forgets a password only for another, and only this older API can give it one. */
 function signOut() {
   const request = new XMLHttpRequest();
   request.open("GET", ownUrl("sign-out"), true, "signed-out", "none");
-  request.addEventListener("load", () => location.replace(ownUrl("./")));
+  request.addEventListener("load", () => {
+    otherTabs.postMessage("signed out");
+    leave();
+  });
   request.send();
 }

@@ -28,6 +28,8 @@ const AGEING_MS = 60_000;
 
 const main = byId("main");
 let [drawings, isStale, isResting, shownPage] = [0, false, false, ""];
+/** @type {string | null} What is typed after `/`, until there is a box to hold it. */
+let typedAhead = null;
 
 /** @param {string} title @param {string} reason */
 const deadEnd = (title, reason) => [heading(title, reason), h("p", {}, h("a", { href: "#/" }, "Go to your queue"))];
@@ -55,6 +57,8 @@ async function draw(why) {
   });
   if (drawing !== drawings || drawn === null) return;
   if (isNew) show(drawn, { isFirst: shownPage === "", isSamePage: shownPage === place().page });
+  if (isNew && typedAhead !== null) main.querySelector("input")?.setRangeText(typedAhead, 0, 0, "end");
+  typedAhead = null;
   const isHeld = !isNew && !update(drawn, why === "insist");
   showHeld(isHeld ? () => draw("insist") : undefined);
   if (isHeld) whenFree(refresh);
@@ -82,7 +86,9 @@ async function refresh() {
 function onKey(event) {
   const isTyping = document.activeElement?.closest("input:not([type=checkbox]), select, dialog");
   if (event.ctrlKey || event.metaKey || event.altKey || isTyping) return;
-  if (event.key === "j" || event.key === "k") {
+  if (typedAhead !== null) {
+    typedAhead += event.key.length === 1 ? event.key : "";
+  } else if (event.key === "j" || event.key === "k") {
     const at = cards().findIndex((it) => it.contains(document.activeElement));
     cards()[event.key === "j" ? at + 1 : Math.max(0, at - 1)]?.focus();
   } else if (event.key === "u" || event.key === "r") {
@@ -93,7 +99,7 @@ function onKey(event) {
     event.preventDefault();
     const search = main.querySelector("input[type=search]");
     if (search instanceof HTMLElement) search.focus();
-    else location.hash = link("issues", { q: " " });
+    else [typedAhead, location.hash] = ["", link("issues", { q: " " })];
   }
 }
 

@@ -257,3 +257,14 @@ export const anyOf = (all, names) => [
 /** @param {Api["BudgetReport"]} budget */
 export const budgetName = ({ repo, persona, period }) =>
   `${repo ?? persona ?? "The workspace"}, ${period === "day" ? "today" : `this ${period}`}`;
+
+/**
+ * Says which budget would refuse an attempt, if any would.
+ * @param {Api["QueuedIssue"]} attempt
+ * @param {Api["BudgetReport"][]} budgets
+ */
+export function shortfall({ repo, persona, expectedCostUsd }, budgets) {
+  const covering = budgets.filter((it) => (it.repo ?? repo) === repo && (it.persona ?? persona) === persona);
+  const short = covering.find((it) => it.leftUsd === 0 || it.leftUsd < (expectedCostUsd ?? 0));
+  return short && h("p", { class: "note short" }, `No room in this budget: ${budgetName(short)}.`);
+}

@@ -21,6 +21,9 @@ for (const name of ["keydown", "portent:acted"]) {
   });
 }
 
+// So that Back returns to the same place, which the browser cannot do for a page that is drawn later.
+main.addEventListener("click", () => history.replaceState({ scrollY }, ""));
+
 export const cards = () => [...main.querySelectorAll("article")];
 
 const keyOf = (/** @type {Element | null | undefined} */ element) =>
@@ -42,7 +45,7 @@ export function show(content, { isFirst, isSamePage }) {
   const name = isSamePage && main.contains(document.activeElement) && document.activeElement?.getAttribute("name");
   main.replaceChildren(...parts(content));
   const control = main.querySelector(`[name="${name || (place().query.q === " " ? "q" : "")}"]`);
-  if (!name) scrollTo(0, 0);
+  if (!name) scrollTo(0, history.state?.scrollY ?? 0);
   if (control instanceof HTMLElement) control.focus();
   else if (!isFirst && !byId("scope").contains(document.activeElement)) main.focus({ preventScroll: true });
 }

@@ -52,7 +52,7 @@ export async function agents({ repo, q = "", persona, offset }) {
     ];
   }
   const matching = all.filter((it) => it.persona.toLowerCase().includes(q.trim().toLowerCase()));
-  const start = Number(offset) < matching.length ? Number(offset) : 0;
+  const start = Number(offset) < matching.length ? Math.max(0, Number(offset)) : 0;
   const shown = matching.slice(start, start + ROWS);
   const active = all.filter((it) => it.state === "active" && it.successes + it.failures > 0);
   return [
@@ -126,6 +126,7 @@ function ranking(shown, all, repo) {
     ),
     note(
       "The chance is on a usual issue, and allows for how hard each agent's own were.",
+      " The cost per success is expected, from that chance; Spending has what was paid.",
       repo && " It rests on the whole workspace; the record and the costs are this repository's.",
       " Choose an agent to see where it is weak.",
     ),

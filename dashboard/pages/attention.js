@@ -7,7 +7,8 @@ import { count } from "../format.js";
 import { empty, folded, heading, noIssues, pager, tabs } from "../parts.js";
 
 /** @param {Filters} filters */
-export async function attention({ repo, kept }) {
+export async function attention({ repo, kept: given }) {
+  const kept = given === "true" ? given : undefined;
   /** @type {Paged<Api["AssessedIssue"]>} */
   const page = await getPage("attention", { repo, kept, limit: 20 });
   return [

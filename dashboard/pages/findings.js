@@ -1,7 +1,7 @@
 // Findings through their whole life, singly or many at once.
 
-import { action, ask } from "../actions.js";
-import { getAll, getPage, issueRoute, may, post } from "../api.js";
+import { action, ask, toast } from "../actions.js";
+import { get, getAll, getPage, issueRoute, may, post } from "../api.js";
 import { h, quoted } from "../dom.js";
 import { count, shorten, words } from "../format.js";
 import {
@@ -59,7 +59,7 @@ export async function findings({ repo, issue, status = "open", severity, categor
     filters(
       choice("Severity", "severity", anyOf("Any severity", ["critical", "high", "medium", "low", "info"])),
       field("Rule or category", "category"),
-      field("File", "file"),
+      field("File, by its whole path", "file"),
     ),
     page.items.some(isLive) && may("produce") && bulk(page, () => getAll(route, query)),
     page.items.map((it) => entry(it, page.items)),
@@ -128,8 +128,12 @@ function moves(targets, shown, status, suffix = "") {
     const act = async () => {
       const all = targets();
       if (all.length === 0) return "Select some findings first.";
-      const answer = asking && (await ask(asking[1], words(verb), asking[2]?.(all)));
-      return answer === null ? null : send(all, verb, asking ? { [asking[0]]: answer } : {}, done);
+      const choices = asking?.[2]?.(all);
+      if (choices?.length === 0) return "No other finding of the same repository is on this page.";
+      const answer = asking && (await ask(`${named(all)}: ${asking[1]}`, words(verb), choices));
+      return answer === null
+        ? null
+        : send(all, verb, asking ? { [asking[0]]: answer?.replace(/^#(?=\d+$)/, "") } : {}, done);
     };
     return action(words(verb) + suffix, act, { role });
   };
@@ -158,27 +162,34 @@ function moves(targets, shown, status, suffix = "") {
 }
 
 /**
- * One that is refused stays selected, and takes no other with it.
+ * One that is refused, or has changed since it was shown, takes no other with it.
  * @param {Finding[]} all
  * @param {string} verb
  * @param {object} body
  * @param {string} done
  */
 async function send(all, verb, body, done) {
-  const [refusals, { workspace }] = [/** @type {string[]} */ ([]), all[0]];
-  for (const finding of all) {
-    await post(`findings/${encodeURIComponent(finding.id ?? "")}/${verb}`, body, {
-      repo: finding.repo,
-      workspace,
-    }).then(
-      () => selected.delete(keyOf(finding)),
-      (/** @type {Error} */ error) => refusals.push(error.message),
-    );
+  const move = async (/** @type {Finding} */ { id, repo, workspace, status, title }) => {
+    const [route, scope] = [`findings/${encodeURIComponent(id ?? "")}`, { repo, workspace }];
+    /** @type {Finding} */
+    const now = await get(route, scope);
+    if (now.status !== status || now.title !== title) throw new Error(`it has changed, and is now ${now.status}.`);
+    await post(`${route}/${verb}`, body, scope);
+  };
+  /** @type {string[]} */
+  const refusals = [];
+  for (const [at, finding] of all.entries()) {
+    if (at % 10 === 9) toast(`${at} of ${all.length} are ${done}. Keep this page open.`);
+    await move(finding).catch((/** @type {Error} */ error) => refusals.push(`${named([finding])}: ${error.message}`));
+    selected.delete(keyOf(finding));
   }
   showSelection();
-  if (refusals.length > 0) return `${all.length - refusals.length} of ${all.length} ${done}. Not done: ${refusals[0]}`;
-  return all.length === 1 ? `“${shorten(all[0].title, 60)}” is ${done}.` : `${all.length} findings are ${done}.`;
+  if (refusals.length > 0) return `${all.length - refusals.length} of ${all.length} ${done}. Not ${refusals[0]}`;
+  return `${named(all)} ${all.length === 1 ? "is" : "are"} ${done}.`;
 }
+
+/** @param {Finding[]} all */
+const named = (all) => (all.length === 1 ? `“${shorten(all[0].title, 60)}”` : `${all.length} findings`);
 
 /** @param {Finding} finding */
 export const place = ({ filePath, line }) => (filePath ? `${filePath}${line ? `:${line}` : ""}` : "");

@@ -5,7 +5,19 @@ import { concerns, plan, rulings, specification, warnings } from "../assessment.
 import { blastRadius } from "../charts.js";
 import { h, quoted } from "../dom.js";
 import { count, dollars, path, percent, sentence, shorten, time, words } from "../format.js";
-import { badge, breakable, folded, heading, interval, list, note, panel, scroller, table } from "../parts.js";
+import {
+  badge,
+  breakable,
+  folded,
+  heading,
+  interval,
+  list,
+  note,
+  panel,
+  scroller,
+  shortfall,
+  table,
+} from "../parts.js";
 import { attempts, timeline } from "../timeline.js";
 
 /** @type {Record<string, string>} */
@@ -21,11 +33,12 @@ const STEPS = {
 /** @param {Filters} filters */
 export async function issue({ of = "", issue: issueId = "" }) {
   const route = issueRoute({ repo: of, issueId });
-  /** @type {[Api["IssueDetail"], Api["FindingReport"][], Api["Review"] | null]} */
-  const [issue, findings, review] = await Promise.all([
+  /** @type {[Api["IssueDetail"], Api["FindingReport"][], Api["Review"] | null, Api["BudgetReport"][]]} */
+  const [issue, findings, review, budgets] = await Promise.all([
     get(route),
     getAll(`${route}/findings`),
     get(`${route}/retrospective`),
+    getAll("budgets"),
   ]);
   const { assessment, url } = issue;
   const evidence = /** @type {Evidence} */ (issue.evidence);
@@ -60,13 +73,17 @@ export async function issue({ of = "", issue: issueId = "" }) {
   ];
   return [
     heading(quoted(issue.title ?? issue.issueId), [`${issue.repo}#${issue.issueId}`, source]),
-    standing(issue),
+    standing(issue, budgets),
     h("div", { class: "split" }, h("div", { class: "stack" }, left), timeline(issue.timeline)),
   ];
 }
 
-/** Where it stands, and what to do, as of now. @param {Api["IssueDetail"]} issue */
-function standing(issue) {
+/**
+ * Where it stands, and what to do, as of now.
+ * @param {Api["IssueDetail"]} issue
+ * @param {Api["BudgetReport"][]} budgets
+ */
+function standing(issue, budgets) {
   const { status, next, statusReason, state } = issue;
   const step = next?.persona ? `Run ${next.persona} next.` : (STEPS[status ?? ""] ?? statusReason);
   const odds = next?.persona && [
@@ -81,6 +98,7 @@ function standing(issue) {
     { class: "panel", "data-key": "standing", tabindex: -1, "aria-label": "Status" },
     h("h2", {}, badge(status ?? state), " ", step),
     odds ? h("p", {}, odds) : !isExplained && h("p", {}, sentence(statusReason)),
+    next && shortfall(next, budgets),
     reasons,
     state === "open" && status !== "solved" && rulings(issue),
   );
@@ -104,7 +122,7 @@ function chances({ successes, failures }, assessment, { forecast }) {
   const isUntried = successes + failures === 0;
   return panel(
     "What moved the chance",
-    note(`As assessed on ${time(assessment.time)}.`),
+    note(`As assessed on ${time(assessment.time)}. Outcomes since then, at any issue, move the chance further.`),
     forecast && h("p", {}, `It gave ${forecast.persona} a chance of ${percent(forecast.successProbability)} then.`),
     forecast?.effects.length
       ? table("Effects", ["Evidence", "#Points"], forecast.effects.slice(0, 8).map(effect))

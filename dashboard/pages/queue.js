@@ -4,7 +4,19 @@ import { get, getAll, link, session } from "../api.js";
 import { waitingCard } from "../assessment.js";
 import { h } from "../dom.js";
 import { cost, count, dollars, percent, sentence, since, time } from "../format.js";
-import { breakable, budgetName, empty, heading, issueTitle, noIssues, note, panel, table, tile } from "../parts.js";
+import {
+  breakable,
+  budgetName,
+  empty,
+  heading,
+  issueTitle,
+  noIssues,
+  note,
+  panel,
+  shortfall,
+  table,
+  tile,
+} from "../parts.js";
 
 const [CARDS, ROWS] = [5, 8];
 
@@ -50,7 +62,7 @@ export async function queue({ repo }) {
       h(
         "div",
         { class: "stack" },
-        await next(ready, budget, repo),
+        await next(ready, budget, budgets, repo),
         listed("Being worked on", working, worker, withStatus("working")),
         listed("Awaits review", inReview, (it) => sentence(it.statusReason), withStatus("in-review")),
       ),
@@ -68,15 +80,16 @@ const keys = (/** @type {{ repo: string, issueId: string }[]} */ issues) =>
 /**
  * @param {Paged<Api["QueuedIssue"]>} ready
  * @param {Api["BudgetReport"] | undefined} budget The one with the least left.
+ * @param {Api["BudgetReport"][]} budgets
  * @param {string | undefined} repo
  */
-async function next(ready, budget, repo) {
+async function next(ready, budget, budgets, repo) {
   if (ready.total === 0) return panel("Next", note("No issue is ready."));
   const isLimited = budget && (budget.leftUsd === 0 || ready.items.some((it) => it.expectedCostUsd !== null));
   /** @type {Paged<Api["QueuedIssue"]>} */
   const { items, total } = isLimited ? await get("queue", { repo, budget_usd: budget.leftUsd, limit: ROWS }) : ready;
   const row = (/** @type {Api["QueuedIssue"]} */ it) => [
-    issueTitle(it),
+    [issueTitle(it), shortfall(it, budgets)],
     h("div", { class: "name" }, breakable(it.persona ?? "Any agent")),
     percent(it.successProbability),
     cost(it.expectedCostUsd),

@@ -7,6 +7,7 @@ import { cost, dollars, percent, time } from "../format.js";
 import { breakable, budgetName, empty, field, filters, heading, note, pager, panel, table, tile } from "../parts.js";
 
 const DAY_MS = 86_400_000;
+const STEPS = ["day", "week", "month"];
 const PERIODS = { 7: "7 days", 30: "30 days", 90: "90 days", 365: "A year", all: "All time" };
 
 /** @param {number} instant */
@@ -14,11 +15,15 @@ const day = (instant) => new Date(instant).toISOString().slice(0, 10);
 
 /** @param {Filters} filters */
 export async function spending({ repo, days = "30", from, to, by }) {
+  const fault = [from, to].find((it) => it && !(/^[12]\d{3}-\d\d-\d\d$/.test(it) && Date.parse(it) >= 0));
+  if (fault) throw new Error(`“${fault}” is not a day like 2026-03-01.`);
+  if (from && to && from > to) [from, to] = [to, from];
   const isChosen = Boolean(from || to);
-  const since = isChosen || !Number(days) ? from : day(Date.now() - (Number(days) - 1) * DAY_MS);
+  const since =
+    isChosen || days === "all" || !Object.hasOwn(PERIODS, days) ? from : day(Date.now() - (Number(days) - 1) * DAY_MS);
   const period = { repo, since, until: to && day(Date.parse(to) + DAY_MS) };
   const length = since ? ((to ? Date.parse(to) : Date.now()) - Date.parse(since)) / DAY_MS : Infinity;
-  const step = by ?? (length <= 92 ? "day" : length <= 400 ? "week" : "month");
+  const step = STEPS.find((it) => it === by) ?? (length <= 92 ? "day" : length <= 400 ? "week" : "month");
   /** @type {[Api["Spend"][], Paged<Api["Spend"]>, Paged<Api["Spend"]>, Api["BudgetReport"][]]} */
   const [overTime, byAgent, byRepo, budgets] = await Promise.all([
     getAll("spend", { ...period, by: step }),
@@ -43,10 +48,7 @@ export async function spending({ repo, days = "30", from, to, by }) {
     );
   const own = budgets.filter((it) => !repo || !it.repo || it.repo === repo);
   const limit = own.find((it) => it.period === step && !it.persona && it.repo === (repo ?? null))?.limitUsd;
-  const steps = ["day", "week", "month"].map((it) => [
-    " ",
-    it === step ? h("strong", {}, it) : h("a", { href: here({ by: it }) }, it),
-  ]);
+  const steps = STEPS.map((it) => [" ", it === step ? h("strong", {}, it) : h("a", { href: here({ by: it }) }, it)]);
   return [
     heading("Spending", `${since ? `From ${since}` : "All time"}${to ? ` to ${to}` : ""}, by days in UTC.`),
     h("nav", { class: "tabs", "aria-label": "Period" }, Object.entries(PERIODS).map(tab)),

@@ -151,3 +151,25 @@ def test_an_old_episode_is_told_in_words_and_called_false(portent, page):
     page.get_by_role("button", name="False alarm").click()
     expect(page.locator("article .badge").last).to_have_text("False alarm")
     assert portent.run("episodes")[0]["state"] == "false-alarm"
+
+
+def test_a_finding_that_changed_after_it_was_selected_is_left_alone(portent, page):
+    portent.send(finding("a"), finding("b"))
+    visit(page, portent.serve(), "findings")
+    page.get_by_role("button", name="Select this page").click()
+    portent.run("findings", "accept", "a")
+    page.get_by_role("button", name="Dismiss selected").click()
+    page.keyboard.type("By design\n")
+    expect(page.locator("#toast")).to_contain_text("1 of 2 dismissed")
+    assert {it["id"]: it["status"] for it in portent.run("findings")} == {"a": "accepted", "b": "dismissed"}
+
+
+def test_an_undo_stays_in_the_workspace_of_its_ruling(portent, page):
+    portent.send(vague("1"), vague("1", workspace="other"))
+    visit(page, portent.serve(), "queue")
+    page.get_by_role("button", name="Dispatch").click()
+    expect(page.locator("article")).to_have_count(0)
+    page.get_by_label("Workspace").select_option("other")
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator("#toast")).to_contain_text("is undone")
+    assert rulings(portent) == {}

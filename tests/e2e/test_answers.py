@@ -37,8 +37,9 @@ def test_issues_are_searched_filtered_and_sorted_as_the_command_does_and_the_add
     persona = large.run("personas")[0]["persona"]
     visit(page, large.url, "queue")
     page.keyboard.press("/")
-    expect(page.get_by_role("searchbox")).to_be_focused()
-    page.keyboard.type("RETURNS\n")
+    page.keyboard.type("RETURNS")
+    expect(page.get_by_role("searchbox")).to_have_value("RETURNS")
+    page.keyboard.press("Enter")
     for label, value in [("Status", "solved"), ("Agent", persona), ("Order", "costliest")]:
         expect(page.locator("main")).not_to_have_attribute("aria-busy", "true")
         page.get_by_role("combobox", name=label).select_option(value)
@@ -200,3 +201,12 @@ def test_knowledge_is_found_by_its_meaning_approved_and_dismissed(portent, page)
         "approved": None,
         "dismissed": "Daily",
     }
+
+
+def test_an_attempt_that_a_budget_would_refuse_says_so(portent, page):
+    portent.configure("[budgets]\npersonas.large = { day_usd = 2 }")
+    portent.send(outcome("0", "large", True, costUsd=3), clear("1"))
+    url = portent.serve()
+    for name in ["queue", f"issue?of={REPO}&issue=1"]:
+        visit(page, url, name)
+        expect(page.locator("main")).to_contain_text("No room in this budget: large, today.")

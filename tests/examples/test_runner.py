@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
+from typing import Any
 
 from support import BINARY, PATIENCE_SECONDS, ROOT, environment
 
@@ -17,30 +19,31 @@ if [ "$PORTENT_PERSONA" = small ]; then result 0.25; else result 2; fi
 CHECK = "touch report.xml; grep -q large fix-*.txt || { echo 'test_total fails'; exit 1; }"
 
 
-def test_two_runners_work_a_backlog_to_its_end(tmp_path):
+def test_two_runners_work_a_backlog_to_its_end(tmp_path: Path) -> None:
     variables = environment({}) | {f"GIT_{who}_NAME": "Test" for who in ["AUTHOR", "COMMITTER"]}
     variables |= {"EMAIL": "test@example.com", "PATH": f"{BINARY.parent}:{variables['PATH']}"}
-    here = {"cwd": tmp_path, "env": variables, "text": True}
+    here: dict[str, Any] = {"cwd": tmp_path, "env": variables, "text": True}
 
-    def run(*command, stdin=""):
+    def run(*command: str, stdin: str = "") -> Any:
         return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, check=True, **here).stdout
 
-    def rows(*arguments):
+    def rows(*arguments: str) -> list[Any]:
         return [json.loads(line) for line in run("portent", *arguments, "--json").splitlines()]
 
     run("git", "init", "-qb", "main")
     run("git", "commit", "-qm", "Start", "--allow-empty")
-    events = [{"type": "settings", "toml": "plan.exploration_share = 0"}]
+    events: list[dict[str, Any]] = [{"type": "settings", "toml": "plan.exploration_share = 0"}]
     for old in range(40):
         past = {"type": "outcome", "issueId": f"old{old}", "time": f"2025-01-01T09:{old:02}:00Z"}
         events.append(past | {"persona": "small", "result": ["success", "failure"][old % 2], "costUsd": 0.25})
         events.append(past | {"persona": "large", "result": "success", "costUsd": 2})
-    for number, name, more in [(1, "total", {}), (2, "tax", {"labels": ["security"]}), (3, "refund", {"budgetUsd": 5})]:
+    extras: dict[str, dict[str, Any]] = {"total": {}, "tax": {"labels": ["security"]}, "refund": {"budgetUsd": 5}}
+    for number, (name, more) in enumerate(extras.items(), 1):
         body = f"{name}() in shop/{name}.py returns -{number} for an empty list. It should return 0."
         events.append({"type": "work_item", "issueId": number, "title": f"Mend {name}()", "body": body} | more)
     run("portent", "ingest", "--repo", "acme/shop", "-", stdin="".join(json.dumps(it) + "\n" for it in events))
 
-    command = [sys.executable, ROOT / "examples/python/runner.py", "--repo", "acme/shop", "--renew-seconds", "0.3"]
+    command = [sys.executable, f"{ROOT}/examples/python/runner.py", "--repo", "acme/shop", "--renew-seconds", "0.3"]
     runners = [subprocess.Popen([*command, "--agent", AGENT, "--check", CHECK], **here) for _ in range(2)]
     assert [it.wait(PATIENCE_SECONDS) for it in runners] == [0, 0]
 
