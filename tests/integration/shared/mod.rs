@@ -85,7 +85,8 @@ fn every_real_tracker_file_gives_its_events() {
     for (file, events) in expected {
         let (shell, mut counts) = (Shell::new(), BTreeMap::<_, u32>::new());
         shell.text(&format!("ingest --repo acme/shop {}/data/{file}", shared()));
-        for event in shell.rows("log") {
+        // Any payload that has GitHub's id for its repository gives a rename too.
+        for event in shell.rows("log").into_iter().filter(|it| it["type"] != "rename") {
             let kind =
                 if event["closed"] == true { "closed" } else { event["type"].as_str().unwrap() };
             *counts
