@@ -382,3 +382,19 @@ fn a_renamed_repository_goes_on_with_its_history_even_if_its_id_was_never_seen()
         assert_eq!(github.shell.rows("personas")[0]["failures"], 1);
     }
 }
+
+#[test]
+fn a_revert_that_is_only_a_title_undoes_a_pull_request_on_another_page() {
+    let github = Github::with_issues(1);
+    let merged = |number, login, title: &str| {
+        let time = day(number);
+        let more = json!({ "title": title, "merged_at": time, "updated_at": time });
+        with(closed_pull(number, login), more)
+    };
+    github.site().pulls =
+        Vec::from_iter((2..=5).map(|it| merged(it, "Copilot", &format!("Add {it}"))));
+    github.site().pulls.push(merged(6, "maintainer", "Revert \"Add 2\""));
+    github.sync("");
+    let copilot = &github.shell.rows("personas")[0];
+    assert_eq!([&copilot["successes"], &copilot["failures"]], [3, 1]);
+}

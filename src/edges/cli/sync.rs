@@ -192,6 +192,7 @@ impl<'a> Job<'a> {
         let mut progress =
             if self.pass.full { Progress::default() } else { self.note(scope, &name)? };
         let (mut resumes, mut total) = (progress.is_under_way(), 0);
+        let mut merged = Vec::new();
         loop {
             let items = match progress.advance(&*self.tracker, of, self.pass.since) {
                 Err(Fault::Refused(..)) if std::mem::take(&mut resumes) => {
@@ -205,6 +206,10 @@ impl<'a> Job<'a> {
             let mut records = Vec::new();
             for item in &items {
                 records.extend(self.adapt(scope, item, intake, labelled)?);
+            }
+            merged.extend(items.iter().filter(|it| adapters::pulls::is_merged(it)).cloned());
+            if !progress.is_under_way() {
+                records.extend(self.reverts_by_title(scope, &merged)?);
             }
             intake.submit_all(records)?;
             // Other commands must not wait for the tracker.
@@ -222,6 +227,24 @@ impl<'a> Job<'a> {
                 return Ok(total);
             }
         }
+    }
+
+    /// A revert that is only a title finds what it undoes only if both are read together.
+    fn reverts_by_title(&self, scope: &Scope, merged: &[Value]) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        if merged.iter().any(|it| adapters::pulls::undoing(it, "").title.is_some()) {
+            let is_a_revert = |it: &Record| {
+                serde_json::from_slice(&it.payload).is_ok_and(|it: Value| it["type"] == "revert")
+            };
+            let lines = String::from_iter(merged.iter().map(|it| format!("{it}\n")));
+            adapters::read(lines.as_bytes(), &scope.name, &self.options, &mut |piece| {
+                if let Piece::Record(record) = piece {
+                    records.extend(Some(record).filter(is_a_revert));
+                }
+                Ok(())
+            })?;
+        }
+        Ok(records)
     }
 
     fn adapt(
