@@ -8,6 +8,7 @@ source scripts/common.sh
 tools=$cache/e2e
 pip_install "$tools" pytest==9.2.0 playwright==1.66.1 schemathesis==4.32.5 mcp==2.4.1 prometheus-client==0.27.0 jsonschema==4.26.0
 provide_node_tools
+has curl || install_packages 'curl ca-certificates' curl
 [ -n "${CHROMIUM:-}" ] || has chromium || install_packages 'chromium fonts-dejavu-core' chromium
 
 [ -n "${PORTENT_TEST_BIN:-}" ] || cargo build --locked --quiet
