@@ -59,7 +59,7 @@ impl Driver {
             REPO.clone_into(header.repo);
         }
         event.validate(self.now)?;
-        let mut cache = Cache::new(0);
+        let mut cache = Cache::default();
         self.sent_by.as_ref().map_or(Ok(()), |it| it.bind(&mut event))?;
         let input = Input { event: &event, arrived_at: self.now, sent_by: self.sent_by.as_ref() };
         let state = Projections::new(&mut cache, &self.store, DEFAULT_WORKSPACE);
@@ -103,7 +103,7 @@ impl Driver {
     }
 
     pub fn page<Q: Query>(&self, query: &Q, window: &Window) -> Page<Q::Row> {
-        let mut cache = Cache::new(0);
+        let mut cache = Cache::default();
         let mut state = Projections::new(&mut cache, &self.store, DEFAULT_WORKSPACE);
         let Workspace { settings, stream_time, .. } = state.get(()).unwrap().unwrap_or_default();
         let repo = &mut Repository::new(state, REPO, &settings, stream_time);

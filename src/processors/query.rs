@@ -103,7 +103,7 @@ fn answer_as<Q: Query>(
     let unreadable = |fault| StoreError(format!("the query {} cannot be read: {fault}", Q::NAME));
     let mut parameters: Value = serde_json::from_str(&encoded.parameters).map_err(unreadable)?;
     // Whatever a read writes back goes to this cache and is dropped with it.
-    let mut cache = Cache::new(0);
+    let mut cache = Cache::default();
     let mut name = parameters["repo"].as_str().map(str::to_lowercase);
     if let Some(name) = &mut name {
         let present =
@@ -153,7 +153,7 @@ pub struct WorkspaceReport {
 }
 
 fn workspaces(source: &dyn Source) -> Result<Vec<WorkspaceReport>> {
-    let mut cache = Cache::new(0);
+    let mut cache = Cache::default();
     let report = |(workspace, Workspace { events, stream_time, .. }): (String, _)| {
         Ok(WorkspaceReport {
             issues: Projections::new(&mut cache, source, &workspace).get(())?.unwrap_or_default(),

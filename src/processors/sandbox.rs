@@ -48,7 +48,7 @@ impl Default for Sandbox {
     fn default() -> Self {
         Self {
             rows: MemorySource::default(),
-            cache: Cache::new(0),
+            cache: Cache::default(),
             events: 0,
             latest: Timestamp(0),
             lent: Default::default(),
@@ -75,7 +75,7 @@ impl Sandbox {
         self.latest = latest;
 
         // Forgets whatever a reader wrote back.
-        self.cache.clear();
+        self.cache = Cache::default();
         let effect = process(&mut self.cache, &self.rows, &event, self.latest).expect(IN_MEMORY);
         self.rows.commit(&mut self.cache);
         match effect.verdict {

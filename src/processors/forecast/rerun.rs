@@ -42,7 +42,7 @@ impl Attempted {
 
 /// The chance that the forecast would have given each attempt, under each stage's settings in turn.
 pub fn rerun(stages: &[(&[Attempted], &Settings)]) -> Vec<f64> {
-    let (mut cache, source, mut chances) = (Cache::new(0), MemorySource::default(), Vec::new());
+    let (mut cache, source, mut chances) = (Cache::default(), MemorySource::default(), Vec::new());
     let state = &mut Projections::new(&mut cache, &source, "");
     for &(attempts, settings) in stages {
         let workspace =

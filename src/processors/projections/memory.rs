@@ -16,6 +16,7 @@ impl MemorySource {
             Some(value) => _ = self.0.insert(key.into(), value.into()),
             None => _ = self.0.remove(key),
         });
+        *cache = Cache::default();
     }
 }
 

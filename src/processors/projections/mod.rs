@@ -3,6 +3,7 @@
 //! Reads see earlier writes whether or not those are committed, so no result can depend on where a
 //! batch ends.
 
+mod appended;
 mod cache;
 mod key;
 mod memory;
@@ -10,20 +11,23 @@ mod names;
 mod table;
 #[cfg(test)]
 mod tests;
+mod workspace_cache;
 mod writes;
 
 use std::any::Any;
-use std::ops::Range;
+use std::cmp::Ordering;
+use std::ops::{Bound, Range};
 
 use serde::de::DeserializeOwned;
 
-use cache::AnyRow;
 pub use cache::Cache;
 pub use key::{Columns, Decoded, Key, Prefix, columns};
 pub use memory::MemorySource;
-pub use names::NAME_TABLES;
 use names::NewName;
+pub use names::{NAME_TABLES, NameId};
 pub use table::{Table, TableInfo, Usage, workspace_of};
+pub use workspace_cache::WorkspaceCache;
+use workspace_cache::{AnyRow, StoredKey};
 pub use writes::Tables;
 
 use crate::events::Timestamp;
@@ -47,14 +51,14 @@ pub enum Direction {
 pub type Entries<'a> = Box<dyn Iterator<Item = Result<(Vec<u8>, Vec<u8>)>> + 'a>;
 
 /// The committed rows.
-pub trait Source {
+pub trait Source: Sync {
     /// The value at `key`.
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>>;
     /// The entries in `range`, which lies within one table.
     fn scan(&self, range: Range<Vec<u8>>, direction: Direction) -> Entries<'_>;
 
     /// Whether there is a row at each key. The keys are of one table, and in order.
-    fn contains_each(&self, keys: &[Vec<u8>]) -> Result<Vec<bool>> {
+    fn contains_each(&self, keys: &[&[u8]]) -> Result<Vec<bool>> {
         keys.iter().map(|key| Ok(self.get(key)?.is_some())).collect()
     }
 }
@@ -67,7 +71,7 @@ pub struct Found<T: Table> {
 
 /// One workspace's tables, for reading.
 pub struct Projections<'a> {
-    cache: &'a mut Cache,
+    cache: &'a mut WorkspaceCache,
     source: &'a dyn Source,
     workspace: &'a str,
 }
@@ -75,12 +79,21 @@ pub struct Projections<'a> {
 impl<'a> Projections<'a> {
     /// The rows of `source` as changed by `cache`.
     pub fn new(cache: &'a mut Cache, source: &'a dyn Source, workspace: &'a str) -> Self {
+        Self::with_part(cache.of(workspace), source, workspace)
+    }
+
+    /// As [`new`](Self::new), with the workspace's own part of a cache.
+    pub fn with_part(
+        cache: &'a mut WorkspaceCache,
+        source: &'a dyn Source,
+        workspace: &'a str,
+    ) -> Self {
         Self { cache, source, workspace }
     }
 
     /// The same tables, for a shorter while.
     pub fn reborrow(&mut self) -> Projections<'_> {
-        Projections::new(self.cache, self.source, self.workspace)
+        Projections::with_part(self.cache, self.source, self.workspace)
     }
 
     /// The committed rows of every workspace.
@@ -110,6 +123,14 @@ impl<'a> Projections<'a> {
         }
         let index = self.slot_index::<T>()?;
         Ok(self.cache.slot(index, false).row.as_mut().map(|row| view(downcast(row))))
+    }
+
+    /// Says that an aggregate is not likely to be needed again soon, so that it pushes no other out of memory.
+    pub fn let_go<T: Table>(&mut self, key: impl Key<T::Key>) -> Result<()> {
+        if self.set_key(&T::INFO, key.parts(), NewName::Stop)? {
+            self.cache.age_key();
+        }
+        Ok(())
     }
 
     /// Every row whose key starts with `prefix`, in the order of their keys.
@@ -186,40 +207,72 @@ impl<'a> Projections<'a> {
         Ok(texts)
     }
 
+    /// The one text that is asked for, or else all of the [`first_parts`](Self::first_parts).
+    pub fn one_or_all<T: Table>(&mut self, only: &Option<String>) -> Result<Vec<String>> {
+        only.clone().map_or_else(|| self.first_parts::<T>(), |it| Ok(vec![it]))
+    }
+
     /// The stored entries in `range`, with the uncommitted changes laid over them.
     fn merged(
-        &self,
+        &mut self,
         range: Range<Vec<u8>>,
         direction: Direction,
         limit: usize,
     ) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
-        let changes = &self.cache.changes;
-        let written = (changes.range(range.clone()))
-            .filter_map(|(key, value)| Some((key.clone(), value.clone()?)));
-        let mut entries: Vec<_> = match direction {
-            Direction::Forward => written.take(limit).collect(),
-            Direction::Backward => written.rev().take(limit).collect(),
-        };
-        let is_changed = changes.range(range.clone()).next().is_some();
-        let unchanged = (self.source.scan(range, direction)).filter(|entry| {
-            !is_changed || !entry.as_ref().is_ok_and(|(key, _)| changes.contains_key(key))
-        });
-        for entry in unchanged.take(limit) {
-            entries.push(entry?);
+        self.cache.sort_in(range.start[0]);
+        let bounds = (Bound::Included(&range.start[..]), Bound::Excluded(&range.end[..]));
+        let mut changes = self.cache.changes.range::<[u8], _>(bounds);
+        let is_forward = direction == Direction::Forward;
+        let next_change = || if is_forward { changes.next() } else { changes.next_back() };
+        let mut changes = std::iter::from_fn(next_change).peekable();
+        let (mut stored, mut entries) = (self.source.scan(range, direction).peekable(), Vec::new());
+        while entries.len() < limit {
+            let order = match (changes.peek(), stored.peek()) {
+                (None, None) => break,
+                (Some(_), None) => Ordering::Less,
+                (Some((changed, _)), Some(Ok((key, _)))) if is_forward => changed[..].cmp(key),
+                (Some((changed, _)), Some(Ok((key, _)))) => key[..].cmp(changed),
+                _ => Ordering::Greater,
+            };
+            let unchanged = stored.next_if(|_| order.is_ge()).transpose()?;
+            match changes.next_if(|_| order.is_le()) {
+                Some((key, change)) => {
+                    entries.extend(change.value.clone().map(|it| (key.to_vec(), it)))
+                }
+                None => entries.extend(unchanged),
+            }
         }
-        entries.sort();
-        if direction == Direction::Backward {
-            entries.reverse();
-        }
-        entries.truncate(limit);
         Ok(entries)
     }
 
+    /// Looks up many keys of a table of digests with one call to the store, so that testing for one
+    /// that is absent costs nothing later.
+    pub fn prefetch<T: Table>(
+        &mut self,
+        keys: impl Iterator<Item = impl Key<T::Key>>,
+    ) -> Result<()> {
+        const { assert!(matches!(T::INFO.usage, Usage::Digests)) };
+        let mut stored = Vec::new();
+        for key in keys {
+            self.set_key(&T::INFO, key.parts(), NewName::Stop)?;
+            stored.push(StoredKey::from_slice(&self.cache.key));
+        }
+        stored.sort_unstable();
+        let are_present =
+            self.source.contains_each(&Vec::from_iter(stored.iter().map(|it| &it[..])))?;
+        self.cache.absent_digests.clear();
+        (self.cache.absent_digests)
+            .extend(stored.into_iter().zip(are_present).filter(|it| !it.1).map(|it| it.0));
+        Ok(())
+    }
+
     /// The encoded row at `cache.key`.
-    fn stored(&self, table: &TableInfo) -> Result<Option<Vec<u8>>> {
-        let Cache { key, changes, digests, absent_digests, .. } = &self.cache;
+    fn stored(&mut self, table: &TableInfo) -> Result<Option<Vec<u8>>> {
+        self.cache.sort_in(table.id);
+        let WorkspaceCache { changes, digests, absent_digests, .. } = &*self.cache;
+        let key = &self.cache.key[..];
         match if table.usage == Usage::Digests { digests.get(key) } else { changes.get(key) } {
-            Some(changed) => Ok(changed.clone()),
+            Some(changed) => Ok(changed.value.clone()),
             None if table.usage == Usage::Digests && absent_digests.contains(key) => Ok(None),
             None => self.source.get(key),
         }
@@ -261,26 +314,4 @@ pub fn across_workspaces<T: Table>(
         Ok((workspace_of(&key).unwrap_or_default().0, decode(&T::INFO, &value)?))
     };
     source.scan(vec![T::INFO.id]..end, Direction::Forward).map(read).collect()
-}
-
-/// Looks up many keys of a table of digests with one call to the store, so that testing for one that
-/// is absent costs nothing later. Each key comes with its workspace.
-pub fn prefetch<'a, T: Table>(
-    cache: &mut Cache,
-    source: &dyn Source,
-    keys: impl Iterator<Item = (&'a str, impl Key<T::Key>)>,
-) -> Result<()> {
-    const { assert!(matches!(T::INFO.usage, Usage::Digests)) };
-    let mut stored = Vec::new();
-    for (workspace, key) in keys {
-        Projections::new(cache, source, workspace).set_key(&T::INFO, key.parts(), NewName::Stop)?;
-        stored.push(cache.key.clone());
-    }
-    stored.sort_unstable();
-    let are_present = source.contains_each(&stored)?;
-    cache.absent_digests.clear();
-    cache
-        .absent_digests
-        .extend(stored.into_iter().zip(are_present).filter(|it| !it.1).map(|it| it.0));
-    Ok(())
 }

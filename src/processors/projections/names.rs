@@ -1,5 +1,7 @@
 //! Turns keys into bytes and back. Each workspace numbers the names in its keys as it first writes them.
 
+use serde::{Deserialize, Serialize};
+
 use super::key::{self, Decoded, Encoding, Part, columns::*};
 use super::{Projections, Result, StoreError, TableInfo, Usage, decode, workspace_of};
 
@@ -8,6 +10,10 @@ const NUMBERS: TableInfo = TableInfo::new::<(Text,)>("name-numbers", Usage::Hist
 const NAMES: TableInfo = TableInfo::new::<(Number,)>("names", Usage::History, 1);
 /// The tables that belong to no processor.
 pub const NAME_TABLES: [TableInfo; 2] = [NUMBERS, NAMES];
+
+/// Stands for a name inside a row, as it would in a key. It keeps a row of many names small.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct NameId(pub(super) u64);
 
 /// What to do about a name that has no number.
 #[derive(Clone, Copy, PartialEq)]
@@ -108,17 +114,26 @@ impl Projections<'_> {
     /// Frees a former name, so that it can stand for other rows.
     pub fn release_name(&mut self, name: &str) -> Result<()> {
         self.set_key(&NUMBERS, std::iter::once(Part::Text(name)), NewName::Stop)?;
-        self.cache.change(self.cache.key.clone(), None);
+        self.cache.change_at_key(None);
         self.cache.forget_names();
         Ok(())
     }
 
-    fn number_of(&mut self, name: &str, new_name: NewName) -> Result<Option<u64>> {
-        let number = match self.cache.names_of(self.workspace).numbers.get(name) {
-            Some(&known) => known,
+    /// `None` if no row has had the name.
+    pub fn name_id(&mut self, name: &str) -> Result<Option<NameId>> {
+        Ok(self.number_of(name, NewName::Stop)?.map(NameId))
+    }
+
+    pub fn name(&mut self, NameId(number): NameId) -> Result<String> {
+        self.name_of(number)?.ok_or_else(|| StoreError(format!("no name has the number {number}")))
+    }
+
+    pub(super) fn number_of(&mut self, name: &str, new_name: NewName) -> Result<Option<u64>> {
+        let number = match self.cache.number_of(name) {
+            Some(known) => known,
             None => {
                 let stored = self.name_row(&NUMBERS, Part::Text(name))?;
-                self.cache.remember_name(self.workspace, name, stored);
+                self.cache.remember_name(name, stored);
                 stored
             }
         };
@@ -129,18 +144,18 @@ impl Projections<'_> {
         self.put_name_row(&NAMES, Part::Number(0), &number)?;
         self.put_name_row(&NAMES, Part::Number(number), name)?;
         self.put_name_row(&NUMBERS, Part::Text(name), &number)?;
-        self.cache.remember_name(self.workspace, name, Some(number));
+        self.cache.remember_name(name, Some(number));
         Ok(Some(number))
     }
 
     fn name_of(&mut self, number: u64) -> Result<Option<String>> {
-        if let Some(known) = self.cache.names_of(self.workspace).names.get(&number) {
+        if let Some(known) = self.cache.names.names.get(&number) {
             return Ok(Some(known.to_string()));
         }
         let stored: Option<String> = self.name_row(&NAMES, Part::Number(number))?;
         if let Some(name) = &stored {
-            self.cache.remember_name(self.workspace, name, Some(number));
-            self.cache.names_of(self.workspace).names.insert(number, name.as_str().into());
+            self.cache.remember_name(name, Some(number));
+            self.cache.names.names.insert(number, name.as_str().into());
         }
         Ok(stored)
     }
@@ -158,11 +173,11 @@ impl Projections<'_> {
         &mut self,
         table: &TableInfo,
         key: Part,
-        row: &(impl serde::Serialize + ?Sized),
+        row: &(impl Serialize + ?Sized),
     ) -> Result<()> {
         self.set_key(table, std::iter::once(key), NewName::Stop)?;
         let row = postcard::to_extend(row, Vec::new()).expect("rows are plain data");
-        self.cache.change(self.cache.key.clone(), Some(row));
+        self.cache.change_at_key(Some(row));
         Ok(())
     }
 }

@@ -3,8 +3,7 @@
 use std::any::Any;
 use std::ops::{Deref, DerefMut};
 
-use super::cache::AnyRow;
-use super::{Key, NewName, Projections, Result, Table, Usage, downcast};
+use super::{AnyRow, Key, NameId, NewName, Projections, Result, Table, Usage, downcast};
 
 /// One workspace's tables, as the processor `P` has them: it can read any, and write its own.
 pub struct Tables<'a, P> {
@@ -65,6 +64,11 @@ impl<P: Copy> Tables<'_, P> {
         Ok(())
     }
 
+    /// The number that stands for a name, which it gets now if it has none.
+    pub fn intern(&mut self, name: &str) -> Result<NameId> {
+        Ok(NameId(self.number_of(name, NewName::Number)?.expect("a new name was numbered")))
+    }
+
     /// Removes an aggregate and hands it over, which spares a copy if it will be put back.
     pub fn take<T: Table<Owner = P>>(&mut self, key: impl Key<T::Key>) -> Result<Option<T>> {
         let index = self.slot_to_write::<T>(key)?;
@@ -75,6 +79,14 @@ impl<P: Copy> Tables<'_, P> {
     /// Writes the row at `key`.
     pub fn put<T: Table<Owner = P>>(&mut self, key: impl Key<T::Key>, row: T) -> Result<()> {
         self.set(key, Some(row))
+    }
+
+    /// As [`put`](Self::put), where there is sure to be no row. It suits one that may soon be deleted.
+    pub fn insert<T: Table<Owner = P>>(&mut self, key: impl Key<T::Key>, row: T) -> Result<()> {
+        const { assert!(matches!(T::INFO.usage, Usage::History)) };
+        self.set_key(&T::INFO, key.parts(), NewName::Number)?;
+        self.cache.insert_at_key(row.append_to(Vec::new()));
+        Ok(())
     }
 
     /// Removes the row at `key`.
@@ -93,8 +105,10 @@ impl<P: Copy> Tables<'_, P> {
             self.cache.slot(index, true).row = row.map(|it| Box::new(it) as _);
         } else {
             self.set_key(&T::INFO, key.parts(), NewName::Number)?;
-            let key = self.cache.key.clone();
-            self.cache.change(key, row.map(|it| it.append_to(Vec::new())));
+            match row {
+                Some(row) => self.cache.put_at_key(&row),
+                None => self.cache.change_at_key(None),
+            }
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ struct Upgraded(Cache, MemorySource);
 
 impl Upgraded {
     fn new(past: u64, refused: &[u64], said: &[ConcernSignal]) -> Self {
-        let mut upgraded = Self(Cache::new(1 << 20), MemorySource::default());
+        let mut upgraded = Self(Cache::default(), MemorySource::default());
         let mark = Upgrade {
             id: Some("mark".into()),
             entries: past,
@@ -34,7 +34,7 @@ impl Upgraded {
         let defaults = Defaults { repo: Some("acme/shop"), ..Defaults::default() };
         let event = json::parse(event.to_string().as_bytes(), defaults).unwrap().event;
         let entry = JournalEntry::new(event, "test", Timestamp(0));
-        let effect = process_entry(self.state(), &entry).unwrap();
+        let effect = process_entry(self.state(), &entry, &mut |_| {}).unwrap();
         count_entry(&mut self.state()).unwrap();
         effect
     }
