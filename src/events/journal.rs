@@ -1,3 +1,4 @@
+use super::avro::Carries;
 use super::{Credential, Event, EventKind, Timestamp, avro, json};
 
 /// An event as the journal holds it. Both logs store the same bytes.
@@ -19,13 +20,6 @@ pub(super) struct JournalRecord {
     pub source: String,
     pub event: Vec<u8>,
     pub sent_by: Option<Credential>,
-}
-
-impl JournalRecord {
-    fn decode(bytes: &[u8]) -> Result<Self, String> {
-        let datum = avro::journal_codec().current_datum(bytes);
-        avro::read(&datum.ok_or("it is not a journal record")??)
-    }
 }
 
 impl JournalEntry {
@@ -51,22 +45,70 @@ impl JournalEntry {
         })
     }
 
+    /// The type and the workspace of an encoded entry, which are much quicker to read than all of it.
+    /// Every version of every schema starts with the same fields.
+    pub(crate) fn peek(bytes: &[u8]) -> Option<(&str, &str)> {
+        let header = avro::journal_codec().single_object_header().len();
+        let record = &mut bytes.get(header..)?;
+        let _arrived_at = Timestamp::read(record).ok()?;
+        let _source = avro::read_bytes(record).ok()?;
+        let event = &mut avro::read_bytes(record).ok()?.get(header..)?;
+        let kind = avro::read_str(event).ok()?;
+        let _id: Option<&[u8]> = match event.split_off_first()? {
+            0 => None,
+            _ => avro::read_bytes(event).ok(),
+        };
+        Some((kind, avro::read_str(event).ok()?))
+    }
+
     /// The entry, if it is a directive. Other events are not decoded, so a journal is quick to search.
     pub(crate) fn directive(bytes: &[u8]) -> Option<Self> {
-        let record = JournalRecord::decode(bytes).ok()?;
-        let is_it = |kind: EventKind| kind.codec().current_datum(&record.event).is_some();
-        (is_it(EventKind::Upgrade) || is_it(EventKind::SetAside))
-            .then(|| Self::decode(bytes).ok())?
+        let (kind, _) = Self::peek(bytes)?;
+        let is_one = [EventKind::Upgrade, EventKind::SetAside].iter().any(|it| it.as_str() == kind);
+        is_one.then(|| Self::decode(bytes).ok())?
     }
 
     /// Reads what [`encode`](Self::encode) wrote.
     pub fn decode(bytes: &[u8]) -> Result<Self, String> {
-        let record = JournalRecord::decode(bytes)?;
-        Ok(Self {
-            arrived_at: record.arrived_at,
-            source: record.source,
-            sent_by: record.sent_by,
-            event: avro::read_single_object(&record.event).map_err(|it| it.to_string())?,
-        })
+        let datum =
+            avro::journal_codec().current_datum(bytes).ok_or("it is not a journal record")??;
+        // The fields of a `JournalRecord`, with no copy made of the event's bytes.
+        let input = &mut &datum[..];
+        let (arrived_at, source) = (Timestamp::read(input)?, avro::read_str(input)?.to_owned());
+        let (event, sent_by) =
+            (avro::read_bytes(input)?, Carries::<Option<Credential>>::read(input)?);
+        avro::expect_end(input)?;
+        let event = avro::read_single_object(event).map_err(|it| it.to_string())?;
+        Ok(Self { arrived_at, source, event, sent_by })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_released_schema_of_an_event_starts_with_the_fields_that_are_peeked_at() {
+        let schemas = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("schemas");
+        let files =
+            [schemas.join("history"), schemas].into_iter().flat_map(|it| it.read_dir().unwrap());
+        let mut checked = 0;
+        for path in files.map(|it| it.unwrap().path()) {
+            let name = path.file_name().unwrap().to_str().unwrap().split('.').next().unwrap();
+            if EventKind::ALL.iter().any(|it| it.as_str() == name) {
+                let schema: serde_json::Value =
+                    serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+                let first = [0, 1, 2].map(|it| {
+                    format!("{} {}", schema["fields"][it]["name"], schema["fields"][it]["type"])
+                });
+                assert_eq!(
+                    first,
+                    [r#""type" "string""#, r#""id" ["null","string"]"#, r#""workspace" "string""#],
+                    "{path:?}"
+                );
+                checked += 1;
+            }
+        }
+        assert!(checked > EventKind::ALL.len());
     }
 }

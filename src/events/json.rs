@@ -178,12 +178,16 @@ pub(super) fn from_fields(
         }
     })?;
 
-    let mut track = Track::new();
-    let fields = serde::de::value::MapDeserializer::new(conformed.into_iter());
-    match kind.deserialize_fields(serde_path_to_error::Deserializer::new(fields, &mut track)) {
-        Ok(event) => Ok(Parsed { event, warnings, sent_by }),
-        Err(error) => Err(Refusal::field(&track.path().to_string(), error)),
-    }
+    let fields =
+        || serde::de::value::MapDeserializer::new(conformed.iter().map(|it| (it.0, &it.1)));
+    // Tracking the path is too slow to do for every record.
+    let event = kind.deserialize_fields(fields()).or_else(|_| {
+        let mut track = Track::new();
+        let tracked =
+            kind.deserialize_fields(serde_path_to_error::Deserializer::new(fields(), &mut track));
+        tracked.map_err(|error| Refusal::field(&track.path().to_string(), error))
+    })?;
+    Ok(Parsed { event, warnings, sent_by })
 }
 
 /// The record's fields in the schema's order, with their defaults filled in.

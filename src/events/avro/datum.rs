@@ -53,7 +53,7 @@ pub(crate) fn write_bytes(value: &[u8], bytes: &mut Vec<u8>) {
     bytes.extend_from_slice(value);
 }
 
-fn read_bytes<'a>(input: &mut &'a [u8]) -> Result<&'a [u8], String> {
+pub(crate) fn read_bytes<'a>(input: &mut &'a [u8]) -> Result<&'a [u8], String> {
     let length = usize::try_from(read_long(input)?).map_err(|_| "a length is negative")?;
     input.split_off(..length).ok_or_else(cut_short)
 }

@@ -6,7 +6,7 @@ mod versions;
 
 use std::sync::Once;
 
-pub(crate) use datum::{Carries, read_str, write_bytes};
+pub(crate) use datum::{Carries, read_bytes, read_str, write_bytes};
 pub use foreign::WriterSchema;
 pub use versions::Codec;
 
@@ -54,7 +54,7 @@ pub(crate) fn read<R: Carries<R>>(mut datum: &[u8]) -> Result<R, String> {
 }
 
 /// Bytes left over are the mark of a wrong schema.
-fn expect_end(rest: &[u8]) -> Result<(), String> {
+pub(super) fn expect_end(rest: &[u8]) -> Result<(), String> {
     match rest.len() {
         0 => Ok(()),
         extra => Err(format!("{} after its last field", crate::text::count(extra, "byte"))),
