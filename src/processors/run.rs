@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::contract::{Context, Outbox, Processor, Routes, Verdict, Version};
+use super::contract::{Context, Lap, Outbox, Processor, Routes, Verdict, Version};
 use super::observations::{self, Observation};
 use super::projections::{Cache, Projections, Result, Source, StoreError};
 use super::topology::PROCESSORS;
@@ -51,9 +51,13 @@ pub fn process(
 }
 
 /// Applies the workspace's next journal entry, as any upgrade since has bound it.
-pub(crate) fn process_entry(mut state: Projections, entry: &JournalEntry) -> Result<Effect> {
+pub(crate) fn process_entry(
+    mut state: Projections,
+    entry: &JournalEntry,
+    lap: Lap,
+) -> Result<Effect> {
     let upgrades::NextEntry { precedent, is_past, cleared } = upgrades::begin(&mut state, entry)?;
-    let mut effect = process_as_decided(state.reborrow(), entry.into(), &precedent, false)?;
+    let mut effect = run(state.reborrow(), entry.into(), &precedent, false, lap)?;
     if is_past {
         upgrades::note_holding(&mut state, &effect.outputs)?;
         return Ok(Effect { verdict: effect.verdict, is_past, ..Effect::default() });
@@ -65,10 +69,20 @@ pub(crate) fn process_entry(mut state: Projections, entry: &JournalEntry) -> Res
 /// As [`process`], bound by what was decided of the event before. It also gives the event's
 /// observations if it `observes`.
 pub(crate) fn process_as_decided(
+    state: Projections,
+    input: Input,
+    precedent: &Precedent,
+    observes: bool,
+) -> Result<Effect> {
+    run(state, input, precedent, observes, &mut |_| {})
+}
+
+fn run(
     mut state: Projections,
     Input { event, arrived_at, sent_by }: Input,
     precedent: &Precedent,
     observes: bool,
+    lap: Lap,
 ) -> Result<Effect> {
     let header = event.header();
     let (Some(id), Some(_)) = (header.id, header.time) else {
@@ -80,7 +94,8 @@ pub(crate) fn process_as_decided(
         Precedent::Taken => Vec::new(),
         _ => renames::ids_under_other_names(&mut state, event)?,
     };
-    let ids = other_ids.iter().map(String::as_str).chain([id]);
+    let id_digest = workspace::id_digest(id);
+    let ids = other_ids.iter().map(|it| workspace::id_digest(it)).chain([id_digest]);
     let workspace = match precedent {
         Precedent::SetAside(reason) => return only(Verdict::Refused(Refusal::record(reason))),
         _ if event.is_bookkeeping() => Default::default(),
@@ -89,6 +104,7 @@ pub(crate) fn process_as_decided(
             Admission::Ignored(verdict) => return only(verdict),
         },
     };
+    lap(workspace::NAME);
     let mut outbox = Outbox::default();
     outbox.observations = observes.then(Vec::new);
     let routes = if observes { &OBSERVED_ROUTES } else { &ROUTES };
@@ -99,17 +115,17 @@ pub(crate) fn process_as_decided(
     {
         let left = (Header { repo: &repo, ..header }, &*repo);
         let cx = &mut Context::new(&mut state, &mut outbox, &workspace, left, arrived_at);
-        (cx.was_taken, cx.sent_by) = (was_taken, sent_by);
-        routes.deliver_all(cx, &moved, false)?;
+        (cx.was_taken, cx.sent_by, cx.id_digest) = (was_taken, sent_by, id_digest);
+        routes.deliver_all(cx, &moved, false, lap)?;
     }
     let redirected = renames::redirected(&mut state, event)?;
     let event = redirected.as_ref().unwrap_or(event);
     let (header, repo) = (event.header(), event.header().repo.to_lowercase());
     let cx = &mut Context::new(&mut state, &mut outbox, &workspace, (header, &repo), arrived_at);
-    (cx.was_taken, cx.sent_by) = (was_taken, sent_by);
+    (cx.was_taken, cx.sent_by, cx.id_digest) = (was_taken, sent_by, id_digest);
     let verdict = match precedent {
         Precedent::Refused => Verdict::Refused(Refusal::record("an earlier version refused it")),
-        _ => match routes.deliver_event(cx, event)? {
+        _ => match routes.deliver_event(cx, event, lap)? {
             // What it is about is not there by today's rules, so it counts and changes nothing.
             Verdict::Refused(_) if cx.was_taken => Verdict::Applied,
             verdict => verdict,
@@ -118,7 +134,7 @@ pub(crate) fn process_as_decided(
     if !cx.was_taken {
         upgrades::drop_repeated_signals(&mut cx.state, &mut cx.outbox.outputs)?;
     }
-    routes.deliver_outputs(cx)?;
+    routes.deliver_outputs(cx, lap)?;
     if cx.was_taken {
         grades::recall(cx)?;
     }
@@ -131,6 +147,7 @@ pub(crate) fn process_as_decided(
     };
     if is_used && !event.is_bookkeeping() {
         workspace::record(cx, event)?;
+        lap(workspace::NAME);
     }
     let observed = outbox.observations.into_iter().flatten();
     let observations = observed.filter_map(|it| Some(*it.downcast().ok()?)).collect();

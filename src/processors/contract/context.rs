@@ -37,6 +37,8 @@ pub struct Context<'a, P> {
     pub settings: &'a Settings,
     pub calibration_id: &'a str,
     pub event_id: &'a str,
+    /// A digest of that.
+    pub id_digest: u128,
     /// In lower case, since code hosts ignore the case of a repository's name.
     pub repo: &'a str,
     /// The event's own time. A processor that corrects it does so for all later processors.
@@ -69,6 +71,7 @@ impl<'a> Context<'a, ()> {
             settings: &workspace.settings,
             calibration_id: workspace.calibration_id.as_deref().unwrap_or(UNFITTED),
             event_id: header.id.unwrap_or_default(),
+            id_digest: 0,
             repo,
             time,
             stream_time: workspace.stream_time.max(time),
@@ -88,6 +91,7 @@ impl<'a> Context<'a, ()> {
             settings: self.settings,
             calibration_id: self.calibration_id,
             event_id: self.event_id,
+            id_digest: self.id_digest,
             repo: self.repo,
             time: self.time,
             stream_time: self.stream_time,

@@ -8,6 +8,7 @@
 mod clock;
 mod context;
 mod declaration;
+pub mod index;
 mod page;
 mod query;
 mod repository;
@@ -22,7 +23,7 @@ pub use page::{Page, Window};
 pub(super) use query::queries;
 pub use query::{EncodedQuery, IssueKey, Query, allows, is_of_repo};
 pub use repository::Repository;
-pub use routes::Routes;
+pub use routes::{Lap, Routes};
 
 pub use super::projections::{Direction, Projections, Result};
 use crate::events::Refusal;
@@ -46,6 +47,13 @@ pub enum Verdict {
     Refused(Refusal),
 }
 
+impl Verdict {
+    /// Even a refusal does, since it leaves a dead letter.
+    pub(crate) fn changes_anything(&self) -> bool {
+        !matches!(self, Self::Duplicate | Self::SeedIgnored { .. })
+    }
+}
+
 impl From<()> for Verdict {
     fn from((): ()) -> Self {
         Self::Applied
@@ -58,7 +66,7 @@ pub fn refuse(field: &str, reason: impl Into<String>) -> Result<Verdict> {
 }
 
 /// Names a processor and lays out its tables. It defines, in the processor's module, the type that
-/// stands for it, its `Context`, and the function `declaration` to which consumers are added.
+/// stands for it, its `NAME`, its `Context`, and the function `declaration` to which consumers are added.
 ///
 /// Each table has a row type, the columns of its key, a name, and a [`Usage`] with a number that no
 /// other table of that usage has.
@@ -70,6 +78,8 @@ macro_rules! processor {
     }) => {
         #[derive(Clone, Copy)]
         pub struct $owner(());
+
+        pub const NAME: &str = $name;
 
         #[allow(dead_code, reason = "a processor that consumes nothing has no use for it")]
         type Context<'a> = $crate::processors::contract::Context<'a, $owner>;
@@ -87,7 +97,7 @@ macro_rules! processor {
 
         fn declaration() -> $crate::processors::contract::Declaration<$owner> {
             let tables = vec![$(<$row as $crate::processors::projections::Table>::INFO),*];
-            $crate::processors::contract::Declaration::new($owner(()), $name, tables)
+            $crate::processors::contract::Declaration::new($owner(()), NAME, tables)
         }
     };
 }

@@ -11,7 +11,7 @@ use super::contract;
 use super::contract::{
     Processor, Projections, Result, Verdict, WorkspaceState, processor, queries, refuse,
 };
-use super::projections::{Cache, Source, prefetch};
+use super::projections::{Cache, Source};
 use crate::events::settings::Settings;
 use crate::events::{Event, EventKind, SettingsChange, Timestamp, digest};
 
@@ -48,19 +48,21 @@ pub struct Workspace {
 #[derive(Clone, Serialize, Deserialize)]
 struct Seen;
 
-fn seen_key(event_id: &str) -> (u64, u64) {
-    let digest = digest(&[event_id.as_bytes()]);
-    ((digest >> 64) as u64, digest as u64)
+/// The digest of an event's id.
+pub fn id_digest(event_id: &str) -> u128 {
+    digest(&[event_id.as_bytes()])
+}
+
+fn seen_key(id_digest: u128) -> (u64, u64) {
+    ((id_digest >> 64) as u64, id_digest as u64)
 }
 
 /// Looks up a batch of event ids in the store together, which is quicker than one by one.
 pub fn prefetch_ids<'a>(
-    cache: &mut Cache,
-    source: &dyn Source,
+    state: &mut Projections,
     events: impl Iterator<Item = &'a Event>,
 ) -> Result<()> {
-    let keys = events.map(Event::header).filter_map(|it| Some((it.workspace, seen_key(it.id?))));
-    prefetch::<Seen>(cache, source, keys)
+    state.prefetch::<Seen>(events.filter_map(|it| it.header().id.map(id_digest).map(seen_key)))
 }
 
 pub enum Admission {
@@ -68,11 +70,11 @@ pub enum Admission {
     Ignored(Verdict),
 }
 
-/// The event is a duplicate if any of the `ids` is used up.
-pub fn admit<'a>(
+/// The event is a duplicate if any of the `ids`, given as digests, is used up.
+pub fn admit(
     state: &mut Projections,
     event: &Event,
-    ids: impl Iterator<Item = &'a str>,
+    ids: impl Iterator<Item = u128>,
 ) -> Result<Admission> {
     let mut is_seen = false;
     for id in ids {
@@ -100,7 +102,7 @@ pub fn admit<'a>(
 /// Counts an event, and uses up its id.
 pub fn record(cx: &mut contract::Context<()>, event: &Event) -> Result<()> {
     let mut tables = cx.state.owned_by(Workspaces(()));
-    tables.put(seen_key(cx.event_id), Seen)?;
+    tables.put(seen_key(cx.id_digest), Seen)?;
     tables.update((), |workspace: &mut Workspace| {
         *workspace.events.entry(event.kind()).or_default() += 1;
         // Other events are often stamped on arrival, and would age a backfill's whole history.
@@ -144,7 +146,7 @@ queries! {
 
 /// The configured settings of a workspace, if it has any events.
 pub fn stored_settings(source: &dyn Source, workspace: &str) -> Result<Option<Arc<Settings>>> {
-    let mut cache = Cache::new(0);
+    let mut cache = Cache::default();
     Projections::new(&mut cache, source, workspace).read((), |it: &Workspace| it.configured.clone())
 }
 
