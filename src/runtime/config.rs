@@ -31,8 +31,8 @@ pub struct Config {
 section! {
     /// How much memory the store may use.
     Storage {
-        row_cache_mib: u32 = 32,
-        block_cache_mib: u32 = 32,
+        row_cache_mib: u32 = 64,
+        block_cache_mib: u32 = 16,
     }
 }
 

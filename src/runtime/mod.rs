@@ -1,6 +1,7 @@
 //! Drives the pure core from a journal: embedded in RocksDB, or on Kafka. Both are a [`Log`].
 
 pub mod backup;
+mod batches;
 pub mod config;
 pub mod data_dir;
 pub mod dead_letters;
@@ -12,6 +13,7 @@ pub mod intelligence;
 mod journal;
 pub mod kafka;
 mod log;
+mod memory;
 pub(crate) mod outbound;
 pub(crate) mod private;
 mod projection_dir;
@@ -22,9 +24,12 @@ mod rerun;
 mod sequencer;
 pub mod server;
 mod store;
+pub(crate) mod timings;
 pub mod topology;
 mod upgrade;
 
+use batches::BATCH_RECORDS;
+pub use batches::batch_is_full;
 pub use embedded::{EmbeddedLog, Repair};
 pub use error::{Error, Result};
 pub(crate) use injected::projection_version;
@@ -33,10 +38,3 @@ pub use log::*;
 pub(crate) use rebuild::PROGRESS;
 pub use rerun::{Clock, Rerun};
 pub(crate) use sequencer::random_id;
-
-const BATCH_RECORDS: usize = 4096;
-
-/// Whether a batch has enough in it to spread the cost of a commit, or as much as memory should hold.
-pub fn batch_is_full(records: usize, bytes: usize) -> bool {
-    records >= BATCH_RECORDS || bytes >= 8 << 20
-}

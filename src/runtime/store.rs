@@ -6,19 +6,28 @@ use std::path::Path;
 
 use rocksdb::checkpoint::Checkpoint;
 use rocksdb::{
-    BlockBasedOptions, ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType, DBRecoveryMode,
-    FlushOptions, IteratorMode, Options, ReadOptions, WriteBatch, WriteOptions,
+    BlockBasedOptions, ColumnFamily, ColumnFamilyDescriptor, DB, DBCompactionStyle,
+    DBCompressionType, DBRecoveryMode, FlushOptions, IteratorMode, Options, ReadOptions,
+    WriteBatch, WriteOptions,
 };
 use tempfile::TempDir;
 
 use super::config::Storage;
+use super::memory::Memory;
 use super::{Error, Result, private};
 use crate::processors::projections::{Direction, Entries, Source, StoreError, Usage};
 
-/// Large enough that a hot row is rewritten many times before it reaches the disk once.
-const AGGREGATES_BUFFER_BYTES: usize = 32 << 20;
-/// The other families only append.
-const APPEND_BUFFER_BYTES: usize = 8 << 20;
+/// For one family. The projections' families together are also held to a [`Memory`].
+const MEMTABLE_BYTES: usize = 8 << 20;
+/// Each family of each partition takes one at least, however little is in it.
+const ARENA_BYTES: usize = 128 << 10;
+/// A compaction reads so far ahead in each of its tables, and holds a table's filter until that ends.
+const READAHEAD_BYTES: usize = 256 << 10;
+const TABLE_BYTES: u64 = 16 << 20;
+/// The record is read in order, or not at all.
+const RECORD_CACHE_BYTES: usize = 8 << 20;
+/// A family's tables are merged once they are in so many sorted runs, each of which a read may probe.
+const SORTED_RUNS: i32 = 6;
 
 /// A column family.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -139,20 +148,30 @@ pub struct Store {
     db: DB,
     layout: Layout,
     access: Access,
+    pub memory: Memory,
     /// After `db`, so that the files go only once it is closed.
     scratch: Option<TempDir>,
 }
 
 impl Store {
     /// A family that is missing is created, or with read access taken to be empty.
-    pub fn open(path: &Path, layout: Layout, access: Access, storage: &Storage) -> Result<Self> {
-        let mut options = Options::default();
+    pub fn open(
+        path: &Path,
+        layout: Layout,
+        access: Access,
+        memory: impl Into<Memory>,
+    ) -> Result<Self> {
+        let (mut options, memory) = (Options::default(), memory.into());
         options.set_keep_log_file_num(3);
         options.set_atomic_flush(true);
-        let cache = rocksdb::Cache::new_lru_cache(match layout {
-            Layout::Projections => (storage.block_cache_mib as usize) << 20,
-            Layout::Record => APPEND_BUFFER_BYTES,
-        });
+        options.set_compaction_readahead_size(READAHEAD_BYTES);
+        let cache = match layout {
+            Layout::Projections => {
+                options.set_write_buffer_manager(&memory.memtables);
+                memory.blocks.clone()
+            }
+            Layout::Record => rocksdb::Cache::new_lru_cache(RECORD_CACHE_BYTES),
+        };
         let describe =
             |&it: &Family| ColumnFamilyDescriptor::new(it.name(), family_options(it, &cache));
         let present = DB::list_cf(&options, path);
@@ -181,7 +200,7 @@ impl Store {
                 DB::open_cf_descriptors_read_only(&options, path, families.map(describe), false)
             }
         };
-        Ok(Self { db: opened.map_err(StoreError::from)?, layout, access, scratch: None })
+        Ok(Self { db: opened.map_err(StoreError::from)?, layout, access, memory, scratch: None })
     }
 
     /// An empty store that is deleted when it is dropped.
@@ -223,10 +242,25 @@ impl Store {
         self.db.property_int_value_cf(family, rocksdb::properties::ESTIMATE_NUM_KEYS).ok()?
     }
 
+    pub fn is_scratch(&self) -> bool {
+        self.scratch.is_some()
+    }
+
     /// Moves what is in memory to tables, for all families at once.
     pub fn flush(&self) -> Result<()> {
+        self.flush_all(true)
+    }
+
+    /// As [`flush`](Self::flush), in the background.
+    pub fn start_a_flush(&self) -> Result<()> {
+        self.flush_all(false)
+    }
+
+    fn flush_all(&self, waits: bool) -> Result<()> {
+        let mut options = FlushOptions::default();
+        options.set_wait(waits);
         let families = Vec::from_iter(self.layout.families().iter().map(|&it| self.family(it)));
-        Ok(self.db.flush_cfs_opt(&families, &FlushOptions::default()).map_err(StoreError::from)?)
+        Ok(self.db.flush_cfs_opt(&families, &options).map_err(StoreError::from)?)
     }
 
     /// A view of the latest writes, whenever they are made.
@@ -260,7 +294,7 @@ impl Store {
 impl Drop for Store {
     /// Flushing spares the next command a replay, and nothing more.
     fn drop(&mut self) {
-        if self.access == Access::Write && self.scratch.is_none() {
+        if self.access == Access::Write && !self.is_scratch() {
             let _ = self.flush();
         }
     }
@@ -270,14 +304,20 @@ fn family_options(family: Family, cache: &rocksdb::Cache) -> Options {
     let mut blocks = BlockBasedOptions::default();
     blocks.set_block_cache(cache);
     let mut options = Options::default();
-    options.set_write_buffer_size(APPEND_BUFFER_BYTES);
+    options.set_write_buffer_size(MEMTABLE_BYTES);
     options.set_compression_type(DBCompressionType::Lz4);
     if let Family::Rows(usage) = family {
+        options.set_arena_block_size(ARENA_BYTES);
+        options.set_target_file_size_base(TABLE_BYTES);
+        // Keys are spread all over, so levels would rewrite the whole family for every few tables.
+        options.set_compaction_style(DBCompactionStyle::Universal);
+        options.set_level_zero_file_num_compaction_trigger(SORTED_RUNS);
         match usage {
-            Usage::Aggregates => options.set_write_buffer_size(AGGREGATES_BUFFER_BYTES),
             // Digests look random, so they do not compress.
             Usage::Digests => options.set_compression_type(DBCompressionType::None),
-            Usage::History | Usage::Deadlines => {}
+            // A scan steps over every deleted row until a compaction has dropped it.
+            Usage::Deadlines => options.add_compact_on_deletion_collector_factory(1024, 512, 0.0),
+            Usage::Aggregates | Usage::History => {}
         }
         // Most reads that reach the store are for a row that is not there.
         blocks.set_bloom_filter(10.0, false);
@@ -312,11 +352,6 @@ impl Batch<'_> {
         }
     }
 
-    /// Writes, if there is enough to be worth it.
-    pub fn write_if_large(&mut self) -> Result<()> {
-        if self.writes.size_in_bytes() > APPEND_BUFFER_BYTES / 2 { self.write() } else { Ok(()) }
-    }
-
     pub fn set_next_offset(&mut self, partition: u32, offset: u64) {
         self.put(Family::Positions, &partition.to_be_bytes(), &offset.to_be_bytes());
     }
@@ -326,7 +361,7 @@ impl Batch<'_> {
             return Ok(());
         }
         let mut options = WriteOptions::default();
-        let is_durable = self.store.layout == Layout::Record && self.store.scratch.is_none();
+        let is_durable = self.store.layout == Layout::Record && !self.store.is_scratch();
         options.set_sync(is_durable);
         options.disable_wal(!is_durable);
         let written = self.store.db.write_opt(std::mem::take(&mut self.writes), &options);
@@ -401,7 +436,7 @@ impl Source for View<'_> {
         self.value(Family::of_row(key), key)
     }
 
-    fn contains_each(&self, keys: &[Vec<u8>]) -> Result<Vec<bool>, StoreError> {
+    fn contains_each(&self, keys: &[&[u8]]) -> Result<Vec<bool>, StoreError> {
         let family = self.store.family(Family::of_row(keys.first().map_or(&[], |it| it)));
         let found = self.store.db.batched_multi_get_cf_opt(family, keys, true, &self.options);
         found.into_iter().map(|it| Ok(it?.is_some())).collect()
