@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::batches::{Push, read_ahead};
 use super::store::{Family, Position, View};
 use super::{Error, Result};
 use crate::events::{DeadLetter, JournalEntry, OutputKind, Refusal, json};
@@ -22,6 +23,11 @@ impl Recorded {
     pub(super) fn of(effect: &Effect) -> Self {
         let outputs = effect.outputs.iter().map(|it| (it.kind(), json::line(it))).collect();
         Self { verdict: effect.verdict.clone(), outputs }
+    }
+
+    /// `None` for an event that was simply applied.
+    pub(super) fn if_noteworthy(effect: &Effect) -> Option<Self> {
+        (effect.verdict != Verdict::Applied || !effect.outputs.is_empty()).then(|| Self::of(effect))
     }
 
     pub(super) fn refusal(&self) -> Option<&Refusal> {
@@ -60,11 +66,12 @@ pub fn decode_entry(position: Position, bytes: &[u8]) -> Result<JournalEntry> {
 
 /// Takes a journal's records, one at a time.
 pub type Take<'a> = &'a mut dyn FnMut(Position, &[u8]) -> Result<()>;
+pub type TakeBatch<'a> = &'a mut dyn FnMut(&[(u64, &[u8])]) -> Result<()>;
 /// Takes each record with what it did when it was processed.
 pub type TakeSaid<'a> = &'a mut dyn FnMut(Position, &[u8], Recorded) -> Result<()>;
 
 /// One partition of a journal.
-pub trait Journal {
+pub trait Journal: Sync {
     fn partition(&self) -> u32;
 
     /// The offset after its last record.
@@ -77,6 +84,12 @@ pub trait Journal {
 
     /// Journals the directive that sets an entry aside, and keeps the entry's dead letter.
     fn set_aside(&self, directive: &JournalEntry, letter: &DeadLetter) -> Result<()>;
+
+    /// The records in a range, each with its offset, in batches that are read ahead.
+    fn scan_batches(&self, offsets: Range<u64>, take: TakeBatch) -> Result<()> {
+        let read = |push: Push<_>| self.scan(offsets, &mut |it, bytes| push(it.offset, bytes, ()));
+        read_ahead(read, |batch| take(&batch.records()))
+    }
 
     /// The directives from an offset on. A record that cannot be read is left to whoever must apply it.
     fn scan_directives(

@@ -2,11 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::engine::{Engine, WriteTransaction};
+use super::engine::{Engine, SetAside, WriteTransaction, surviving_panics};
 use super::journal::{Journal, Recorded};
 use super::sequencer::refused_entry;
-use super::store::Position;
-use super::{Error, Result, batch_is_full, injected};
+use super::{Result, injected};
 use crate::events::{Event, JournalEntry, Refusal};
 use crate::text::percent;
 
@@ -28,77 +27,62 @@ pub struct Rebuild<'a> {
 }
 
 impl Rebuild<'_> {
-    /// It can be interrupted at any point, and goes on from what the store has.
+    /// It can be interrupted at any point, and goes on from what the engine has.
     pub fn run(&self) -> Result<()> {
-        self.engine.surviving_panics(|| {
-            let start = self.engine.store.latest().next_offset(self.journal.partition())?;
+        surviving_panics(|is_careful| {
+            let start = self.engine.next_offset()?;
             self.learn_directives(start)?;
-            self.follow(start)
+            self.follow(start, is_careful)
         })
     }
 
     fn learn_directives(&self, start: u64) -> Result<()> {
         let learn = |directive: &Event| {
             let mut transaction = self.engine.begin();
-            transaction.learn(self.journal.partition(), directive)?;
+            transaction.learn(directive)?;
             transaction.commit()
         };
         self.journal.scan_directives(start, &mut |_, directive| learn(&directive.event))?;
         self.provisional.iter().try_for_each(|mark| learn(&mark.event))
     }
 
-    fn follow(&self, start: u64) -> Result<()> {
-        let (partition, mut reported_at) = (self.journal.partition(), Instant::now());
-        let (mut batch, mut bytes, mut generation) = (Vec::new(), 0, None);
-        self.journal.scan(start..self.target, &mut |position, record| {
-            bytes += record.len();
-            batch.push((position, record.to_vec()));
-            if !batch_is_full(batch.len(), bytes) {
-                return Ok(());
-            }
-            bytes = 0;
-            self.apply(&mut batch, &mut generation)?.defer_flush()?;
+    fn follow(&self, start: u64, is_careful: bool) -> Result<()> {
+        let (partition, mut reported_at, mut reached) =
+            (self.engine.partition, Instant::now(), start);
+        self.journal.scan_batches(start..self.target, &mut |batch| {
+            let mut transaction = self.engine.begin().careful(is_careful);
+            transaction.require(reached)?;
+            self.apply(&mut transaction, batch)?;
+            reached = transaction.next_offset()?;
+            transaction.defer_flush()?;
             injected::reach("rebuild", "batch");
-            if reported_at.elapsed() > REPORT_INTERVAL {
+            if reported_at.elapsed() > REPORT_INTERVAL && reached < self.target {
                 reported_at = Instant::now();
-                let done = percent((position.offset - start) as f64 / (self.target - start) as f64);
+                let done = percent((reached - start) as f64 / (self.target - start) as f64);
                 tracing::info!(target: PROGRESS, "rebuilding the projections of journal partition {partition}: {done}");
             }
-            (self.watch)(position.offset)
+            (self.watch)(reached)
         })?;
-        let mut transaction = self.apply(&mut batch, &mut generation)?;
+        let mut transaction = self.engine.begin();
+        transaction.require(reached)?;
         // The last offsets of the range may hold no record.
-        let offset = self.target.max(transaction.next_offset(partition)?);
-        transaction.skip_to(Position { partition, offset });
+        transaction.skip_to(self.target.max(transaction.next_offset()?));
         transaction.commit()
     }
 
-    fn apply(
-        &self,
-        batch: &mut Vec<(Position, Vec<u8>)>,
-        generation: &mut Option<u64>,
-    ) -> Result<WriteTransaction<'_>> {
-        let mut transaction = self.engine.begin();
-        if *generation.get_or_insert(transaction.generation()) != transaction.generation() {
-            transaction.commit()?;
-            return Err(Error::Unavailable(
-                "a batch that failed took the catching up with it".into(),
-            ));
+    fn apply(&self, transaction: &mut WriteTransaction, batch: &[(u64, &[u8])]) -> Result<()> {
+        let keeps_effects = self.keeps_effects;
+        let keep = |_, _: &_, effect| keeps_effects.then(|| Recorded::if_noteworthy(&effect))?;
+        for (index, recorded) in transaction.apply(batch, keep)? {
+            transaction.keep_effect(batch[index].0, &recorded);
         }
-        for (position, entry) in transaction.prepare(batch.iter().map(|it| (it.0, &*it.1)))? {
-            let effect = transaction.apply(position, &entry)?;
-            if self.keeps_effects {
-                transaction.keep_effect(position, &Recorded::of(&effect));
-            }
-        }
-        batch.clear();
-        for (directive, entry) in std::mem::take(&mut transaction.set_aside) {
+        for SetAside { directive, entry } in std::mem::take(&mut transaction.set_aside) {
             let Event::SetAside(decision) = &directive.event else {
                 unreachable!("an entry is set aside by that event");
             };
             let letter = refused_entry(&entry, &Refusal::record(&decision.reason));
             self.journal.set_aside(&directive, &letter)?;
         }
-        Ok(transaction)
+        Ok(())
     }
 }

@@ -3,11 +3,12 @@
 
 use std::cmp::Ordering;
 
+use super::batches::{Push, read_ahead};
 use super::config::Storage;
 use super::engine::Engine;
-use super::journal::{Journal, Recorded, decode_entry};
-use super::store::View;
-use super::{Progress, Result, Verification, batch_is_full};
+use super::journal::{Journal, Recorded};
+use super::store::{Position, View};
+use super::{Progress, Result, Verification};
 use crate::events::{Event, JournalEntry};
 use crate::processors::projections::{Cache, Projections, workspace_of};
 use crate::processors::{topology, upgrades};
@@ -15,79 +16,75 @@ use crate::text::shorten;
 
 const EXAMPLES_KEPT: usize = 10;
 
-pub struct Replay<'a> {
-    engine: Engine,
-    live: &'a View<'a>,
-    result: Verification,
-}
-
-impl<'a> Replay<'a> {
-    pub fn new(live: &'a View<'a>, storage: &Storage) -> Result<Self> {
-        Ok(Self { engine: Engine::scratch(storage)?, live, result: Verification::default() })
-    }
-
-    /// Replays one partition as far as the live projections reach. `provisional` are the marks that
-    /// those were built with, if the partition has yet to be upgraded.
-    pub fn run(
+impl Verification {
+    /// Replays one partition as far as its `live` projections reach, and adds what it finds.
+    /// `provisional` are the marks that those were built with, if they have yet to be upgraded.
+    pub(super) fn replay(
         &mut self,
-        journal: &dyn Journal,
-        provisional: &[JournalEntry],
+        (journal, provisional): (&dyn Journal, &[JournalEntry]),
+        live: &View,
+        storage: &Storage,
         progress: Progress,
     ) -> Result<()> {
-        let (partition, live) = (journal.partition(), self.live);
-        let end = live.next_offset(partition)?;
+        let (partition, end) = (journal.partition(), live.next_offset(journal.partition())?);
+        let engine = Engine::scratch(storage, partition)?;
         let learn = |directive: &Event| {
-            let mut transaction = self.engine.begin();
-            transaction.learn(partition, directive)?;
+            let mut transaction = engine.begin();
+            transaction.learn(directive)?;
             transaction.commit()
         };
         journal.scan_directives(0, &mut |position, JournalEntry { event, .. }| {
             // One that was journaled while this runs is no part of the live projections.
-            let cache = &mut Cache::new(0);
+            let cache = &mut Cache::default();
             let state = &mut Projections::new(cache, live, event.header().workspace);
             let counts = position.offset < end || upgrades::has_learned(state, &event)?;
             if counts { learn(&event) } else { Ok(()) }
         })?;
         provisional.iter().try_for_each(|mark| learn(&mark.event))?;
 
-        let (mut batch, mut records, mut bytes) = (None, 0, 0);
-        journal.scan_said(end, &mut |position, record, said| {
-            progress(position.offset, end);
-            let mut transaction = batch.take().unwrap_or_else(|| self.engine.begin());
-            self.result.events += 1;
-            self.result.outputs += said.outputs.len() as u64;
-            let effect = transaction.apply(position, &decode_entry(position, record)?)?;
-            if !effect.is_past {
-                let replayed = Recorded::of(&effect);
-                if replayed.outputs != said.outputs {
-                    self.result.note(format!("the output of {position} differs from the replay's"));
-                } else if replayed.refusal().is_some() != said.refusal().is_some() {
-                    self.result
-                        .note(format!("the verdict on {position} differs from the replay's"));
-                }
-            }
-            (records, bytes) = (records + 1, bytes + record.len());
-            if batch_is_full(records, bytes) {
-                (records, bytes) = (0, 0);
-                return transaction.defer_flush();
-            }
-            batch = Some(transaction);
-            Ok(())
+        let read = |push: Push<_>| {
+            journal.scan_said(end, &mut |it, bytes, said| push(it.offset, bytes, said))
+        };
+        read_ahead(read, |batch| {
+            let records = batch.records();
+            records.first().into_iter().for_each(|it| progress(it.0, end));
+            self.compare_effects(&engine, &records, &batch.notes)
         })?;
-        batch.unwrap_or_else(|| self.engine.begin()).commit()
+        engine.flush()?;
+        progress(end, end);
+        self.compare_rows([live, &engine.store.latest()])
     }
 
-    pub fn finish(mut self) -> Result<Verification> {
-        let replayed = self.engine.store.latest();
-        self.result.compare_rows([self.live, &replayed])?;
-        Ok(self.result)
+    /// `said` is what each record did when it was first processed.
+    fn compare_effects(
+        &mut self,
+        engine: &Engine,
+        records: &[(u64, &[u8])],
+        said: &[Recorded],
+    ) -> Result<()> {
+        self.events += records.len() as u64;
+        self.outputs += said.iter().map(|it| it.outputs.len() as u64).sum::<u64>();
+        let mut transaction = engine.begin();
+        let differences = transaction.apply(records, |index, _, effect| {
+            let (replayed, said) =
+                ((!effect.is_past).then(|| Recorded::of(&effect))?, &said[index]);
+            let is_refused_once = replayed.refusal().is_some() != said.refusal().is_some();
+            (replayed.outputs != said.outputs)
+                .then_some("output of")
+                .or(is_refused_once.then_some("verdict on"))
+        })?;
+        for (index, what) in differences {
+            let position = Position { partition: engine.partition, offset: records[index].0 };
+            self.note(format!("the {what} {position} differs from the replay's"));
+        }
+        transaction.defer_flush()
     }
 }
 
 fn describe_row(view: &View, key: &[u8]) -> String {
     let (workspace, _) = workspace_of(key).unwrap_or_default();
     let table = topology::tables().find(|it| key.first() == Some(&it.id));
-    let cache = &mut Cache::new(0);
+    let cache = &mut Cache::default();
     let parts =
         table.and_then(|it| Projections::new(cache, view, &workspace).decode_key(it, key).ok());
     let parts = Vec::from_iter(parts.iter().flatten().map(ToString::to_string)).join(" ");

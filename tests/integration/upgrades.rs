@@ -183,7 +183,7 @@ fn an_upgrade_that_is_killed_at_any_step_goes_on_at_the_next_start() {
     });
     let said = first.ingest(&Vec::from_iter(events)).succeeded();
     let mut later = as_later_release(first);
-    for step in ["upgrade:prepared:1", "upgrade:marked:1", "rebuild:batch:2"] {
+    for step in ["upgrade:prepared:1", "upgrade:marked:1", "rebuild:batch:1"] {
         later.set_variable("PORTENT_CRASH_AT", step);
         assert_eq!(later.run("status").status, -1, "{step}");
     }

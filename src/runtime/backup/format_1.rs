@@ -21,7 +21,7 @@ pub fn convert(old: &mut Reader<impl Read + Seek>) -> Result<Reader<File>> {
     let failed = |cause| Error::file(&std::env::temp_dir())(cause);
     let file = tempfile::tempfile().map_err(failed)?;
     let mut writer = Writer::new(BufWriter::new(&file), FIRST_VERSION).map_err(failed)?;
-    let (engine, mut refusals) = (Engine::scratch(&Storage::default())?, Refusals::default());
+    let (engine, mut refusals) = (Engine::scratch(&Storage::default(), 0)?, Refusals::default());
     old.each(|item| {
         if let Item::Letter(letter) = item {
             writer.line(&letter.to_json()).map_err(failed)?;
@@ -35,7 +35,7 @@ pub fn convert(old: &mut Reader<impl Read + Seek>) -> Result<Reader<File>> {
         };
         let refusal = refusals.take(&entry);
         let precedent = if refusal.is_some() { Precedent::Refused } else { Precedent::Taken };
-        let mut transaction = engine.begin_carefully();
+        let mut transaction = engine.begin().careful(true);
         let mut said = decide(&mut transaction, &entry, &precedent)?;
         match (refusal, said.refusal()) {
             (Some(refusal), _) => said.verdict = Verdict::Refused(refusal),
