@@ -143,6 +143,12 @@ pub enum Sequenced {
     Dead(DeadLetter),
 }
 
+impl Sequenced {
+    pub fn encoded(&self) -> Option<&EncodedEntry> {
+        if let Self::Entry(encoded) = self { Some(encoded) } else { None }
+    }
+}
+
 /// Sequences a submission's records in order, seeds included, noting warnings in `receipt`.
 pub fn sequence(submission: &Submission, receipt: &mut Receipt) -> Vec<Sequenced> {
     let arrived_at = Timestamp::now();

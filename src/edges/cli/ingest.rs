@@ -1,29 +1,23 @@
 //! `ingest`: files in, outputs out.
 
 use std::collections::HashSet;
-use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, anyhow};
 use indicatif::ProgressBar;
 
 use super::args::{Ingest, IssueName, Repo};
 use super::event_format::text;
 use super::files::{open, size};
 use super::intake::Intake;
+use super::read_ahead::ReadAhead;
 use super::target::Context;
 use super::{explain, inspect, terminal};
 use crate::adapters::{self, Format, Options, Piece, Record, Warning};
-use crate::runtime::batch_is_full;
 use crate::text::count;
-
-/// A pause in the input this long ends a batch, so that a live pipe gets prompt answers.
-const BATCH_PAUSE: Duration = Duration::from_millis(10);
-/// A pause this long lets go of the data directory, so that other commands can run.
-const IDLE_PAUSE: Duration = Duration::from_secs(1);
 
 pub fn run(context: &Context, arguments: Ingest) -> Result<ExitCode> {
     let Ingest {
@@ -84,11 +78,10 @@ pub fn read(
 ) -> Result<ExitCode> {
     let sizes = files.iter().map(|path| size(path)).collect::<Result<Vec<_>, _>>()?;
     let bar = terminal::progress_bar("Ingesting", sizes.into_iter().sum());
-    let mut input =
-        Input { pieces: read_in_background(files, options, bar.clone()), failure: None };
+    let input = read_in_background(files, options, bar.clone());
     let mut intake = Intake::new(context, repo, bar);
     let mut scanners = HashSet::new();
-    while let Some(pieces) = input.next_batch() {
+    while let Some(pieces) = input.take() {
         if pieces.is_empty() {
             intake.rest()?;
         }
@@ -108,7 +101,8 @@ pub fn read(
         intake.bar.set_message(count(intake.report.accepted + intake.report.duplicates, "event"));
     }
     let status = intake.finish(|report| format!("Took {}.", count(report.accepted, "event")))?;
-    input.failure.map_or(Ok(status), Err)
+    // A failure to read is reported once the records before it are safe.
+    input.result().map(|()| status)
 }
 
 /// Two logs of one tool may be two scans in a row, or two parts of one.
@@ -134,49 +128,21 @@ pub fn format(word: &str) -> Result<Format, String> {
     }
 }
 
-fn read_in_background(
-    files: Vec<PathBuf>,
-    options: Options,
-    bar: ProgressBar,
-) -> Receiver<Result<Piece>> {
-    let (sender, receiver) = mpsc::sync_channel(64);
+fn read_in_background(files: Vec<PathBuf>, options: Options, bar: ProgressBar) -> Arc<ReadAhead> {
+    let input = Arc::<ReadAhead>::default();
+    let output = input.clone();
+    let read = move |path: &PathBuf, output: &ReadAhead| {
+        let (name, file) = open(path)?;
+        let mut push = |piece| {
+            output.push(piece);
+            Ok(())
+        };
+        adapters::read(bar.wrap_read(file), &name, &options, &mut push)
+            .with_context(|| format!("cannot read {name}"))
+    };
     std::thread::spawn(move || {
-        let read = files.iter().try_for_each(|path| {
-            let (name, file) = open(path)?;
-            let unreadable = || format!("cannot read {name}");
-            let mut send =
-                |piece| sender.send(Ok(piece)).map_err(|_| io::ErrorKind::BrokenPipe.into());
-            adapters::read(bar.wrap_read(file), &name, &options, &mut send).with_context(unreadable)
-        });
-        // This fails only if the command is ending anyway.
-        let _ = read.or_else(|failure| sender.send(Err(failure)));
+        let read_all = AssertUnwindSafe(|| files.iter().try_for_each(|it| read(it, &output)));
+        output.end(catch_unwind(read_all).unwrap_or_else(|_| Err(anyhow!("the reading panicked"))));
     });
-    receiver
-}
-
-struct Input {
-    pieces: Receiver<Result<Piece>>,
-    /// Reported once the records before it are safe.
-    failure: Option<anyhow::Error>,
-}
-
-impl Input {
-    /// Empty when the input is idle, and `None` at its end.
-    fn next_batch(&mut self) -> Option<Vec<Piece>> {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
-        while !batch_is_full(batch.len(), bytes) {
-            match self.pieces.recv_timeout(if batch.is_empty() { IDLE_PAUSE } else { BATCH_PAUSE })
-            {
-                Ok(Ok(piece)) => {
-                    bytes +=
-                        if let Piece::Record(record) = &piece { record.payload.len() } else { 0 };
-                    batch.push(piece);
-                }
-                Ok(Err(failure)) => self.failure = Some(failure),
-                Err(RecvTimeoutError::Disconnected) if batch.is_empty() => return None,
-                Err(_) => break,
-            }
-        }
-        Some(batch)
-    }
+    input
 }

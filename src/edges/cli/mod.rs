@@ -34,6 +34,7 @@ mod operate;
 mod pipelines;
 mod planning;
 mod profiles;
+mod read_ahead;
 mod reassess;
 mod recalibrate;
 mod rename;

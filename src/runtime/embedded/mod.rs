@@ -1,6 +1,7 @@
 //! The log with no broker: a synced record in one RocksDB, and its projections in another.
 
 mod acknowledged;
+mod group_commit;
 mod integrity;
 mod record;
 mod repair;
@@ -16,16 +17,17 @@ use super::config::Storage;
 use super::data_dir::{DataDir, Lock};
 use super::journal::{Recorded, decode_entry};
 use super::projection_dir::ProjectionDir;
-use super::replay::Replay;
 use super::sequencer::{self, Sequenced};
 use super::store::Family;
 use super::{
     Cursor, Error, Log, Progress, Receipt, Result, Sink, Stream, Submission, Verification, backup,
+    timings,
 };
 use crate::events::{DeadLetter, Event, JournalEntry, Timestamp};
 use crate::processors::Effect;
 use crate::processors::query::{self, EncodedQuery};
 use crate::processors::upgrades::Precedent;
+use group_commit::GroupCommit;
 use record::RecordStore;
 pub use repair::Repair;
 use stores::{Stores, needs_a_rebuild};
@@ -41,6 +43,7 @@ pub struct EmbeddedLog {
     stores: RwLock<Option<Stores>>,
     /// Holding this lock is what makes a thread the log's one writer.
     writer: Mutex<()>,
+    group_commit: GroupCommit,
     trouble: Mutex<Option<Trouble>>,
     storage: Storage,
     /// After the stores, so that the next holder finds them closed.
@@ -100,8 +103,15 @@ impl EmbeddedLog {
     }
 
     fn of(stores: Stores, home: Home, storage: &Storage) -> Self {
-        let (writer, trouble) = Default::default();
-        Self { stores: Some(stores).into(), writer, trouble, storage: storage.clone(), home }
+        let (writer, group_commit, trouble) = Default::default();
+        Self {
+            stores: Some(stores).into(),
+            writer,
+            group_commit,
+            trouble,
+            storage: storage.clone(),
+            home,
+        }
     }
 
     /// Fails if the record has been found to be damaged.
@@ -195,6 +205,14 @@ impl EmbeddedLog {
 
     /// A failed write does not stop reading, unless it left the projections behind.
     fn reading<T>(&self, work: impl FnMut(&Stores) -> Result<T>) -> Result<T> {
+        if self.stores().is_ok_and(|it| it.is_trailing()) {
+            let _writer = self.writer.lock();
+            let settled = self.with_repair(Stores::settle);
+            // Whatever was noted as trouble is dealt with below.
+            if self.trouble.lock().is_none() {
+                settled?;
+            }
+        }
         if self.trouble.lock().is_some() && !self.stores().is_ok_and(|it| it.is_settled()) {
             self.recover()?;
         }
@@ -223,18 +241,19 @@ fn check_room(directory: &DataDir) -> Result<()> {
 impl Log for EmbeddedLog {
     fn submit(&self, submission: &Submission) -> Result<Receipt> {
         let mut receipt = Receipt::default();
-        let items = sequencer::sequence(submission, &mut receipt);
+        let own = self.group_commit.join(sequencer::sequence(submission, &mut receipt));
         let writer = self.writer.lock();
-        let (effects, projected) = self.writing(|stores| stores.submit(&items))?;
-        if let Err(error) = projected {
-            tracing::warn!(
-                "the events are safe, and the projections are behind: {}",
-                self.note(error)
-            );
-        }
+        let effects = self.group_commit.commit(&own, |items| {
+            let _timer = timings::batch("embedded");
+            let (effects, projected) = self.writing(|stores| stores.submit(items))?;
+            if let Err(error) = projected.map_err(|it| self.note(it)) {
+                tracing::warn!("the events are safe, and the projections are behind: {error}");
+            }
+            Ok(effects)
+        });
         drop(writer);
-        let mut effects = effects.into_iter();
-        for item in &items {
+        let mut effects = effects?.into_iter();
+        for item in &own.items {
             match item {
                 Sequenced::Entry(encoded) => {
                     receipt.count(encoded, effects.next().unwrap_or_default())
@@ -305,10 +324,8 @@ impl Log for EmbeddedLog {
     fn verify(&self, progress: Progress) -> Result<Verification> {
         self.reading(|stores| {
             stores.record.scrub()?;
-            let live = stores.engine.store.snapshot();
-            let mut replay = Replay::new(&live, &self.storage)?;
-            replay.run(&stores.record, &[], progress)?;
-            replay.finish()
+            let (live, mut found) = (stores.engine.store.snapshot(), Verification::default());
+            found.replay((&stores.record, &[]), &live, &self.storage, progress).map(|()| found)
         })
     }
 

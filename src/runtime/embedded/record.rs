@@ -11,7 +11,7 @@ use crate::runtime::config::Storage;
 use crate::runtime::data_dir::{DataDir, Lock};
 use crate::runtime::journal::{Journal, Recorded, Take, TakeSaid};
 use crate::runtime::store::{Access, Batch, Family, Layout, Position, Store};
-use crate::runtime::{Error, Result, projection_version};
+use crate::runtime::{Error, Result, projection_version, timings};
 
 /// A record up to this size is read whole before it is written to, which finds a bad block at once.
 /// That would make each command slow on a larger one, which a server reads beside its work.
@@ -103,6 +103,11 @@ impl RecordStore {
             take(Position::from_key(&key), &value)?;
         }
         Ok(())
+    }
+
+    /// What the entry at `position` did.
+    pub fn said_at(&self, position: Position) -> Result<Recorded> {
+        Recorded::at(&self.store.latest(), position).map_err(|it| self.blame(it))
     }
 
     /// Reads all of it.
@@ -197,6 +202,7 @@ impl RecordBatch<'_> {
         if self.extent == self.record.extent() {
             return Ok(());
         }
+        let _timer = timings::commit("record");
         self.writes.put(Family::Positions, EXTENT_KEY, json::line(&self.extent).as_bytes());
         self.writes.write().map_err(|error| self.record.blame(error))?;
         *extent.lock() = self.extent;
