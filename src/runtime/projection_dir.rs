@@ -8,15 +8,24 @@ use rocksdb::DBRecoveryMode;
 
 use super::config::Storage;
 use super::data_dir::DataDir;
+use super::memory::Memory;
 use super::store::{Access, Layout, Store};
-use super::{Error, Result, projection_version};
+use super::{Error, Result, private, projection_version};
 
-pub struct ProjectionDir(PathBuf);
+pub struct ProjectionDir {
+    root: PathBuf,
+    /// On Kafka, each partition has a store of its own.
+    partition: Option<u32>,
+}
 
 /// The name of a folder whose projections this version made. No other version looks inside, so each
 /// is free to lay them out as it likes.
 pub fn version_name() -> String {
     format!("version-{}", projection_version())
+}
+
+pub fn partition_name(partition: u32) -> String {
+    format!("partition-{partition}")
 }
 
 /// Opens projections that this version made, for reading.
@@ -34,35 +43,41 @@ pub fn remove(path: &Path) -> Result<()> {
 
 impl ProjectionDir {
     pub fn of(directory: &DataDir) -> Self {
-        Self(directory.projections_path())
+        Self { root: directory.projections_path(), partition: None }
+    }
+
+    pub fn of_partition(directory: &DataDir, partition: u32) -> Self {
+        Self { partition: Some(partition), ..Self::of(directory) }
+    }
+
+    fn beside(&self, name: &str) -> PathBuf {
+        self.root.join(self.partition.map_or(name.to_owned(), |it| format!("{name}-{it}")))
     }
 
     pub fn store_path(&self) -> PathBuf {
-        self.0.join(version_name())
-    }
-
-    fn damage_mark(&self) -> PathBuf {
-        self.0.join("damaged")
+        let path = self.root.join(version_name());
+        self.partition.iter().fold(path, |path, it| path.join(partition_name(*it)))
     }
 
     /// Has whoever opens them next start anew.
     pub fn mark_damaged(&self) {
-        let _ = fs::write(self.damage_mark(), "");
+        let _ = fs::write(self.beside("damaged"), "");
     }
 
     pub fn is_marked_damaged(&self) -> bool {
-        self.damage_mark().exists()
+        self.beside("damaged").exists()
     }
 
-    /// Opens or creates them. Those that are damaged, or of another version, are dropped first.
-    pub fn open(&self, storage: &Storage) -> Result<Store> {
+    /// Drops those of other versions, and whatever a crash left half made.
+    pub fn remove_others(&self) -> Result<()> {
+        let all = fs::read_dir(&self.root).into_iter().flatten().flatten().map(|it| it.path());
+        all.filter(|it| it.is_dir() && !it.ends_with(version_name())).try_for_each(|it| remove(&it))
+    }
+
+    /// Opens or creates them. Those that are damaged are dropped first.
+    pub fn open(&self, memory: &Memory) -> Result<Store> {
         let path = self.store_path();
-        let open = || Store::open(&path, Layout::Projections, Access::Write, storage);
-        for other in fs::read_dir(&self.0).into_iter().flatten().flatten() {
-            if other.path() != path && other.path().is_dir() {
-                remove(&other.path())?;
-            }
-        }
+        let open = || Store::open(&path, Layout::Projections, Access::Write, memory.clone());
         if !self.is_marked_damaged() {
             match open() {
                 Err(error) if error.is_corruption() => tracing::debug!("{error}"),
@@ -75,12 +90,25 @@ impl ProjectionDir {
 
     /// They are moved away first, so that a crash leaves no part of them in use.
     pub fn discard(&self) -> Result<()> {
-        let (path, discarded) = (self.store_path(), self.0.join("discarded"));
+        let (path, discarded) = (self.store_path(), self.beside("discarded"));
         remove(&discarded)?;
         if path.exists() {
             fs::rename(&path, &discarded).map_err(Error::file(&path))?;
         }
-        let _ = fs::remove_file(self.damage_mark());
+        let _ = fs::remove_file(self.beside("damaged"));
         remove(&discarded)
+    }
+
+    /// Where a store is put together before it [takes their place](Self::adopt_draft).
+    pub fn draft_path(&self) -> PathBuf {
+        self.beside("draft")
+    }
+
+    /// They must have been discarded.
+    pub fn adopt_draft(&self) -> Result<()> {
+        let path = self.store_path();
+        (private::create_dir(&self.root.join(version_name())))
+            .and_then(|()| fs::rename(self.draft_path(), &path))
+            .map_err(Error::file(&path))
     }
 }

@@ -70,33 +70,24 @@ fn a_lost_disk_and_a_copy_that_is_far_behind_both_start_from_a_snapshot() {
     let (server, _) = owner.serve();
     owner.ingest(&long_history()).succeeded();
     eventually("a snapshot of it all", || {
-        let found = pipe(
-            Command::new("find").arg(snapshots.path()).args([
-                "-name",
-                "positions.json",
-                "-exec",
-                "cat",
-                "{}",
-                "+",
-            ]),
+        let offsets = pipe(
+            Command::new("grep").args(["-r", "--include=offset", ""]).arg(snapshots.path()),
             Vec::new(),
         );
-        found
-            .stdout
-            .split_inclusive(']')
-            .any(|it| {
-                serde_json::from_str::<Vec<u64>>(it).is_ok_and(|it| it.iter().sum::<u64>() == 6004)
-            })
-            .then_some(())
+        let mut reached = [0; 6];
+        for line in offsets.stdout.lines() {
+            let partition: usize =
+                line.split("partition-").nth(1)?.split('/').next()?.parse().ok()?;
+            reached[partition] = reached[partition].max(line.rsplit(':').next()?.parse().ok()?);
+        }
+        (reached.iter().sum::<u64>() == 6004).then_some(())
     });
     owner.ingest(&[item("2", json!({}))]).succeeded();
     assert_eq!(server.terminate(), 0);
-    for (shell, said) in
-        [(behind, "journal partition 0 from the snapshot"), (empty, "starting from the snapshot")]
-    {
+    for shell in [behind, empty] {
         let (server, _) = shell.serve();
         assert_eq!(events(&shell), 6005);
-        assert_has(&shell.read("serve.log"), said);
+        assert_has(&shell.read("serve.log"), "journal partition 0 from the snapshot");
         shell.text("replay --verify");
         assert_eq!(server.terminate(), 0);
     }

@@ -66,7 +66,7 @@ fn a_local_copy_and_its_snapshots_are_private() {
     let _server = shell.serve();
     shell.ingest(&[item("1", json!({}))]).succeeded();
     eventually("a snapshot", || {
-        walk(snapshots.path()).into_iter().find(|it| it.ends_with("positions.json"))
+        walk(snapshots.path()).into_iter().find(|it| it.ends_with("offset"))
     });
     assert_eq!(readable(snapshots.path()), [snapshots.path()]);
     assert_eq!(readable(&shell.path(".portent")), [] as [PathBuf; 0]);

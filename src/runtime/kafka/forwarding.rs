@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use super::local_copy::Together;
 use super::owners::{self, Peers};
 use super::positions::PROCESSORS;
 use super::replica::Replica;
@@ -117,24 +118,22 @@ impl Replica {
     pub fn answer(&self, question: &PeerQuestion) -> Result<Vec<String>> {
         let current = |asked: &[u32]| {
             self.current(&Vec::from_iter(self.all().into_iter().filter(|it| asked.contains(it))))
-                .map(|it| it.0)
         };
         match question {
             PeerQuestion::Query { query, partitions } => {
-                Ok(query::answer(&current(partitions)?, query, Some(Timestamp::now()))?)
+                let current = current(partitions)?;
+                let source = Together::of(current.iter().map(|it| &it.0));
+                Ok(query::answer(&source, query, Some(Timestamp::now()))?)
             }
             &PeerQuestion::Effects { partition, ref offsets } => {
                 let standing = self.cluster.standings(&self.observer, &[partition])?[0];
                 if standing.needs_an_upgrade() {
                     return self.effects_on_the_topics(partition, standing.offset, offsets);
                 }
-                let view = current(&[partition])?;
-                offsets
-                    .iter()
-                    .map(|&offset| {
-                        Ok(json::line(&Recorded::at(&view, Position { partition, offset })?))
-                    })
-                    .collect()
+                let Some((engine, _)) = current(&[partition])?.pop() else { return Ok(Vec::new()) };
+                let view = engine.store.snapshot();
+                let said = |&offset| Recorded::at(&view, Position { partition, offset });
+                offsets.iter().map(|it| Ok(json::line(&said(it)?))).collect()
             }
         }
     }

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::adoption::Adoption;
 use super::cluster::Cluster;
 use super::forwarding::Forwarder;
+use super::local_copy::{OpenEngine, Together};
 use super::owners::{self, Peers};
 use super::positions::PROCESSORS;
 use super::processor::Processor;
@@ -29,7 +30,6 @@ use crate::runtime::config::Storage;
 use crate::runtime::data_dir::Lock;
 use crate::runtime::journal::Recorded;
 use crate::runtime::projection_dir::ProjectionDir;
-use crate::runtime::replay::Replay;
 use crate::runtime::sequencer::{self, EncodedEntry, Sequenced};
 use crate::runtime::store::Position;
 use crate::runtime::topology::Role;
@@ -224,8 +224,9 @@ impl KafkaLog {
         submission: &Submission,
         receipt: &mut Receipt,
     ) -> Result<bool> {
-        let stored =
-            processors::stored_settings(&self.replica.engine.store.latest(), seed.workspace())?;
+        let copy = self.replica.copy(self.replica.cluster.partition_of(seed.workspace()));
+        let Some(engine) = copy.if_any()? else { return Ok(false) };
+        let stored = processors::stored_settings(&engine.store.latest(), seed.workspace())?;
         let verdict = stored
             .map(|it| Verdict::SeedIgnored { differs: Some(&*it) != submission.seed.as_ref() });
         Ok(verdict
@@ -243,6 +244,10 @@ impl KafkaLog {
 /// Takes snapshots, and looks for stalls even if nobody asks.
 fn keep_up(replica: &Replica) -> Result<()> {
     let config = &replica.cluster.config;
+    // Opening a store waits on the disk, so all are opened at once while the workers join their groups.
+    thread::scope(|scope| {
+        replica.copies.iter().for_each(|copy| _ = scope.spawn(|| drop(copy.if_any())));
+    });
     let (mut looked_at, mut saved_at) = (Instant::now(), Instant::now());
     while !replica.stop.load(Ordering::Relaxed) {
         thread::sleep(UPKEEP_STEP);
@@ -256,7 +261,7 @@ fn keep_up(replica: &Replica) -> Result<()> {
         }
         if saved_at.elapsed().as_secs() >= config.snapshot_seconds.into() {
             let _ = replica
-                .take_a_snapshot()
+                .take_snapshots()
                 .inspect_err(|error| tracing::warn!("no snapshot was made: {error}"));
             saved_at = Instant::now();
         }
@@ -303,7 +308,9 @@ impl Log for KafkaLog {
     }
 
     fn scrub(&self) -> Result<()> {
-        self.replica.watch(self.replica.engine.store.snapshot().read_all())
+        let read_all =
+            |all: Vec<OpenEngine>| all.iter().try_for_each(|it| it.store.snapshot().read_all());
+        self.replica.watch(self.replica.engines().and_then(read_all))
     }
 
     fn read(&self, stream: Stream, cursor: &mut Cursor, sink: Sink) -> Result<()> {
@@ -324,28 +331,32 @@ impl Log for KafkaLog {
 
     /// It does not catch up, or every server would follow every partition.
     fn waiting(&self) -> Result<Vec<processors::Waiting>> {
-        let all = processors::waiting(&self.replica.engine.store.snapshot())?;
+        let engines = self.replica.engines()?;
+        let all = processors::waiting(&Together::of(&engines))?;
         Ok(all.into_iter().filter(|it| self.is_own(&it.request.workspace)).collect())
     }
 
     fn deadlines(&self) -> Result<Vec<processors::Deadline>> {
-        let all = processors::due(&self.replica.engine.store.snapshot(), Timestamp::now())?;
+        let engines = self.replica.engines()?;
+        let all = processors::due(&Together::of(&engines), Timestamp::now())?;
         Ok(all.into_iter().filter(|it| self.is_own(it.workspace())).collect())
     }
 
     fn verify(&self, progress: Progress) -> Result<Verification> {
         let replica = &self.replica;
-        let (live, standings) = replica.watch(replica.current(&replica.all()))?;
-        let (positions, topics) = (replica.positions(&live)?, Topics::new(&replica.cluster)?);
-        let (mut replay, mut done) = (Replay::new(&live, &self.storage)?, 0);
-        let total = positions.iter().sum();
-        for ((partition, standing), end) in (0..).zip(standings).zip(positions) {
-            let journal = topics.partition(partition);
-            let progress = &mut |offset, _| progress(done + offset, total);
-            replica.watch(replay.run(&journal, &standing.marks(&journal)?, progress))?;
-            done += end;
+        let current = replica.watch(replica.current(&replica.all()))?;
+        let views = Vec::from_iter(current.iter().map(|it| it.0.store.snapshot()));
+        let total = current.iter().map(|it| it.1.offset).sum::<u64>();
+        let (topics, mut found, mut done) =
+            (Topics::new(&replica.cluster)?, Verification::default(), 0);
+        for ((engine, standing), live) in current.iter().zip(&views) {
+            let journal = topics.partition(engine.partition);
+            let progress = &mut |offset, _| progress(total.min(done + offset), total);
+            let marks = standing.marks(&journal)?;
+            replica.watch(found.replay((&journal, &marks), live, &self.storage, progress))?;
+            done += standing.offset;
         }
-        replica.watch(replay.finish())
+        Ok(found)
     }
 }
 

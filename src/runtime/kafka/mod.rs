@@ -11,6 +11,7 @@ mod formats;
 mod forwarding;
 mod health;
 mod input_positions;
+mod local_copy;
 mod log;
 mod membership;
 mod orphans;

@@ -4,36 +4,34 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use rdkafka::consumer::BaseConsumer;
 
 use super::cluster::Cluster;
 use super::health::Health;
+use super::local_copy::{LocalCopy, OpenEngine};
 use super::positions::{PROCESSORS, Standing};
-use super::snapshots::{self, Snapshot, Snapshots};
+use super::snapshots::{Snapshot, Snapshots};
 use super::topics::{TopicJournal, Topics};
 use crate::events::JournalEntry;
 use crate::runtime::config::Storage;
 use crate::runtime::data_dir::Lock;
-use crate::runtime::engine::Engine;
+use crate::runtime::memory::Memory;
 use crate::runtime::projection_dir::{self, ProjectionDir};
 use crate::runtime::rebuild::Rebuild;
-use crate::runtime::store::View;
 use crate::runtime::{Error, PROGRESS, PartitionStatus, Result, projection_version};
 
-/// Copying a partition's rows from a snapshot is about this many times cheaper than replaying them.
+/// Copying and checking a snapshot is about this many times cheaper than replaying what it holds.
 const REPLAY_COST: u64 = 10;
 
 pub struct Replica {
     pub cluster: Arc<Cluster>,
-    pub engine: Engine,
+    /// By partition.
+    pub copies: Vec<LocalCopy>,
     pub health: Health,
     /// Of the processors' group.
     pub observer: BaseConsumer,
     pub stop: AtomicBool,
     snapshots: Option<Snapshots>,
-    /// For each partition, held while it is brought up to date.
-    turns: Vec<Mutex<()>>,
     directory: ProjectionDir,
 }
 
@@ -49,38 +47,38 @@ pub fn check_not_ahead(partition: u32, stored: u64, committed: u64) -> Result<()
 }
 
 impl Replica {
-    /// A store that is damaged is discarded, and one that is missing starts from a snapshot.
     pub fn open(cluster: Arc<Cluster>, lock: &Lock, storage: &Storage) -> Result<Self> {
-        let (directory, snapshots) = (ProjectionDir::of(lock.directory()), Snapshots::of(&cluster));
         // Format 1 kept its local copy where an embedded log keeps its record, hence the check of the name.
         if lock.directory().path().ends_with(cluster.journal_name()) {
             projection_dir::remove(&lock.directory().record_path())?;
         }
         lock.write_manifest()?;
-        // After damage, no snapshot is taken whole: its tables may be the very same files.
-        let path = directory.store_path();
-        let newest = (snapshots.iter().filter(|_| !path.exists()).flat_map(Snapshots::list))
-            .max_by_key(|it| it.positions.iter().sum::<u64>());
-        if let Some(snapshot) = newest {
-            tracing::info!("starting from the snapshot {}", snapshot.path.display());
-            snapshot.adopt(&path).unwrap_or_else(|error| tracing::warn!("{error}"));
+        let (directory, memory) = (ProjectionDir::of(lock.directory()), Memory::from(storage));
+        directory.remove_others()?;
+        if directory.is_marked_damaged() {
+            tracing::warn!("the projections are damaged, and will be rebuilt from the journal");
+            directory.discard()?;
         }
+        let copy = |partition| LocalCopy::new(lock.directory(), partition, &memory);
         Ok(Self {
-            engine: Engine::new(directory.open(storage)?, storage),
+            copies: (0..cluster.partitions()).map(copy).collect(),
             health: Health::default(),
             observer: cluster.observer(PROCESSORS)?,
             stop: false.into(),
-            snapshots,
-            turns: (0..cluster.partitions()).map(|_| Mutex::new(())).collect(),
+            snapshots: Snapshots::of(&cluster),
             directory,
             cluster,
         })
     }
 
+    pub fn copy(&self, partition: u32) -> &LocalCopy {
+        &self.copies[partition as usize]
+    }
+
     /// Passes a result on, after noting what it shows to be wrong with the local store.
     pub fn watch<T>(&self, result: Result<T>) -> Result<T> {
         match &result {
-            Err(Error::Outdated { partition }) => self.set_restoring(*partition, true)?,
+            Err(Error::Outdated { partition }) => self.copy(*partition).set_restoring(true)?,
             Err(error) if error.is_corruption() => self.directory.mark_damaged(),
             _ => {}
         }
@@ -104,28 +102,27 @@ impl Replica {
         self.health.has(&self.cluster.journal(), partition)
     }
 
-    pub fn positions(&self, view: &View) -> Result<Vec<u64>> {
-        self.all().into_iter().map(|partition| view.next_offset(partition)).collect()
-    }
-
-    /// A view in which some partitions, given in order, are as the processors have committed them.
-    /// It also gives where each stands.
-    pub fn current(&self, partitions: &[u32]) -> Result<(View<'_>, Vec<Standing>)> {
-        let stored = self.positions(&self.engine.store.snapshot())?;
-        let standings = self.cluster.standings(&self.observer, partitions)?;
-        let _turns = Vec::from_iter(partitions.iter().map(|&it| self.turns[it as usize].lock()));
-        for (&partition, &standing) in partitions.iter().zip(&standings) {
-            check_not_ahead(partition, stored[partition as usize], standing.offset)?;
-            self.catch_up(partition, standing)?;
+    /// Brings some partitions, given in order, up to what the processors have committed. It gives
+    /// the engine of each that has had any record, and where that one stands.
+    pub fn current(&self, partitions: &[u32]) -> Result<Vec<(OpenEngine<'_>, Standing)>> {
+        let copies = Vec::from_iter(partitions.iter().map(|&it| self.copy(it)));
+        let stored = copies.iter().map(|it| it.stored()).collect::<Result<Vec<_>>>()?;
+        let (standings, mut current) =
+            (self.cluster.standings(&self.observer, partitions)?, vec![]);
+        for ((copy, stored), standing) in copies.into_iter().zip(stored).zip(standings) {
+            check_not_ahead(copy.partition, stored.unwrap_or(0), standing.offset)?;
+            let _turn = copy.turn.lock();
+            self.catch_up(copy, standing)?;
+            current.extend(copy.if_any()?.map(|it| (it, standing)));
         }
-        Ok((self.engine.store.snapshot(), standings))
+        Ok(current)
     }
 
     /// Brings one partition up to where the processors stand, and gives the marks that must be
     /// journaled if that is an upgrade.
     pub fn restore(&self, partition: u32, standing: Standing) -> Result<Vec<JournalEntry>> {
-        let _turn = self.turns[partition as usize].lock();
-        match self.catch_up(partition, standing)? {
+        let _turn = self.copy(partition).turn.lock();
+        match self.catch_up(self.copy(partition), standing)? {
             Some(marks) => Ok(marks),
             None if standing.needs_an_upgrade() => {
                 standing.marks(&Topics::new(&self.cluster)?.partition(partition))
@@ -134,19 +131,15 @@ impl Replica {
         }
     }
 
-    /// Whether a partition's rows are whole, and how far they reach.
-    pub fn stored(&self, partition: u32) -> Result<Option<u64>> {
-        let view = self.engine.store.snapshot();
-        (!view.is_restoring(partition)?).then(|| view.next_offset(partition)).transpose()
-    }
-
     /// Gives the marks that it made, unless it had nothing to do.
-    fn catch_up(&self, partition: u32, standing: Standing) -> Result<Option<Vec<JournalEntry>>> {
-        let is_there = || Ok::<_, Error>(self.stored(partition)? >= Some(standing.offset));
+    fn catch_up(&self, copy: &LocalCopy, standing: Standing) -> Result<Option<Vec<JournalEntry>>> {
+        let is_there = || Ok::<_, Error>(copy.stored()? >= Some(standing.offset));
         // Most often the rest is applied already, and only held back.
-        if is_there()? || self.engine.flush().and_then(|()| is_there())? {
+        let flush = || copy.if_open().map_or(Ok(()), |it| it.flush());
+        if is_there()? || flush().and_then(|()| is_there())? {
             return Ok(None);
         }
+        let partition = copy.partition;
         let topics = Topics::new(&self.cluster)?;
         let mut journal = topics.partition(partition);
         // Older servers could not read the directive, so only the one that upgrades may write it.
@@ -168,17 +161,18 @@ impl Replica {
             "rebuilding the projections of journal partition {partition}, from version {from} to {to}"
         );
         let marks = standing.marks(journal)?;
-        self.clear(partition)?;
-        self.set_restoring(partition, true)?;
+        let copy = self.copy(partition);
+        copy.replace(None)?;
+        copy.set_restoring(true)?;
         self.rebuild(journal, standing.offset, &marks)?;
-        self.set_restoring(partition, false).map(|()| marks)
+        copy.set_restoring(false).map(|()| marks)
     }
 
     fn follow(&self, journal: &TopicJournal, target: u64) -> Result<()> {
-        self.use_a_snapshot(journal.partition, target)?;
+        self.use_a_snapshot(self.copy(journal.partition), target)?;
         match self.rebuild(journal, target, &[]) {
             Err(Error::Outdated { partition }) => {
-                self.clear(partition).and_then(|()| self.rebuild(journal, target, &[]))
+                self.copy(partition).replace(None).and_then(|()| self.rebuild(journal, target, &[]))
             }
             rebuilt => rebuilt,
         }
@@ -198,49 +192,27 @@ impl Replica {
                 false => Ok(()),
             }
         };
-        Rebuild { engine: &self.engine, journal, target, provisional, keeps_effects: true, watch }
-            .run()
-    }
-
-    fn clear(&self, partition: u32) -> Result<()> {
-        self.engine.forget()?;
-        snapshots::replace(&self.engine.store, &self.cluster, partition, None)
-    }
-
-    fn set_restoring(&self, partition: u32, is_restoring: bool) -> Result<()> {
-        let mut batch = self.engine.store.batch();
-        batch.set_restoring(partition, is_restoring);
-        batch.write()
+        let engine = &*self.copy(journal.partition).engine()?;
+        Rebuild { engine, journal, target, provisional, keeps_effects: true, watch }.run()
     }
 
     /// Takes a partition from the snapshot that reaches furthest, if that saves work.
-    fn use_a_snapshot(&self, partition: u32, target: u64) -> Result<()> {
-        let (stored, store) = (self.stored(partition)?, &self.engine.store);
-        let reach = |it: &Snapshot| it.positions.get(partition as usize).copied().unwrap_or(0);
+    fn use_a_snapshot(&self, copy: &LocalCopy, target: u64) -> Result<()> {
+        let (partition, stored) = (copy.partition, copy.stored()?.unwrap_or(0));
         let saves_work = |it: &Snapshot| {
-            reach(it).saturating_sub(stored.unwrap_or(0)) * REPLAY_COST > reach(it)
-                && reach(it) <= target
+            it.offset.saturating_sub(stored) * REPLAY_COST > it.offset && it.offset <= target
         };
-        let best =
-            self.snapshots.iter().flat_map(Snapshots::list).filter(saves_work).max_by_key(reach);
-        if let Some(snapshot) = &best {
+        if let Some(best) =
+            self.snapshots.iter().flat_map(|it| it.list(partition)).rfind(saves_work)
+        {
             tracing::info!(
                 "restoring journal partition {partition} from the snapshot {}",
-                snapshot.path.display()
+                best.path.display()
             );
-            self.engine.forget()?;
-            let copied = snapshot.open().and_then(|source| match source.latest() {
-                view if view.is_restoring(partition)? => Ok(()),
-                view => snapshots::replace(store, &self.cluster, partition, Some(&view)),
-            });
-            if let Err(error) = copied {
-                tracing::warn!("the snapshot is of no use: {error}");
-                if error.is_corruption() {
-                    snapshot.withdraw();
-                }
-            }
+            copy.replace(Some(&best))
+                .unwrap_or_else(|error| tracing::warn!("the snapshot is of no use: {error}"));
         }
-        if self.stored(partition)?.is_none() { self.clear(partition) } else { Ok(()) }
+        if copy.stored()?.is_none() { copy.replace(None) } else { Ok(()) }
     }
 
     pub fn statuses(&self) -> Result<Vec<PartitionStatus>> {
@@ -248,10 +220,22 @@ impl Replica {
             .look(&self.observer, Duration::from_secs(self.cluster.config.stall_seconds.into()))
     }
 
-    pub fn take_a_snapshot(&self) -> Result<()> {
+    pub fn take_snapshots(&self) -> Result<()> {
         let Some(snapshots) = &self.snapshots else {
             return Ok(());
         };
-        snapshots.take(&self.engine.store, self.positions(&self.engine.store.snapshot())?)
+        for copy in &self.copies {
+            if let Some(engine) = copy.if_open()
+                && let Some(offset) = copy.stored()?
+            {
+                snapshots.take(&engine.store, copy.partition, offset)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The engines of the partitions of which this machine has anything, as they are.
+    pub fn engines(&self) -> Result<Vec<OpenEngine<'_>>> {
+        self.copies.iter().filter_map(|it| it.if_any().transpose()).collect()
     }
 }

@@ -1,5 +1,5 @@
 //! RocksDB checkpoints in a directory that the servers share, so that a restore need not read the
-//! whole journal. A snapshot is a local copy as it once was, so it too trails Kafka.
+//! whole journal. A snapshot is one partition's local copy as it once was, so it too trails Kafka.
 
 use std::fs;
 use std::io;
@@ -7,24 +7,25 @@ use std::path::{Path, PathBuf};
 
 use super::cluster::Cluster;
 use crate::events::Timestamp;
-use crate::processors::projections::{self, Direction, Source, StoreError, Usage};
+use crate::processors::projections::StoreError;
 use crate::runtime::config::Storage;
-use crate::runtime::store::{Family, Position, Store, View};
+use crate::runtime::store::Store;
 use crate::runtime::{Error, Result, private, projection_dir, projection_version, random_id};
 
-/// In a snapshot: the next offset of each partition, as JSON. It was read just before the
-/// checkpoint was made, and serves only to choose.
-const POSITIONS: &str = "positions.json";
-/// How long a snapshot that others have overtaken is left for whoever is reading it.
+/// In a snapshot: the next offset of its partition. It was read just before the checkpoint was
+/// made, and serves only to choose.
+const OFFSET: &str = "offset";
+/// How long a snapshot that another has overtaken is left for whoever is reading it.
 const GRACE_MICROS: i64 = 600_000_000;
 /// So many of the overtaken are left at most.
 const OVERTAKEN_KEPT: usize = 2;
 
+/// Those of one journal and one version of the projections.
 pub struct Snapshots(PathBuf);
 
 pub struct Snapshot {
     pub path: PathBuf,
-    pub positions: Vec<u64>,
+    pub offset: u64,
 }
 
 impl Snapshots {
@@ -34,23 +35,26 @@ impl Snapshots {
         Some(Self(of_the_journal.join(projection_dir::version_name())))
     }
 
-    /// The oldest first. One that is half made or half removed has no positions, and is left out.
-    pub fn list(&self) -> Vec<Snapshot> {
+    fn folder(&self, partition: u32) -> PathBuf {
+        self.0.join(projection_dir::partition_name(partition))
+    }
+
+    fn entries(&self, partition: u32) -> impl Iterator<Item = PathBuf> {
+        fs::read_dir(self.folder(partition)).into_iter().flatten().flatten().map(|it| it.path())
+    }
+
+    /// The one that reaches furthest is last. One that is half made or half removed has no offset,
+    /// and is left out.
+    pub fn list(&self, partition: u32) -> Vec<Snapshot> {
         let read = |path: PathBuf| {
             Some(Snapshot {
-                positions: serde_json::from_slice(&fs::read(path.join(POSITIONS)).ok()?).ok()?,
+                offset: fs::read_to_string(path.join(OFFSET)).ok()?.parse().ok()?,
                 path,
             })
         };
-        self.entries().into_iter().filter_map(read).collect()
-    }
-
-    fn entries(&self) -> Vec<PathBuf> {
-        let mut paths = Vec::from_iter(
-            fs::read_dir(&self.0).into_iter().flatten().flatten().map(|it| it.path()),
-        );
-        paths.sort();
-        paths
+        let mut all = Vec::from_iter(self.entries(partition).filter_map(read));
+        all.sort_by_key(|it| it.offset);
+        all
     }
 
     /// No server of this version can use them, and they hold all that the projections held.
@@ -61,43 +65,26 @@ impl Snapshots {
         }
     }
 
-    /// Makes one, unless another has all that it would have.
-    pub fn take(&self, store: &Store, positions: Vec<u64>) -> Result<()> {
-        let is_covered = |own: &[u64], others: &[Snapshot]| {
-            others
-                .iter()
-                .any(|other| other.positions.iter().zip(own).all(|(theirs, own)| theirs >= own))
-        };
-        if positions.iter().all(|&it| it == 0) || is_covered(&positions, &self.list()) {
+    /// Makes one of a store that has reached `offset`, unless another reaches as far.
+    pub fn take(&self, store: &Store, partition: u32, offset: u64) -> Result<()> {
+        let (folder, overtaken) = (self.folder(partition), self.list(partition));
+        if offset <= overtaken.last().map_or(0, |it| it.offset) {
             return Ok(());
         }
-        let (now, failed) = (Timestamp::now().0, || Error::file(&self.0));
-        let path = self.0.join(format!("{now:020}-{}", &random_id()[..8]));
-        private::create_dir(&self.0).map_err(failed())?;
-        store.checkpoint(&path)?;
-        private::restrict(&path);
-        fs::write(path.join(POSITIONS), crate::events::json::line(&positions)).map_err(failed())?;
+        let now = Timestamp::now().0;
+        let made = folder.join(format!("{now:020}-{}", &random_id()[..8]));
+        private::create_dir(&folder).map_err(Error::file(&folder))?;
+        store.checkpoint(&made)?;
+        private::restrict(&made);
+        fs::write(made.join(OFFSET), offset.to_string()).map_err(Error::file(&folder))?;
 
         self.remove_earlier_versions();
-
-        let all = self.list();
-        let overtaken = Vec::from_iter(
-            (0..all.len())
-                .filter(|&it| is_covered(&all[it].positions, &all[it + 1..]))
-                .map(|it| &all[it].path),
-        );
-        let is_old = |path: &Path| {
-            path.file_name()
-                .is_some_and(|it| *it.to_string_lossy() < *format!("{:020}", now - GRACE_MICROS))
-        };
-        for path in self.entries() {
-            let is_surplus =
-                overtaken[..overtaken.len().saturating_sub(OVERTAKEN_KEPT)].contains(&&path);
-            if is_surplus
-                || (is_old(&path) && (overtaken.contains(&&path) || !path.join(POSITIONS).exists()))
-            {
+        let oldest_kept = folder.join(format!("{:020}", now - GRACE_MICROS));
+        let surplus = &overtaken[..overtaken.len().saturating_sub(OVERTAKEN_KEPT)];
+        for path in self.entries(partition) {
+            if path < oldest_kept || surplus.iter().any(|it| it.path == path) {
                 // Another server may be removing it too.
-                let _ = fs::remove_file(path.join(POSITIONS));
+                let _ = fs::remove_file(path.join(OFFSET));
                 let _ = fs::remove_dir_all(path);
             }
         }
@@ -106,17 +93,12 @@ impl Snapshots {
 }
 
 impl Snapshot {
-    /// Keeps it from being chosen again, once it has proved to be damaged.
-    pub fn withdraw(&self) {
-        let _ = fs::remove_file(self.path.join(POSITIONS));
-    }
-
-    /// Becomes the store at `path`, where there is none. Tables never change, so they can be linked.
-    pub fn adopt(&self, path: &Path) -> Result<()> {
-        let draft = path.with_extension("draft");
+    /// Makes a store of it at `draft`. Tables never change, so they can be linked. One that proves
+    /// to be damaged is withdrawn, so that it is not chosen again.
+    pub fn copy_to(&self, draft: &Path, partition: u32) -> Result<()> {
         let copy = || -> io::Result<()> {
-            let _ = fs::remove_dir_all(&draft);
-            private::create_dir(&draft)?;
+            let _ = fs::remove_dir_all(draft);
+            private::create_dir(draft)?;
             for entry in fs::read_dir(&self.path)? {
                 let (from, to) = entry.map(|it| (it.path(), draft.join(it.file_name())))?;
                 if from.extension().is_none_or(|it| it != "sst")
@@ -125,60 +107,22 @@ impl Snapshot {
                     fs::copy(from, to)?;
                 }
             }
-            fs::remove_file(draft.join(POSITIONS))?;
-            fs::rename(&draft, path)
+            fs::remove_file(draft.join(OFFSET))
         };
-        copy().map_err(Error::file(&self.path))
-    }
-
-    /// Opens it for reading.
-    pub fn open(&self) -> Result<Store> {
-        projection_dir::read(&self.path, &Storage { block_cache_mib: 8, ..Storage::default() })
+        copy().map_err(Error::file(&self.path))?;
+        check(draft, partition).inspect_err(|error| {
+            if error.is_corruption() {
+                let _ = fs::remove_file(self.path.join(OFFSET));
+            }
+        })
     }
 }
 
-/// Replaces one partition's share of a store with that in `source`, or with nothing. Until the
-/// last write the partition is marked as torn, so that a crash leaves no half of it in use.
-pub fn replace(
-    store: &Store,
-    cluster: &Cluster,
-    partition: u32,
-    source: Option<&View>,
-) -> Result<()> {
-    let mut batch = store.batch();
-    batch.set_restoring(partition, true);
-    batch.set_next_offset(partition, 0);
-    for (view, is_new) in [(Some(&store.snapshot()), false), (source, true)] {
-        let Some(view) = view else {
-            continue;
-        };
-        let mut copy = |family, entry: projections::Result<(Vec<u8>, Vec<u8>)>| {
-            let (key, value) = entry?;
-            if is_new {
-                batch.put(family, &key, &value)
-            } else {
-                batch.delete(family, &key)
-            }
-            batch.write_if_large()
-        };
-        for family in Usage::ALL.map(Family::Rows) {
-            // Each workspace's rows of a table lie together, so those of other partitions are skipped whole.
-            let mut start = Vec::new();
-            while let Some((key, _)) = view.entries(family, &start).next().transpose()? {
-                let unreadable = || StoreError("a row's key names no workspace".to_owned());
-                let (workspace, rows) = projections::workspace_of(&key).ok_or_else(unreadable)?;
-                start.clone_from(&rows.end);
-                if cluster.partition_of(&workspace) == partition {
-                    view.scan(rows, Direction::Forward).try_for_each(|it| copy(family, it))?;
-                }
-            }
-        }
-        let is_own = |key: &[u8]| Position::from_key(key).partition == partition;
-        (view.entries(Family::Effects, &Position { partition, offset: 0 }.key()))
-            .take_while(|it| it.as_ref().map_or(true, |(key, _)| is_own(key)))
-            .try_for_each(|it| copy(Family::Effects, it))?;
+/// It reads every block, since a table may be the very file that a local copy found damaged.
+fn check(path: &Path, partition: u32) -> Result<()> {
+    let store = projection_dir::read(path, &Storage::default())?;
+    if store.latest().is_restoring(partition)? {
+        return Err(StoreError("it was taken in the middle of a rebuild".into()).into());
     }
-    batch.set_next_offset(partition, source.map_or(Ok(0), |it| it.next_offset(partition))?);
-    batch.set_restoring(partition, false);
-    batch.write()
+    store.latest().read_all()
 }

@@ -1,7 +1,7 @@
 //! The journal topic as a [`Journal`], with what the output topics and the dead letters say of each entry.
 
-use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rdkafka::Message;
 
@@ -23,12 +23,12 @@ use crate::runtime::{Cursor, Error, Result, Stream};
 pub struct Topics<'a> {
     cluster: &'a Cluster,
     reader: Reader,
-    said: OnceCell<(Option<Store>, Refusals)>,
+    said: OnceLock<(Option<Store>, Refusals)>,
 }
 
 impl<'a> Topics<'a> {
     pub fn new(cluster: &'a Cluster) -> Result<Self> {
-        Ok(Self { cluster, reader: Reader::new(cluster)?, said: OnceCell::new() })
+        Ok(Self { cluster, reader: Reader::new(cluster)?, said: OnceLock::new() })
     }
 
     pub fn partition(&self, partition: u32) -> TopicJournal<'_> {

@@ -61,13 +61,14 @@ impl Instance {
         self.shell.path(".portent/kafka")
     }
 
-    /// The files of its store, in order.
+    /// The files of its stores, in order.
     pub fn files(&self) -> Vec<PathBuf> {
         let listed =
             |it: &Path| Vec::from_iter(fs::read_dir(it).unwrap().map(|it| it.unwrap().path()));
-        let mut files = listed(
-            &listed(&self.copies())[0].join(format!("projections/version-{PROJECTION_VERSION}")),
-        );
+        let stores =
+            listed(&self.copies())[0].join(format!("projections/version-{PROJECTION_VERSION}"));
+        let stores = if stores.exists() { listed(&stores) } else { Vec::new() };
+        let mut files = Vec::from_iter(stores.iter().flat_map(|it| listed(it)));
         files.sort();
         files
     }
