@@ -172,7 +172,7 @@ impl Cluster {
             ("fetch.wait.max.ms", "100"),
             // A whole answer is unpacked at once. A broker sends a larger record all the same.
             ("fetch.max.bytes", "1048576"),
-            ("queued.min.messages", "10000"),
+            ("queued.min.messages", "5000"),
             ("queued.max.messages.kbytes", "16384"),
         ];
         self.with_user_properties(&[&usual, tuning].concat())

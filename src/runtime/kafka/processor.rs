@@ -1,26 +1,29 @@
 //! From the journal, through the core, to the output topics and the local store.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use rdkafka::message::OwnedMessage;
+use rayon::prelude::*;
+use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset};
 
 use super::health::Partition;
+use super::local_copy::OpenEngine;
 use super::positions::{KeptPosition, PROCESSORS, Standing};
 use super::reader::Committed;
 use super::replica::{Replica, check_not_ahead};
 use super::streams::position;
 use super::transaction::Transaction;
 use super::worker::{Stage, Start};
+use super::writer::Writer;
 use crate::events::JournalEntry;
 use crate::processors::{Effect, Verdict};
-use crate::runtime::engine::WriteTransaction;
-use crate::runtime::journal::Recorded;
+use crate::runtime::engine::{WriteTransaction, surviving_panics};
+use crate::runtime::journal::{Recorded, decode_entry};
 use crate::runtime::sequencer::{EncodedEntry, refused_entry, seed_warning};
 use crate::runtime::store::Position;
-use crate::runtime::{Error, Result, injected, projection_version};
+use crate::runtime::{Error, Result, batches, injected, projection_version};
 
 pub struct Processor {
     replica: Arc<Replica>,
@@ -41,6 +44,9 @@ struct Noteworthy {
     recorded: Recorded,
 }
 
+/// A batch's records with their offsets, by partition.
+type Shares<'a> = BTreeMap<u32, Vec<(u64, &'a [u8])>>;
+
 impl Processor {
     pub fn new(replica: Arc<Replica>) -> Self {
         let (required_offsets, restorers, unclaimed) = Default::default();
@@ -51,8 +57,10 @@ impl Processor {
     /// other partitions' work.
     fn start_partition(&mut self, partition: u32, committed: Option<Committed>) -> Result<Start> {
         let Replica { cluster, observer, health, .. } = &*self.replica;
-        let (stored, standing) =
-            (self.replica.stored(partition)?, cluster.standing(observer, partition, committed)?);
+        let (stored, standing) = (
+            self.replica.copy(partition).stored()?,
+            cluster.standing(observer, partition, committed)?,
+        );
         let target = standing.offset;
         check_not_ahead(partition, stored.unwrap_or(0), target)?;
         health.advance(&(cluster.journal(), partition as i32), target);
@@ -80,52 +88,87 @@ impl Processor {
         Ok(Start { offset: Offset::Offset(target as i64), must_wait })
     }
 
-    /// A batch that was aborted took with it all that the engine held back, which is replayed here.
-    fn begin<'a>(
-        &self,
-        replica: &'a Replica,
-        batch: &[OwnedMessage],
-    ) -> Result<WriteTransaction<'a>> {
-        let partitions = BTreeSet::from_iter(batch.iter().map(|it| it.partition() as u32));
-        loop {
-            let (changes, mut behind) = (replica.engine.begin(), None);
-            for (&partition, &required_offset) in
-                self.required_offsets.iter().filter(|it| partitions.contains(it.0))
-            {
-                behind = behind.or((changes.next_offset(partition)? < required_offset)
-                    .then_some((partition, required_offset)));
-            }
-            let Some((partition, required_offset)) = behind else {
-                return Ok(changes);
-            };
-            changes.commit()?;
-            replica.restore(partition, Standing::current(required_offset))?;
+    fn check_partition(&self, cause: Position, record: &[u8]) -> Result<()> {
+        let is_own = |workspace| self.replica.cluster.partition_of(workspace) == cause.partition;
+        if JournalEntry::peek(record).is_some_and(|it| is_own(it.1)) {
+            return Ok(());
         }
+        let entry = decode_entry(cause, record)?;
+        Err(Error::Halted(format!(
+            "{cause} is of the workspace {:?}, which belongs on another partition. See \"When it stops\" in docs/kafka.md",
+            entry.event.header().workspace
+        )))
     }
 
-    fn apply<'a>(
-        &self,
-        replica: &'a Replica,
-        batch: &[OwnedMessage],
-    ) -> Result<(WriteTransaction<'a>, Vec<Noteworthy>)> {
-        let (mut changes, mut noteworthy) = (self.begin(replica, batch)?, Vec::new());
-        let records = batch.iter().map(|it| (position(it), it.payload().unwrap_or_default()));
-        for (cause, entry) in changes.prepare(records)? {
-            let effect = changes.apply(cause, &entry)?;
-            let workspace = entry.event.header().workspace;
-            if replica.cluster.partition_of(workspace) != cause.partition {
-                return Err(Error::Halted(format!(
-                    "{cause} is of the workspace {workspace:?}, which belongs on another partition. See \"When it stops\" in docs/kafka.md"
-                )));
-            }
-            if effect.verdict != Verdict::Applied || !effect.outputs.is_empty() {
-                let recorded = Recorded::of(&effect);
-                changes.keep_effect(cause, &recorded);
-                noteworthy.push(Noteworthy { cause, entry, effect, recorded });
-            }
+    /// A batch that was aborted took with it all that the engine held back, which is replayed here.
+    fn engine(&self, partition: u32) -> Result<OpenEngine<'_>> {
+        let (copy, required) = (self.replica.copy(partition), self.required_offsets[&partition]);
+        let reached = copy.engine()?.next_offset()?;
+        if reached < required {
+            self.replica.restore(partition, Standing::current(required))?;
         }
-        Ok((changes, noteworthy))
+        copy.engine()
     }
+
+    /// Applies the partitions' shares side by side, and commits their outputs together.
+    fn commit(
+        &self,
+        (batch, shares): (&[BorrowedMessage], &Shares),
+        transaction: Transaction,
+        is_careful: bool,
+    ) -> Result<()> {
+        let engines = shares.keys().map(|&it| self.engine(it)).collect::<Result<Vec<_>>>()?;
+        let mut changes = Vec::from_iter(engines.iter().map(|it| it.begin().careful(is_careful)));
+        // All the work comes first, so that the transaction is short however slow an event is.
+        let noteworthy = (changes.par_iter_mut().zip(Vec::from_iter(shares)))
+            .map(|(changes, (&partition, entries))| {
+                changes.require(self.required_offsets[&partition])?;
+                apply(changes, partition, entries)
+            })
+            .collect::<Result<Vec<_>>>()?;
+        let writer = transaction.begin()?;
+        for it in changes.iter_mut().flat_map(|it| it.set_aside.drain(..)) {
+            writer.append(&EncodedEntry::of(it.directive), None)?;
+        }
+        noteworthy.iter().flatten().try_for_each(|it| self.write(writer, it))?;
+        if injected::breaks_the_order() {
+            changes.into_iter().try_for_each(WriteTransaction::commit)?;
+            engines.iter().try_for_each(|it| it.store.flush())?;
+            return transaction.commit_after(batch);
+        }
+        // Kafka first. A crash in between leaves the store behind, which a replay mends; the other
+        // order could leave it ahead, with outputs that were never emitted.
+        transaction.commit_after(batch)?;
+        changes.into_iter().try_for_each(WriteTransaction::defer_flush)
+    }
+
+    fn write(&self, writer: &Writer, noteworthy: &Noteworthy) -> Result<()> {
+        let (Noteworthy { cause, entry, effect, recorded }, cluster) =
+            (noteworthy, &self.replica.cluster);
+        for (index, (output, (_, json))) in effect.outputs.iter().zip(&recorded.outputs).enumerate()
+        {
+            writer.output(cluster, (*cause, index, entry.arrived_at), output, json)?;
+        }
+        if effect.verdict == (Verdict::SeedIgnored { differs: true }) {
+            tracing::warn!("--config: {}", seed_warning(entry.event.header().workspace));
+        }
+        (recorded.refusal())
+            .map_or(Ok(()), |it| writer.dead_letter(cluster, &refused_entry(entry, it)))
+    }
+}
+
+fn apply(
+    changes: &mut WriteTransaction,
+    partition: u32,
+    records: &[(u64, &[u8])],
+) -> Result<Vec<Noteworthy>> {
+    let kept = changes.apply(records, |index, entry, effect| {
+        let (cause, recorded) =
+            (Position { partition, offset: records[index].0 }, Recorded::if_noteworthy(&effect)?);
+        Some(Noteworthy { cause, entry: entry.clone(), effect, recorded })
+    })?;
+    kept.iter().for_each(|(_, it)| changes.keep_effect(it.cause.offset, &it.recorded));
+    Ok(kept.into_iter().map(|it| it.1).collect())
 }
 
 impl Stage for Processor {
@@ -168,46 +211,25 @@ impl Stage for Processor {
         Ok(true)
     }
 
-    fn handle(&mut self, batch: &[OwnedMessage], transaction: Transaction) -> Result<()> {
-        let replica = self.replica.clone();
-        // All the work comes first, so that the transaction is short however slow an event is.
-        let (mut changes, noteworthy) =
-            replica.engine.surviving_panics(|| self.apply(&replica, batch))?;
-        let writer = transaction.begin()?;
-        for (directive, _) in changes.set_aside.drain(..) {
-            writer.append(&EncodedEntry::of(directive), None)?;
+    fn handle(&mut self, batch: &[BorrowedMessage], transaction: Transaction) -> Result<usize> {
+        let records = || batch.iter().map(|it| it.payload().unwrap_or_default());
+        let (count, mut shares) = (batches::fitting(records()), Shares::new());
+        for (cause, record) in batch[..count].iter().map(position).zip(records()) {
+            self.check_partition(cause, record)?;
+            shares.entry(cause.partition).or_default().push((cause.offset, record));
         }
-        for Noteworthy { cause, entry, effect, recorded } in &noteworthy {
-            for (index, (output, (_, json))) in
-                effect.outputs.iter().zip(&recorded.outputs).enumerate()
-            {
-                writer.output(&replica.cluster, (*cause, index, entry.arrived_at), output, json)?;
-            }
-            match &effect.verdict {
-                Verdict::Refused(refusal) => {
-                    writer.dead_letter(&replica.cluster, &refused_entry(entry, refusal))?
-                }
-                Verdict::SeedIgnored { differs: true } => {
-                    tracing::warn!("--config: {}", seed_warning(entry.event.header().workspace));
-                }
-                _ => {}
-            }
-        }
-        if injected::breaks_the_order() {
-            changes.commit().and_then(|()| replica.engine.store.flush())?;
-            return transaction.commit_after(batch);
-        }
-        // Kafka first. A crash in between leaves the store behind, which a replay mends; the other
-        // order could leave it ahead, with outputs that were never emitted.
-        transaction.commit_after(batch)?;
-        self.required_offsets
-            .extend(batch.iter().map(position).map(|it| (it.partition, it.offset + 1)));
-        changes.defer_flush()?;
+        surviving_panics(|is_careful| {
+            self.commit((&batch[..count], &shares), transaction, is_careful)
+        })?;
+        let ends = shares.iter().filter_map(|(&partition, it)| Some((partition, it.last()?.0 + 1)));
+        self.required_offsets.extend(ends);
         injected::reach(Self::NAME, "stored");
-        Ok(())
+        Ok(count)
     }
 
     fn rest(&mut self) -> Result<()> {
-        self.replica.engine.flush()
+        // A partition that is being restored writes in its own time.
+        let idle = self.replica.copies.iter().filter(|it| !it.turn.is_locked());
+        idle.filter_map(|it| it.if_open()).try_for_each(|it| it.rest())
     }
 }

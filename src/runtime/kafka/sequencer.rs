@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use rdkafka::message::{Headers, OwnedMessage};
+use rdkafka::message::{BorrowedMessage, Headers};
 use rdkafka::{Message, Offset};
 
 use super::cluster::Cluster;
@@ -43,11 +43,12 @@ impl Sequencer {
     /// What one input record becomes. It writes nothing.
     fn sequence(&mut self, input: &impl Message, arrived_at: Timestamp) -> Result<Vec<Sequenced>> {
         let (source, payload) = (place(input), input.payload().unwrap_or_default());
-        let subscribed = self.inputs.iter().find(|(name, _)| name == input.topic());
+        let (name, headers) = (input.topic(), input.headers());
+        let subscribed = self.inputs.iter().find(|it| it.0 == name);
         let &(_, topic) = subscribed.expect("records come from the topics subscribed to");
         let sender = if topic.role == Role::Control { Sender::Operator } else { Sender::Producer };
         let header = |name: &str| {
-            let found = input.headers()?.iter().find(|it| it.key.eq_ignore_ascii_case(name))?;
+            let found = headers?.iter().find(|it| it.key.eq_ignore_ascii_case(name))?;
             str::from_utf8(found.value?).ok()
         };
         let defaults =
@@ -109,7 +110,7 @@ impl Sequencer {
 
     fn append(
         &mut self,
-        input: &OwnedMessage,
+        input: &BorrowedMessage,
         arrived_at: Timestamp,
         writer: &Writer,
     ) -> Result<()> {
@@ -163,10 +164,11 @@ impl Stage for Sequencer {
         partitions.iter().map(&mut start).collect()
     }
 
-    fn handle(&mut self, batch: &[OwnedMessage], transaction: Transaction) -> Result<()> {
+    fn handle(&mut self, batch: &[BorrowedMessage], transaction: Transaction) -> Result<usize> {
         let (arrived_at, writer) = (Timestamp::now(), transaction.begin()?);
         (batch.iter().try_for_each(|input| self.append(input, arrived_at, writer)))
             .and_then(|()| transaction.commit_after(batch))
+            .map(|()| batch.len())
             .inspect_err(|_| self.seeder.forget())
     }
 }

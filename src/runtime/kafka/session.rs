@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerGroupMetadata};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::message::OwnedMessage;
+use rdkafka::message::BorrowedMessage;
 use rdkafka::producer::Producer;
 use rdkafka::util::Timeout;
 use rdkafka::{Message, Offset, TopicPartitionList};
@@ -23,7 +23,7 @@ use super::replica::Replica;
 use super::transaction::{Clients, Transaction};
 use super::worker::{Identity, Stage};
 use super::writer::Writer;
-use crate::runtime::{Error, Result, batch_is_full};
+use crate::runtime::{Error, Result, batch_is_full, timings};
 
 pub const IDLE_POLL: Duration = Duration::from_millis(100);
 /// Aborts in a row after which the clients are made anew.
@@ -56,7 +56,10 @@ impl<S: Stage> Session<S> {
             Membership { stage: stage.clone(), replica: replica.clone(), state: Mutex::default() };
         let consumer: BaseConsumer<_> =
             config.create_with_context(membership).map_err(Error::kafka("create a consumer"))?;
-        let writer = Writer::new(cluster, cluster.producer_config().set("transactional.id", name))?;
+        let mut producer = cluster.producer_config();
+        // Nobody asks where these records land, and a report for each costs as much as sending it.
+        producer.set("transactional.id", name).set("delivery.report.only.error", "true");
+        let writer = Writer::new(cluster, &producer)?;
         let topics = stage.lock().topics();
         consumer
             .subscribe(&Vec::from_iter(topics.iter().map(String::as_str)))
@@ -103,13 +106,19 @@ impl<S: Stage> Session<S> {
             }
             self.fill(&mut batch)?;
             let worked = self.resume_what_is_ready(stage).and_then(|()| match &batch[..] {
-                [] => stage.lock().rest(),
-                batch => stage.lock().handle(batch, self.transaction()),
+                [] => stage.lock().rest().map(|()| 0),
+                batch => {
+                    let _timer = timings::batch(S::NAME);
+                    stage.lock().handle(batch, self.transaction())
+                }
             });
-            let Err(error) = worked else {
-                batch.clear();
-                aborts = 0;
-                continue;
+            let error = match worked {
+                Ok(handled) => {
+                    batch.drain(..handled);
+                    aborts = 0;
+                    continue;
+                }
+                Err(error) => error,
             };
             // A commit that failed in any other way may yet succeed, and must be left alone.
             let was_refused = matches!(&error, Error::Kafka { cause: KafkaError::Transaction(it), .. } if it.txn_requires_abort());
@@ -145,6 +154,9 @@ impl<S: Stage> Session<S> {
                     .resume(&list([&partition]))
                     .map_err(Error::kafka("resume a partition"))?;
                 paused.remove(&partition);
+                // A resume does not wake librdkafka's fetcher, which sleeps for up to a second when
+                // all is paused. Any request to the partition's leader does.
+                let _ = self.consumer.fetch_watermarks(&partition.0, partition.1, IDLE_POLL);
             }
         }
         Ok(())
@@ -165,8 +177,8 @@ impl<S: Stage> Session<S> {
     }
 
     /// Adds the records that are ready, waiting only if there are none.
-    fn fill(&self, batch: &mut Vec<OwnedMessage>) -> Result<()> {
-        let size = |message: &OwnedMessage| message.payload().map_or(0, <[u8]>::len);
+    fn fill<'a>(&'a self, batch: &mut Vec<BorrowedMessage<'a>>) -> Result<()> {
+        let size = BorrowedMessage::payload_len;
         let mut bytes = batch.iter().map(size).sum();
         loop {
             let polled =
@@ -177,7 +189,7 @@ impl<S: Stage> Session<S> {
                 batch.retain(|it| (it.topic(), it.partition()) != (&topic, partition));
             }
             let message = match polled {
-                Some(Ok(message)) => message.detach(),
+                Some(Ok(message)) => message,
                 Some(Err(error)) => return self.on_poll_error(error),
                 None => return Ok(()),
             };

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rdkafka::consumer::ConsumerGroupMetadata;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
-use rdkafka::message::OwnedMessage;
+use rdkafka::message::BorrowedMessage;
 use rdkafka::producer::Producer;
 use rdkafka::util::Timeout;
 use rdkafka::{Message, Offset, TopicPartitionList};
@@ -16,7 +16,7 @@ use super::cluster::{Cluster, TRANSACTION_LIFE};
 use super::positions::{self, KeptPosition};
 use super::writer::Writer;
 use crate::events::json;
-use crate::runtime::{Error, Result, injected};
+use crate::runtime::{Error, Result, injected, timings};
 
 /// How long a call may outlast its own timeout.
 const GRACE: Duration = Duration::from_secs(3);
@@ -29,6 +29,7 @@ pub trait Clients {
 }
 
 /// The transaction in which one batch is handled.
+#[derive(Clone, Copy)]
 pub struct Transaction<'a> {
     pub stage: &'static str,
     pub cluster: &'a Cluster,
@@ -45,8 +46,12 @@ impl<'a> Transaction<'a> {
     }
 
     /// Commits what was written together with the offsets after a batch.
-    pub fn commit_after(self, batch: &[OwnedMessage]) -> Result<()> {
-        let last = BTreeMap::from_iter(batch.iter().map(|it| ((it.topic(), it.partition()), it)));
+    pub fn commit_after(self, batch: &[BorrowedMessage]) -> Result<()> {
+        let is_of_one = |a: &BorrowedMessage, b: &BorrowedMessage| {
+            a.partition() == b.partition() && a.topic_ptr() == b.topic_ptr()
+        };
+        let ends = batch.chunk_by(is_of_one).filter_map(<[_]>::last);
+        let last = BTreeMap::from_iter(ends.map(|it| ((it.topic(), it.partition()), it)));
         self.commit(last.into_iter().map(|(partition, it)| (partition, KeptPosition::after(it))))
     }
 
@@ -64,6 +69,7 @@ impl<'a> Transaction<'a> {
         positions: impl IntoIterator<Item = ((&'t str, i32), KeptPosition)>,
         check: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
+        let _timer = timings::commit("kafka");
         let (writer, mut offsets) = (self.session.writer(), TopicPartitionList::new());
         for ((topic, partition), position) in positions {
             writer.position(

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::Offset;
-use rdkafka::message::OwnedMessage;
+use rdkafka::message::BorrowedMessage;
 
 use super::health::Partition;
 use super::reader::Committed;
@@ -35,8 +35,9 @@ pub trait Stage: Send + 'static {
         Ok(true)
     }
 
-    /// Handles `batch` and commits `transaction`. After an error it must be as if it never had.
-    fn handle(&mut self, batch: &[OwnedMessage], transaction: Transaction) -> Result<()>;
+    /// Handles the start of `batch`, commits `transaction`, and gives how many records that was.
+    /// After an error it must be as if it never had.
+    fn handle(&mut self, batch: &[BorrowedMessage], transaction: Transaction) -> Result<usize>;
 
     /// Called when there is nothing to read, and before it stops.
     fn rest(&mut self) -> Result<()> {
