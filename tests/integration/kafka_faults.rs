@@ -180,6 +180,11 @@ fn a_stalled_partition_fails_readiness_and_shows_in_the_metrics_until_it_moves()
     registry.contents.lock().unwrap().is_down = false;
     await_status(&client, 200);
     await_events(&shell, 1);
+    let metrics = client.text("GET", "/prometheus", "").1;
+    for name in [r#"batch_seconds_count{stage="sequencer"}"#, r#"commit_seconds_count{to="kafka"}"#]
+    {
+        assert!(metrics.contains(name), "{metrics}");
+    }
     assert_eq!(shell.rows("dead-letters").len(), 0);
 }
 

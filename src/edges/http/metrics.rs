@@ -13,7 +13,7 @@ use super::{Service, monitoring};
 use crate::edges::api::{Failure, Signature, shape};
 use crate::processors::SpendTotals;
 use crate::processors::query::{ListBudgets, ListSpendTotals, ListWorkspaces, Query};
-use crate::runtime::{Log, PartitionStatus, Rows};
+use crate::runtime::{Log, PartitionStatus, Rows, timings};
 
 const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 const BUCKET_SECONDS: [f64; 6] = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5];
@@ -174,6 +174,7 @@ fn scrape(service: &Arc<Service>, Incoming { caller, .. }: &Incoming) -> Result<
     scrape.single("streams", "Signal streams that are open.", streams as f64);
     scrape.0.register(Box::new(service.meters.requests.clone())).expect(VALID);
     scrape.0.register(Box::new(service.meters.seconds.clone())).expect(VALID);
+    timings::collectors().into_iter().for_each(|it| scrape.0.register(it).expect(VALID));
     let partitions = partitions.unwrap_or_default();
     scrape.partitions(&partitions);
 
