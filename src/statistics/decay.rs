@@ -94,7 +94,11 @@ impl DecayedCounts {
 
 /// What a result of this age weighs. One from the future weighs 1.
 pub fn decay(age_days: f64, half_life_days: f64) -> f64 {
-    libm::exp(-std::f64::consts::LN_2 / half_life_days * age_days.max(0.0))
+    if age_days > 0.0 {
+        libm::exp(-std::f64::consts::LN_2 / half_life_days * age_days)
+    } else {
+        1.0
+    }
 }
 
 /// Whether something of `time` is so much older than the `newest` that it is history, and not news.

@@ -22,7 +22,7 @@ pub use regression::Regression;
 pub use runs::Runs;
 
 /// Whether an observation is being counted or taken back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Change {
     Add,
     Remove,

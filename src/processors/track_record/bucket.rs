@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::standardized::Standardized;
 use super::timeline::{TimedResult, Timeline};
-use super::{StatisticsKey, Tables};
+use super::{SystemKey, Tables};
 use crate::events::Timestamp;
 use crate::events::settings::{Smoothing, TrackRecord};
 use crate::processors::contract::{Projections, Result};
@@ -39,14 +39,14 @@ impl Bucket {
     pub fn change(
         &mut self,
         state: &mut Tables,
-        statistics_key: StatisticsKey,
+        system: SystemKey,
         change: Change,
         result: TimedResult,
     ) -> Result<()> {
         let TimedResult { time, succeeded, .. } = result;
         self.counts.change(change, succeeded);
         self.decayed.change(change, time, succeeded);
-        let key = (statistics_key, self.task_type.as_deref().unwrap_or_default());
+        let key = (system, self.persona, self.task_type.as_deref().unwrap_or_default());
         self.timeline.change(state, key, (change, result), &mut self.runs)
     }
 
@@ -68,13 +68,9 @@ impl Bucket {
     }
 
     /// Every result, in order of time.
-    pub fn results(
-        &self,
-        state: &mut Projections,
-        statistics_key: StatisticsKey,
-    ) -> Result<Vec<TimedResult>> {
+    pub fn results(&self, state: &mut Projections, system: SystemKey) -> Result<Vec<TimedResult>> {
         let (key, mut all) =
-            ((statistics_key, self.task_type.as_deref().unwrap_or_default()), Vec::new());
+            ((system, self.persona, self.task_type.as_deref().unwrap_or_default()), Vec::new());
         self.timeline.for_each(state, key, |it| all.push(*it)).map(|()| all)
     }
 
@@ -82,15 +78,15 @@ impl Bucket {
     pub fn read_weights(
         &mut self,
         state: &mut Projections,
-        statistics_key: StatisticsKey,
+        system: SystemKey,
         now: Timestamp,
         rules: &TrackRecord,
     ) -> Result<(f64, f64)> {
-        self.refresh(state, statistics_key, rules.half_life_days)?;
+        self.refresh(state, system, rules.half_life_days)?;
         if let Some(weights) = self.weights(now, rules) {
             return Ok(weights);
         }
-        let all = self.results(state, statistics_key)?;
+        let all = self.results(state, system)?;
         Ok(weights_at(all.iter().map(|it| (it.time, it.succeeded)), now, rules.half_life_days))
     }
 
@@ -99,14 +95,14 @@ impl Bucket {
     pub fn refresh(
         &mut self,
         state: &mut Projections,
-        statistics_key: StatisticsKey,
+        system: SystemKey,
         half_life_days: f64,
     ) -> Result<()> {
         if self.decayed.has_half_life(half_life_days) {
             return Ok(());
         }
         self.decayed = DecayedCounts::new(half_life_days);
-        let key = (statistics_key, self.task_type.as_deref().unwrap_or_default());
+        let key = (system, self.persona, self.task_type.as_deref().unwrap_or_default());
         self.timeline
             .for_each(state, key, |it| self.decayed.change(Change::Add, it.time, it.succeeded))
     }

@@ -3,6 +3,7 @@
 mod bucket;
 mod heat_map;
 mod packed;
+mod pending;
 mod profile;
 mod recommend;
 pub mod report;
@@ -27,6 +28,7 @@ use super::{forecast, task_type};
 use crate::events::settings::Settings;
 use crate::events::{RosterEntry, limits};
 use crate::statistics::{Change, Counts};
+use pending::PendingResult;
 use standardized::Standardized;
 use timeline::TimedResult;
 
@@ -35,7 +37,9 @@ processor!(TrackRecords "track-record" {
     PersonaNames: () "persona-names" Aggregates 12,
     NumbersGiven: () "persona-numbers" Aggregates 13,
     packed::PackedBuckets: (RepoName, SystemId, Number) "experience" Aggregates 14,
-    timeline::ResultPage: (RepoName, SystemId, PersonaName, Name, Time, Number) "result-pages" History 22,
+    timeline::ResultPage: (RepoName, SystemId, Number, Name, Time, Number) "result-pages" History 22,
+    pending::Pending: (RepoName, SystemId) "pending-results" Aggregates 43,
+    pending::PendingPage: (RepoName, SystemId, Number) "pending-pages" History 52,
     Arrival: (PersonaName, Number) "arrivals" History 23,
     profile::ImportedScores: (RepoName, PersonaName, SystemId) "imported-scores" History 24,
 });
@@ -91,6 +95,9 @@ struct Arrival(u64);
 
 type Tables<'a> = super::projections::Tables<'a, TrackRecords>;
 
+/// A repository and a system.
+type SystemKey<'a> = (&'a str, &'a str);
+
 /// A repository, a system and a persona.
 type StatisticsKey<'a> = (&'a str, &'a str, &'a str);
 
@@ -106,28 +113,25 @@ fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
     let (Some(persona), Some(succeeded)) = (attempt.persona.as_deref(), attempt.verdict()) else {
         return Ok(());
     };
-    let standardized = match change {
-        _ if attempt.is_inferred => Standardized::default(),
-        Change::Add if cx.settings.outcomes.statistics_only => {
-            Standardized::of_one(attempt.time, succeeded, 0)
-        }
-        _ => Standardized::of_one(
-            attempt.time,
-            succeeded,
-            forecast::handicap(&mut cx.state, cx.repo, attempt)?,
-        ),
+    let handicap = match change {
+        _ if attempt.is_inferred => None,
+        Change::Add if cx.settings.outcomes.statistics_only => Some(0),
+        _ => Some(forecast::handicap(&mut cx.state, cx.repo, attempt)?),
     };
+    let standardized = Standardized::of_one(attempt.time, succeeded, handicap);
     let number = count_for_persona(&mut cx.state, persona, change, (attempt, standardized))?;
     if cx.settings.harness.arrival_ties && !attempt.systems.is_empty() {
         let arrival = (change == Change::Add).then_some(Arrival(attempt.tie_break));
         cx.state.set((persona, attempt.tie_break), arrival)?;
     }
-    let half_life_days = cx.settings.track_record.half_life_days;
+    let personas = cx.state.read((), |it: &NumbersGiven| it.0)?.unwrap_or(1);
+    let (task_type, half_life_days) =
+        (attempt.task_type.as_deref(), cx.settings.track_record.half_life_days);
     for (index, system) in (0..).zip(&attempt.systems) {
         let Attempt { time, tie_break, .. } = *attempt;
         let result = TimedResult { time, tie_break: tie_break.wrapping_add(index), succeeded };
-        let bucket = ((cx.repo, system.as_str(), persona), number, &attempt.task_type);
-        packed::change(&mut cx.state, bucket, (change, result, standardized), half_life_days)?;
+        let result = PendingResult { persona: number, task_type, change, result, handicap };
+        pending::append(&mut cx.state, (cx.repo, system), &result, (personas, half_life_days))?;
     }
     Ok(())
 }

@@ -6,15 +6,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::bucket::Bucket;
+use super::pending::{self, PendingResult};
 use super::specialization::Specialization;
 use super::standardized::Standardized;
-use super::timeline::TimedResult;
-use super::{Persona, StatisticsKey};
-use super::{Tables, TrackRecords};
+use super::{Persona, StatisticsKey, SystemKey, Tables, TrackRecords};
 use crate::events::Timestamp;
 use crate::events::settings::TrackRecord;
 use crate::processors::contract::{Projections, Result};
-use crate::statistics::{Change, Counts};
+use crate::statistics::Counts;
 
 /// A full row is about one storage block, which is unpacked whole even to read one persona.
 const PERSONAS_A_ROW: u64 = 16;
@@ -23,7 +22,7 @@ const PERSONAS_A_ROW: u64 = 16;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct PackedBuckets(Vec<Bucket>);
 
-fn key((repo, system, _): StatisticsKey<'_>, persona: u64) -> (&str, &str, u64) {
+fn key((repo, system): SystemKey<'_>, persona: u64) -> (&str, &str, u64) {
     (repo, system, persona / PERSONAS_A_ROW)
 }
 
@@ -64,33 +63,50 @@ impl SystemRecord {
     }
 }
 
-/// Counts an attempt of the persona with this number, or takes it back.
+/// Counts some results on a system, or takes them back, with one change to each row.
 pub fn change(
     state: &mut Tables,
-    (statistics_key, persona, task_type): (StatisticsKey, u64, &Option<String>),
-    (change, result, standardized): (Change, TimedResult, Standardized),
+    system: SystemKey,
+    mut results: Vec<PendingResult>,
     half_life_days: f64,
 ) -> Result<()> {
-    state.revise(key(statistics_key, persona), |state, PackedBuckets(buckets)| {
-        let found =
-            buckets.binary_search_by(|it| (it.persona, &it.task_type).cmp(&(persona, task_type)));
-        let index = found.unwrap_or_else(|index| {
-            buckets.insert(index, Bucket::new(persona, task_type.clone(), half_life_days));
-            index
-        });
-        buckets[index].refresh(state, statistics_key, half_life_days)?;
-        buckets[index].change(state, statistics_key, change, result)?;
-        buckets[index].standardized.change(change, standardized);
-        if buckets[index].counts.total() == 0 {
-            buckets.remove(index);
-        }
-        Ok(!buckets.is_empty())
-    })
+    // The sort is stable, so each bucket gets its results in the order of their arrival.
+    results.sort_by_key(|it| it.persona);
+    for of_a_row in results.chunk_by(|a, b| key(system, a.persona).2 == key(system, b.persona).2) {
+        state.revise(key(system, of_a_row[0].persona), |state, PackedBuckets(buckets)| {
+            for &PendingResult { persona, task_type, change, result, handicap } in of_a_row {
+                let found = buckets.binary_search_by(|it| {
+                    (it.persona, it.task_type.as_deref()).cmp(&(persona, task_type))
+                });
+                let index = found.unwrap_or_else(|index| {
+                    buckets.insert(
+                        index,
+                        Bucket::new(persona, task_type.map(Into::into), half_life_days),
+                    );
+                    index
+                });
+                let bucket = &mut buckets[index];
+                bucket.refresh(state, system, half_life_days)?;
+                bucket.change(state, system, change, result)?;
+                bucket
+                    .standardized
+                    .change(change, Standardized::of_one(result.time, result.succeeded, handicap));
+                if bucket.counts.total() == 0 {
+                    buckets.remove(index);
+                }
+            }
+            Ok(!buckets.is_empty())
+        })?;
+        // Whoever goes on to read it makes it recent again.
+        state.let_go::<PackedBuckets>(key(system, of_a_row[0].persona))?;
+    }
+    Ok(())
 }
 
+/// The system's [pending](pending::fold) results must have been folded.
 pub fn record(
     state: &mut Projections,
-    (statistics_key, persona): (StatisticsKey, &Persona),
+    (system, persona): (SystemKey, &Persona),
     now: Timestamp,
     rules: &TrackRecord,
     wanted: impl Fn(&Bucket) -> bool,
@@ -105,19 +121,19 @@ pub fn record(
         Some(SystemRecord::of(buckets, &wanted, scores.collect::<Option<_>>()?))
     };
     if let Some(found) =
-        state.read(key(statistics_key, persona), at_hand)?.unwrap_or(Some(Default::default()))
+        state.read(key(system, persona), at_hand)?.unwrap_or(Some(Default::default()))
     {
         return Ok(found);
     }
     // Sums that had to be made anew are written back, so that the next reader is spared the work.
     let mut found = SystemRecord::default();
     state.owned_by(TrackRecords(())).revise(
-        key(statistics_key, persona),
+        key(system, persona),
         |state, packed: &mut PackedBuckets| {
             let own = packed.of(persona);
             found = SystemRecord::of(&packed.0[own.clone()], &wanted, Vec::new());
             for bucket in packed.0[own].iter_mut().filter(|it| wanted(it)) {
-                let weights = bucket.read_weights(state, statistics_key, now, rules)?;
+                let weights = bucket.read_weights(state, system, now, rules)?;
                 found.scores.push(Specialization::of(bucket, weights, rules));
             }
             Ok(true)
@@ -126,12 +142,13 @@ pub fn record(
     Ok(found)
 }
 
-/// Whether a persona has any result at `statistics_key`.
-pub fn has_results(state: &mut Projections, statistics_key: StatisticsKey) -> Result<bool> {
-    let Some(persona) = super::persona(state, statistics_key.2)?.number else {
+/// Whether a persona has any result on a system.
+pub fn has_results(state: &mut Projections, (repo, system, name): StatisticsKey) -> Result<bool> {
+    pending::fold(state, (repo, system))?;
+    let Some(persona) = super::persona(state, name)?.number else {
         return Ok(false);
     };
-    Ok(state.read(key(statistics_key, persona), |it: &PackedBuckets| !it.of(persona).is_empty())?
+    Ok(state.read(key((repo, system), persona), |it: &PackedBuckets| !it.of(persona).is_empty())?
         == Some(true))
 }
 
@@ -154,6 +171,7 @@ pub fn scan(
     state: &mut Projections,
     prefix: (Option<&String>, Option<&String>),
 ) -> Result<Vec<(Subject, Vec<Bucket>)>> {
+    pending::fold_all(state, prefix)?;
     let personas = state.scan::<Persona>(())?;
     let numbered = personas.iter().filter_map(|it| Some((it.row.number?, it.key.0.clone())));
     let (names, mut all) = (std::collections::BTreeMap::from_iter(numbered), Vec::new());

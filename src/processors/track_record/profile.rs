@@ -1,5 +1,7 @@
 //! A persona's strengths, weaknesses and level, and the scores imported from elsewhere.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::Context;
@@ -53,11 +55,12 @@ pub fn profiles(
         let mut weak: Vec<_> = (0..entries.len()).filter(|it| rate(it) < 0.5).collect();
         weak.sort_by(|a, b| rate(a).total_cmp(&rate(b)));
         let shown = weak.len().min(HIGHLIGHTS);
-        let barred = if settings.track_record.level_rules == LevelRules::Earned {
-            &weak[..]
-        } else {
-            &weak[..shown]
-        };
+        let barred =
+            BTreeSet::from_iter(if settings.track_record.level_rules == LevelRules::Earned {
+                &weak[..]
+            } else {
+                &weak[..shown]
+            });
         let strong = (0..entries.len()).filter(|it| !barred.contains(it)).take(HIGHLIGHTS);
 
         let mut levels: Vec<_> = entries.iter().map(|it| it.score.expertise_level).collect();

@@ -9,7 +9,7 @@ use super::profile::ImportedScores;
 use super::report::RecordFilter;
 use super::specialization::Specialization;
 use super::standardized::Standardized;
-use super::{Persona, persona, persona_names, ranks_by_chance};
+use super::{Persona, pending, persona, persona_names, ranks_by_chance};
 use crate::events::Level;
 use crate::processors::contract::{Repository, Result, queries};
 use crate::processors::forecast::Forecast;
@@ -63,6 +63,7 @@ pub struct Recommendation {
 
 /// Ranks personas by chance, then by weighted score, then by base score, then by number of results.
 pub fn rank(repo: &mut Repository, request: &Request) -> Result<Vec<Recommendation>> {
+    request.systems.iter().try_for_each(|it| pending::fold(&mut repo.state, (repo.name, it)))?;
     let personas = match request.candidates {
         Some(named) => named.to_vec(),
         None => persona_names(&mut repo.state, repo.settings, request.systems)?,
@@ -150,16 +151,16 @@ fn record(
     persona: &Persona,
     task_type: Option<&str>,
 ) -> Result<SystemRecord> {
-    let statistics_key = (repo.name, system, name);
     let is_wanted = |own: &Option<String>| task_type.is_none() || own.as_deref() == task_type;
     let rules = &repo.settings.track_record;
-    let own = packed::record(&mut repo.state, (statistics_key, persona), repo.now, rules, |it| {
-        is_wanted(&it.task_type)
-    })?;
+    let own =
+        packed::record(&mut repo.state, ((repo.name, system), persona), repo.now, rules, |it| {
+            is_wanted(&it.task_type)
+        })?;
     if own.counts.total() > 0 || !persona.is_imported {
         return Ok(own);
     }
-    let imported = ImportedScores::of(&mut repo.state, statistics_key)?;
+    let imported = ImportedScores::of(&mut repo.state, (repo.name, system, name))?;
     let entries = imported.0.iter().map(|(_, entry)| entry).filter(|it| is_wanted(&it.task_type));
     let (counts, scores) = (imported.counts(), entries.map(Specialization::from).collect());
     Ok(SystemRecord {

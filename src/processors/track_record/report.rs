@@ -112,7 +112,7 @@ impl Subject {
         if !settings.harness.arrival_ties {
             return Ok(None);
         }
-        let all = bucket.results(state, self.statistics_key())?;
+        let all = bucket.results(state, (&self.repo, &self.system))?;
         Ok(all.iter().map(|it| it.tie_break).min())
     }
 }
@@ -245,7 +245,8 @@ pub fn specialization(
     let (mut reports, rules) = (Vec::new(), &settings.track_record);
     for (subject, buckets) in experience(state, filter)? {
         for mut bucket in buckets {
-            let weights = bucket.read_weights(state, subject.statistics_key(), now, rules)?;
+            let weights =
+                bucket.read_weights(state, (&subject.repo, &subject.system), now, rules)?;
             let score = Specialization::of(&bucket, weights, rules);
             let extent = (bucket.counts.total(), bucket.timeline.last_time().unwrap_or_default());
             let arrival = subject.arrival(state, &bucket, settings)?;

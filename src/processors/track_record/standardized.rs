@@ -22,8 +22,9 @@ pub struct Standardized {
 }
 
 impl Standardized {
-    /// `handicap` is in thousandths.
-    pub fn of_one(time: Timestamp, succeeded: bool, handicap: i16) -> Self {
+    /// `handicap` is in thousandths. A result that has none counts for nothing.
+    pub fn of_one(time: Timestamp, succeeded: bool, handicap: Option<i16>) -> Self {
+        let Some(handicap) = handicap else { return Self::default() };
         Self {
             attempts: 1.0,
             won: f64::from(succeeded) + f64::from(handicap) / 1000.0,

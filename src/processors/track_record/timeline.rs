@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{StatisticsKey, Tables};
+use super::{SystemKey, Tables};
 use crate::events::Timestamp;
 use crate::processors::contract::{Direction, Projections, Result};
 use crate::statistics::{Change, Runs};
@@ -15,8 +15,8 @@ use crate::statistics::{Change, Runs};
 const PAGE: usize = 8;
 const PAGES_A_SCAN: usize = 1024;
 
-/// A [`StatisticsKey`] and a task type.
-pub type TimelineKey<'a> = (StatisticsKey<'a>, &'a str);
+/// A system, a persona's number and a task type.
+pub type TimelineKey<'a> = (SystemKey<'a>, u64, &'a str);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TimedResult {
@@ -33,17 +33,17 @@ pub(super) struct ResultPage(Vec<TimedResult>);
 
 impl TimedResult {
     /// The key of the page that starts with this result.
-    fn page_key(self, ((repo, system, persona), task_type): TimelineKey<'_>) -> PageKey<'_> {
+    fn page_key(self, ((repo, system), persona, task_type): TimelineKey<'_>) -> PageKey<'_> {
         (repo, system, persona, task_type, self.time, self.tie_break)
     }
 }
 
-type PageKey<'a> = (&'a str, &'a str, &'a str, &'a str, Timestamp, u64);
+type PageKey<'a> = (&'a str, &'a str, u64, &'a str, Timestamp, u64);
 
 /// Up to `limit` pages of a timeline, to one side of the page that would start at `start`.
 fn pages(
     state: &mut Projections,
-    ((repo, system, persona), task_type): TimelineKey,
+    ((repo, system), persona, task_type): TimelineKey,
     start: Option<PageKey>,
     (direction, limit): (Direction, usize),
 ) -> Result<Vec<ResultPage>> {
