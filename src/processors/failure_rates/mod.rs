@@ -2,7 +2,7 @@
 
 pub mod hotspots;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +10,7 @@ use super::attempt::Attempt;
 use super::attempt::{AttemptAdded, AttemptRemoved};
 use super::contract::{Processor, Projections, Result, processor, queries};
 use super::graph::lineage;
+use super::projections::NameId;
 use super::systems;
 use crate::events::Timestamp;
 use crate::statistics::{Change, Counts, DecayedCounts};
@@ -84,8 +85,8 @@ impl FailureRate {
 /// What an issue's attempts touched, and whether any succeeded.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Footprint {
-    /// How many touched each system.
-    systems: BTreeMap<String, u64>,
+    /// How many touched each system, in order of id.
+    systems: Vec<(NameId, u64)>,
     successes: u64,
 }
 
@@ -104,17 +105,17 @@ fn on_added(cx: &mut Context, added: &AttemptAdded) -> Result<()> {
 fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
     let Some(succeeded) = attempt.verdict() else { return Ok(()) };
     let touched = || attempt.systems.iter().map(String::as_str).chain([WHOLE_REPOSITORY]);
+    let ids = touched().map(|it| cx.state.intern(it)).collect::<Result<Vec<_>>>()?;
     let (was_touched, others_solved, the_rest) =
         cx.state.update((cx.repo, &attempt.issue_id), |it: &mut Footprint| {
-            let was_touched = Vec::from_iter(touched().map(|system| it.change(change, system)));
-            let others_solved = it.count_success(change, succeeded);
-            let is_decisive = succeeded && !others_solved;
-            let rest =
-                it.systems.keys().filter(|it| is_decisive && touched().all(|own| own != *it));
-            (was_touched, others_solved, Vec::from_iter(rest.cloned()))
+            let (was_touched, others_solved) =
+                (it.change(change, &ids), it.count_success(change, succeeded));
+            let the_rest = if succeeded && !others_solved { it.besides(&ids) } else { Vec::new() };
+            (was_touched, others_solved, the_rest)
         })?;
     // The issue's only success also solves it for the systems that just its failures touched.
-    for system in the_rest {
+    for id in the_rest {
+        let system = cx.state.name(id)?;
         cx.state.update((cx.repo, &system), |rate: &mut FailureRate| {
             change.apply(&mut rate.solved, 1)
         })?;
@@ -140,16 +141,30 @@ fn count(cx: &mut Context, change: Change, attempt: &Attempt) -> Result<()> {
 }
 
 impl Footprint {
-    /// Counts or removes an attempt. True if another one touched the system too.
-    fn change(&mut self, change: Change, system: &str) -> bool {
-        match (self.systems.get_mut(system), change) {
-            (None, _) => self.systems.insert(system.to_owned(), 1).is_some(),
-            (Some(1), Change::Remove) => self.systems.remove(system).is_none(),
-            (Some(attempts), _) => {
-                change.apply(attempts, 1);
-                true
+    /// Counts or removes an attempt. For each of its systems, gives whether another one touched that too.
+    fn change(&mut self, change: Change, systems: &[NameId]) -> Vec<bool> {
+        let known = self.systems.len();
+        let count = |&system: &NameId| match self.systems[..known]
+            .binary_search_by_key(&system, |it| it.0)
+        {
+            Ok(index) => {
+                change.apply(&mut self.systems[index].1, 1);
+                self.systems[index].1 > 0
             }
-        }
+            Err(_) => {
+                self.systems.push((system, 1));
+                false
+            }
+        };
+        let was_touched = systems.iter().map(count).collect();
+        self.systems.retain(|it| it.1 > 0);
+        self.systems.sort_unstable();
+        was_touched
+    }
+
+    fn besides(&self, systems: &[NameId]) -> Vec<NameId> {
+        let systems = BTreeSet::from_iter(systems);
+        self.systems.iter().map(|it| it.0).filter(|it| !systems.contains(it)).collect()
     }
 
     /// Counts or removes an attempt's result. True if another one succeeded.
@@ -220,7 +235,7 @@ fn report(state: &mut Projections, filter: &ListFailureRates) -> Result<Vec<Fail
     for found in state.scan::<FailureRate>(&filter.repo)? {
         let (repo, system) = found.key;
         let heir = lineage::heir(state, &repo, &system)?;
-        let is_in_use = lineage::present_id(state, &repo, &system)?.is_none();
+        let is_in_use = heir.is_none() || lineage::present_id(state, &repo, &system)?.is_none();
         for system in heir.into_iter().chain(is_in_use.then_some(system)) {
             rates.entry((repo.clone(), system)).or_default().absorb(found.row.clone());
         }

@@ -6,6 +6,7 @@ use super::ability::{Ability, Site};
 use super::dependence::Dependence;
 use super::ease::Prior;
 use super::traits::Traits;
+use super::trials::Trials;
 use super::{Context, Forecast};
 use crate::events::Timestamp;
 use crate::processors::attempt::Attempt;
@@ -26,7 +27,7 @@ pub(super) struct IssueEase {
     pub traits: Option<Traits>,
     /// Fixed at the first attempt, after which the pooled models have learned from this very issue.
     pub prior: Option<(Prior, Timestamp)>,
-    pub trials: Vec<Trial>,
+    pub trials: Trials,
     /// The sum of the trials' `on_ease`.
     pub seen: Likelihood,
     /// What the pooled models have been taught of it.
@@ -109,7 +110,8 @@ impl IssueEase {
         let Some(&(_, time)) = self.prior.as_ref() else { return Ok(()) };
         self.teach(cx, Likelihood::default())?;
         self.prior = Some((Prior::fix(cx, Some(traits), time)?, time));
-        self.reconsider(cx)
+        let all = self.trials.all(&mut cx.state)?;
+        self.reconsider(cx, all)
     }
 
     pub fn add(&mut self, cx: &mut Context, attempt: &Attempt) -> Result<()> {
@@ -124,8 +126,8 @@ impl IssueEase {
         };
         let usual = Forecast::usual(&mut cx.repository())?;
         let (noise_variance, ease) = (usual.noise_variance, usual.fresh(prior).given(self.seen));
-        let repeats =
-            repeats(self.trials.iter().filter(|it| !it.succeeded && it.persona == persona).count());
+        let own = cx.state.name_id(&persona)?;
+        let repeats = repeats(self.trials.failures.iter().filter(|it| Some(it.0) == own).count());
         let (site, ability, change) = cx.state.update(&persona, |ability: &mut Ability| {
             let is_news = repeats == 0 && !ability.is_long_after(time);
             let change = is_news
@@ -153,33 +155,36 @@ impl IssueEase {
         };
         trial.weigh(cx, ease, noise_variance)?;
         self.seen = self.seen + trial.on_ease;
-        self.trials.push(trial);
+        self.trials.push(cx, trial)?;
         // Only when the count doubles, so that the amortized work per attempt is constant.
         match self.trials.len() {
             1 => self.teach(cx, self.seen.less(Belief::centred(1.0 - noise_variance))),
-            count if count <= TRIALS_COMPARED || count.is_power_of_two() => self.reconsider(cx),
+            count if count <= TRIALS_COMPARED || count.is_power_of_two() => {
+                let all = self.trials.all(&mut cx.state)?;
+                self.reconsider(cx, all)
+            }
             _ => Ok(()),
         }
     }
 
     pub fn remove(&mut self, cx: &mut Context, attempt: &Attempt) -> Result<()> {
-        let Some(index) = self.trials.iter().position(|it| it.is(attempt)) else { return Ok(()) };
-        let (mut trial, rules) = (self.trials.remove(index), &cx.settings.forecast);
+        let mut all = self.trials.all(&mut cx.state)?;
+        let Some(index) = all.iter().position(|it| it.is(attempt)) else { return Ok(()) };
+        let (mut trial, rules) = (all.remove(index), &cx.settings.forecast);
         cx.state.update(&trial.persona, |ability: &mut Ability| {
             ability.replace(&mut trial.site, Likelihood::default(), rules);
         })?;
         trial.set_on_repeats(cx, Likelihood::default())?;
-        self.seen =
-            if self.trials.is_empty() { Likelihood::default() } else { self.seen - trial.on_ease };
-        self.reconsider(cx)?;
+        self.seen = if all.is_empty() { Likelihood::default() } else { self.seen - trial.on_ease };
+        self.reconsider(cx, all)?;
         self.prior.take_if(|_| self.trials.is_empty());
         Ok(())
     }
 
     /// Weighs each attempt again: a failure says less of its persona once others have failed too.
-    fn reconsider(&mut self, cx: &mut Context) -> Result<()> {
+    fn reconsider(&mut self, cx: &mut Context, mut all: Vec<Trial>) -> Result<()> {
         let prior = self.prior.as_ref().map(|it| it.0.ease).unwrap_or_default();
-        let first_tries = self.trials.iter().take(TRIALS_COMPARED).filter(|it| it.repeats == 0);
+        let first_tries = all.iter().take(TRIALS_COMPARED).filter(|it| it.repeats == 0);
         let results = Vec::from_iter(first_tries.map(|it| (it.ability, it.succeeded)));
         let new = (results.len() > 1).then(|| Dependence::evidence(prior, &results));
         let old = std::mem::replace(&mut self.on_share, new);
@@ -188,11 +193,12 @@ impl IssueEase {
             it.on_share.replace(&old.unwrap_or_default(), &new.unwrap_or_default());
             it.issue_share(rules)
         })?;
-        for trial in &mut self.trials {
+        for trial in &mut all {
             let others = self.seen - trial.on_ease;
             trial.weigh(cx, (prior + Belief::centred(share)).given(others), 1.0 - share)?;
             self.seen = others + trial.on_ease;
         }
+        self.trials.replace(cx, all)?;
         self.teach(cx, self.seen.less(Belief::centred(share)))
     }
 

@@ -13,6 +13,7 @@ mod issue;
 mod odds;
 mod rerun;
 mod traits;
+mod trials;
 mod weights;
 
 pub use costs::ExpectedCost;
@@ -31,6 +32,8 @@ use issue::IssueEase;
 processor!(Forecasts "forecast" {
     Ability: (PersonaName) "abilities" Aggregates 15,
     IssueEase: (RepoName, IssueId) "issue-ease" Aggregates 16,
+    trials::TrialPage: (Number, Number) "trials" History 55,
+    trials::PagedIssues: () "paged-issues" Aggregates 44,
     weights::WeightPage: (Number, Number) "name-weights" Aggregates 17,
     ease::Pooled: () "trait-weights" Aggregates 18,
     weights::GroupVariances: () "name-variances" Aggregates 31,
@@ -108,9 +111,16 @@ fn change_issue(
 /// How much less likely a counted attempt was to succeed than one by its persona at a usual issue,
 /// in thousandths. It is high for a persona that was sent an issue after others had failed.
 pub fn handicap(state: &mut Projections, repo: &str, attempt: &Attempt) -> Result<i16> {
-    let own = |it: &IssueEase| it.trials.iter().rfind(|it| it.is(attempt)).map(|it| it.handicap);
     let issue_id = renames::present_id(state, repo, &attempt.issue_id)?;
-    Ok(state.read((repo, &*issue_id), own)?.flatten().unwrap_or(0))
+    let recent =
+        |it: &IssueEase| it.trials.recent_handicap(attempt).ok_or_else(|| it.trials.clone());
+    Ok(match state.read((repo, &*issue_id), recent)? {
+        Some(Ok(handicap)) => handicap,
+        Some(Err(trials)) => {
+            trials.all(state)?.iter().rfind(|it| it.is(attempt)).map_or(0, |it| it.handicap)
+        }
+        None => 0,
+    })
 }
 
 /// What a persona's next attempt should cost, if any of its attempts has reported a cost.

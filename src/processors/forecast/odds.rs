@@ -67,14 +67,14 @@ impl Forecast {
     /// Without `traits`, it goes by those of the issue's latest assessment.
     pub fn of(repo: &mut Repository, issue_id: &str, traits: Option<&Traits>) -> Result<Self> {
         let known = repo.state.read((repo.name, issue_id), |it: &IssueEase| {
-            let failed = it.trials.iter().filter(|trial| !trial.succeeded);
-            let failures = Vec::from_iter(failed.map(|trial| (trial.persona.clone(), trial.error)));
             let prior = it.prior.as_ref().map(|(prior, _)| (prior.ease, prior.effects.clone()));
             let stored =
                 it.traits.as_ref().filter(|_| prior.is_none() && traits.is_none()).cloned();
-            (prior, stored, it.seen, it.trials.len(), failures)
+            (prior, stored, it.seen, it.trials.len(), it.trials.failures.clone())
         })?;
         let (prior, stored, seen, attempts, failures) = known.unwrap_or_default();
+        let failures = failures.into_iter().map(|(id, error)| Ok((repo.state.name(id)?, error)));
+        let failures = failures.collect::<Result<_>>()?;
         let (prior, mut effects) = match prior {
             Some(fixed) => fixed,
             None => Prior::of(repo, traits.or(stored.as_ref())).map(|it| (it.ease, it.effects))?,
