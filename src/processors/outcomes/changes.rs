@@ -1,6 +1,7 @@
 //! What became of the changes that outcomes made: a pull request or a commit lands, is reverted, and
 //! may be restored. Several sources report the same one, in any order.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -8,10 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::{Context, Revision, StoredOutcome};
 use crate::events::AttemptResult::{self, Failure, Submitted, Success};
 use crate::events::{Outcome, Revert};
-use crate::processors::contract::Result;
+use crate::processors::contract::{Direction, Result};
 
 /// How many reverts of reverts are followed.
 const DEPTH: usize = 8;
+/// How many issues one pull request is taken to close at most.
+const ISSUES_A_CHANGE: usize = 100;
 const REVERTS_KEPT: usize = 4;
 /// How many ids of one reverting change are kept. The first are its pull request and its own commit.
 const IDS_KEPT: usize = 4;
@@ -19,13 +22,23 @@ const IDS_KEPT: usize = 4;
 /// Keyed by the change's id.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct MadeChange {
-    outcome_ids: Vec<String>,
-    /// Whether git history has it.
-    has_landed: bool,
+    /// Whether any outcome is [`Reported`] under it: from a tracker or a runner, and from git history.
+    has_outcomes: [bool; 2],
     /// The ids of each change that reverted it. A revert may name none.
     reverts: Vec<Vec<String>>,
     /// The changes that it reverted itself.
     undoes: Vec<String>,
+}
+
+/// Keyed by a change's id, whether an outcome that names it was inferred, and that outcome's id.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Reported;
+
+impl MadeChange {
+    /// Whether git history has it.
+    fn has_landed(&self) -> bool {
+        self.has_outcomes[1]
+    }
 }
 
 fn made(cx: &mut Context, change_id: &str) -> Result<MadeChange> {
@@ -57,7 +70,7 @@ pub fn result_of(cx: &mut Context, outcome: &Outcome) -> Result<AttemptResult> {
     let has_landed = match (outcome.result, outcome.change_ids.first()) {
         (Success, _) => true,
         (Failure, Some(id)) => {
-            outcome.failure_reasons == [Outcome::CLOSED_UNMERGED] && made(cx, id)?.has_landed
+            outcome.failure_reasons == [Outcome::CLOSED_UNMERGED] && made(cx, id)?.has_landed()
         }
         _ => false,
     };
@@ -76,19 +89,17 @@ pub fn reconciled(cx: &mut Context, mut outcome: Outcome) -> Result<Option<Outco
     };
     let mut others = Vec::new();
     for change_id in &outcome.change_ids {
-        let mut made = made(cx, change_id)?;
-        others.extend(made.outcome_ids.clone());
-        made.has_landed |= outcome.is_inferred();
-        made.outcome_ids.extend((!made.outcome_ids.contains(&own_id)).then(|| own_id.clone()));
-        cx.state.put((cx.repo, change_id), made)?;
+        others.extend(rivals(cx, change_id, &own_id, outcome.is_inferred())?);
     }
+    list(cx, (&own_id, outcome.is_inferred()), &outcome.change_ids)?;
     others.sort();
     others.dedup();
+    let own_changes = BTreeSet::from_iter(outcome.change_ids.clone());
     let (mut is_overtaken, mut commits) = (false, Vec::new());
     for other_id in others {
         let Some(other) = cx.state.get::<StoredOutcome>((cx.repo, &other_id))? else { continue };
         let theirs = &other.outcome;
-        let is_the_same_work = theirs.change_ids.iter().any(|it| outcome.change_ids.contains(it));
+        let is_the_same_work = theirs.change_ids.iter().any(|it| own_changes.contains(it));
         // A pull request that no longer closes one of its issues has no verdict for that one.
         let is_left_over = theirs.result == Submitted
             && outcome.result != Submitted
@@ -128,7 +139,33 @@ pub fn reconciled(cx: &mut Context, mut outcome: Outcome) -> Result<Option<Outco
             .map(|()| None);
     }
     outcome = with_changes(outcome, &commits);
-    list(cx, &own_id, &commits).map(|()| Some(outcome))
+    list(cx, (&own_id, false), &commits).map(|()| Some(outcome))
+}
+
+/// The outcomes of a change that another report of it may bear on: those from the other kind of source,
+/// its own earlier version, and those for the issues of the same pull request. Any others may be many.
+fn rivals(
+    cx: &mut Context,
+    change_id: &str,
+    own_id: &str,
+    is_inferred: bool,
+) -> Result<Vec<String>> {
+    let (has_outcomes, mut ids) = (made(cx, change_id)?.has_outcomes, Vec::new());
+    if has_outcomes[usize::from(!is_inferred)] {
+        let found = cx.state.scan::<Reported>((cx.repo, change_id, u64::from(!is_inferred)))?;
+        ids.extend(found.into_iter().map(|it| it.key.3));
+    }
+    if has_outcomes[usize::from(is_inferred)] {
+        let (repo, kind, part) = (cx.repo, u64::from(is_inferred), format!("{own_id}:"));
+        ids.extend(
+            cx.state.get::<Reported>((repo, change_id, kind, own_id))?.map(|_| own_id.into()),
+        );
+        let (all, start) = ((repo, change_id, kind), Some((repo, change_id, kind, &part)));
+        let found =
+            cx.state.scan_from::<Reported>(all, start, Direction::Forward, ISSUES_A_CHANGE)?;
+        ids.extend(found.into_iter().map(|it| it.key.3).filter(|it| it.starts_with(&part)));
+    }
+    Ok(ids)
 }
 
 /// Only a comment may say that a closed pull request had landed or was superseded, and many payloads have none.
@@ -148,13 +185,17 @@ fn with_changes(mut outcome: Outcome, more: &[String]) -> Outcome {
     outcome
 }
 
-fn list(cx: &mut Context, outcome_id: &String, change_ids: &[String]) -> Result<()> {
+fn list(
+    cx: &mut Context,
+    (outcome_id, is_inferred): (&str, bool),
+    change_ids: &[String],
+) -> Result<()> {
     for change_id in change_ids {
         let mut made = made(cx, change_id)?;
-        if !made.outcome_ids.contains(outcome_id) {
-            made.outcome_ids.push(outcome_id.clone());
+        if !std::mem::replace(&mut made.has_outcomes[usize::from(is_inferred)], true) {
             cx.state.put((cx.repo, change_id), made)?;
         }
+        cx.state.put((cx.repo, change_id, u64::from(is_inferred), outcome_id), Reported)?;
     }
     Ok(())
 }
@@ -166,7 +207,9 @@ fn revise(
     outcome: Outcome,
     mut kept: StoredOutcome,
 ) -> Result<()> {
-    list(cx, outcome_id, &outcome.change_ids)?;
+    let known = BTreeSet::from_iter(&kept.outcome.change_ids);
+    let more = Vec::from_iter(outcome.change_ids.iter().filter(|it| !known.contains(it)).cloned());
+    list(cx, (outcome_id, outcome.is_inferred()), &more)?;
     let result = result_of(cx, &outcome)?;
     let earlier = std::mem::replace(&mut kept.outcome, outcome);
     if result != kept.counted.result {
@@ -200,8 +243,10 @@ pub fn on_revert(cx: &mut Context, Revert { change_id, by, .. }: &Revert) -> Res
     let mut affected = indexmap::IndexSet::<_>::from([change_id.clone()]);
     let mut next = 0;
     while let Some(change_id) = affected.get_index(next) {
-        let MadeChange { outcome_ids, undoes, .. } = made(cx, change_id)?;
-        for outcome_id in &outcome_ids {
+        let undoes = made(cx, change_id)?.undoes;
+        for (.., outcome_id) in
+            cx.state.scan::<Reported>((cx.repo, change_id))?.iter().map(|it| &it.key)
+        {
             if let Some(kept) = cx.state.get::<StoredOutcome>((cx.repo, outcome_id))? {
                 revise(cx, outcome_id, kept.outcome.clone(), kept)?;
             }

@@ -6,6 +6,7 @@ mod errors;
 mod imports;
 mod submissions;
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use indexmap::IndexSet;
@@ -18,11 +19,12 @@ use super::contract::{
 use super::issues::{self, Issue};
 use super::{ledger, systems};
 use crate::events::settings::{ReusedId, UnknownSystems};
-use crate::events::{AttemptResult, Outcome, digest};
+use crate::events::{AttemptResult, Outcome};
 
 processor!(Outcomes "outcomes" {
     StoredOutcome: (RepoName, Text) "outcomes" History 15,
     changes::MadeChange: (RepoName, Text) "changes" History 16,
+    changes::Reported: (RepoName, Text, Number, Text) "outcomes-of-changes" History 56,
     imports::ImportedRuns: (RepoName, IssueId) "imported-runs" History 17,
 });
 
@@ -236,11 +238,8 @@ fn attempt(cx: &mut Context, outcome: &Outcome, assumed: Vec<String>) -> Result<
     } else {
         IndexSet::<_>::from_iter(known).into_iter().collect()
     };
-    let tie_break = if cx.settings.harness.arrival_ties {
-        cx.sequence << 20
-    } else {
-        digest(&[cx.event_id.as_bytes()]) as u64
-    };
+    let tie_break =
+        if cx.settings.harness.arrival_ties { cx.sequence << 20 } else { cx.id_digest as u64 };
     Ok(Attempt {
         issue_id: outcome.issue_id.clone(),
         persona: outcome.persona.clone(),
@@ -297,9 +296,9 @@ fn kept(repo: &mut Repository) -> Result<Vec<KeptOutcome>> {
     all.sort_by_key(|found| found.row.sequence);
     let rolls_up = repo.settings.outcomes.roll_up;
     let kept = |StoredOutcome { counted, outcome, linked_at, .. }| {
-        let named: Vec<_> =
+        let named: BTreeSet<_> =
             systems::named(&outcome.affected_system_node_ids, &outcome.files).collect();
-        let above: Vec<_> = counted
+        let above: BTreeSet<_> = counted
             .systems
             .iter()
             .flat_map(|it| systems::ancestors(it))

@@ -207,3 +207,13 @@ fn a_history_whose_mistakes_were_corrected_ends_as_one_that_never_had_them() {
         }
     }
 }
+
+#[test]
+fn one_revert_takes_back_every_outcome_of_its_change_however_many() {
+    let merged =
+        |id| Outcome { change_ids: vec!["abc".into()], ..run(id, &id.to_string(), Success) };
+    let mut driver = Driver::after((0..250).map(|it| merged(it).into()));
+    driver.send(Revert { change_id: "abc".into(), ..Revert::default() });
+    let record = json!(driver.query(ListPersonas::default())[0]);
+    assert_eq!([&record["successes"], &record["failures"]], [0, 250]);
+}
