@@ -74,15 +74,18 @@ impl<T> Page<T> {
         }
     }
 
-    pub(crate) fn try_map<U>(self, change: impl FnMut(T) -> Result<U>) -> Result<Page<U>> {
+    pub(crate) fn try_map<U>(self, mut change: impl FnMut(T) -> Result<U>) -> Result<Page<U>> {
+        self.try_filter_map(|it| change(it).map(Some))
+    }
+
+    pub(crate) fn try_filter_map<U>(
+        self,
+        mut change: impl FnMut(T) -> Result<Option<U>>,
+    ) -> Result<Page<U>> {
         let Self { items, total, limit, offset, next_cursor } = self;
-        Ok(Page {
-            items: items.into_iter().map(change).collect::<Result<_>>()?,
-            total,
-            limit,
-            offset,
-            next_cursor,
-        })
+        let items =
+            items.into_iter().filter_map(|it| change(it).transpose()).collect::<Result<_>>()?;
+        Ok(Page { items, total, limit, offset, next_cursor })
     }
 }
 

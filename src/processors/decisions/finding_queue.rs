@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::events::{Decision, Family, FindingSeverity, FindingStatus};
 use crate::processors::contract::{Page, Repository, Result, Window, allows, queries};
 use crate::processors::findings::pages::List;
-use crate::processors::findings::{self, FindingFilter, FindingReport, StoredFinding};
+use crate::processors::findings::{FindingFilter, FindingReport, StoredFinding};
 
 /// Only this many of the newest findings are ranked, per severity and repository. The rest follow them.
 const RANKED: usize = 500;
@@ -42,10 +42,7 @@ fn queue(
     window: &Window,
 ) -> Result<Page<QueuedFinding>> {
     let pack = super::pack(&mut all.state, Family::FindingAttention)?;
-    let repos = filter
-        .repo
-        .clone()
-        .map_or_else(|| findings::repositories(&mut all.state), |it| Ok(vec![it]))?;
+    let repos = all.state.one_or_all::<StoredFinding>(&filter.repo)?;
     let (status, category) = (Some(FindingStatus::Open), filter.category.as_deref());
     let mut severities =
         Vec::from_iter(FindingSeverity::ALL.iter().filter(|it| allows(&filter.severity, it)));

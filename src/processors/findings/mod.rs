@@ -153,9 +153,9 @@ fn conflict_of_interest(cx: &mut Context, stored: &StoredFinding) -> Result<Opti
         return Ok(None);
     };
     let issue: Issue = cx.state.get((cx.repo, issue_id))?.unwrap_or_default();
-    let is_its_own = match issue.workers().next() {
-        Some(_) => issue.workers().any(|it| it == persona),
-        None => stored.finding.agent.as_deref() != Some(persona),
+    let is_its_own = match issue.has_any_worker() {
+        true => issue.has_worker(persona, cx.state.name_id(persona)?),
+        false => stored.finding.agent.as_deref() != Some(persona),
     };
     Ok(is_its_own.then(|| {
         format!(

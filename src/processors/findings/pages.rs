@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::report::wanted;
 use super::{FindingFilter, FindingReport, StoredFinding};
 use crate::events::{FindingSeverity, FindingStatus, Timestamp};
-use crate::processors::contract::{Direction, Page, Projections, Result, Window};
+use crate::processors::contract::{Direction, Page, Projections, Result, Window, index};
 use crate::processors::projections::Tables;
 
 /// A finding's entry in one list, keyed by [`List`] and [`SortKey`].
@@ -122,22 +122,20 @@ pub fn page(
     });
     let (total, mut records) = match (&filter.issue, &filter.file, &filter.id) {
         (None, None, None) => {
-            let repos = filter
-                .repo
-                .clone()
-                .map_or_else(|| super::repositories(state), |it| Ok(vec![it]))?;
+            let repos = state.one_or_all::<StoredFinding>(&filter.repo)?;
             let (status, severity, category) =
                 (filter.status, filter.severity, filter.category.as_deref());
-            let (mut heads, mut total) = (Vec::new(), 0);
-            for repo in &repos {
-                let list = List { repo, status, severity, category };
-                let head = list.sort_keys(state, after.as_ref(), offset + limit + 1)?;
-                heads.extend(head.into_iter().map(|it| (it, repo)));
-                total += list.length(state)?;
-            }
-            heads.sort();
-            let wanted = heads.into_iter().skip(*offset).take(limit + 1);
-            let records = wanted.filter_map(|((_, id), repo)| state.get((repo, id)).transpose());
+            let lists =
+                Vec::from_iter(repos.iter().map(|repo| List { repo, status, severity, category }));
+            let total = lists.iter().map(|it| it.length(state)).sum::<Result<u64>>()?;
+            let one_more = Window { limit: limit + 1, offset: *offset, cursor: None };
+            let (keys, _) =
+                index::merge(&lists, after.map(|it| (it, "")), &one_more, |list, after, limit| {
+                    let keys = list.sort_keys(state, after.map(|it| &it.0), limit)?;
+                    Ok(keys.into_iter().map(|it| (it, list.repo)).collect())
+                })?;
+            let records =
+                keys.into_iter().filter_map(|((_, id), repo)| state.get((repo, id)).transpose());
             (total, records.collect::<Result<Vec<StoredFinding>>>()?)
         }
         _ => {

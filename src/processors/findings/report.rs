@@ -57,17 +57,14 @@ pub(super) fn wanted(
     let file = filter.file.as_deref().map(systems::clean_path);
     let mut records = match (&filter.repo, &filter.issue, &file) {
         _ if let Some(id) = &filter.id => {
-            let repos = filter
-                .repo
-                .clone()
-                .map_or_else(|| state.first_parts::<StoredFinding>(), |it| Ok(vec![it]))?;
+            let repos = state.one_or_all::<StoredFinding>(&filter.repo)?;
             repos
                 .iter()
                 .filter_map(|repo| state.get((repo, id)).transpose())
                 .collect::<Result<_>>()?
         }
-        (Some(repo), Some(issue), _) => listed(state, repo, Index::Issue, issue, usize::MAX)?,
-        (Some(repo), _, Some(file)) => listed(state, repo, Index::File, file, usize::MAX)?,
+        (repo, Some(issue), _) => under(state, repo, Index::Issue, issue)?,
+        (repo, _, Some(file)) => under(state, repo, Index::File, file)?,
         (repo, ..) => state.scan::<StoredFinding>(repo)?.into_iter().map(|it| it.row).collect(),
     };
     records.retain(|StoredFinding { finding, status, .. }| {
@@ -77,6 +74,19 @@ pub(super) fn wanted(
             && allows(&filter.severity, &finding.severity)
             && (filter.category.is_none() || filter.category == finding.category)
     });
+    Ok(records)
+}
+
+fn under(
+    state: &mut Projections,
+    repo: &Option<String>,
+    index: Index,
+    key: &str,
+) -> Result<Vec<StoredFinding>> {
+    let mut records = Vec::new();
+    for repo in state.one_or_all::<StoredFinding>(repo)? {
+        records.extend(listed(state, &repo, index, key, usize::MAX)?);
+    }
     Ok(records)
 }
 

@@ -48,7 +48,7 @@ struct MemoryTotals {
 
 pub fn report(repo: &mut Repository, only: &Option<String>) -> Result<WeekReport> {
     let (from, until) = (Timestamp(repo.now.0 - WEEK), repo.now);
-    let names = only.clone().map_or_else(|| repo.state.first_parts::<Run>(), |it| Ok(vec![it]))?;
+    let names = repo.state.one_or_all::<Run>(only)?;
     let runs = names
         .iter()
         .map(|name| runs::between(&mut repo.state, name, (from, until)))

@@ -156,6 +156,12 @@ pub fn undecided_usd(
     repo: &Option<String>,
     (after, until): (Timestamp, Timestamp),
 ) -> Result<f64> {
-    let all = state.scan::<UndecidedCost>(repo)?.into_iter();
-    Ok(usd(all.filter(|it| it.key.1 > after && it.key.1 <= until).map(|it| it.row.0).sum()))
+    let mut micros = 0;
+    for repo in state.one_or_all::<UndecidedCost>(repo)? {
+        let start = Some((&repo, Timestamp(after.0.max(0))));
+        let later =
+            state.scan_from::<UndecidedCost>(&repo, start, Direction::Forward, usize::MAX)?;
+        micros += later.iter().filter(|it| it.key.1 <= until).map(|it| it.row.0).sum::<u128>();
+    }
+    Ok(usd(micros))
 }
