@@ -49,7 +49,7 @@ fn issues_are_searched_filtered_and_sorted() {
     driver.send(&[
         titled("1", "Crème brûlée totals"),
         titled("2", "Tax totals"),
-        titled("3", "Login"),
+        titled("3", "Login 登录页面空白"),
     ]);
     driver.send(&[
         outcome("1", "small", "failure", json!({ "costUsd": 1 })),
@@ -59,6 +59,10 @@ fn issues_are_searched_filtered_and_sorted() {
     for (query, expected) in [
         (ListIssues { q: Some("TOTALS crÈme".into()), ..any() }, vec!["1"]),
         (ListIssues { q: Some("#3".into()), ..any() }, vec!["3"]),
+        (ListIssues { q: Some("acme/shop#2".into()), ..any() }, vec!["2"]),
+        (ListIssues { q: Some("brû".into()), ..any() }, vec!["1"]),
+        (ListIssues { q: Some("页面".into()), ..any() }, vec!["3"]),
+        (ListIssues { q: Some("tax login".into()), ..any() }, vec![]),
         (ListIssues { persona: Some("large".into()), ..any() }, vec!["2"]),
         (ListIssues { sort: IssueOrder::Costliest, ..any() }, vec!["2", "1", "3"]),
         (

@@ -103,7 +103,11 @@ impl Features {
                     features.flag(
                         "issue",
                         "same_error_twice",
-                        issue.attempts.by_persona.keys().any(|it| forecast.is_stuck(it)),
+                        issue
+                            .attempts
+                            .by_persona(&mut repo.state)?
+                            .keys()
+                            .any(|it| forecast.is_stuck(it)),
                     );
                 }
             }

@@ -8,7 +8,8 @@ use super::ruling::{Replaced, Ruled};
 use super::{Context, Lease, lists, ready};
 use crate::events::{Action, AttemptResult, Severity, Tier, Timestamp};
 use crate::processors::attempt::{Attempt, usd};
-use crate::processors::contract::{Result, Version};
+use crate::processors::contract::{Projections, Result, Version};
+use crate::processors::projections::NameId;
 use crate::statistics::{Change, Counts};
 
 const LATEST_KEPT: usize = 8;
@@ -43,11 +44,18 @@ impl Issue {
         self.summary.is_some() && self.closed_at.is_none()
     }
 
-    /// The personas that have taken its lease or reported on it.
-    pub fn workers(&self) -> impl Iterator<Item = &str> {
+    /// Whether a persona has taken its lease or reported on it. `id` is that of its name, if it has one.
+    pub fn has_worker(&self, persona: &str, id: Option<NameId>) -> bool {
+        self.named_workers().any(|it| it == persona) || self.attempts.of(id).total() > 0
+    }
+
+    pub fn has_any_worker(&self) -> bool {
+        self.named_workers().next().is_some() || !self.attempts.by_persona.is_empty()
+    }
+
+    pub(super) fn named_workers(&self) -> impl Iterator<Item = &String> {
         let in_review = self.attempts.in_review.iter().filter_map(|it| it.0.as_ref());
-        let all = self.lease.iter().map(|it| &it.persona).chain(self.attempts.by_persona.keys());
-        all.chain(in_review).map(String::as_str)
+        self.lease.iter().map(|it| &it.persona).chain(in_review)
     }
 
     pub fn totals(&self) -> IssueTotals {
@@ -97,8 +105,8 @@ pub struct Constraints {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Attempts {
     pub counts: Counts,
-    /// Attempts without a persona are under the empty name.
-    pub by_persona: BTreeMap<String, Counts>,
+    /// In order of id. Attempts without a persona are under the empty name.
+    by_persona: Vec<(NameId, Counts)>,
     pub inconclusive: u64,
     pub submitted: u64,
     /// The persona and the tie-break of each submission that no verdict has followed.
@@ -130,7 +138,29 @@ impl From<&Attempt> for LatestAttempt {
 }
 
 impl Attempts {
-    pub fn change(&mut self, change: Change, attempt: &Attempt) {
+    /// Those of the persona whose name has this id.
+    pub fn of(&self, persona: Option<NameId>) -> Counts {
+        let found = self.by_persona.binary_search_by_key(&persona, |it| Some(it.0));
+        found.map(|index| self.by_persona[index].1).unwrap_or_default()
+    }
+
+    pub fn by_persona(&self, state: &mut Projections) -> Result<BTreeMap<String, Counts>> {
+        self.by_persona.iter().map(|&(id, counts)| Ok((state.name(id)?, counts))).collect()
+    }
+
+    fn change_own(&mut self, persona: NameId, change: impl FnOnce(&mut Counts)) {
+        let index =
+            self.by_persona.binary_search_by_key(&persona, |it| it.0).unwrap_or_else(|index| {
+                self.by_persona.insert(index, (persona, Counts::default()));
+                index
+            });
+        change(&mut self.by_persona[index].1);
+        if self.by_persona[index].1.total() == 0 {
+            self.by_persona.remove(index);
+        }
+    }
+
+    pub fn change(&mut self, change: Change, attempt: &Attempt, persona: NameId) {
         change.apply(&mut self.spent_micros, attempt.cost_micros.unwrap_or(0));
         self.track_reviews(change, attempt);
         let succeeded = match attempt.result {
@@ -146,20 +176,14 @@ impl Attempts {
             _ if self.counts.successes == 0 => self.last_success = None,
             _ => {}
         }
-        let persona = attempt.persona.as_deref().unwrap_or_default();
-        let counts = self.by_persona.entry(persona.to_owned()).or_default();
-        counts.change(change, succeeded);
-        if counts.total() == 0 {
-            self.by_persona.remove(persona);
-        }
+        self.change_own(persona, |counts| counts.change(change, succeeded));
     }
 
     /// Adds those that were made under another of the issue's names.
     pub(super) fn absorb(&mut self, earlier: Self) {
         self.counts = [self.counts, earlier.counts].into_iter().sum();
         for (persona, counts) in earlier.by_persona {
-            let own = self.by_persona.entry(persona).or_default();
-            *own = [*own, counts].into_iter().sum();
+            self.change_own(persona, |own| *own = [*own, counts].into_iter().sum());
         }
         self.inconclusive += earlier.inconclusive;
         self.submitted += earlier.submitted;
@@ -236,9 +260,15 @@ pub fn change_in<T>(
     change: impl FnOnce(&mut Issue) -> T,
 ) -> Result<T> {
     let summed_up = |issue: &Issue| (issue.totals(), issue.rank(), issue.listing());
-    let ((before, old_rank, old_listing), result, (after, rank, listing)) = cx
-        .state
-        .update(key, |issue: &mut Issue| (summed_up(issue), change(issue), summed_up(issue)))?;
+    let (old_title, (before, old_rank, old_listing), result, (after, rank, listing), title) =
+        cx.state.update(key, |issue: &mut Issue| {
+            let title = |issue: &Issue| issue.title().to_owned();
+            (title(issue), summed_up(issue), change(issue), summed_up(issue), title(issue))
+        })?;
+    let titles = [old_listing.map(|_| &*old_title), listing.map(|_| &*title)];
+    if titles[0] != titles[1] {
+        lists::reword(cx, key, titles)?;
+    }
     if old_rank != rank {
         ready::relist(cx, key, [old_rank, rank])?;
     }

@@ -1,38 +1,63 @@
-//! The index of all issues, the newest first. Each is in one list, which is its repository's for its
-//! [`Group`], so a change of status moves one row. A page merges the heads of the lists that it wants.
+//! The indexes of all issues: one in each order, one by the words of their titles, and one by persona.
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Issue, Standing};
-use crate::events::{IssueStatus, Timestamp};
-use crate::processors::contract::{Direction, Page, Projections, Result, Window};
+use crate::events::{Action, IssueStatus, Timestamp, vocabulary};
+use crate::processors::contract::index::{self, Rank, age};
+use crate::processors::contract::{Direction, Projections, Result};
+
+/// How much of a word is indexed, in characters.
+const WORD_LENGTH: usize = 12;
+const WORDS_INDEXED: usize = 100;
+/// From here on come the scripts that put no space between words, so that each character may start one.
+const FIRST_IDEOGRAPH: char = '\u{2E80}';
+const READ_AT_ONCE: usize = 256;
+
+vocabulary! {
+    /// Which issues come first.
+    IssueOrder {
+        Newest = "newest",
+        Oldest = "oldest",
+        Costliest = "costliest",
+        MostFailed = "most-failed",
+    }
+}
 
 /// What the issues of one list have in common.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Group {
+    pub order: IssueOrder,
     pub status: Option<IssueStatus>,
+    pub action: Option<Action>,
     pub is_open: bool,
     pub is_kept: bool,
+    /// Whether it has outcomes but no work item.
+    pub is_unmatched: bool,
 }
 
-impl Group {
-    fn key(self) -> u64 {
-        let status = self.status.map_or(0, |it| it as u64 + 1);
-        status * 4 + u64::from(self.is_open) * 2 + u64::from(self.is_kept)
+/// All that an issue's places in the lists depend on.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Listing {
+    group: Group,
+    time: Timestamp,
+    spent_micros: u64,
+    failures: u64,
+}
+
+impl Listing {
+    pub fn place(self, order: IssueOrder) -> (Group, Rank) {
+        let first = match order {
+            IssueOrder::Newest => 0,
+            IssueOrder::Oldest => self.time.0 as u64,
+            IssueOrder::Costliest => !self.spent_micros,
+            IssueOrder::MostFailed => !self.failures,
+        };
+        (Group { order, ..self.group }, [first, age(self.time)])
     }
 }
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ListedIssue;
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct List {
-    group: Group,
-    length: u64,
-}
-
-/// An issue's list, and the time by which it is sorted.
-pub type Listing = (Group, Timestamp);
 
 impl Issue {
     /// `None` if nothing is left of it, as when its only outcome was moved to another issue.
@@ -40,67 +65,98 @@ impl Issue {
         let exists =
             self.summary.is_some() || self.closed_at.is_some() || self.attempts.total() > 0;
         let standing = exists.then(|| self.standing())?;
-        let (status, is_kept) = (standing.status(), matches!(standing, Standing::Kept));
-        let time = self.summary.as_ref().map(|it| it.time).unwrap_or_default();
-        Some((Group { status, is_open: self.is_open(), is_kept }, time))
+        let group = Group {
+            order: IssueOrder::Newest,
+            status: standing.status(),
+            action: self.action(),
+            is_open: self.is_open(),
+            is_kept: matches!(standing, Standing::Kept),
+            is_unmatched: self.totals().unmatched_outcomes > 0,
+        };
+        Some(Listing {
+            group,
+            time: self.summary.as_ref().map(|it| it.time).unwrap_or_default(),
+            spent_micros: (self.attempts.spent_usd() * 1e6) as u64,
+            failures: self.attempts.counts.failures,
+        })
     }
-}
 
-/// Sorts the newest first.
-fn age(time: Timestamp) -> u64 {
-    i64::MAX.abs_diff(time.0)
+    pub fn title(&self) -> &str {
+        self.summary.as_ref().map_or("", |it| &it.title)
+    }
 }
 
 pub fn relist(
     cx: &mut Context,
     (repo, issue_id): (&str, &str),
-    [old, new]: [Option<Listing>; 2],
+    listings: [Option<Listing>; 2],
 ) -> Result<()> {
-    for (listing, row) in [(old, None), (new, Some(ListedIssue))] {
-        let Some((group, time)) = listing else { continue };
-        cx.state.update((repo, group.key()), |list: &mut List| {
-            let length = if row.is_some() { list.length + 1 } else { list.length - 1 };
-            *list = List { group, length };
-        })?;
-        cx.state.set((repo, group.key(), age(time), issue_id), row)?;
-    }
-    Ok(())
+    IssueOrder::ALL.iter().try_for_each(|&order| {
+        let places = listings.map(|it| it.map(|it| it.place(order)));
+        index::relist(&mut cx.state, (repo, &[issue_id]), places)
+    })
 }
 
-/// The repository and id of each issue in a page of the groups that are wanted.
-pub fn page(
-    state: &mut Projections,
-    repo: &Option<String>,
-    is_wanted: impl Fn(Group) -> bool,
-    window: &Window,
-) -> Result<Page<(String, String)>> {
-    let last = window.cursor.as_deref().and_then(|cursor| {
-        let (time, issue) = cursor.split_once(':')?;
-        let (repo, issue_id): (String, String) = serde_json::from_str(issue).ok()?;
-        Some((age(Timestamp(time.parse().ok()?)), repo, issue_id))
-    });
-    let (mut heads, mut total, end) = (Vec::new(), 0, window.offset + window.limit);
-    for found in state.scan::<List>(repo)? {
-        if found.row.length == 0 || !is_wanted(found.row.group) {
-            continue;
+/// Keyed by a repository, a word of an issue's id or title, and that issue.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Mention;
+
+/// The start of each word in a text, in lower case.
+pub fn words(text: &str) -> BTreeSet<String> {
+    let (text, mut words) = (text.to_lowercase(), BTreeSet::new());
+    for run in text.split(|it: char| !it.is_alphanumeric()) {
+        let mut is_a_start = true;
+        for (place, letter) in run.char_indices() {
+            if (is_a_start || letter >= FIRST_IDEOGRAPH) && words.len() < WORDS_INDEXED {
+                words.insert(run[place..].chars().take(WORD_LENGTH).collect());
+            }
+            is_a_start = letter >= FIRST_IDEOGRAPH;
         }
-        let (repo, group) = (&found.key.0, found.key.1);
-        // Issues of one time are in the order of their repositories.
-        let start = last.as_ref().map(|(age, of, issue_id)| match repo.cmp(of) {
-            std::cmp::Ordering::Less => (repo, group, *age, None),
-            std::cmp::Ordering::Equal => (repo, group, *age, Some(issue_id)),
-            std::cmp::Ordering::Greater => (repo, group, age - 1, None),
-        });
-        let head =
-            state.scan_from::<ListedIssue>((repo, group), start, Direction::Forward, end + 1)?;
-        heads.extend(head.into_iter().map(|it| (it.key.2, it.key.0, it.key.3)));
-        total += found.row.length;
     }
-    heads.sort();
-    let last = heads.get(end).and(heads.get(end.wrapping_sub(1)));
-    let next_cursor = last.map(|(age, repo, issue_id)| {
-        format!("{}:{}", i64::MAX as u64 - age, serde_json::json!([repo, issue_id]))
-    });
-    let items = heads.into_iter().take(end).skip(window.offset).map(|it| (it.1, it.2)).collect();
-    Ok(Page { items, total, next_cursor, ..Page::empty(window) })
+    words
+}
+
+/// An issue that is not listed has no title.
+pub fn reword(
+    cx: &mut Context,
+    (repo, issue_id): (&str, &str),
+    titles: [Option<&str>; 2],
+) -> Result<()> {
+    let [old, new] =
+        titles.map(|it| it.map(|it| words(&format!("{issue_id} {it}"))).unwrap_or_default());
+    (old.symmetric_difference(&new)).try_for_each(|word| {
+        cx.state.set((repo, word, issue_id), new.contains(word).then_some(Mention))
+    })
+}
+
+/// The issues of a repository that have a word which starts as the rarest of these does.
+pub fn mentioning(
+    state: &mut Projections,
+    repo: &str,
+    starts: &[&String],
+) -> Result<BTreeSet<String>> {
+    let mut limit = READ_AT_ONCE;
+    loop {
+        for &start in starts {
+            let mut found = state.first::<Mention>((repo, start), limit)?;
+            found.extend(state.scan_from(repo, Some((repo, start)), Direction::Forward, limit)?);
+            found.retain(|it| it.key.1.starts_with(start));
+            if found.len() < limit {
+                return Ok(found.into_iter().map(|it| it.key.2).collect());
+            }
+        }
+        limit *= 8;
+    }
+}
+
+/// Keyed by a repository, a persona, and an issue that it has worked on. It stays if that is taken back.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Worked;
+
+pub fn note_work(cx: &mut Context, (repo, issue_id): (&str, &str), persona: &str) -> Result<()> {
+    cx.state.put((repo, persona, issue_id), Worked)
+}
+
+pub fn worked_on(state: &mut Projections, repo: &str, persona: &str) -> Result<BTreeSet<String>> {
+    Ok(state.scan::<Worked>((repo, persona))?.into_iter().map(|it| it.key.2).collect())
 }

@@ -21,7 +21,7 @@ pub use ruling::Ruled;
 pub use status::Standing;
 
 use super::attempt::{AttemptAdded, AttemptRemoved};
-use super::contract::{Processor, Projections, Result, Verdict, processor, refuse};
+use super::contract::{Processor, Projections, Result, Verdict, index, processor, refuse};
 use super::deadlines::{DeadlineCancelled, DeadlineSet};
 use super::ledger::{self, LeaseEnded, LeaseGranted, UsageCounted};
 use super::renames;
@@ -36,8 +36,10 @@ processor!(Issues "issues" {
     blockers::Blocks: (RepoName, IssueId, RepoName, IssueId) "blockers" History 10,
     ready::ReadyIssue: (RepoName, Number, Time, RepoName, IssueId) "ready-issues" History 45,
     ready::ReadyCount: (RepoName) "ready-counts" Aggregates 39,
-    lists::ListedIssue: (RepoName, Number, Number, IssueId) "listed-issues" History 50,
-    lists::List: (RepoName, Number) "issue-lists" Aggregates 42,
+    index::Entry<lists::Group>: (RepoName, Number, Number, Number, Segments) "listed-issues" History 50,
+    index::List<lists::Group>: (RepoName, Number) "issue-lists" Aggregates 42,
+    lists::Mention: (RepoName, Text, IssueId) "issue-words" History 53,
+    lists::Worked: (RepoName, PersonaName, IssueId) "issues-by-persona" History 54,
 });
 
 pub fn declare() -> Processor {
@@ -49,6 +51,7 @@ pub fn declare() -> Processor {
         .on(on_assessed)
         .on(on_advised)
         .on(on_findings_changed)
+        .on(on_granted)
         .on(on_usage)
         .on(on_attempt_removed)
         .on(on_attempt_added)
@@ -72,6 +75,7 @@ fn on_closed(
     closed @ IssueClosed { issue_id, .. }: &IssueClosed,
 ) -> Result<Verdict> {
     let (is_limited, own) = (cx.is_from_an_agent() && !cx.was_taken, cx.tied_persona());
+    let own_id = own.map(|it| cx.state.name_id(it)).transpose()?.flatten();
     // Closing it would take it off a person's list, end its lease, and free the issues that it blocks.
     let objection = |it: &Issue| match (own, it.holder_at(cx.arrived_at)) {
         _ if !is_limited => None,
@@ -79,7 +83,7 @@ fn on_closed(
         (Some(own), Some(lease)) if lease.persona != own => {
             Some("another persona is working on it")
         }
-        (Some(own), _) if it.workers().all(|it| it != own) => {
+        (Some(own), _) if !it.has_worker(own, own_id) => {
             Some("these credentials are tied to a persona that has not worked on it")
         }
         _ => None,
@@ -194,6 +198,10 @@ fn on_advised(cx: &mut Context, advised: &RetryAdvised) -> Result<()> {
     })
 }
 
+fn on_granted(cx: &mut Context, LeaseGranted { start, .. }: &LeaseGranted) -> Result<()> {
+    lists::note_work(cx, (cx.repo, &start.issue_id), &start.persona)
+}
+
 fn on_usage(cx: &mut Context, UsageCounted { repo, issue_id, .. }: &UsageCounted) -> Result<()> {
     let unreported = ledger::unreported(&mut cx.state, (repo, issue_id))?;
     issue::change_in(cx, (repo, issue_id), |issue| issue.attempts.unreported_micros = unreported)
@@ -203,7 +211,10 @@ fn on_attempt_removed(
     cx: &mut Context,
     AttemptRemoved { attempt, .. }: &AttemptRemoved,
 ) -> Result<()> {
-    change_attempted(cx, &attempt.issue_id, |issue| issue.attempts.change(Change::Remove, attempt))
+    let persona = cx.state.intern(attempt.persona.as_deref().unwrap_or_default())?;
+    change_attempted(cx, &attempt.issue_id, |issue| {
+        issue.attempts.change(Change::Remove, attempt, persona)
+    })
 }
 
 /// An attempt keeps the id that it came with, and counts for the issue wherever that is now.
@@ -228,8 +239,14 @@ fn on_attempt_added(
     // Retry advice comes before the ledger's own word, and must not see the usage counted twice.
     let issue_id = renames::present_id(&mut cx.state, cx.repo, &attempt.issue_id)?;
     let unreported = ledger::unreported(&mut cx.state, (cx.repo, &issue_id))?;
+    if let Some(persona) = &attempt.persona {
+        let moved = renames::present_issue(&mut cx.state, (cx.repo, &attempt.issue_id))?;
+        let issue = moved.as_ref().map_or((cx.repo, &*attempt.issue_id), |it| (&it.0, &it.1));
+        lists::note_work(cx, issue, persona)?;
+    }
+    let persona = cx.state.intern(attempt.persona.as_deref().unwrap_or_default())?;
     change_attempted(cx, &attempt.issue_id, |issue| {
-        issue.attempts.change(Change::Add, attempt);
+        issue.attempts.change(Change::Add, attempt, persona);
         issue.attempts.unreported_micros = unreported;
         // Only an issue with a work item gets advice.
         if issue.summary.is_some() {

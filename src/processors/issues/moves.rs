@@ -1,7 +1,9 @@
 //! Hands an issue's attempts, holds and lease on to its new name.
 
 use super::edits::LatestItem;
-use super::{Context, Issue, IssueDeleted, blockers, end_concerns_and_lease, issue, latest_item};
+use super::{
+    Context, Issue, IssueDeleted, blockers, end_concerns_and_lease, issue, latest_item, lists,
+};
 use crate::events::WorkItem;
 use crate::processors::contract::Result;
 use crate::processors::renames::IssueMoved;
@@ -24,6 +26,10 @@ pub fn on_moved(cx: &mut Context, IssueMoved { issue_id, to, version }: &IssueMo
         new.escalation = new.escalation.take().or(escalation);
         new.lease = new.lease.take().or(lease);
     })?;
+    let moved: Issue = cx.state.get(to)?.unwrap_or_default();
+    for persona in moved.attempts.by_persona(&mut cx.state)?.keys().chain(moved.named_workers()) {
+        lists::note_work(cx, to, persona)?;
+    }
     end_concerns_and_lease(cx, issue_id)?;
     if let Some(item) = latest_item(&mut cx.state, from)? {
         blockers::replace(cx, issue_id, &item.blocked_by, &[])?;

@@ -78,6 +78,18 @@ impl Issue {
         matches!(self.standing(), Standing::Ready)
     }
 
+    pub fn is_over(&self) -> bool {
+        matches!(self.standing(), Standing::Solved | Standing::Closed)
+    }
+
+    /// What to do with it now, unless it is over or has no work item.
+    pub fn action(&self) -> Option<Action> {
+        self.summary
+            .as_ref()
+            .filter(|_| !self.is_over())
+            .map(|it| self.standing().action(it.action))
+    }
+
     /// A success from before the issue was reopened did not solve it after all.
     fn is_solved(&self) -> bool {
         self.attempts.counts.successes > 0 && self.attempts.last_success >= self.reopened_at

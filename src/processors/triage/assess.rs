@@ -278,7 +278,8 @@ pub fn assess(
         simulation,
         ..Assessment::default()
     };
-    let evidence = explanation::evidence(fullest, (planner, plan), &issue.attempts, analyses);
+    let attempts = issue.attempts.by_persona(&mut repo.state)?;
+    let evidence = explanation::evidence(fullest, (planner, plan), &attempts, analyses);
     Ok(Judgement {
         assessment,
         concerns,

@@ -1,5 +1,7 @@
 //! The evidence behind an issue's latest assessment, as it stood then.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -11,7 +13,8 @@ use super::traits;
 use crate::events::Assessment;
 use crate::processors::contract::{IssueKey, Projections, Result, queries};
 use crate::processors::graph;
-use crate::processors::issues::{Attempts, Issue};
+use crate::processors::issues::Issue;
+use crate::statistics::Counts;
 
 const ROWS_KEPT: usize = 20;
 /// Evidence that moves a chance by less than half a point is not listed.
@@ -28,7 +31,7 @@ pub struct Explanation {
 pub fn evidence(
     reading: &Reading,
     (planner, plan): (&Planner, &Plan),
-    attempts: &Attempts,
+    attempts: &BTreeMap<String, Counts>,
     analyses: &Analyses,
 ) -> String {
     let history = reading.history.systems.iter().take(ROWS_KEPT).map(|it| {
@@ -41,7 +44,7 @@ pub fn evidence(
             "blastRadius": graph::report::rows(&reading.reach).take(ROWS_KEPT).collect::<Vec<_>>(),
             "history": history.collect::<Vec<_>>(),
             "recommendations": planner.ranking[..planner.ranking.len().min(ROWS_KEPT)],
-            "attempts": attempts.by_persona,
+            "attempts": attempts,
             "model": analyses.model,
             "analysisFailure": analyses.failure(),
     })

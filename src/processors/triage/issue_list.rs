@@ -1,29 +1,19 @@
 //! The list of issues.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::events::{Action, Choice, IssueStatus, Timestamp, vocabulary};
-use crate::processors::contract::{Page, Projections, Result, Window, queries};
+use crate::events::{Action, Choice, IssueStatus, Timestamp};
+use crate::processors::contract::{Page, Projections, Result, Window, index, queries};
 use crate::processors::findings;
+pub use crate::processors::issues::lists::IssueOrder;
 use crate::processors::issues::lists::{self, Group};
 use crate::processors::issues::{Issue, Lease, Standing};
 use crate::statistics::Counts;
 
-vocabulary! {
-    /// Which issues come first.
-    IssueOrder {
-        Newest = "newest",
-        Oldest = "oldest",
-        Costliest = "costliest",
-        MostFailed = "most-failed",
-    }
-}
-
 queries! {
-    /// Issues, open or not. By repository and status, the newest first, only the page is read.
+    /// Issues, open or not.
     ListIssues {
         repo: Option<String>,
         issue: Option<String>,
@@ -33,7 +23,7 @@ queries! {
         unmatched: bool,
         /// Only issues that it has worked on.
         persona: Option<String>,
-        /// Only issues whose title or name has each of these words, in any letter case.
+        /// Only issues whose title or name has each of these words, or a longer one that starts so, in any letter case.
         q: Option<String>,
         sort: IssueOrder,
     } -> IssueReport = |repo, query, window| page(&mut repo.state, query, |_| true, window), paged;
@@ -95,43 +85,41 @@ pub fn page(
     window: &Window,
 ) -> Result<Page<IssueReport>> {
     let ListIssues { repo, issue, action, status, unmatched, persona, q, sort } = filter;
-    let is_wanted = |it: Group| is_wanted(it) && (status.is_none() || *status == it.status);
-    let is_indexed = [issue, persona, q].iter().all(|it| it.is_none())
-        && (*action, *unmatched, *sort) == (None, false, IssueOrder::Newest);
-    let keys = match is_indexed {
-        true => lists::page(state, repo, is_wanted, window)?,
-        false => Page::of(matching(state, filter, is_wanted)?, window),
+    let is_wanted = |it: Group| {
+        is_wanted(it)
+            && it.order == *sort
+            && (status.is_none() || *status == it.status)
+            && (action.is_none() || *action == it.action)
+            && (!unmatched || it.is_unmatched)
     };
+    if [issue, persona, q].iter().all(|it| it.is_none()) {
+        let keys = index::page(state, repo, |_, &group| Ok(is_wanted(group)), window)?;
+        return keys.try_map(|(repo, id)| report(state, repo, id.concat()));
+    }
+    let keys = Page::of(matching(state, filter, is_wanted)?, window);
     keys.try_map(|(repo, issue_id)| report(state, repo, issue_id))
 }
 
+/// It reads each issue that has the name, or the rarest of the words, or the persona.
 fn matching(
     state: &mut Projections,
     filter: &ListIssues,
     is_wanted: impl Fn(Group) -> bool,
 ) -> Result<Vec<(String, String)>> {
     let asked = filter.q.as_deref().unwrap_or_default().to_lowercase();
+    let persona =
+        filter.persona.as_ref().map(|it| state.name_id(it).map(|id| (it, id))).transpose()?;
     let mut all = Vec::new();
-    for repo in
-        filter.repo.clone().map_or_else(|| state.first_parts::<Issue>(), |it| Ok(vec![it]))?
-    {
-        for found in state.scan::<Issue>((&repo, &filter.issue))? {
-            let ((repo, issue_id), issue) = (found.key, found.row);
-            let Some((_, time)) = issue.listing().filter(|it| is_wanted(it.0)) else { continue };
-            let title = issue.summary.as_ref().map_or("", |it| &it.title);
-            let text = format!("{repo}#{issue_id} {title}").to_lowercase();
-            if asked.split_whitespace().all(|word| text.contains(word))
-                && (filter.action.is_none() || filter.action == action(&issue))
-                && (!filter.unmatched || issue.summary.is_none() && issue.attempts.total() > 0)
-                && filter.persona.as_ref().is_none_or(|name| issue.workers().any(|it| it == name))
+    for repo in state.one_or_all::<Issue>(&filter.repo)? {
+        for issue_id in candidates(state, &repo, filter)? {
+            let Some(issue) = state.get::<Issue>((&repo, &issue_id))? else { continue };
+            let text = format!("{repo}#{issue_id} {}", issue.title()).to_lowercase();
+            if let Some((group, rank)) = issue.listing().map(|it| it.place(filter.sort))
+                && is_wanted(group)
+                && asked.split_whitespace().all(|word| text.contains(word))
+                && persona.is_none_or(|(name, id)| issue.has_worker(name, id))
             {
-                let rank = match filter.sort {
-                    IssueOrder::Newest => 0,
-                    IssueOrder::Oldest => -time.0,
-                    IssueOrder::Costliest => (issue.attempts.spent_usd() * 1e6) as i64,
-                    IssueOrder::MostFailed => issue.attempts.counts.failures as i64,
-                };
-                all.push((Reverse((rank, time)), repo, issue_id));
+                all.push((rank, repo.clone(), issue_id));
             }
         }
     }
@@ -139,12 +127,21 @@ fn matching(
     Ok(all.into_iter().map(|(_, repo, issue_id)| (repo, issue_id)).collect())
 }
 
-fn is_over(issue: &Issue) -> bool {
-    matches!(issue.standing(), Standing::Solved | Standing::Closed)
-}
-
-fn action(issue: &Issue) -> Option<Action> {
-    issue.summary.as_ref().filter(|_| !is_over(issue)).map(|it| issue.standing().action(it.action))
+fn candidates(
+    state: &mut Projections,
+    repo: &str,
+    filter: &ListIssues,
+) -> Result<BTreeSet<String>> {
+    let (asked, own) = (lists::words(filter.q.as_deref().unwrap_or_default()), lists::words(repo));
+    // Every issue has the words of its repository.
+    let telling =
+        Vec::from_iter(asked.iter().filter(|word| !own.iter().any(|it| it.starts_with(*word))));
+    match (&filter.issue, &filter.persona) {
+        (Some(issue_id), _) => Ok([issue_id.clone()].into()),
+        _ if !telling.is_empty() => lists::mentioning(state, repo, &telling),
+        (_, Some(persona)) => lists::worked_on(state, repo, persona),
+        _ => lists::mentioning(state, repo, &[&String::new()]),
+    }
 }
 
 fn report(state: &mut Projections, repo: String, issue_id: String) -> Result<IssueReport> {
@@ -158,7 +155,7 @@ fn report(state: &mut Projections, repo: String, issue_id: String) -> Result<Iss
     let mut concerns: Vec<_> = issue.raised.iter().map(|(name, _)| name.clone()).collect();
     concerns.extend(of_findings.into_iter().map(|it| it.name).collect::<BTreeSet<_>>());
     concerns
-        .extend(issue.escalation.as_ref().filter(|_| !is_over(issue)).map(|_| "escalated".into()));
+        .extend(issue.escalation.as_ref().filter(|_| !issue.is_over()).map(|_| "escalated".into()));
     concerns.extend(issue.lease_concern().map(Into::into));
     Ok(IssueReport {
         repo,
@@ -174,7 +171,7 @@ fn report(state: &mut Projections, repo: String, issue_id: String) -> Result<Iss
         },
         is_pull_request: summary.is_some_and(|it| it.is_pull_request),
         title: summary.map(|it| it.title.clone()).filter(|title| !title.is_empty()),
-        action: action(issue),
+        action: issue.action(),
         lease,
         blocked_by: issue.open_blockers.clone(),
         overall: summary.map(|it| it.overall),

@@ -97,10 +97,7 @@ impl Planner {
                 cost: cost.unwrap_or(ExpectedCost::flat(usual_usd)),
                 is_priced: cost.is_some(),
                 is_stuck: forecast.is_stuck(&record.persona),
-                has_failed: attempts
-                    .by_persona
-                    .get(&record.persona)
-                    .is_some_and(|it| it.failures > 0),
+                has_failed: attempts.of(repo.state.name_id(&record.persona)?).failures > 0,
                 record,
             });
         }
