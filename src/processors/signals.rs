@@ -4,12 +4,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::contract::{
-    Direction, Page, Processor, Projections, Result, Window, allows, is_of_repo, processor, queries,
+    Direction, Page, Processor, Projections, Result, Window, allows, index, is_of_repo, processor,
+    queries,
 };
 use crate::events::{ConcernSignal, Output, Severity, json};
 
 processor!(Signals "signals" {
     Emitted: (Number) "signals" History 3,
+    index::Entry<Kind>: (Name, Number, Number, Number, Segments) "listed-signals" History 57,
+    index::List<Kind>: (Name, Number) "signal-lists" Aggregates 45,
+    OfIssue: (IssueId, Number) "signals-by-issue" History 58,
     SignalCount: () "signal-count" Aggregates 2,
 });
 
@@ -22,6 +26,23 @@ const NEWS_AT_ONCE: usize = 500;
 /// A signal, keyed by its number from 1. It is stored as JSON so that it stays as it was emitted.
 #[derive(Clone, Serialize, Deserialize)]
 struct Emitted(String);
+
+/// What signals are filtered by. The repository is as the signal names it, which may be a former name.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Kind {
+    repo: String,
+    name: String,
+    severity: Severity,
+}
+
+impl Kind {
+    fn of(ConcernSignal { repo, name, severity, .. }: &ConcernSignal) -> Self {
+        Self { repo: repo.to_lowercase(), name: name.clone(), severity: *severity }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct OfIssue;
 
 /// The number of the workspace's latest signal.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -38,13 +59,25 @@ fn on_signal(cx: &mut Context, signal: &ConcernSignal) -> Result<()> {
 
 /// Keeps a signal, as JSON, under the next number unless it has one already.
 pub fn keep(state: &mut Projections, number: Option<u64>, line: String) -> Result<()> {
+    let old = number.map(|it| read(state, it)).transpose()?.flatten();
     let mut tables = state.owned_by(Signals(()));
     let number = tables.update((), |SignalCount(count)| {
         let number = number.unwrap_or(*count + 1);
         *count = number.max(*count);
         number
     })?;
-    tables.put(number, Emitted(line))
+    let emitted = Emitted(line);
+    let new = numbered(number, &emitted);
+    if let Some(issue_id) = new.as_ref().and_then(|it| it.signal.issue_id.as_ref()) {
+        tables.put((issue_id, number), OfIssue)?;
+    }
+    let places = [old, new].map(|it| it.map(|it| (Kind::of(&it.signal), [!number, 0])));
+    index::relist(&mut tables, ("", &[&number.to_string()]), places)?;
+    tables.put(number, emitted)
+}
+
+fn read(state: &mut Projections, number: u64) -> Result<Option<NumberedSignal>> {
+    Ok(state.get(number)?.and_then(|it| numbered(number, &it)))
 }
 
 /// A concern signal, with its number in the workspace.
@@ -60,7 +93,7 @@ fn numbered(number: u64, Emitted(line): &Emitted) -> Option<NumberedSignal> {
 }
 
 queries! {
-    /// Concern signals, the newest first. Without a filter, only the page is read.
+    /// Concern signals, the newest first.
     ListSignals(SignalFilter) -> NumberedSignal =
         |repo, Self(filter), window| signals(&mut repo.state, filter, window), paged;
     /// The signals numbered above `after`, returned as a single row.
@@ -79,15 +112,17 @@ pub struct SignalFilter {
     pub after: Option<u64>,
 }
 
-fn is_wanted(
-    state: &mut Projections,
-    filter: &SignalFilter,
-    signal: &ConcernSignal,
-) -> Result<bool> {
-    Ok(is_of_repo(state, &filter.repo, &signal.repo)?
-        && (filter.issue.is_none() || filter.issue == signal.issue_id)
-        && allows(&filter.name, &signal.name)
-        && allows(&filter.severity, &signal.severity))
+impl SignalFilter {
+    fn allows_kind(&self, state: &mut Projections, kind: &Kind) -> Result<bool> {
+        Ok(allows(&self.name, &kind.name)
+            && allows(&self.severity, &kind.severity)
+            && is_of_repo(state, &self.repo, &kind.repo)?)
+    }
+
+    fn allows(&self, state: &mut Projections, signal: &ConcernSignal) -> Result<bool> {
+        Ok((self.issue.is_none() || self.issue == signal.issue_id)
+            && self.allows_kind(state, &Kind::of(signal))?)
+    }
 }
 
 pub fn signals(
@@ -95,39 +130,20 @@ pub fn signals(
     filter: &SignalFilter,
     window: &Window,
 ) -> Result<Page<NumberedSignal>> {
-    const CHUNK: usize = 4096;
-    let SignalFilter { name, severity, .. } = filter;
-    let is_filtered =
-        filter.repo.is_some() || filter.issue.is_some() || name.is_some() || severity.is_some();
-    let SignalCount(count) = state.get(())?.unwrap_or_default();
-    let first =
-        window.cursor.as_ref().map_or(count + 1, |it| it.parse().unwrap_or(0)).min(count + 1);
-    let (mut page, mut skip) = (Page::<NumberedSignal>::empty(window), window.offset);
-    let mut before = if is_filtered {
-        count + 1
-    } else {
-        first.saturating_sub(std::mem::take(&mut skip) as u64)
+    let Some(issue_id) = &filter.issue else {
+        let page =
+            index::page(state, &None, |state, kind| filter.allows_kind(state, kind), window)?;
+        return page.try_filter_map(|(_, id)| read(state, id.concat().parse().unwrap_or_default()));
     };
-    while before > 1 && (is_filtered || page.next_cursor.is_none()) {
-        let chunk = if is_filtered { CHUNK } else { window.limit + 1 };
-        for found in state.scan_from::<Emitted>((), Some(before), Direction::Backward, chunk)? {
-            let Some(it) = numbered(found.key.0, &found.row) else { continue };
-            if !is_wanted(state, filter, &it.signal)? {
-                continue;
-            }
-            page.total += 1;
-            match page.items.last() {
-                _ if it.number >= first => {}
-                _ if skip > 0 => skip -= 1,
-                Some(last) if page.items.len() == window.limit => {
-                    page.next_cursor = Some(last.number.to_string())
-                }
-                _ => page.items.push(it),
-            }
+    let mut all = Vec::new();
+    for found in state.last::<OfIssue>(issue_id, usize::MAX)? {
+        if let Some(it) = read(state, found.key.1)?
+            && filter.allows(state, &it.signal)?
+        {
+            all.push(it);
         }
-        before = before.saturating_sub(chunk as u64);
     }
-    Ok(Page { total: if is_filtered { page.total } else { count }, ..page })
+    Ok(Page::of(all, window))
 }
 
 /// What a stream has yet to send.
@@ -147,7 +163,7 @@ fn news(state: &mut Projections, filter: &SignalFilter) -> Result<NewSignals> {
     let found = state.scan_from::<Emitted>((), Some(after), Direction::Forward, NEWS_AT_ONCE)?;
     let mut signals = Vec::new();
     for it in found.iter().filter_map(|it| numbered(it.key.0, &it.row)) {
-        signals.extend(is_wanted(state, filter, &it.signal)?.then_some(it));
+        signals.extend(filter.allows(state, &it.signal)?.then_some(it));
     }
     Ok(NewSignals {
         signals,

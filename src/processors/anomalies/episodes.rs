@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::series::{Alarm, Episode, Series};
 use super::{Context, Measurement, signal};
 use crate::events::{ConcernSignal, FalseAlarm, Severity, Timestamp};
-use crate::processors::contract::{Projections, Result, Verdict, allows, queries, refuse};
+use crate::processors::contract::{
+    Page, Projections, Result, Verdict, Window, allows, index, queries, refuse,
+};
 
 /// Keyed by its series and its number there, which starts at 1.
 #[derive(Clone, Serialize, Deserialize)]
@@ -14,6 +16,38 @@ pub struct StoredEpisode {
     summary: EpisodeSummary,
     /// Absent once it is called false.
     alarm: Option<Alarm>,
+    is_open: bool,
+}
+
+/// Each episode is listed with those of its series, and with all of its repository, which have `None`.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Filter(Option<(String, String)>);
+
+/// A stage, a metric, and an episode's number there.
+type EpisodeKey<'a> = (&'a str, &'a str, u64);
+
+fn replace(
+    cx: &mut Context,
+    (stage, metric, number): EpisodeKey,
+    old: Option<&StoredEpisode>,
+    new: StoredEpisode,
+) -> Result<()> {
+    // An age takes 63 bits, which leaves the highest to put those that are open first.
+    let rank = |it: &StoredEpisode| {
+        [u64::from(!it.is_open) << 63 | index::age(it.summary.started), !number]
+    };
+    for filter in [None, Some((stage.into(), metric.into()))].map(Filter) {
+        let places = [old, Some(&new)].map(|it| it.map(|it| (filter.clone(), rank(it))));
+        index::relist(&mut cx.state, (cx.repo, &[stage, metric, &number.to_string()]), places)?;
+    }
+    cx.state.put((cx.repo, stage, metric, number), new)
+}
+
+pub(super) fn end(cx: &mut Context, key @ (stage, metric, number): EpisodeKey) -> Result<()> {
+    let Some(old) = cx.state.get::<StoredEpisode>((cx.repo, stage, metric, number))? else {
+        return Ok(());
+    };
+    replace(cx, key, Some(&old), StoredEpisode { is_open: false, ..old.clone() })
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -43,14 +77,20 @@ pub(super) fn extend(
         ((cx.repo, stage, metric, number), cx.time, issue_id.map(Into::into));
     let own =
         EpisodeSummary { severity, started: time, values, usual, value, time, limit, issue_id };
-    let summary = match cx.state.get::<StoredEpisode>(key)?.map(|it| it.summary) {
+    let old = cx.state.get::<StoredEpisode>(key)?;
+    let summary = match old.clone().map(|it| it.summary) {
         Some(earlier) if (earlier.value - usual).abs() >= (value - usual).abs() => {
             EpisodeSummary { severity, values, ..earlier }
         }
         Some(earlier) => EpisodeSummary { started: earlier.started, ..own },
         None => own,
     };
-    cx.state.put(key, StoredEpisode { summary, alarm })
+    replace(
+        cx,
+        (stage, metric, number),
+        old.as_ref(),
+        StoredEpisode { summary, alarm, is_open: true },
+    )
 }
 
 pub(super) fn on_false_alarm(
@@ -60,7 +100,7 @@ pub(super) fn on_false_alarm(
     let mut series: Series = cx.state.get((cx.repo, stage, metric))?.unwrap_or_default();
     let number = episode.map_or(series.episodes, u64::from);
     let key = (cx.repo, stage, metric, number);
-    let Some(StoredEpisode { summary, alarm: Some(alarm) }) = cx.state.get(key)? else {
+    let Some(old @ StoredEpisode { alarm: Some(alarm), .. }) = cx.state.get(key)? else {
         let which = episode.map_or("no alarm".into(), |it| format!("no episode {it}"));
         return refuse("metric", format!("{metric} in {stage} has {which} left to call false"));
     };
@@ -73,14 +113,15 @@ pub(super) fn on_false_alarm(
         }
         series.excuse();
     }
-    cx.state.put(key, StoredEpisode { summary, alarm: None })?;
+    let new = StoredEpisode { alarm: None, is_open: false, ..old.clone() };
+    replace(cx, (stage, metric, number), Some(&old), new)?;
     cx.state.put((cx.repo, stage, metric), series).map(|()| Verdict::Applied)
 }
 
 queries! {
     /// Those that are open first, and then the newest.
     ListEpisodes { repo: Option<String>, stage: Option<String>, metric: Option<String> } -> EpisodeReport =
-        |repo, query| report(&mut repo.state, query);
+        |repo, query, window| page(&mut repo.state, query, window), paged;
 }
 
 /// A stretch of abnormal values in one series.
@@ -97,22 +138,31 @@ pub struct EpisodeReport {
     summary: EpisodeSummary,
 }
 
-fn report(state: &mut Projections, filter: &ListEpisodes) -> Result<Vec<EpisodeReport>> {
-    let mut reports = Vec::new();
-    for found in state.scan::<StoredEpisode>(&filter.repo)? {
-        let ((repo, stage, metric, episode), StoredEpisode { summary, alarm }) =
-            (found.key, found.row);
-        if allows(&filter.stage, &stage) && allows(&filter.metric, &metric) {
-            let is_open = |it: &Series| it.episode.is_some() && it.episodes == episode;
-            let state = match state.read((&repo, &stage, &metric), is_open)? {
-                Some(true) => "open",
-                _ if alarm.is_some() => "ended",
-                _ => "false-alarm",
-            };
-            reports.push(EpisodeReport { repo, stage, metric, episode, state, summary });
+fn page(
+    state: &mut Projections,
+    filter: &ListEpisodes,
+    window: &Window,
+) -> Result<Page<EpisodeReport>> {
+    let is_of_all = filter.stage.is_none() && filter.metric.is_none();
+    let is_wanted = |Filter(series): &Filter| match series {
+        Some((stage, metric)) => {
+            !is_of_all && allows(&filter.stage, stage) && allows(&filter.metric, metric)
         }
-    }
-    reports
-        .sort_by_key(|it| std::cmp::Reverse((it.state == "open", it.summary.started, it.episode)));
-    Ok(reports)
+        None => is_of_all,
+    };
+    index::page(state, &filter.repo, |_, it| Ok(is_wanted(it)), window)?.try_filter_map(
+        |(repo, id)| {
+            let Ok([stage, metric, number]) = <[_; 3]>::try_from(id) else { return Ok(None) };
+            let episode = number.parse().unwrap_or_default();
+            let stored = state.get((&repo, &stage, &metric, episode))?;
+            Ok(stored.map(|StoredEpisode { summary, alarm, is_open }| {
+                let state = match alarm {
+                    _ if is_open => "open",
+                    Some(_) => "ended",
+                    None => "false-alarm",
+                };
+                EpisodeReport { repo, stage, metric, episode, state, summary }
+            }))
+        },
+    )
 }

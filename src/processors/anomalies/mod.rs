@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::attempt::Measure;
 use super::attempt::OutcomeReported;
-use super::contract::{Processor, Projections, Result, allows, processor, queries};
+use super::contract::{Processor, Projections, Result, allows, index, processor, queries};
 use crate::events::settings::Anomalies;
 use crate::events::{AttemptResult, ConcernSignal, Metric, StageResult, Timestamp};
 use crate::statistics::{Scale, is_outdated};
@@ -20,6 +20,8 @@ processor!(Baselines "anomalies" {
     Series: (RepoName, Name, Name) "baselines" Aggregates 19,
     points::Point: (RepoName, Name, Name, Number) "series-points" History 25,
     episodes::StoredEpisode: (RepoName, Name, Name, Number) "episodes" History 51,
+    index::Entry<episodes::Filter>: (RepoName, Number, Number, Number, Segments) "listed-episodes" History 61,
+    index::List<episodes::Filter>: (RepoName, Number) "episode-lists" Aggregates 48,
 });
 
 pub fn declare() -> Processor {
@@ -119,6 +121,9 @@ fn observe(cx: &mut Context, measurement: Measurement) -> Result<()> {
     points::keep(cx, (stage, metric), earlier, value, bands)?;
     if let Some((open, bands)) = open.zip(bands.filter(|it| it.severity(value).is_some())) {
         episodes::extend(cx, &measurement, (episodes, open, alarm), bands.limit_passed(value))?;
+    }
+    if matches!(turn, Some(Turn::Ended(_))) {
+        episodes::end(cx, (stage, metric, episodes))?;
     }
     if cx.outbox.observations.is_some() {
         let raised = matches!(turn, Some(Turn::Raised(..)));

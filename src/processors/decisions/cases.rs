@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Context;
 use super::precedents::Subject;
-use crate::events::{Band, Decision, DecisionLabel, DecisionRequest, Timestamp};
+use crate::events::{Band, Decision, DecisionLabel, DecisionRequest, Family, Timestamp};
 use crate::processors::contract::{
-    Projections, Result, Verdict, allows, is_of_repo, queries, refuse,
+    Page, Projections, Result, Verdict, Window, allows, index, queries, refuse,
 };
+use crate::processors::projections::NameId;
 use crate::statistics::Change;
 
 /// A decision with what is needed to grade it and to learn from it.
@@ -27,6 +28,8 @@ pub struct Case {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct StoredCase {
     case: Case,
+    /// Its repository, whatever that is called by now.
+    repo: NameId,
     sequence: u64,
     subjects: Vec<Subject>,
     /// Whether an operator gave the label, in which case no later outcome or status overrides it.
@@ -51,8 +54,13 @@ pub fn keep(
     };
     if let Some(replaced) = cx.state.get::<StoredCase>(id)? {
         replaced.count_label(cx, Change::Remove)?;
+        let repo = cx.state.name(replaced.repo)?;
+        index::relist(&mut cx.state, (&repo, &[id]), [replaced.place(), None])?;
     }
-    cx.state.put(id, StoredCase { case, sequence: cx.sequence, subjects, is_stated: false })
+    let repo = cx.state.intern(cx.repo)?;
+    let stored = StoredCase { case, repo, sequence: cx.sequence, subjects, is_stated: false };
+    index::relist(&mut cx.state, (cx.repo, &[id]), [None, stored.place()])?;
+    cx.state.put(id, stored)
 }
 
 pub fn on_label(cx: &mut Context, label: &DecisionLabel) -> Result<Verdict> {
@@ -83,6 +91,10 @@ pub fn imply(cx: &mut Context, id: &str, label: Option<&str>) -> Result<()> {
 }
 
 impl StoredCase {
+    fn place(&self) -> Option<(Family, index::Rank)> {
+        Some((self.case.request.decision, [index::age(self.case.time), !self.sequence]))
+    }
+
     fn relabel(mut self, cx: &mut Context, label: Option<&str>) -> Result<()> {
         self.count_label(cx, Change::Remove)?;
         self.case.label = label.map(Into::into);
@@ -102,14 +114,14 @@ impl StoredCase {
 
 queries! {
     /// The journaled decisions with their labels, the newest first.
-    ListDecisions { repo: Option<String>, decision: Option<crate::events::Family> } -> DecisionReport =
-        |repo, query| report(&mut repo.state, query);
+    ListDecisions { repo: Option<String>, decision: Option<Family> } -> DecisionReport =
+        |repo, query, window| page(&mut repo.state, query, window), paged;
 }
 
 /// One row of `portent decisions`.
 #[derive(Serialize, schemars::JsonSchema)]
 pub struct DecisionReport {
-    decision: crate::events::Family,
+    decision: Family,
     selected: String,
     confidence: f64,
     band: Band,
@@ -118,18 +130,15 @@ pub struct DecisionReport {
     case: Case,
 }
 
-fn report(state: &mut Projections, filter: &ListDecisions) -> Result<Vec<DecisionReport>> {
-    let mut all = Vec::new();
-    for stored in state.scan::<StoredCase>(())?.into_iter().map(|found| found.row) {
-        let Case { repo, request, .. } = &stored.case;
-        let is_wanted =
-            allows(&filter.decision, &request.decision) && is_of_repo(state, &filter.repo, repo)?;
-        all.extend(is_wanted.then_some(stored));
-    }
-    all.sort_by_key(|it| std::cmp::Reverse((it.case.time, it.sequence)));
+fn page(
+    state: &mut Projections,
+    filter: &ListDecisions,
+    window: &Window,
+) -> Result<Page<DecisionReport>> {
     let report = |StoredCase { case, .. }| {
         let Decision { decision, ref selected, confidence, band, .. } = case.result;
         DecisionReport { decision, selected: selected.clone(), confidence, band, case }
     };
-    Ok(all.into_iter().map(report).collect())
+    let page = index::page(state, &filter.repo, |_, it| Ok(allows(&filter.decision, it)), window)?;
+    page.try_filter_map(|(_, id)| Ok(state.get(id.concat())?.map(report)))
 }

@@ -36,7 +36,7 @@ pub use finding_queue::ListFindingQueue;
 
 use super::attempt::Attempt;
 use super::attempt::AttemptAdded;
-use super::contract::{Processor, Projections, Repository, Result, processor, queries};
+use super::contract::{Processor, Projections, Repository, Result, index, processor, queries};
 use super::findings::{FindingReported, FindingStatusSet};
 use super::issues::Issue;
 use super::workspace::calibration;
@@ -49,6 +49,8 @@ use precedents::{Sighting, Subject};
 
 processor!(Decisions "decisions" {
     cases::StoredCase: (Text) "decisions" History 35,
+    index::Entry<Family>: (RepoName, Number, Number, Number, Segments) "listed-decisions" History 59,
+    index::List<Family>: (RepoName, Number) "decision-lists" Aggregates 46,
     precedents::Precedent: (Number) "precedents" Aggregates 29,
     Claim: (RepoName, IssueId) "completion-claims" Aggregates 30,
 });
