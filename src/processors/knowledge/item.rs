@@ -1,6 +1,6 @@
 //! One intelligence item, and how sure it is.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,6 @@ use crate::events::{
 use crate::processors::contract::{Repository, Result};
 use crate::processors::systems;
 
-const ASSUMED_CONFIDENCE: f64 = 0.5;
 /// The share of its confidence that an item loses once all its scopes have left the graph.
 const LOSS_ON_DEPARTURE: f64 = 0.75;
 
@@ -29,8 +28,9 @@ pub struct Item {
     pub status: ItemStatus,
     pub source: ItemSource,
     pub source_id: Option<String>,
-    /// The confidence reported by each issue. Reports with no issue share the empty key.
-    pub witnesses: BTreeMap<String, f64>,
+    /// How many issues have seen it, and the chance that all of them are wrong.
+    pub witnesses: usize,
+    pub doubt: f64,
     pub scopes: BTreeSet<Scope>,
     pub tags: BTreeSet<String>,
     pub evidence: Vec<Cited>,
@@ -63,6 +63,7 @@ impl Item {
             body: draft.body.clone(),
             source: witness.source,
             source_id: witness.source_id.clone(),
+            doubt: 1.0,
             created_at: time,
             ..Self::default()
         }
@@ -86,8 +87,7 @@ impl Item {
         }
     }
 
-    pub fn corroborate(&mut self, draft: &Draft, witness: String, time: Timestamp) {
-        self.witnesses.entry(witness).or_insert(draft.confidence.unwrap_or(ASSUMED_CONFIDENCE));
+    pub fn corroborate(&mut self, draft: &Draft, time: Timestamp) {
         self.last_observed_at = self.last_observed_at.max(time);
         if self.status == ItemStatus::Approved {
             return;
@@ -100,11 +100,8 @@ impl Item {
         add(&mut self.tags, draft.tags.clone());
     }
 
-    /// Merges in `other`'s witnesses, scopes, tags and evidence. An issue in both counts once.
+    /// Merges in `other`'s scopes, tags and evidence.
     pub fn absorbing(mut self, other: &Self) -> Self {
-        for (witness, &confidence) in &other.witnesses {
-            self.witnesses.entry(witness.clone()).or_insert(confidence);
-        }
         self.last_observed_at = self.last_observed_at.max(other.last_observed_at);
         add(&mut self.scopes, other.scopes.clone());
         add(&mut self.tags, other.tags.clone());
@@ -118,7 +115,7 @@ impl Item {
 
     /// The chance that at least one witness is right.
     pub fn corroboration(&self) -> f64 {
-        rounded(1.0 - self.witnesses.values().map(|confidence| 1.0 - confidence).product::<f64>())
+        rounded(1.0 - self.doubt)
     }
 
     /// The corroboration, faded by the time since it was confirmed and by the scopes that are gone.

@@ -11,11 +11,13 @@ use serde::{Deserialize, Serialize};
 pub use relevance::{Topic, relevant};
 pub use search::Vector;
 
-use super::contract::{Processor, Projections, Result, Verdict, processor, refuse};
+use super::contract::{
+    Page, Processor, Projections, Result, Verdict, Window, index, processor, refuse,
+};
 use super::findings;
 use super::renames::RepoRenamed;
 use crate::events::{
-    Citation, Draft, Embedding, EvidenceType, IntelligenceItem, ItemSource, ItemStatus,
+    Citation, Draft, Embedding, EvidenceType, IntelligenceItem, ItemKind, ItemSource, ItemStatus,
     ItemStatusChange, Scope, item_id, limits,
 };
 use crate::text::shorten;
@@ -23,8 +25,10 @@ use item::Item;
 
 processor!(Knowledge "knowledge" {
     Item: (Text) "items" History 27,
-    ItemIndexEntry: (RepoName, Text) "item-index" History 28,
-    relevance::Served: (RepoName, Text, Text, Text) "served-items" History 29,
+    Testimony: (Text, Text) "item-witnesses" History 62,
+    index::Entry<Group>: (RepoName, Number, Number, Number, Segments) "listed-items" History 28,
+    index::List<Group>: (RepoName, Number) "item-lists" Aggregates 49,
+    relevance::Served: (RepoName, Text, Number, Number, Text, Text) "served-items" History 29,
     relevance::Serving: (RepoName) "serving" Aggregates 22,
     Vector: (Text) "embeddings" History 30,
 });
@@ -41,9 +45,28 @@ pub fn declare() -> Processor {
 
 const AUTOMATIC: &str = "auto:retrospector";
 
-/// Lists an item's id under its repository.
+const ASSUMED_CONFIDENCE: f64 = 0.5;
+
+/// What the items of one list have in common.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct Group {
+    kind: ItemKind,
+    status: ItemStatus,
+    source: ItemSource,
+}
+
+/// The confidence that one issue has in an item. Reports with no issue share the empty id.
 #[derive(Clone, Serialize, Deserialize)]
-struct ItemIndexEntry;
+struct Testimony(f64);
+
+/// Counts an issue as a witness, unless it is one already.
+fn testify(cx: &mut Context, item: &mut Item, issue_id: &str, confidence: f64) -> Result<()> {
+    if cx.state.get::<Testimony>((&item.id, issue_id))?.is_some() {
+        return Ok(());
+    }
+    (item.witnesses, item.doubt) = (item.witnesses + 1, item.doubt * (1.0 - confidence));
+    cx.state.put((&item.id, issue_id), Testimony(confidence))
+}
 
 /// Who reported an item, and the evidence that they cite.
 #[derive(Clone)]
@@ -136,15 +159,17 @@ fn observe(cx: &mut Context, draft: &Draft, mut witness: Witness) -> Result<()> 
     }
     witness.citations.into_iter().for_each(|citation| item.cite(citation, cx.time));
     if item.status.is_live() {
-        item.corroborate(draft, witness.issue_id.unwrap_or_default(), cx.time);
+        let confidence = draft.confidence.unwrap_or(ASSUMED_CONFIDENCE);
+        testify(cx, &mut item, &witness.issue_id.unwrap_or_default(), confidence)?;
+        item.corroborate(draft, cx.time);
         let rules = &cx.settings.knowledge;
-        if rules.auto_promote && item.status == ItemStatus::Candidate && item.witnesses.len() > 1 {
+        if rules.auto_promote && item.status == ItemStatus::Candidate && item.witnesses > 1 {
             item.status = ItemStatus::Observed;
         }
         if rules.auto_promote
             && draft.should_promote
             && item.status != ItemStatus::Approved
-            && item.witnesses.len() >= rules.min_observation_count as usize
+            && item.witnesses >= rules.min_observation_count as usize
             && item.confidence(&mut cx.repository().as_of(item.last_observed_at))?
                 >= rules.confidence_threshold
         {
@@ -210,7 +235,11 @@ fn on_status_change(cx: &mut Context, change: &ItemStatusChange) -> Result<Verdi
             Some(it) => it,
         };
         if new.is_merged {
-            replace(cx, Some(&target), target.clone().absorbing(&old))?;
+            let mut merged = target.clone().absorbing(&old);
+            for found in cx.state.scan::<Testimony>(&old.id)? {
+                testify(cx, &mut merged, &found.key.1, found.row.0)?;
+            }
+            replace(cx, Some(&target), merged)?;
         }
     }
     replace(cx, Some(&old), new).map(|()| Verdict::Applied)
@@ -227,30 +256,34 @@ fn on_embedding(cx: &mut Context, embedding: &Embedding) -> Result<Verdict> {
 }
 
 fn on_repo_renamed(cx: &mut Context, _: &RepoRenamed) -> Result<()> {
-    let mut own = items(&mut cx.state, Some(&cx.repo.to_owned()))?.into_iter();
+    let mut own = items(&mut cx.state, &Some(cx.repo.into()), |_| true, &Window::default())?
+        .items
+        .into_iter();
     own.try_for_each(|it| cx.state.put(it.id.clone(), Item { repo: cx.repo.into(), ..it }))
 }
 
 fn replace(cx: &mut Context, old: Option<&Item>, mut new: Item) -> Result<()> {
     new.updated_at = new.updated_at.max(cx.time);
-    match old {
-        Some(old) => relevance::index(&mut cx.state, old, false)?,
-        None => cx.state.put((&new.repo, &new.id), ItemIndexEntry)?,
-    }
-    relevance::index(&mut cx.state, &new, true)?;
+    let place = |&Item { kind, status, source, created_at, .. }: &Item| {
+        (Group { kind, status, source }, [index::age(created_at), 0])
+    };
+    index::relist(&mut cx.state, (&new.repo, &[&new.id]), [old.map(place), Some(place(&new))])?;
+    relevance::reindex(&mut cx.state, old, &new)?;
     cx.state.put(new.id.clone(), new)
 }
 
-/// Every item of one repository, or of all.
-fn items(state: &mut Projections, repo: Option<&String>) -> Result<Vec<Item>> {
-    let mut items = Vec::new();
-    for found in state.scan::<ItemIndexEntry>(repo)? {
-        items.extend(state.get::<Item>(found.key.1)?);
-    }
-    Ok(items)
+/// The newest first, of one repository or of all.
+fn items(
+    state: &mut Projections,
+    repo: &Option<String>,
+    is_wanted: impl Fn(&Group) -> bool,
+    window: &Window,
+) -> Result<Page<Item>> {
+    let page = index::page(state, repo, |_, group| Ok(is_wanted(group)), window)?;
+    page.try_filter_map(|(_, id)| state.get(id.concat()))
 }
 
 /// The repositories that have any item.
 pub fn repositories(state: &mut Projections) -> Result<Vec<String>> {
-    state.first_parts::<ItemIndexEntry>()
+    state.first_parts::<index::List<Group>>()
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::item::{Item, paths_of};
 use crate::events::{ItemKind, ItemStatus, KnownItem, ScopeKind};
-use crate::processors::contract::{Repository, Result};
+use crate::processors::contract::{Repository, Result, index};
 use crate::processors::projections::Tables;
 use crate::processors::{paths, systems};
 use crate::text::{has_word, shorten};
@@ -18,39 +18,74 @@ const NAMED: &str = "\n";
 const PATHS_READ: usize = 200;
 const BODY_SHOWN: usize = 2000;
 
-/// An index entry for an item that agents may be given, keyed by repository, system, scope and id.
+/// How many unapproved failure patterns are read for one system, in each of two orders. One file can have thousands.
+const WARNINGS_READ: usize = 50;
+/// Those with named scopes are all in one place, and most are about other work.
+const NAMED_WARNINGS_READ: usize = 1000;
+const HOUR: u64 = 3_600_000_000;
+
+/// An index entry for an item that agents may be given, keyed by repository, system, [`Order`], rank,
+/// scope and id.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Served;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    Approved,
+    Surest,
+    Latest,
+}
 
 /// Marks a repository that has ever had a `Served` entry, so that others can skip the search.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Serving;
 
-pub(super) fn index(
+/// The lists that an item is in, with its rank in each. Ranks are coarse, so that they seldom change.
+fn ranks(item: &Item) -> Vec<(Order, u64)> {
+    match item.status {
+        ItemStatus::Approved => vec![(Order::Approved, 0)],
+        status if status.is_live() && item.kind == ItemKind::FailurePattern => vec![
+            (Order::Surest, (item.doubt * 100.0) as u64),
+            (Order::Latest, index::age(item.last_observed_at) / HOUR),
+        ],
+        _ => Vec::new(),
+    }
+}
+
+pub(super) fn reindex(
     state: &mut Tables<super::Knowledge>,
-    item: &Item,
-    is_listed: bool,
+    old: Option<&Item>,
+    new: &Item,
 ) -> Result<()> {
-    let is_approved = item.status == ItemStatus::Approved;
-    let is_a_warning = item.kind == ItemKind::FailurePattern && item.status.is_live();
-    for scope in item.scopes.iter().filter(|_| is_approved || is_a_warning) {
+    let is_unmoved = |old: &Item| ranks(old) == ranks(new) && old.scopes == new.scopes;
+    if old.is_some_and(is_unmoved) {
+        return Ok(());
+    }
+    let [before, after] = [old.map(entries).unwrap_or_default(), entries(new)];
+    for entry @ (place, order, rank, scope_ref) in before.symmetric_difference(&after) {
+        let row = after.contains(entry).then_some(Served);
+        state.set((&new.repo, place, order, rank, scope_ref, &new.id), row)?;
+    }
+    if after.is_empty() { Ok(()) } else { state.put(&new.repo, Serving) }
+}
+
+fn entries(item: &Item) -> BTreeSet<(String, u64, u64, &String)> {
+    let (ranks, mut entries) = (ranks(item), BTreeSet::new());
+    for scope in &item.scopes {
         let places = match (scope.scope_kind, paths_of(scope)) {
             // An unapproved failure pattern is served only if its scope is narrower than the repo.
-            (ScopeKind::Repo, _) if !is_approved => continue,
+            (ScopeKind::Repo, _) if item.status != ItemStatus::Approved => continue,
             (ScopeKind::Repo, _) => vec![WHOLE.to_owned()],
             (ScopeKind::Path, _) if scope.scope_ref == "./" => vec![WHOLE.to_owned()],
             (_, paths) if paths.is_empty() => vec![NAMED.to_owned()],
             (_, paths) => paths,
         };
         for place in places {
-            state.set(
-                (&item.repo, place, &scope.scope_ref, &item.id),
-                is_listed.then_some(Served),
-            )?;
+            let entry = |&(order, rank)| (place.clone(), order as u64, rank, &scope.scope_ref);
+            entries.extend(ranks.iter().map(entry));
         }
-        state.put(&item.repo, Serving)?;
     }
-    Ok(())
+    entries
 }
 
 /// The work that items are wanted for.
@@ -94,7 +129,20 @@ pub fn relevant(repo: &mut Repository, topic: &Topic, limit: usize) -> Result<Ve
 
     let mut scopes = BTreeMap::new();
     for place in paths.chain([NAMED, WHOLE]) {
-        for found in repo.state.scan::<Served>((repo.name, place))? {
+        let warnings = if place == NAMED { NAMED_WARNINGS_READ } else { WARNINGS_READ };
+        // Most places have few entries or none, and one short scan shows that.
+        let mut entries = repo.state.first::<Served>((repo.name, place), warnings)?;
+        if entries.len() == warnings {
+            for (order, limit) in [
+                (Order::Approved, usize::MAX),
+                (Order::Surest, warnings),
+                (Order::Latest, warnings),
+            ] {
+                entries
+                    .extend(repo.state.first::<Served>((repo.name, place, order as u64), limit)?);
+            }
+        }
+        for found in entries {
             let (.., scope_ref, id) = found.key;
             if place != NAMED || is_named(&scope_ref) {
                 scopes.entry(id).or_insert((place == WHOLE, scope_ref));

@@ -4,13 +4,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::item::{Cited, Item, spelled};
-use super::{Vector, items, surviving};
+use super::{Group, Vector, items, surviving};
 use crate::events::{ItemKind, ItemSource, ItemStatus, Scope, ScopeKind, Timestamp};
-use crate::processors::contract::{Repository, Result, allows, queries};
+use crate::processors::contract::{Page, Repository, Result, Window, allows, queries};
 
 queries! {
     /// Intelligence items.
-    ListItems(ItemFilter) -> ItemReport = |repo, Self(filter)| list(repo, filter);
+    ListItems(ItemFilter) -> ItemReport = |repo, Self(filter), window| page(repo, filter, window), paged;
     /// One item, and then any that it was merged into.
     GetItem { id: String } -> ItemReport = |repo, query| detail(repo, &query.id);
 }
@@ -34,6 +34,15 @@ pub struct ItemFilter {
     pub q: Option<String>,
     /// The meaning of the text that is searched for.
     pub vector: Option<Vector>,
+}
+
+impl ItemFilter {
+    fn allows(&self, Group { kind, status, source }: &Group) -> bool {
+        allows(&self.kind, kind)
+            && allows(&self.status, status)
+            && allows(&self.source, source)
+            && (!self.awaiting || *status < ItemStatus::Approved)
+    }
 }
 
 /// Something that a repository has taught.
@@ -80,7 +89,7 @@ impl ItemReport {
             confidence: item.confidence(repo)?,
             corroboration: item.corroboration(),
             departed_scopes: item.departed(repo)?,
-            observation_count: item.witnesses.len(),
+            observation_count: item.witnesses,
             source_finding_id: source_if(ItemSource::Finding),
             source_retrospective_id: source_if(ItemSource::Retrospective),
             approved_at: item.approval.as_ref().map(|it| it.1),
@@ -108,7 +117,8 @@ impl ItemReport {
 
 /// The items that pass the filter, apart from its confidence.
 pub(super) fn wanted(repo: &mut Repository, filter: &ItemFilter) -> Result<Vec<Item>> {
-    let (mut all, wanted) = (items(&mut repo.state, filter.repo.as_ref())?, filter);
+    let all = items(&mut repo.state, &filter.repo, |it| filter.allows(it), &Window::default())?;
+    let (mut all, wanted) = (all.items, filter);
     all.retain(|item| {
         let is_wanted = |scope: &Scope| {
             let typed = |text: &String| {
@@ -117,30 +127,32 @@ pub(super) fn wanted(repo: &mut Repository, filter: &ItemFilter) -> Result<Vec<I
             allows(&wanted.scope_kind, &scope.scope_kind)
                 && allows(&wanted.scope_ref.as_ref().map(typed), scope)
         };
-        allows(&wanted.kind, &item.kind)
-            && allows(&wanted.status, &item.status)
-            && allows(&wanted.source, &item.source)
-            && (!wanted.awaiting || item.status < ItemStatus::Approved)
-            && wanted.tag.as_ref().is_none_or(|tag| {
-                item.tags.iter().any(|it| it.to_lowercase() == tag.to_lowercase())
-            })
+        wanted
+            .tag
+            .as_ref()
+            .is_none_or(|tag| item.tags.iter().any(|it| it.to_lowercase() == tag.to_lowercase()))
             && item.scopes.iter().any(is_wanted)
     });
     Ok(all)
 }
 
 /// Lists items newest first or, with `awaiting`, proposed ones first and then by confidence.
-pub fn list(repo: &mut Repository, filter: &ItemFilter) -> Result<Vec<ItemReport>> {
+fn page(repo: &mut Repository, filter: &ItemFilter, window: &Window) -> Result<Page<ItemReport>> {
+    let ItemFilter { tag, scope_kind, scope_ref, min_confidence, awaiting, .. } = filter;
+    if (tag, scope_kind, scope_ref) == (&None, &None, &None) && *min_confidence <= 0.0 && !awaiting
+    {
+        let page = items(&mut repo.state, &filter.repo, |it| filter.allows(it), window)?;
+        return page.try_map(|item| ItemReport::of(repo, item));
+    }
     let mut reports = wanted(repo, filter)?
         .into_iter()
         .map(|item| ItemReport::of(repo, item))
         .collect::<Result<Vec<_>>>()?;
     reports.retain(|it| it.confidence >= filter.min_confidence);
-    reports.sort_by(|a, b| b.created_at.cmp(&a.created_at).then(a.id.cmp(&b.id)));
     if filter.awaiting {
         reports.sort_by(|a, b| b.status.cmp(&a.status).then(b.confidence.total_cmp(&a.confidence)));
     }
-    Ok(reports)
+    Ok(Page::of(reports, window))
 }
 
 fn detail(repo: &mut Repository, id: &str) -> Result<Vec<ItemReport>> {
