@@ -55,6 +55,7 @@ mod reviews;
 mod rulings;
 mod runner_files;
 mod sarif;
+mod scale;
 mod scan;
 mod server;
 mod shared;

@@ -58,6 +58,10 @@ pub fn history(more: Vec<Value>) -> Vec<Event> {
         item("CORE-1", json!({ "stableId": "jira:1" })),
         json!({ "type": "profile", "persona": "old", "entries": [ImportedEntry { system_node_id: "a".into(), ..Default::default() }] }),
     ];
+    let many = (0..60).map(|it| {
+        outcome("busy", &format!("p{}", it % 4), "failure", json!({ "files": ["busy.py"] }))
+    });
+    let more = many.chain(more);
     let stamp = |(id, event)| {
         with(event, json!({ "id": id, "time": at_hour(99), "repo": REPO, "workspace": "default" }))
     };
@@ -68,7 +72,7 @@ pub fn history(more: Vec<Value>) -> Vec<Event> {
 
 #[test]
 fn the_history_writes_every_table_and_each_of_its_outputs_survives_avro() {
-    let (mut cache, mut memory) = (Cache::new(1 << 20), MemorySource::default());
+    let (mut cache, mut memory) = (Cache::default(), MemorySource::default());
     let mut written = BTreeSet::new();
     for event in history(shop().events()) {
         for output in process(&mut cache, &memory, &event, at_hour(999)).unwrap().outputs {
