@@ -32,7 +32,7 @@ lint:
 
 bench:
 	@scripts/setup.sh
-	cargo bench --locked --bench history --bench graph --bench queries --bench queue --bench refusals
+	cargo bench --locked --bench history --bench graph --bench growth --bench queries --bench queue --bench refusals
 	cargo build --locked --release
 	PORTENT_TEST_BIN=$${CARGO_TARGET_DIR:-$(CURDIR)/target}/release/portent scripts/e2e.sh --capture no bench_first_screen.py
 

@@ -18,6 +18,9 @@ use crate::topics::{Progress, Topics};
 const TICKS_A_SECOND: f64 = 100.0;
 const LOOK_EVERY: Duration = Duration::from_millis(40);
 const LONGEST_STANDSTILL: Duration = Duration::from_secs(900);
+/// A process has settled once it uses less than this share of a core for this long.
+const QUIET_SHARE: f64 = 0.1;
+const QUIET_SPELL: Duration = Duration::from_millis(500);
 const SNAPSHOT_SECONDS: u32 = 30;
 
 /// The projections that are compared, each with the fields of its key and then its numbers.
@@ -60,6 +63,12 @@ impl Usage {
     pub fn events_a_second(&self, since: &Self) -> f64 {
         (self.events - since.events) as f64 / (self.at - since.at).as_secs_f64()
     }
+}
+
+/// From the text of /proc/PID/stat: the process's own time, or that of its children that have ended.
+pub fn cpu_seconds(stat: &str, of_children: bool) -> Result<f64> {
+    let ticks = stat.split(' ').skip(if of_children { 15 } else { 13 }).take(2);
+    Ok(ticks.map(str::parse::<f64>).sum::<Result<f64, _>>()? / TICKS_A_SECOND)
 }
 
 pub struct Contender {
@@ -166,12 +175,11 @@ impl Contender {
         ensure!(process.try_wait()?.is_none(), "it has stopped: {}", log());
         let read = |file| fs::read_to_string(format!("/proc/{}/{file}", process.id()));
         let (stat, status) = (read("stat")?, read("status")?);
-        let ticks = stat.split(' ').skip(13).take(2).map(str::parse::<f64>);
         let peak = status.split_whitespace().skip_while(|&it| it != "VmHWM:").nth(1);
         Ok(Usage {
             at: Instant::now(),
             events,
-            cpu_seconds: ticks.sum::<Result<f64, _>>()? / TICKS_A_SECOND,
+            cpu_seconds: cpu_seconds(&stat, false)?,
             peak_mib: peak.context("no peak memory")?.parse::<f64>()? / 1024.0,
         })
     }
@@ -199,6 +207,19 @@ impl Contender {
 
     pub fn catch_up(&mut self) -> Result<Usage> {
         self.reach(self.sent)
+    }
+
+    /// As [`catch_up`](Self::catch_up), but it also counts the writing and compacting that were put off.
+    pub fn settle(&mut self) -> Result<Usage> {
+        let caught_up = self.catch_up()?;
+        let mut last = caught_up;
+        loop {
+            std::thread::sleep(QUIET_SPELL);
+            let before = std::mem::replace(&mut last, self.usage(self.sent)?);
+            if last.cpu_seconds - before.cpu_seconds < QUIET_SHARE * QUIET_SPELL.as_secs_f64() {
+                return Ok(Usage { at: caught_up.at, ..before });
+            }
+        }
     }
 
     pub fn url(&self, path: &str) -> String {

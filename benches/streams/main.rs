@@ -2,8 +2,8 @@
 //! and `docs/benchmarks.md` has the method.
 
 mod contender;
+mod embedded;
 mod load;
-mod replay;
 mod topics;
 
 use std::env;
@@ -12,6 +12,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 
 use contender::{Contender, Kind, Usage};
+use embedded::Ingested;
 use load::{Attempts, Load};
 
 #[global_allocator]
@@ -60,10 +61,11 @@ fn main() -> Result<()> {
     println!("{} events, from {} attempts", bench.events, real.map_or("invented", |_| "real"));
     let parts = Vec::from_iter(env::args().skip(1).filter(|it| !it.starts_with('-')));
     let is_wanted = |part: &str| parts.is_empty() || parts.iter().any(|it| it == part);
-    parts.iter().any(|it| it == "alone").then(|| bench.alone()).transpose()?;
-    is_wanted("main").then(|| bench.side_by_side()).transpose()?;
-    is_wanted("variants").then(|| bench.variants()).transpose()?;
-    is_wanted("replay").then(|| bench.replays()).transpose().map(drop)
+    let is_named = |part: &str| parts.iter().any(|it| it == part);
+    is_named("alone").then(|| bench.alone(Kind::ThreeProjections)).transpose()?;
+    is_named("alone-with-all").then(|| bench.alone(Kind::AllProcessors)).transpose()?;
+    is_wanted("kafka").then(|| bench.side_by_side()).transpose()?;
+    is_wanted("embedded").then(|| bench.embedded()).transpose().map(drop)
 }
 
 fn heading(title: &str, first: &str, second: &str) {
@@ -75,16 +77,16 @@ fn row(name: &str, [first, second]: [f64; 2]) {
 }
 
 impl Bench {
-    fn run(&self, kind: Kind, events: u64, workspaces: usize) -> Result<(Contender, Backlog)> {
-        let mut it = Contender::new(kind, &self.brokers, Load::new(&self.attempts, workspaces))?;
+    fn run(&self, kind: Kind, events: u64) -> Result<(Contender, Backlog)> {
+        let mut it = Contender::new(kind, &self.brokers, Load::new(&self.attempts, WORKSPACES))?;
         it.send(events)?;
-        let backlog = Backlog([it.start()?, it.reach(events / 10)?, it.catch_up()?]);
+        let backlog = Backlog([it.start()?, it.reach(events / 10)?, it.settle()?]);
         Ok((it, backlog))
     }
 
     /// For profiling.
-    fn alone(&self) -> Result<()> {
-        let (mut portent, ours) = self.run(Kind::ThreeProjections, self.events, WORKSPACES)?;
+    fn alone(&self, kind: Kind) -> Result<()> {
+        let (mut portent, ours) = self.run(kind, self.events)?;
         heading("Portent alone", "all events", "a tenth");
         row("CPU µs an event", [ours.whole_cost(), ours.0[1].cpu_micros_an_event(&ours.0[0])]);
         row("Peak MiB", [ours.0[2].peak_mib, ours.0[1].peak_mib]);
@@ -92,12 +94,13 @@ impl Bench {
         println!(
             "Ms to a signal at {ALONE_RATE} events a second: {median:.0}, and {late:.0} at p99"
         );
+        println!("Seconds back to work after kill -9: {:.2}", recovery(&mut portent, false)?);
         Ok(())
     }
 
     fn side_by_side(&self) -> Result<()> {
-        let (mut portent, ours) = self.run(Kind::ThreeProjections, self.events, WORKSPACES)?;
-        let (mut peer, theirs) = self.run(Kind::Peer, self.events, WORKSPACES)?;
+        let (mut portent, ours) = self.run(Kind::ThreeProjections, self.events)?;
+        let (mut peer, theirs) = self.run(Kind::Peer, self.events)?;
         check_equal(&mut portent, &mut peer, &[0, WORKSPACES / 10, WORKSPACES - 1])?;
 
         heading("Three projections", "Kafka Streams", "Portent");
@@ -121,10 +124,14 @@ impl Bench {
         );
         row("After losing the disk", [recovery(&mut peer, true)?, recovery(&mut portent, true)?]);
         drop((portent, peer));
+        let all = self.run(Kind::AllProcessors, self.events)?.1;
+        row(
+            "CPU µs an event, with all of Portent's processors",
+            [theirs.warm_cost(), all.whole_cost()],
+        );
 
         let few = self.events / 100;
-        let short =
-            self.marginal_costs(&mut self.run(Kind::ThreeProjections, few, WORKSPACES)?.0, few)?;
+        let short = self.marginal_costs(&mut self.run(Kind::ThreeProjections, few)?.0, few)?;
         heading("Portent as its history grows", "all events", "fewer");
         row("Peak MiB, against a tenth of them", [ours.0[2].peak_mib, ours.0[1].peak_mib]);
         row("CPU µs for a further event, against a hundredth", [long[0], short[0]]);
@@ -134,9 +141,9 @@ impl Bench {
 
     /// Of one more event, and of a recommendation over HTTP.
     fn marginal_costs(&self, portent: &mut Contender, events: u64) -> Result<[f64; 2]> {
-        let before = portent.catch_up()?;
+        let before = portent.settle()?;
         portent.send(events)?;
-        let cost = portent.catch_up()?.cpu_micros_an_event(&before);
+        let cost = portent.settle()?.cpu_micros_an_event(&before);
         let (first, workspace) = (self.attempts.first(), load::workspace(0));
         let url = portent.url(&format!(
             "/api/recommendations?workspace={workspace}&repo={}&system={}",
@@ -152,28 +159,23 @@ impl Bench {
         Ok([cost, *times.select_nth_unstable_by(RECOMMENDATIONS / 2, f64::total_cmp).1])
     }
 
-    fn variants(&self) -> Result<()> {
-        let events = self.events / 10;
-        heading(&format!("CPU µs an event, on {events} events"), "Kafka Streams", "Portent");
-        let theirs = self.run(Kind::Peer, events, WORKSPACES)?.1.warm_cost();
-        let ours = self.run(Kind::AllProcessors, events, WORKSPACES)?.1.whole_cost();
-        row("Portent with all its processors", [theirs, ours]);
-        let theirs = self.run(Kind::Peer, events, 1)?.1.warm_cost();
-        row("One workspace", [theirs, self.run(Kind::ThreeProjections, events, 1)?.1.whole_cost()]);
-        Ok(())
-    }
-
-    fn replays(&self) -> Result<()> {
-        let events = self.events as usize / 50;
-        heading(
-            &format!("Seconds for an embedded journal of {events} events"),
-            "replay",
-            "bare scan",
-        );
+    fn embedded(&self) -> Result<()> {
+        let events = self.events as usize / 10;
+        let shuffled = Vec::from_iter(Load::new(&self.attempts, WORKSPACES).take(events));
+        let together = embedded::by_issue(shuffled.clone());
         for (name, kind) in
-            [("Three projections", Kind::ThreeProjections), ("All processors", Kind::AllProcessors)]
+            [("three projections", Kind::ThreeProjections), ("all processors", Kind::AllProcessors)]
         {
-            row(name, replay::measure(kind, Load::new(&self.attempts, WORKSPACES), events)?);
+            let (easy, it) = (Ingested::new(kind, &together)?, Ingested::new(kind, &shuffled)?);
+            heading(&format!("No broker, {events} events, {name}"), "measured", "against");
+            row(
+                "CPU µs to ingest: shuffled, against by issue",
+                [it.cpu_micros_an_event, easy.cpu_micros_an_event],
+            );
+            let [one, two] = [it.replay(1)?, it.replay(2)?];
+            row("Seconds to replay, against a bare scan", [two, it.scan()?]);
+            row("The same on one core, against two", [one, two]);
+            it.verify()?;
         }
         Ok(())
     }
