@@ -1,5 +1,7 @@
 //! Faults that users of other stream processors have reported. `fault_suite` has those of machines.
 
+use std::time::Duration;
+
 use rdkafka::admin::{AdminClient, AdminOptions};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::util::Timeout;
@@ -229,4 +231,32 @@ fn a_hot_counter_is_exact_through_a_stop_and_a_kill_in_the_midst_of_its_writes()
     await_events(&shell, 6000);
     assert_eq!(shell.rows("personas")[0]["successes"], 6000);
     shell.text("replay --verify");
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_lease_on_a_quiet_partition_runs_out_while_another_is_never_idle() {
+    let kafka = Namespace::json();
+    let shell = kafka.shell();
+    let _server = shell.serve();
+    let start = |name| json!({ "type": "attempt_started", "workspace": name, "repo": "acme/shop", "issueId": "1", "persona": "small", "leaseSeconds": 1 });
+    std::thread::scope(|scope| {
+        // It reads the topic, since a query would make the server write what it holds back.
+        let waiter = scope.spawn(|| {
+            let signals = || String::from_utf8(kafka.consume_as("concern-signals", "%s")).unwrap();
+            kafka.produce("events", &WORKSPACES.map(start));
+            eventually("every lease to run out", || {
+                (signals().matches(r#""name":"attemptOverdue""#).count() == WORKSPACES.len())
+                    .then_some(())
+            });
+        });
+        let (producer, topic): (BaseProducer, _) =
+            (kafka.client().create().unwrap(), kafka.topic("events"));
+        let busy = with(metric(1.0), json!({ "repo": "acme/shop" })).to_string();
+        while !waiter.is_finished() {
+            producer.send(BaseRecord::<(), _>::to(&topic).payload(&busy)).unwrap();
+            producer.poll(Duration::ZERO);
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    });
 }

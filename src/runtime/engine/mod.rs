@@ -88,6 +88,13 @@ impl Engine {
         self.begin().write(UNSAVED_AT_REST)
     }
 
+    /// Flushes if something has been held back for long enough, though no batch has come since.
+    pub fn flush_if_due(&self) -> Result<()> {
+        let mut transaction = self.begin();
+        transaction.is_kept = transaction.buffer.unwritten.since.is_none();
+        if transaction.is_kept { Ok(()) } else { transaction.defer_flush() }
+    }
+
     /// The first offset that is not applied yet, whether or not the store has all before it.
     pub fn next_offset(&self) -> Result<u64> {
         let mut transaction = self.begin();

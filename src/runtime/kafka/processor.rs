@@ -110,6 +110,11 @@ impl Processor {
         copy.engine()
     }
 
+    /// A partition that is being restored is left out, since it writes in its own time.
+    fn engines_at_hand(&self) -> impl Iterator<Item = OpenEngine<'_>> {
+        self.replica.copies.iter().filter(|it| !it.turn.is_locked()).filter_map(|it| it.if_open())
+    }
+
     /// Applies the partitions' shares side by side, and commits their outputs together.
     fn commit(
         &self,
@@ -223,13 +228,13 @@ impl Stage for Processor {
         })?;
         let ends = shares.iter().filter_map(|(&partition, it)| Some((partition, it.last()?.0 + 1)));
         self.required_offsets.extend(ends);
+        // A quiet partition has deadlines too, and while another is busy there is no rest.
+        self.engines_at_hand().try_for_each(|it| it.flush_if_due())?;
         injected::reach(Self::NAME, "stored");
         Ok(count)
     }
 
     fn rest(&mut self) -> Result<()> {
-        // A partition that is being restored writes in its own time.
-        let idle = self.replica.copies.iter().filter(|it| !it.turn.is_locked());
-        idle.filter_map(|it| it.if_open()).try_for_each(|it| it.rest())
+        self.engines_at_hand().try_for_each(|it| it.rest())
     }
 }
