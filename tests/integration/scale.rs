@@ -21,6 +21,7 @@ fn outcomes_too_wide_for_one_batch_are_each_counted_once_and_answered() {
     assert_has(&ran.stderr, "Took 4 events");
     assert_eq!(ran.succeeded().matches(r#""type":"retry_advice""#).count(), 3);
     assert_eq!(shell.rows("personas")[0]["failures"], 3);
+    assert_eq!(shell.rows("log").len(), 4);
     shell.text("replay --verify");
 }
 

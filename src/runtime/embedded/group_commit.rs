@@ -4,18 +4,23 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::runtime::Result;
 use crate::runtime::journal::Recorded;
 use crate::runtime::sequencer::Sequenced;
+use crate::runtime::{Result, batches};
 
 #[derive(Default)]
 pub struct GroupCommit(Mutex<Vec<Arc<Member>>>);
 
-/// One submission.
+/// A submission, or as much of one as fits in a batch.
 pub struct Member {
     pub items: Vec<Sequenced>,
     /// What each of its entries did, once some thread has written them.
     effects: Mutex<Option<Vec<Recorded>>>,
+}
+
+/// How many of the first items fit in one batch.
+pub fn fitting<'a>(items: impl IntoIterator<Item = &'a Sequenced>) -> usize {
+    batches::fitting(items.into_iter().map(|it| it.encoded().map_or(&[][..], |it| &it.bytes)))
 }
 
 impl GroupCommit {
@@ -26,7 +31,7 @@ impl GroupCommit {
         member
     }
 
-    /// Call it with that lock. Unless an earlier holder has written `own`, it writes all that wait.
+    /// Call it with that lock. Unless an earlier holder has written `own`, it writes that and those that wait.
     /// If that fails, each of the others tries for itself, and so gets an error of its own.
     pub fn commit(
         &self,
@@ -36,9 +41,17 @@ impl GroupCommit {
         if let Some(effects) = own.effects.lock().take() {
             return Ok(effects);
         }
-        let mut group = std::mem::take(&mut *self.0.lock());
-        if !group.iter().any(|it| Arc::ptr_eq(it, own)) {
-            group.insert(0, own.clone());
+        let mut group = vec![own.clone()];
+        {
+            let mut waiting = self.0.lock();
+            waiting.retain(|it| !Arc::ptr_eq(it, own));
+            let mut room = fitting(own.items.iter().chain(waiting.iter().flat_map(|it| &it.items)))
+                .saturating_sub(own.items.len());
+            let fits = |it: &&Arc<Member>| {
+                room.checked_sub(it.items.len()).map(|left| room = left).is_some()
+            };
+            let count = waiting.iter().take_while(fits).count();
+            group.extend(waiting.drain(..count));
         }
         let mut effects =
             write(&Vec::from_iter(group.iter().flat_map(|it| &it.items)))?.into_iter();

@@ -219,6 +219,30 @@ impl EmbeddedLog {
         self.with_repair(work)
     }
 
+    fn submit_batch(&self, items: Vec<Sequenced>, receipt: &mut Receipt) -> Result<()> {
+        let own = self.group_commit.join(items);
+        let writer = self.writer.lock();
+        let effects = self.group_commit.commit(&own, |items| {
+            let _timer = timings::batch("embedded");
+            let (effects, projected) = self.writing(|stores| stores.submit(items))?;
+            if let Err(error) = projected.map_err(|it| self.note(it)) {
+                tracing::warn!("the events are safe, and the projections are behind: {error}");
+            }
+            Ok(effects)
+        });
+        drop(writer);
+        let mut effects = effects?.into_iter();
+        for item in &own.items {
+            match item {
+                Sequenced::Entry(encoded) => {
+                    receipt.count(encoded, effects.next().unwrap_or_default())
+                }
+                Sequenced::Dead(letter) => receipt.refuse(letter),
+            }
+        }
+        Ok(())
+    }
+
     fn writing<T>(&self, work: impl FnMut(&Stores) -> Result<T>) -> Result<T> {
         if let Home::Snapshot(_) = self.home {
             return Err(Error::Halted("this log is open for reading only".into()));
@@ -241,27 +265,15 @@ fn check_room(directory: &DataDir) -> Result<()> {
 impl Log for EmbeddedLog {
     fn submit(&self, submission: &Submission) -> Result<Receipt> {
         let mut receipt = Receipt::default();
-        let own = self.group_commit.join(sequencer::sequence(submission, &mut receipt));
-        let writer = self.writer.lock();
-        let effects = self.group_commit.commit(&own, |items| {
-            let _timer = timings::batch("embedded");
-            let (effects, projected) = self.writing(|stores| stores.submit(items))?;
-            if let Err(error) = projected.map_err(|it| self.note(it)) {
-                tracing::warn!("the events are safe, and the projections are behind: {error}");
-            }
-            Ok(effects)
-        });
-        drop(writer);
-        let mut effects = effects?.into_iter();
-        for item in &own.items {
-            match item {
-                Sequenced::Entry(encoded) => {
-                    receipt.count(encoded, effects.next().unwrap_or_default())
-                }
-                Sequenced::Dead(letter) => receipt.refuse(letter),
+        let mut items = sequencer::sequence(submission, &mut receipt);
+        loop {
+            let rest = items.split_off(group_commit::fitting(&items));
+            self.submit_batch(items, &mut receipt)?;
+            items = rest;
+            if items.is_empty() {
+                return Ok(receipt);
             }
         }
-        Ok(receipt)
     }
 
     fn append(&self, entries: &[JournalEntry], letters: &[DeadLetter]) -> Result<()> {

@@ -105,11 +105,6 @@ impl RecordStore {
         Ok(())
     }
 
-    /// What the entry at `position` did.
-    pub fn said_at(&self, position: Position) -> Result<Recorded> {
-        Recorded::at(&self.store.latest(), position).map_err(|it| self.blame(it))
-    }
-
     /// Reads all of it.
     pub fn scrub(&self) -> Result<()> {
         self.directory.as_ref().map_or(Ok(()), |it| integrity::scrub(it, &self.store.snapshot()))

@@ -14,7 +14,7 @@ use crate::runtime::journal::{Journal, Recorded};
 use crate::runtime::projection_dir::{self, ProjectionDir};
 use crate::runtime::rebuild::Rebuild;
 use crate::runtime::sequencer::{EncodedEntry, Sequenced, refused_entry};
-use crate::runtime::{Error, PROGRESS, Result, batches, injected, projection_version, upgrade};
+use crate::runtime::{Error, PROGRESS, Result, injected, projection_version, upgrade};
 use crate::text::count;
 
 /// A submission this large is part of a bulk load, and its rows are held back for the next to change.
@@ -156,11 +156,6 @@ impl Stores {
     /// returns, whatever the second result says of the projections.
     pub fn submit(&self, items: &[&Sequenced]) -> Result<(Vec<Recorded>, Result<()>)> {
         let entries = Vec::from_iter(items.iter().filter_map(|it| Some(&it.encoded()?.entry)));
-        if batches::fitting(items.iter().filter_map(|it| Some(&it.encoded()?.bytes[..])))
-            < entries.len()
-        {
-            return self.submit_in_parts(items).map(|effects| (effects, Ok(())));
-        }
         surviving_panics(|is_careful| {
             if !self.has_applied_all()? {
                 self.settle()?;
@@ -191,19 +186,6 @@ impl Stores {
     fn has_applied_all(&self) -> Result<bool> {
         let extent = self.record.extent();
         Ok(extent.version == projection_version() && self.engine.next_offset()? == extent.entries)
-    }
-
-    /// For records that change more rows than memory should hold. One write still journals them all.
-    fn submit_in_parts(&self, items: &[&Sequenced]) -> Result<Vec<Recorded>> {
-        let (mut batch, mut positions) = (self.record.batch(), Vec::new());
-        for item in items {
-            match item {
-                Sequenced::Entry(encoded) => positions.push(batch.push_entry(&encoded.bytes)),
-                Sequenced::Dead(letter) => batch.push_letter(letter),
-            }
-        }
-        batch.write().and_then(|()| self.settle())?;
-        positions.into_iter().map(|it| self.record.said_at(it)).collect()
     }
 
     /// Journals and processes entries of another log, and shows `watch` what each did.
