@@ -62,6 +62,7 @@ fn issues_are_searched_filtered_and_sorted() {
         (ListIssues { q: Some("acme/shop#2".into()), ..any() }, vec!["2"]),
         (ListIssues { q: Some("brû".into()), ..any() }, vec!["1"]),
         (ListIssues { q: Some("页面".into()), ..any() }, vec!["3"]),
+        (ListIssues { q: Some("tax otals".into()), ..any() }, vec![]),
         (ListIssues { q: Some("tax login".into()), ..any() }, vec![]),
         (ListIssues { persona: Some("large".into()), ..any() }, vec!["2"]),
         (ListIssues { sort: IssueOrder::Costliest, ..any() }, vec!["2", "1", "3"]),

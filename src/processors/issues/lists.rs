@@ -11,9 +11,8 @@ use crate::processors::contract::{Direction, Projections, Result};
 
 /// How much of a word is indexed, in characters.
 const WORD_LENGTH: usize = 12;
-const WORDS_INDEXED: usize = 100;
-/// From here on come the scripts that put no space between words, so that each character may start one.
-const FIRST_IDEOGRAPH: char = '\u{2E80}';
+/// A tracker's longest title has fewer, even if each of its characters is one.
+const WORDS_INDEXED: usize = 300;
 const READ_AT_ONCE: usize = 256;
 
 vocabulary! {
@@ -101,16 +100,30 @@ pub fn relist(
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Mention;
 
+/// Whether a letter's script puts no space between words, so that any letter may start one: Thai to
+/// Burmese, Khmer, and those of East Asia.
+fn is_unspaced(letter: char) -> bool {
+    matches!(letter, '\u{0E00}'..='\u{109F}' | '\u{1780}'..='\u{17FF}' | '\u{2E80}'..)
+}
+
+/// Whether each of the `starts` is that of one of the `words`.
+pub fn has_starts<'a>(
+    words: &BTreeSet<String>,
+    starts: impl IntoIterator<Item = &'a String>,
+) -> bool {
+    starts.into_iter().all(|start| words.iter().any(|it| it.starts_with(start)))
+}
+
 /// The start of each word in a text, in lower case.
 pub fn words(text: &str) -> BTreeSet<String> {
     let (text, mut words) = (text.to_lowercase(), BTreeSet::new());
     for run in text.split(|it: char| !it.is_alphanumeric()) {
         let mut is_a_start = true;
         for (place, letter) in run.char_indices() {
-            if (is_a_start || letter >= FIRST_IDEOGRAPH) && words.len() < WORDS_INDEXED {
+            if (is_a_start || is_unspaced(letter)) && words.len() < WORDS_INDEXED {
                 words.insert(run[place..].chars().take(WORD_LENGTH).collect());
             }
-            is_a_start = letter >= FIRST_IDEOGRAPH;
+            is_a_start = is_unspaced(letter);
         }
     }
     words
@@ -129,7 +142,7 @@ pub fn reword(
     })
 }
 
-/// The issues of a repository that have a word which starts as the rarest of these does.
+/// The issues of a repository that have a word which starts as one of these does, and as rare a one as is quickly found.
 pub fn mentioning(
     state: &mut Projections,
     repo: &str,

@@ -100,13 +100,14 @@ pub fn page(
     keys.try_map(|(repo, issue_id)| report(state, repo, issue_id))
 }
 
-/// It reads each issue that has the name, or the rarest of the words, or the persona.
+/// It reads each issue that has the name, or one of the words, or the persona.
 fn matching(
     state: &mut Projections,
     filter: &ListIssues,
     is_wanted: impl Fn(Group) -> bool,
 ) -> Result<Vec<(String, String)>> {
     let asked = filter.q.as_deref().unwrap_or_default().to_lowercase();
+    let starts = lists::words(&asked);
     let persona =
         filter.persona.as_ref().map(|it| state.name_id(it).map(|id| (it, id))).transpose()?;
     let mut all = Vec::new();
@@ -116,6 +117,7 @@ fn matching(
             let text = format!("{repo}#{issue_id} {}", issue.title()).to_lowercase();
             if let Some((group, rank)) = issue.listing().map(|it| it.place(filter.sort))
                 && is_wanted(group)
+                && lists::has_starts(&lists::words(&text), &starts)
                 && asked.split_whitespace().all(|word| text.contains(word))
                 && persona.is_none_or(|(name, id)| issue.has_worker(name, id))
             {
@@ -134,8 +136,7 @@ fn candidates(
 ) -> Result<BTreeSet<String>> {
     let (asked, own) = (lists::words(filter.q.as_deref().unwrap_or_default()), lists::words(repo));
     // Every issue has the words of its repository.
-    let telling =
-        Vec::from_iter(asked.iter().filter(|word| !own.iter().any(|it| it.starts_with(*word))));
+    let telling = Vec::from_iter(asked.iter().filter(|&word| !lists::has_starts(&own, [word])));
     match (&filter.issue, &filter.persona) {
         (Some(issue_id), _) => Ok([issue_id.clone()].into()),
         _ if !telling.is_empty() => lists::mentioning(state, repo, &telling),
