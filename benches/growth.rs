@@ -1,7 +1,7 @@
 //! Does ten times the work cost ten times as much, and a first page the same in a list ten times as
 //! long? `docs/benchmarks.md` has the method.
 
-use std::time::Instant;
+mod timing;
 
 use anyhow::{Result, ensure};
 use cpu_time::ProcessTime;
@@ -76,16 +76,7 @@ fn main() -> Result<()> {
         let query =
             EncodedQuery { window: Some(Window { limit: 20, ..Window::default() }), ..query };
         ensure!(!logs[0].rows::<Page<Value>>(&query)?[0].items.is_empty(), "{name}: none");
-        // In turns, so that a machine that slows down favours neither.
-        let mut times = [Vec::new(), Vec::new()];
-        for _ in 0..TRIES {
-            for (log, times) in logs.iter().zip(&mut times) {
-                let began = Instant::now();
-                log.query(&query)?;
-                times.push(began.elapsed());
-            }
-        }
-        row(name, times.map(|mut it| it.select_nth_unstable(TRIES / 2).1.as_secs_f64() * 1e6));
+        row(name, timing::median_micros(logs.each_ref(), &query, TRIES)?);
     }
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! Does a page cost more when there are more findings, and do readers hold the writer up?
 //! `docs/benchmarks.md` has the method.
 
+mod timing;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
@@ -31,20 +33,10 @@ fn main() -> Result<()> {
         SIZES[0], SIZES[1], "ratio"
     );
     for (name, query) in queries() {
-        // In turns, so that a machine that slows down favours neither.
-        let mut times = [Vec::new(), Vec::new()];
-        for _ in 0..PAGES_TIMED {
-            for (store, times) in [&small, &large].into_iter().zip(&mut times) {
-                let began = Instant::now();
-                store.log.query(&query)?;
-                times.push(began.elapsed());
-            }
-        }
         for store in [&small, &large] {
             assert_eq!(store.log.rows::<Page<Value>>(&query)?[0].items.len(), PAGE, "{name}");
         }
-        let [few, many] =
-            times.map(|mut it| it.select_nth_unstable(PAGES_TIMED / 2).1.as_secs_f64() * 1e6);
+        let [few, many] = timing::median_micros([&small.log, &large.log], &query, PAGES_TIMED)?;
         println!("{name:<34}{few:>12.0} {many:>10.0} {:>7.2}", many / few);
     }
 

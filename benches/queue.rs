@@ -1,6 +1,6 @@
 //! Does the queue's first page cost more in a longer backlog? `docs/benchmarks.md` has the method.
 
-use std::time::Instant;
+mod timing;
 
 use anyhow::Result;
 use portent::processors::query::{EncodedQuery, FindClaims, ListQueue, Page, Query, Window};
@@ -36,17 +36,7 @@ fn main() -> Result<()> {
         ("what to claim", FindClaims::default().of("default")),
         ("the best set for $50", page(ListQueue { budget_usd: Some(50.0), ..Default::default() })),
     ] {
-        // In turns, so that a machine that slows down favours neither.
-        let mut times = [Vec::new(), Vec::new()];
-        for _ in 0..TRIES {
-            for (log, times) in logs.iter().zip(&mut times) {
-                let began = Instant::now();
-                log.query(&query)?;
-                times.push(began.elapsed());
-            }
-        }
-        let [few, many] =
-            times.map(|mut it| it.select_nth_unstable(TRIES / 2).1.as_secs_f64() * 1e6);
+        let [few, many] = timing::median_micros(logs.each_ref(), &query, TRIES)?;
         println!("{name:<24}{few:>10.0}{many:>10.0}{:>7.2}", many / few);
     }
     Ok(())

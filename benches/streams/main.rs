@@ -129,6 +129,7 @@ impl Bench {
             "CPU µs an event, with all of Portent's processors",
             [theirs.warm_cost(), all.whole_cost()],
         );
+        row("Peak MiB, likewise", [theirs.0[2].peak_mib, all.0[2].peak_mib]);
 
         let few = self.events / 100;
         let short = self.marginal_costs(&mut self.run(Kind::ThreeProjections, few)?.0, few)?;

@@ -114,15 +114,15 @@ fn run(
         && let Some((repo, moved)) = renames::move_before(&mut state, item, version)?
     {
         let left = (Header { repo: &repo, ..header }, &*repo);
-        let cx = &mut Context::new(&mut state, &mut outbox, &workspace, left, arrived_at);
-        (cx.was_taken, cx.sent_by, cx.id_digest) = (was_taken, sent_by, id_digest);
+        let cx = Context::new(&mut state, &mut outbox, &workspace, left, arrived_at);
+        let cx = &mut Context { was_taken, sent_by, id_digest, ..cx };
         routes.deliver_all(cx, &moved, false, lap)?;
     }
     let redirected = renames::redirected(&mut state, event)?;
     let event = redirected.as_ref().unwrap_or(event);
     let (header, repo) = (event.header(), event.header().repo.to_lowercase());
-    let cx = &mut Context::new(&mut state, &mut outbox, &workspace, (header, &repo), arrived_at);
-    (cx.was_taken, cx.sent_by, cx.id_digest) = (was_taken, sent_by, id_digest);
+    let cx = Context::new(&mut state, &mut outbox, &workspace, (header, &repo), arrived_at);
+    let cx = &mut Context { was_taken, sent_by, id_digest, ..cx };
     let verdict = match precedent {
         Precedent::Refused => Verdict::Refused(Refusal::record("an earlier version refused it")),
         _ => match routes.deliver_event(cx, event, lap)? {

@@ -78,14 +78,23 @@ impl ProjectionDir {
     pub fn open(&self, memory: &Memory) -> Result<Store> {
         let path = self.store_path();
         let open = || Store::open(&path, Layout::Projections, Access::Write, memory.clone());
-        if !self.is_marked_damaged() {
-            match open() {
-                Err(error) if error.is_corruption() => tracing::debug!("{error}"),
-                opened => return opened,
+        self.discard_if_marked()?;
+        match open() {
+            Err(error) if error.is_corruption() => {
+                tracing::debug!("{error}");
+                self.discard_as_damaged().and_then(|()| open())
             }
+            opened => opened,
         }
+    }
+
+    pub fn discard_if_marked(&self) -> Result<()> {
+        if self.is_marked_damaged() { self.discard_as_damaged() } else { Ok(()) }
+    }
+
+    fn discard_as_damaged(&self) -> Result<()> {
         tracing::warn!("the projections are damaged, and will be rebuilt from the journal");
-        self.discard().and_then(|()| open())
+        self.discard()
     }
 
     /// They are moved away first, so that a crash leaves no part of them in use.

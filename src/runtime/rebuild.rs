@@ -37,13 +37,8 @@ impl Rebuild<'_> {
     }
 
     fn learn_directives(&self, start: u64) -> Result<()> {
-        let learn = |directive: &Event| {
-            let mut transaction = self.engine.begin();
-            transaction.learn(directive)?;
-            transaction.commit()
-        };
-        self.journal.scan_directives(start, &mut |_, directive| learn(&directive.event))?;
-        self.provisional.iter().try_for_each(|mark| learn(&mark.event))
+        self.journal.scan_directives(start, &mut |_, it| self.engine.learn(&it.event))?;
+        self.provisional.iter().try_for_each(|mark| self.engine.learn(&mark.event))
     }
 
     fn follow(&self, start: u64, is_careful: bool) -> Result<()> {

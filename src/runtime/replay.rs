@@ -9,7 +9,7 @@ use super::engine::Engine;
 use super::journal::{Journal, Recorded};
 use super::store::{Position, View};
 use super::{Progress, Result, Verification};
-use crate::events::{Event, JournalEntry};
+use crate::events::JournalEntry;
 use crate::processors::projections::{Cache, Projections, workspace_of};
 use crate::processors::{topology, upgrades};
 use crate::text::shorten;
@@ -28,19 +28,14 @@ impl Verification {
     ) -> Result<()> {
         let (partition, end) = (journal.partition(), live.next_offset(journal.partition())?);
         let engine = Engine::scratch(storage, partition)?;
-        let learn = |directive: &Event| {
-            let mut transaction = engine.begin();
-            transaction.learn(directive)?;
-            transaction.commit()
-        };
         journal.scan_directives(0, &mut |position, JournalEntry { event, .. }| {
             // One that was journaled while this runs is no part of the live projections.
             let cache = &mut Cache::default();
             let state = &mut Projections::new(cache, live, event.header().workspace);
             let counts = position.offset < end || upgrades::has_learned(state, &event)?;
-            if counts { learn(&event) } else { Ok(()) }
+            if counts { engine.learn(&event) } else { Ok(()) }
         })?;
-        provisional.iter().try_for_each(|mark| learn(&mark.event))?;
+        provisional.iter().try_for_each(|mark| engine.learn(&mark.event))?;
 
         let read = |push: Push<_>| {
             journal.scan_said(end, &mut |it, bytes, said| push(it.offset, bytes, said))

@@ -157,8 +157,10 @@ impl Footprint {
             }
         };
         let was_touched = systems.iter().map(count).collect();
+        if self.systems.len() > known {
+            self.systems.sort_unstable();
+        }
         self.systems.retain(|it| it.1 > 0);
-        self.systems.sort_unstable();
         was_touched
     }
 

@@ -321,11 +321,8 @@ pub fn finding(repo: &mut Repository, id: &str) -> Result<Option<Finding>> {
 
 /// Whether any finding raises a concern for the issue, in any repository if none is named.
 pub fn is_a_concern(repo: &mut Repository, issue_id: &str) -> Result<bool> {
-    let names = match repo.name {
-        NO_REPO => repo.state.first_parts::<FlaggedIssue>()?,
-        name => vec![name.to_owned()],
-    };
-    for name in names {
+    let only = (repo.name != NO_REPO).then(|| repo.name.to_owned());
+    for name in repo.state.one_or_all::<FlaggedIssue>(&only)? {
         if !signals(&mut repo.state, &name, issue_id, 1)?.is_empty() {
             return Ok(true);
         }

@@ -67,7 +67,7 @@ impl Issue {
         let group = Group {
             order: IssueOrder::Newest,
             status: standing.status(),
-            action: self.action(),
+            action: self.action_at(standing),
             is_open: self.is_open(),
             is_kept: matches!(standing, Standing::Kept),
             is_unmatched: self.totals().unmatched_outcomes > 0,

@@ -239,13 +239,11 @@ fn on_attempt_added(
     // Retry advice comes before the ledger's own word, and must not see the usage counted twice.
     let issue_id = renames::present_id(&mut cx.state, cx.repo, &attempt.issue_id)?;
     let unreported = ledger::unreported(&mut cx.state, (cx.repo, &issue_id))?;
-    if let Some(persona) = &attempt.persona {
-        let moved = renames::present_issue(&mut cx.state, (cx.repo, &attempt.issue_id))?;
-        let issue = moved.as_ref().map_or((cx.repo, &*attempt.issue_id), |it| (&it.0, &it.1));
-        lists::note_work(cx, issue, persona)?;
-    }
+    let moved = renames::present_issue(&mut cx.state, (cx.repo, &attempt.issue_id))?;
+    let key = moved.as_ref().map_or((cx.repo, &*attempt.issue_id), |it| (&it.0, &it.1));
+    attempt.persona.iter().try_for_each(|persona| lists::note_work(cx, key, persona))?;
     let persona = cx.state.intern(attempt.persona.as_deref().unwrap_or_default())?;
-    change_attempted(cx, &attempt.issue_id, |issue| {
+    issue::change_in(cx, key, |issue| {
         issue.attempts.change(Change::Add, attempt, persona);
         issue.attempts.unreported_micros = unreported;
         // Only an issue with a work item gets advice.

@@ -79,15 +79,16 @@ impl Issue {
     }
 
     pub fn is_over(&self) -> bool {
-        matches!(self.standing(), Standing::Solved | Standing::Closed)
+        self.standing().is_over()
     }
 
     /// What to do with it now, unless it is over or has no work item.
     pub fn action(&self) -> Option<Action> {
-        self.summary
-            .as_ref()
-            .filter(|_| !self.is_over())
-            .map(|it| self.standing().action(it.action))
+        self.action_at(self.standing())
+    }
+
+    pub(super) fn action_at(&self, standing: Standing) -> Option<Action> {
+        self.summary.as_ref().filter(|_| !standing.is_over()).map(|it| standing.action(it.action))
     }
 
     /// A success from before the issue was reopened did not solve it after all.
@@ -97,6 +98,10 @@ impl Issue {
 }
 
 impl Standing<'_> {
+    fn is_over(self) -> bool {
+        matches!(self, Self::Solved | Self::Closed)
+    }
+
     pub fn status(self) -> Option<IssueStatus> {
         Some(match self {
             Self::Closed => IssueStatus::Closed,

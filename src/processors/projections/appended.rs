@@ -1,7 +1,7 @@
 //! Rows that were put in one table, which nothing has read since.
 //!
-//! Most rows of history are written and not read for long. In one buffer they take a third of the
-//! memory that they would in a sorted map, and no allocation.
+//! Most rows of history are written and not read for long. In one buffer they take less memory
+//! than in a sorted map, and no allocation each.
 
 use super::AnyRow;
 

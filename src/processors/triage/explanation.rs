@@ -81,12 +81,8 @@ queries! {
 
 fn explanations(state: &mut Projections, key: &IssueKey) -> Result<Vec<Map<String, Value>>> {
     let issue_id = &key.issue;
-    let repos = match &key.repo {
-        Some(repo) => vec![repo.clone()],
-        None => state.first_parts::<Issue>()?,
-    };
     let mut rows = Vec::new();
-    for repo in repos {
+    for repo in state.one_or_all::<Issue>(&key.repo)? {
         let issue: Issue = state.get((&repo, issue_id))?.unwrap_or_default();
         if let Some(stored) = state.get::<Explanation>((&repo, issue_id))? {
             let mut explanation = stored.evidence();

@@ -18,7 +18,7 @@ use crate::processors::Effect;
 use crate::processors::projections::Cache;
 use crate::processors::upgrades::Precedent;
 pub use workspace::SetAside;
-use workspace::WorkspaceRun;
+use workspace::{Origin, WorkspaceRun};
 
 /// The longer changes are held back, the more of them one write of a hot row serves.
 const LONGEST_DEFERRAL: Duration = Duration::from_secs(5);
@@ -90,16 +90,24 @@ impl Engine {
 
     /// Flushes if something has been held back for long enough, though no batch has come since.
     pub fn flush_if_due(&self) -> Result<()> {
-        let mut transaction = self.begin();
-        transaction.is_kept = transaction.buffer.unwritten.since.is_none();
-        if transaction.is_kept { Ok(()) } else { transaction.defer_flush() }
+        let holds_any = self.buffer.lock().unwritten.since.is_some();
+        if holds_any { self.begin().defer_flush() } else { Ok(()) }
     }
 
     /// The first offset that is not applied yet, whether or not the store has all before it.
     pub fn next_offset(&self) -> Result<u64> {
+        self.next_offset_after(&self.buffer.lock().unwritten)
+    }
+
+    fn next_offset_after(&self, unwritten: &Unwritten) -> Result<u64> {
+        unwritten.next_offset.map_or_else(|| self.store.latest().next_offset(self.partition), Ok)
+    }
+
+    /// Takes note of a directive, before the entries that it is about.
+    pub fn learn(&self, directive: &Event) -> Result<()> {
         let mut transaction = self.begin();
-        transaction.is_kept = true;
-        transaction.next_offset()
+        transaction.run_of(directive).learn(directive)?;
+        transaction.commit()
     }
 
     /// Starts a batch, waiting for any other to end.
@@ -143,8 +151,7 @@ impl WriteTransaction<'_> {
 
     /// The first offset that is not applied yet.
     pub fn next_offset(&self) -> Result<u64> {
-        let applied = self.buffer.unwritten.next_offset;
-        applied.map_or_else(|| self.view.next_offset(self.engine.partition), Ok)
+        self.engine.next_offset_after(&self.buffer.unwritten)
     }
 
     /// Fails if the engine has fallen back, as it does when a batch is dropped with others held back.
@@ -160,11 +167,6 @@ impl WriteTransaction<'_> {
     fn run_of(&mut self, event: &Event) -> WorkspaceRun<'_> {
         let cache = self.buffer.cache.of(event.header().workspace);
         WorkspaceRun::new(cache, &self.view, self.engine.partition, self.is_careful)
-    }
-
-    /// Takes note of a directive, before the entries that it is about.
-    pub fn learn(&mut self, directive: &Event) -> Result<()> {
-        self.run_of(directive).learn(directive)
     }
 
     /// Processes an entry of another journal, whose directives the caller has read.
@@ -212,7 +214,7 @@ impl WriteTransaction<'_> {
         let workspaces = entries.iter().map(|it| it.event.header().workspace);
         let said = self.by_workspace(workspaces, |run, indices| {
             let own = Vec::from_iter(indices.iter().map(|&it| entries[it]));
-            let effects = run.process(&own, |it| it.verdict.changes_anything())?;
+            let effects = run.process(&own, Origin::Submission)?;
             Ok(indices.iter().copied().zip(effects.iter().map(Recorded::of)).collect())
         })?;
         Ok(said.into_iter().map(|it| it.1).collect())
@@ -240,7 +242,7 @@ impl WriteTransaction<'_> {
             let indices = || indices.iter().map(|&it| new[it]);
             let decode = |(offset, bytes)| decode_entry(Position { partition, offset }, bytes);
             let entries = indices().map(|it| decode(records[it])).collect::<Result<Vec<_>>>()?;
-            let effects = run.process(&Vec::from_iter(&entries), |_| true)?;
+            let effects = run.process(&Vec::from_iter(&entries), Origin::Journal)?;
             let all = indices().zip(&entries).zip(effects);
             Ok(all
                 .filter_map(|((index, entry), effect)| Some((index, keep(index, entry, effect)?)))

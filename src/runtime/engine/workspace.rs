@@ -9,7 +9,7 @@ use crate::processors::{self, Effect};
 use crate::runtime::timings::Stopwatch;
 use crate::runtime::{Error, Result, injected, upgrade};
 
-/// Reading the clock for every event would cost about a tenth of the event's time.
+/// Timing an event reads the clock once for each processor, which is too much to do for all.
 const TIMED_ONE_IN: usize = 32;
 
 /// An entry that panicked, and the directive that must be journaled before its batch is committed.
@@ -18,12 +18,18 @@ pub struct SetAside {
     pub entry: JournalEntry,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    Journal,
+    /// Its entries are journaled afterwards, and only those that changed anything.
+    Submission,
+}
+
 pub(super) struct WorkspaceRun<'a> {
     cache: &'a mut WorkspaceCache,
     source: &'a dyn Source,
     partition: u32,
     is_careful: bool,
-    stopwatch: Stopwatch,
     pub set_aside: Vec<SetAside>,
 }
 
@@ -34,30 +40,19 @@ impl<'r> WorkspaceRun<'r> {
         partition: u32,
         is_careful: bool,
     ) -> Self {
-        Self {
-            cache,
-            source,
-            partition,
-            is_careful,
-            stopwatch: Stopwatch::default(),
-            set_aside: Vec::new(),
-        }
+        Self { cache, source, partition, is_careful, set_aside: Vec::new() }
     }
 
     fn state<'a>(&'a mut self, event: &'a Event) -> Projections<'a> {
         Projections::with_part(self.cache, self.source, event.header().workspace)
     }
 
-    /// Gives each entry's effect. `is_journaled` says which of them count as entries of the journal.
-    pub fn process(
-        &mut self,
-        entries: &[&JournalEntry],
-        is_journaled: fn(&Effect) -> bool,
-    ) -> Result<Vec<Effect>> {
+    /// Gives each entry's effect.
+    pub fn process(&mut self, entries: &[&JournalEntry], origin: Origin) -> Result<Vec<Effect>> {
         let events = entries.iter().map(|it| &it.event);
         processors::prefetch_ids(&mut self.state(&entries[0].event), events)?;
         let (mut effects, mut stopwatch) =
-            (Vec::with_capacity(entries.len()), std::mem::take(&mut self.stopwatch));
+            (Vec::with_capacity(entries.len()), Stopwatch::default());
         for sample in entries.chunks(TIMED_ONE_IN) {
             for (index, entry) in sample.iter().enumerate() {
                 // The first of a batch finds the processor's caches cold, so the one in the middle is timed.
@@ -65,13 +60,12 @@ impl<'r> WorkspaceRun<'r> {
                     true => self.process_one(entry, &mut stopwatch.start(sample.len() as u32))?,
                     false => self.process_one(entry, &mut |_| {})?,
                 };
-                if is_journaled(&effect) {
+                if origin == Origin::Journal || effect.verdict.changes_anything() {
                     upgrades::count_entry(&mut self.state(&entry.event))?;
                 }
                 effects.push(effect);
             }
         }
-        self.stopwatch = stopwatch;
         Ok(effects)
     }
 

@@ -55,10 +55,7 @@ impl Replica {
         lock.write_manifest()?;
         let (directory, memory) = (ProjectionDir::of(lock.directory()), Memory::from(storage));
         directory.remove_others()?;
-        if directory.is_marked_damaged() {
-            tracing::warn!("the projections are damaged, and will be rebuilt from the journal");
-            directory.discard()?;
-        }
+        directory.discard_if_marked()?;
         let copy = |partition| LocalCopy::new(lock.directory(), partition, &memory);
         Ok(Self {
             copies: (0..cluster.partitions()).map(copy).collect(),

@@ -57,7 +57,7 @@ impl<S: Stage> Session<S> {
         let consumer: BaseConsumer<_> =
             config.create_with_context(membership).map_err(Error::kafka("create a consumer"))?;
         let mut producer = cluster.producer_config();
-        // Nobody asks where these records land, and a report for each costs as much as sending it.
+        // Nobody asks where these records land, so a report of each would be wasted work.
         producer.set("transactional.id", name).set("delivery.report.only.error", "true");
         let writer = Writer::new(cluster, &producer)?;
         let topics = stage.lock().topics();
