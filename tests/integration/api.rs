@@ -245,6 +245,26 @@ fn assert_the_stream_resumes(shell: &Shell) {
 }
 
 #[test]
+fn a_cursor_is_taken_only_whole_and_by_its_own_list() {
+    let shell = Shell::new();
+    shell.ingest(&["1", "2", "3"].map(|id| item(id, json!({})))).succeeded();
+    let (_server, client) = serving(&shell);
+    let page = client.get("/api/issues?limit=1&sort=oldest&status=ready");
+    let cursor = page["nextCursor"].as_str().unwrap();
+    let rest = client.items(&format!("/api/issues?status=ready&cursor={cursor}&sort=oldest"));
+    assert_eq!(column(&rest, "issueId"), ["2", "3"]);
+    for route in [
+        format!("issues?sort=oldest&status=ready&cursor={}", &cursor[..cursor.len() - 4]),
+        format!("issues?status=ready&cursor={cursor}"),
+        format!("issues?sort=oldest&cursor={cursor}"),
+        format!("signals?cursor={cursor}"),
+        "dead-letters?cursor=7".into(),
+    ] {
+        assert_has(&client.failure(&format!("GET /api/{route}"), ""), "cursor must be the whole");
+    }
+}
+
+#[test]
 fn the_stream_misses_and_repeats_nothing_across_a_restart() {
     assert_the_stream_resumes(&Shell::new());
 }

@@ -5,6 +5,7 @@ mod architecture;
 pub mod attempts;
 mod body;
 mod calibration;
+mod cursor;
 mod failure;
 mod features;
 mod graph;

@@ -1,5 +1,6 @@
 //! The parameters that operations share: how each is described, checked, and read.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use schemars::{JsonSchema, SchemaGenerator};
@@ -199,7 +200,7 @@ impl Parameter {
                 json!({ "type": "string", "anyOf": [{ "format": "date-time" }, { "format": "date" }] })
             }
             Flag => json!({ "type": "boolean" }),
-            Cursor => json!({ "type": "string", "pattern": "^[0-9]{1,18}(:.*)?$" }),
+            Cursor => json!({ "type": "string" }),
         }
     }
 
@@ -238,12 +239,7 @@ impl Parameter {
                 .parse::<bool>()
                 .map(Into::into)
                 .map_err(|_| "true or false".into()),
-            Cursor => {
-                let start = text.split(':').next().unwrap_or_default();
-                ((1..=18).contains(&start.len()) && start.bytes().all(|it| it.is_ascii_digit()))
-                    .then(|| text.into())
-                    .ok_or("the nextCursor of a page".into())
-            }
+            Cursor => Ok(text.into()),
         }
     }
 }
@@ -290,6 +286,16 @@ impl Arguments {
 
     pub fn get<T: DeserializeOwned>(&self, parameter: Parameter) -> Option<T> {
         T::deserialize(self.0.get(parameter.name)?).ok()
+    }
+
+    pub fn set(&mut self, parameter: Parameter, value: impl Into<Value>) {
+        self.0.insert(parameter.name.into(), value.into());
+    }
+
+    /// Those that say which list is meant, and not which page of it.
+    pub fn filters(&self) -> BTreeMap<&String, &Value> {
+        let others = [WORKSPACE, LIMIT, OFFSET, CURSOR].map(|it| it.name);
+        self.0.iter().filter(|it| !others.contains(&it.0.as_str())).collect()
     }
 
     pub fn window(&self) -> Window {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
 use super::parameters::*;
-use super::{Answer, Call, Caller, Failure, Operation, Shape, Signature, shape};
+use super::{Answer, Call, Caller, Failure, Operation, Shape, Signature, cursor, shape};
 use crate::adapters::sarif;
 use crate::events::json;
 use crate::processors::query::*;
@@ -281,13 +281,13 @@ pub fn all() -> Vec<Operation> {
             &[repo, STAGE.required(), METRIC.required()],
         ),
         read(["check_anomaly", "GET /api/baselines/check", "Whether a value would be normal, a warning or critical. Nothing is recorded."], &[REPO, STAGE.required(), METRIC.required(), VALUE], row::<ListBaselines>(), check_anomaly),
-        read(
+        read_page(
             [
                 "list_dead_letters",
                 "GET /api/dead-letters",
                 "The records that were refused, the newest first. It needs credentials for every workspace.",
             ],
-            &[LIMIT, OFFSET, CURSOR],
+            &[],
             shape::<Page<Map<String, Value>>>(),
             dead_letters,
         ),
@@ -309,6 +309,16 @@ pub fn read(
         answer,
     };
     Operation { signature, body: None, run: Box::new(run), is_a_tool: false }
+}
+
+fn read_page(
+    title @ [name, ..]: Title,
+    filters: &[Parameter],
+    answer: Shape,
+    run: impl Fn(&Call) -> Answer + Send + Sync + 'static,
+) -> Operation {
+    let parameters = [filters, &[LIMIT, OFFSET, CURSOR]].concat();
+    read(title, &parameters, answer, move |call| cursor::checking(name, call, &run))
 }
 
 pub fn row<Q: Query<Row: JsonSchema>>() -> Shape {
@@ -339,8 +349,7 @@ fn paged<Q: Query<Row: JsonSchema>>(
     parameters: &[Parameter],
     run: fn(&Call, Q) -> Answer,
 ) -> Operation {
-    let parameters = [fields_of::<Q>(parameters), &[LIMIT, OFFSET, CURSOR]].concat();
-    read(title, &parameters, shape::<Page<Q::Row>>(), move |call| {
+    read_page(title, fields_of::<Q>(parameters), shape::<Page<Q::Row>>(), move |call| {
         run(call, call.arguments.query()?)
     })
 }

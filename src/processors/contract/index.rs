@@ -7,7 +7,6 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::marker::PhantomData;
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 
 use super::{Direction, Page, Projections, Result, Window};
@@ -17,8 +16,6 @@ use crate::processors::projections::{Table, Tables};
 
 /// How many keys of one list are held at a time.
 const READ_AT_ONCE: usize = 256;
-/// The API takes only a cursor that starts with a number.
-const CURSOR: &str = "0:";
 
 /// A row's place in the index whose groups are `G`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -114,14 +111,9 @@ where
                 state.scan_from::<Entry<G>>((scope, *group), start, Direction::Forward, limit)?;
             Ok(found.into_iter().map(|it| ([it.key.2, it.key.3], it.key.0, it.key.4)).collect())
         };
-    let after = (window.cursor.as_ref()).and_then(|it| {
-        serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(it.strip_prefix(CURSOR)?).ok()?).ok()
-    });
+    let after = window.cursor.as_ref().and_then(|it| serde_json::from_str(it).ok());
     let (places, has_more) = merge(&lists, after, window, read)?;
-    let next_cursor = places
-        .last()
-        .filter(|_| has_more)
-        .map(|it| CURSOR.to_owned() + &BASE64_URL_SAFE_NO_PAD.encode(json::line(it)));
+    let next_cursor = places.last().filter(|_| has_more).map(json::line);
     let items = places.into_iter().map(|(_, scope, id)| (scope, id)).collect();
     Ok(Page { items, total, next_cursor, ..Page::empty(window) })
 }
