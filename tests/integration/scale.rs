@@ -84,6 +84,8 @@ fn among_very_many_failure_patterns_in_one_file_the_approved_the_surest_and_the_
 fn events_that_are_posted_at_once_are_all_kept_and_their_time_is_in_the_metrics() {
     let shell = Shell::new();
     let (_server, url) = shell.serve();
+    let metric =
+        &json!({ "type": "metric", "repo": REPO, "stage": "build", "metric": "ms", "value": 1 });
     std::thread::scope(|scope| {
         for sender in 0..8 {
             let client = Client::new(&url);
@@ -92,7 +94,7 @@ fn events_that_are_posted_at_once_are_all_kept_and_their_time_is_in_the_metrics(
                     let (status, answer) = client.text(
                         "POST",
                         "/api/events",
-                        &item(&id, json!({ "repo": REPO })).to_string(),
+                        &json!([item(&id, json!({ "repo": REPO })), metric]).to_string(),
                     );
                     assert_eq!(
                         (status, answer.matches(r#""type":"assessment""#).count()),
@@ -103,7 +105,7 @@ fn events_that_are_posted_at_once_are_all_kept_and_their_time_is_in_the_metrics(
             });
         }
     });
-    assert_eq!(shell.rows("status")[0]["events"], 80);
+    assert_eq!(shell.rows("status")[0]["events"], 160);
     let metrics = Client::new(&url).text("GET", "/prometheus", "").1;
     for name in [
         r#"processor_seconds_total{processor="triage"}"#,

@@ -53,18 +53,17 @@ impl<'r> WorkspaceRun<'r> {
         processors::prefetch_ids(&mut self.state(&entries[0].event), events)?;
         let (mut effects, mut stopwatch) =
             (Vec::with_capacity(entries.len()), Stopwatch::default());
-        for sample in entries.chunks(TIMED_ONE_IN) {
-            for (index, entry) in sample.iter().enumerate() {
-                // The first of a batch finds the processor's caches cold, so the one in the middle is timed.
-                let effect = match index == sample.len() / 2 {
-                    true => self.process_one(entry, &mut stopwatch.start(sample.len() as u32))?,
-                    false => self.process_one(entry, &mut |_| {})?,
-                };
-                if origin == Origin::Journal || effect.verdict.changes_anything() {
-                    upgrades::count_entry(&mut self.state(&entry.event))?;
-                }
-                effects.push(effect);
+        let one_in = if entries.len() > TIMED_ONE_IN { TIMED_ONE_IN } else { 1 };
+        for entry in entries {
+            // By chance, since a producer's events may come in a pattern that a stride would follow.
+            let effect = match fastrand::usize(..one_in) {
+                0 => self.process_one(entry, &mut stopwatch.start(one_in as u32))?,
+                _ => self.process_one(entry, &mut |_| {})?,
+            };
+            if origin == Origin::Journal || effect.verdict.changes_anything() {
+                upgrades::count_entry(&mut self.state(&entry.event))?;
             }
+            effects.push(effect);
         }
         Ok(effects)
     }
