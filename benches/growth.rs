@@ -33,8 +33,12 @@ const WORK: &[(&str, Work)] = &[
     ("Attempts at one issue", |n, _| vec![if n == 0 { item(0) } else { outcome(0, "failure") }]),
     ("Issues that fail for one reason", |n, _| life(n, "test timed out")),
     ("Different failures in one file", |n, _| life(n, &format!("{} is not defined", word(n)))),
-    ("Outcomes of one change, and its revert", |n, all| {
-        let revert = (n + 1 == all).then(|| json!({ "type": "revert", "changeId": "abc" }));
+    ("Outcomes, and then each at another issue", |n, all| {
+        let own = n % (all / 2);
+        vec![with(outcome(n / (all / 2), "failure"), json!({ "outcomeId": own }))]
+    }),
+    ("Outcomes of one change, and its reverts", |n, all| {
+        let revert = (n >= all / 10 * 9).then(|| json!({ "type": "revert", "changeId": "abc" }));
         let merged = with(outcome(n, "success"), json!({ "outcomeId": n, "changeIds": ["abc"] }));
         [merged].into_iter().chain(revert).collect()
     }),

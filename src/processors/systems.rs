@@ -6,6 +6,8 @@ const FILE: &str = "file:";
 const MODULE: &str = "module:";
 /// The module of the files at the top of a repository. It is not the parent of other modules.
 const ROOT: &str = ".";
+/// Each module takes rows of its own, which must all be in memory until the outcome is committed.
+const MOST_MODULES: usize = 20_000;
 
 /// Normalizes a path: forward slashes, and no empty, `.` or `..` components.
 pub fn clean_path(path: &str) -> String {
@@ -65,10 +67,13 @@ pub fn is_path(system: &str) -> bool {
 
 /// The modules that hold a system, nearest first.
 pub fn ancestors(system: &str) -> impl Iterator<Item = String> {
+    directories_above(system).map(|directory| [MODULE, directory].concat())
+}
+
+fn directories_above(system: &str) -> impl Iterator<Item = &str> {
     let path = file_path(system).or(system.strip_prefix(MODULE)).unwrap_or_default();
     let root = file_path(system).filter(|path| !path.contains('/')).map(|_| ROOT);
-    (path.rmatch_indices('/').map(|(end, _)| &path[..end]).chain(root))
-        .map(|directory| [MODULE, directory].concat())
+    path.rmatch_indices('/').map(|(end, _)| &path[..end]).chain(root)
 }
 
 /// The normalized system ids for some ids and file paths.
@@ -76,13 +81,14 @@ pub fn named(ids: &[String], files: &[String]) -> impl Iterator<Item = String> {
     ids.iter().map(|id| from_id(id)).chain(files.iter().map(|path| from_path(path)))
 }
 
-/// The systems with every module above them, each once and in order.
-pub fn rolled_up(named: impl IntoIterator<Item = String>) -> Vec<String> {
-    let mut systems = Vec::with_capacity(8);
-    for system in named {
-        systems.extend(ancestors(&system));
-        systems.push(system);
-    }
+/// The systems with the modules above them, each once and in order.
+pub fn rolled_up(mut systems: Vec<String>) -> Vec<String> {
+    let mut above = Vec::from_iter(systems.iter().flat_map(|it| directories_above(it)));
+    // The shortest come first, so that no module is kept without those that hold it.
+    above.sort_unstable_by_key(|&it| (it.len(), it));
+    above.dedup();
+    let modules = Vec::from_iter(above.iter().take(MOST_MODULES).map(|it| [MODULE, it].concat()));
+    systems.extend(modules);
     systems.sort_unstable();
     systems.dedup();
     systems
@@ -113,7 +119,7 @@ mod tests {
         let files =
             ["./src/x/../auth/login.rs", "src\\auth\\login.rs", "README.md"].map(String::from);
         assert_eq!(
-            rolled_up(named(&ids, &files)),
+            rolled_up(named(&ids, &files).collect()),
             [
                 "file:README.md",
                 "file:src/auth/login.rs",
@@ -123,5 +129,13 @@ mod tests {
                 "payments"
             ]
         );
+    }
+
+    #[test]
+    fn of_too_many_modules_those_nearest_the_top_count() {
+        let deep = |it| file(&format!("{it:04}/{}f.rs", "d/".repeat(30)));
+        let systems = rolled_up((0..5000).map(deep).collect());
+        assert_eq!(systems.len(), 5000 + MOST_MODULES);
+        assert_eq!(systems.last().unwrap(), "module:4999/d/d/d");
     }
 }

@@ -19,6 +19,7 @@ use TimelineEntryKind::*;
 
 processor!(Timelines "timeline" {
     TimelineEntry: (RepoName, IssueId, Number, Number) "timeline" History 26,
+    OfOutcome: (RepoName, Text, Number, Number) "timeline-by-outcome" History 63,
 });
 
 pub fn declare() -> Processor {
@@ -84,12 +85,19 @@ pub struct TimelineEntry {
     pub has_error: bool,
 }
 
+/// Keyed by an outcome's id, and by where one of its versions is in its issue's timeline.
+#[derive(Clone, Serialize, Deserialize)]
+struct OfOutcome;
+
 fn short(text: &str) -> String {
     shorten(text.trim(), 500).into_owned()
 }
 
 fn note(cx: &mut Context, issue_id: &str, entry: TimelineEntry) -> Result<()> {
     let key = (cx.repo, issue_id, cx.sequence, cx.next_ordinal());
+    if let Some(outcome_id) = &entry.outcome_id {
+        cx.state.put((cx.repo, outcome_id, key.2, key.3), OfOutcome)?;
+    }
     let sent_by = cx.sent_by.map(|it| it.name.clone());
     cx.state.put(key, TimelineEntry { time: cx.time, sent_by, ..entry })
 }
@@ -112,10 +120,12 @@ fn on_attempt(
     cx: &mut Context,
     added @ AttemptAdded { attempt, outcome, .. }: &AttemptAdded,
 ) -> Result<()> {
-    if let Some(moved) = added.moved_from() {
-        let found = cx.state.scan::<TimelineEntry>((cx.repo, &moved.issue_id))?.into_iter();
-        let mut versions = found.filter(|it| it.row.outcome_id == outcome.outcome_id);
-        versions.try_for_each(|it| cx.state.delete::<TimelineEntry>(it.key))?;
+    if let Some((moved, outcome_id)) = added.moved_from().zip(outcome.outcome_id.as_ref()) {
+        let left = renames::present_id(&mut cx.state, cx.repo, &moved.issue_id)?;
+        for version in cx.state.scan::<OfOutcome>((cx.repo, outcome_id))? {
+            cx.state.delete::<TimelineEntry>((cx.repo, &*left, version.key.2, version.key.3))?;
+            cx.state.delete::<OfOutcome>(version.key)?;
+        }
     }
     let mut entry = TimelineEntry {
         outcome_id: outcome.outcome_id.clone(),

@@ -224,6 +224,9 @@ fn revise(
 }
 
 pub fn on_revert(cx: &mut Context, Revert { change_id, by, .. }: &Revert) -> Result<()> {
+    let stands_reverted =
+        |cx: &mut Context| is_reverted(cx, std::slice::from_ref(change_id), &mut Vec::new());
+    let was_reverted = stands_reverted(cx)?;
     let (mut undone, mut by) =
         (made(cx, change_id)?, Vec::from_iter(by.iter().take(IDS_KEPT).cloned()));
     // Each source knows the same revert by some of its ids.
@@ -239,8 +242,12 @@ pub fn on_revert(cx: &mut Context, Revert { change_id, by, .. }: &Revert) -> Res
     undone.reverts.push(by);
     undone.reverts.drain(..undone.reverts.len().saturating_sub(REVERTS_KEPT));
     cx.state.put((cx.repo, change_id), undone)?;
+    if stands_reverted(cx)? == was_reverted { Ok(()) } else { count_anew(cx, change_id) }
+}
 
-    let mut affected = indexmap::IndexSet::<_>::from([change_id.clone()]);
+/// Revises the outcomes of a change, and those of the changes that it undoes.
+fn count_anew(cx: &mut Context, change_id: &str) -> Result<()> {
+    let mut affected = indexmap::IndexSet::<_>::from([change_id.to_owned()]);
     let mut next = 0;
     while let Some(change_id) = affected.get_index(next) {
         let undoes = made(cx, change_id)?.undoes;

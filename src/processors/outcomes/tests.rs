@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use crate::events::AttemptResult::{Failure, Inconclusive, Submitted, Success};
 use crate::events::*;
-use crate::processors::driver::{Driver, item, outcome};
+use crate::processors::driver::{Driver, REPO, item, outcome};
 use crate::processors::query::*;
 
 fn run(id: u32, issue_id: &str, result: AttemptResult) -> Outcome {
@@ -216,4 +216,19 @@ fn one_revert_takes_back_every_outcome_of_its_change_however_many() {
     driver.send(Revert { change_id: "abc".into(), ..Revert::default() });
     let record = json!(driver.query(ListPersonas::default())[0]);
     assert_eq!([&record["successes"], &record["failures"]], [0, 250]);
+}
+
+#[test]
+fn an_outcome_that_moves_takes_each_of_its_versions_out_of_the_timeline_and_no_other() {
+    let versions = [run(1, "1", Submitted), run(2, "1", Inconclusive), run(1, "1", Inconclusive)];
+    let mut driver = Driver::after(versions.map(Event::from));
+    let outcomes_of = |driver: &Driver, issue: &str| {
+        let key = IssueKey { repo: Some(REPO.into()), issue: issue.into() };
+        let timeline = json!(driver.query(GetIssue(key)))[0]["timeline"].take();
+        Vec::from_iter(timeline.as_array().unwrap().iter().map(|it| it["outcomeId"].clone()))
+    };
+    driver.send(run(1, "2", Inconclusive));
+    assert_eq!([outcomes_of(&driver, "1"), outcomes_of(&driver, "2")], [["2"], ["1"]]);
+    driver.send(run(1, "1", Inconclusive));
+    assert_eq!(outcomes_of(&driver, "1"), ["2", "1"]);
 }
