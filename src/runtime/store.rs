@@ -313,11 +313,13 @@ fn family_options(family: Family, cache: &rocksdb::Cache) -> Options {
         options.set_compaction_style(DBCompactionStyle::Universal);
         options.set_level_zero_file_num_compaction_trigger(SORTED_RUNS);
         match usage {
-            // Digests look random, so they do not compress.
-            Usage::Digests => options.set_compression_type(DBCompressionType::None),
+            // Digests look random, and aggregates are mostly fractions that are soon written again.
+            Usage::Digests | Usage::Aggregates => {
+                options.set_compression_type(DBCompressionType::None)
+            }
             // A scan steps over every deleted row until a compaction has dropped it.
             Usage::Deadlines => options.add_compact_on_deletion_collector_factory(1024, 512, 0.0),
-            Usage::Aggregates | Usage::History => {}
+            Usage::History => {}
         }
         // Most reads that reach the store are for a row that is not there.
         blocks.set_bloom_filter(10.0, false);
