@@ -137,7 +137,7 @@ impl Stage for Sequencer {
     const NAME: &'static str = "sequencer";
     /// Inputs trickle in, and a fetch and a transaction for each few would swamp the broker.
     const TUNING: &'static [(&'static str, &'static str)] =
-        &[("fetch.min.bytes", "262144"), ("fetch.wait.max.ms", "50")];
+        &[("fetch.min.bytes", "262144"), ("fetch.wait.max.ms", "20")];
 
     fn topics(&self) -> Vec<String> {
         self.inputs.iter().map(|(name, _)| name.clone()).collect()
