@@ -53,8 +53,20 @@ struct Unwritten {
     effects: Vec<(u64, Vec<u8>)>,
     effect_bytes: usize,
     next_offset: Option<u64>,
-    /// When the oldest of it was held back.
-    since: Option<Instant>,
+    deferral: Option<Deferral>,
+}
+
+struct Deferral {
+    /// When the oldest change was held back.
+    since: Instant,
+    length: Duration,
+}
+
+impl Deferral {
+    /// Each has a length of its own, so that no batch waits for all the partitions to write at once.
+    fn start() -> Self {
+        Self { since: Instant::now(), length: LONGEST_DEFERRAL.div_f32(1.0 + fastrand::f32()) }
+    }
 }
 
 /// Runs `work`. If an event panics in it, runs it again and tells it to be
@@ -90,7 +102,7 @@ impl Engine {
 
     /// Flushes if something has been held back for long enough, though no batch has come since.
     pub fn flush_if_due(&self) -> Result<()> {
-        let holds_any = self.buffer.lock().unwritten.since.is_some();
+        let holds_any = self.buffer.lock().unwritten.deferral.is_some();
         if holds_any { self.begin().defer_flush() } else { Ok(()) }
     }
 
@@ -303,11 +315,11 @@ impl WriteTransaction<'_> {
     /// row is written once for many changes. No query sees it until then.
     pub fn defer_flush(mut self) -> Result<()> {
         let WriteBuffer { cache, share, unwritten, .. } = &mut *self.buffer;
-        let (held, bytes) =
-            (unwritten.since.get_or_insert_with(Instant::now).elapsed(), cache.bytes());
+        let Deferral { since, length } = *unwritten.deferral.get_or_insert_with(Deferral::start);
+        let (held, bytes) = (since.elapsed(), cache.bytes());
         if bytes > share.update(bytes)
             || unwritten.effect_bytes > DEFERRED_EFFECT_BYTES
-            || held > LONGEST_DEFERRAL
+            || held > length
             || (held > LONGEST_WITH_A_DEADLINE && cache.holds_a_deadline())
         {
             return self.commit();
