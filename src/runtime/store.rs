@@ -28,8 +28,6 @@ const TABLE_BYTES: u64 = 16 << 20;
 const RECORD_CACHE_BYTES: usize = 8 << 20;
 /// A family's tables are merged once they are in so many sorted runs, each of which a read may probe.
 const SORTED_RUNS: i32 = 6;
-/// History is by far the most to merge, and is seldom read.
-const SORTED_RUNS_OF_HISTORY: i32 = 12;
 
 /// A column family.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -321,9 +319,7 @@ fn family_options(family: Family, cache: &rocksdb::Cache) -> Options {
             }
             // A scan steps over every deleted row until a compaction has dropped it.
             Usage::Deadlines => options.add_compact_on_deletion_collector_factory(1024, 512, 0.0),
-            Usage::History => {
-                options.set_level_zero_file_num_compaction_trigger(SORTED_RUNS_OF_HISTORY)
-            }
+            Usage::History => {}
         }
         // Most reads that reach the store are for a row that is not there.
         blocks.set_bloom_filter(10.0, false);
