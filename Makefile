@@ -44,8 +44,8 @@ streams:
 
 faults:
 	@scripts/setup.sh test
-	scripts/kafka.sh install
-	PORTENT_FAULTS=200 cargo test --locked --test integration -- --ignored --nocapture every_fault_leaves
+	scripts/released.sh
+	PORTENT_FAULT_BROKERS=3 PORTENT_FAULTS=300 cargo test --locked --test integration -- --ignored --nocapture every_fault_leaves
 
 fuzz:
 	@scripts/setup.sh

@@ -9,7 +9,8 @@
 #
 # It has $KAFKA_BROKERS brokers (1). The controller listens on the next port, and further brokers on those after it.
 # The controller is a process of its own, unless $KAFKA_DISPOSABLE says that the broker will never be restarted.
-# $KAFKA_PROPERTIES is added to each broker's properties, and $KAFKA_SCRAM is a user for a new cluster.
+# $KAFKA_PROPERTIES is added to each broker's properties, and $KAFKA_PROPERTIES_N to those of the broker N.
+# $KAFKA_SCRAM is a user for a new cluster.
 # $KAFKA_JAVA_OPTIONS go to Java, and $KAFKA_PLUGINS is added to its class path.
 set -euo pipefail
 scripts=$(cd "$(dirname "$0")" && pwd)
@@ -58,7 +59,7 @@ controller_properties() {
 }
 
 broker_properties() {
-  local plain replicas=$((brokers < 3 ? brokers : 3))
+  local plain own=KAFKA_PROPERTIES_$1 replicas=$((brokers < 3 ? brokers : 3))
   plain=PLAINTEXT://127.0.0.1:$(port_of_broker "$1")
   if [ -n "$is_disposable" ]; then
     quorum_properties 1
@@ -81,6 +82,7 @@ share.coordinator.state.topic.replication.factor=1
 share.coordinator.state.topic.min.isr=1
 transaction.abort.timed.out.transaction.cleanup.interval.ms=1000
 ${KAFKA_PROPERTIES:-}
+${!own:-}
 EOF
 }
 

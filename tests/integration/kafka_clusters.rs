@@ -81,7 +81,7 @@ fn a_managed_service_with_oidc_and_small_messages_takes_the_largest_records() {
         required unsecuredLoginStringClaim_sub=\"broker\";";
     let cluster = OwnCluster::disposable()
         .with("KAFKA_PLUGINS", class_path.split(':').next().unwrap())
-        .listening(&[("SASL_PLAINTEXT", port, port)], properties)
+        .listening(1, &[("SASL_PLAINTEXT", port, port)], properties)
         .started();
     let mut kafka =
         Namespace::on(cluster.address(), "password_env = 'SECRET'\noutput_format = 'json'");

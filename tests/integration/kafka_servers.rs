@@ -159,7 +159,7 @@ fn tls_with_scram_works_a_wrong_password_is_named_and_a_server_stops_though_the_
         keystore.display()
     );
     let _broker = OwnCluster::disposable()
-        .listening(&[("SASL_SSL", port, relay.port)], &properties)
+        .listening(1, &[("SASL_SSL", port, relay.port)], &properties)
         .started();
 
     let mut kafka =

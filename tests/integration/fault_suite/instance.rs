@@ -1,16 +1,16 @@
-//! One server of the suite, with its own link to the broker and, where it can be had, its own disk.
+//! One server of the suite, with its own links to the brokers and, where it can be had, its own disk.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use portent::processors::PROJECTION_VERSION;
-
+use super::site::{Build, Site};
 use crate::support::broker::Namespace;
 use crate::support::command::{Background, Shell};
 use crate::support::disk::SmallDisk;
 use crate::support::eventually;
 
 pub struct Instance {
+    pub name: String,
     pub process: Option<Background>,
     /// Its data directory, if that could be given a file system of its own.
     pub disk: Option<SmallDisk>,
@@ -18,13 +18,24 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub fn new(kafka: &Namespace, name: &str, relay_port: u16) -> Self {
-        let shell =
-            kafka.shell().with_variable("PORTENT_BROKERS", &format!("127.0.0.1:{relay_port}"));
-        let shell = shell
-            .with_variable("PORTENT_INSTANCE", name)
+    pub fn new(site: &Site, kafka: &Namespace, nth: usize, build: Build) -> Self {
+        let name = format!("server-{nth}");
+        let shell = (kafka.shell())
+            .with_variable("PORTENT_BROKERS", &site.address_for(nth))
+            .with_variable("PORTENT_INSTANCE", &name)
             .with_variable("PORTENT_PEER_TOKEN", "shared");
-        Self { process: None, disk: SmallDisk::mount(shell.path(".portent"), 400), shell }
+        let disk = SmallDisk::mount(shell.path(".portent"), 400);
+        let mut instance = Self { name, process: None, disk, shell };
+        instance.install(site, build);
+        instance
+    }
+
+    /// Its next start runs this build.
+    pub fn install(&mut self, site: &Site, build: Build) {
+        self.shell.program = site.program(build);
+        if build == Build::Later {
+            self.shell.set_variable("PORTENT_LATER_RELEASE", "1");
+        }
     }
 
     pub fn start(&mut self) {
@@ -63,12 +74,14 @@ impl Instance {
 
     /// The files of its stores, in order.
     pub fn files(&self) -> Vec<PathBuf> {
-        let listed =
-            |it: &Path| Vec::from_iter(fs::read_dir(it).unwrap().map(|it| it.unwrap().path()));
-        let stores =
-            listed(&self.copies())[0].join(format!("projections/version-{PROJECTION_VERSION}"));
-        let stores = if stores.exists() { listed(&stores) } else { Vec::new() };
-        let mut files = Vec::from_iter(stores.iter().flat_map(|it| listed(it)));
+        let listed = |directory: &Path| {
+            Vec::from_iter(
+                fs::read_dir(directory).into_iter().flatten().map(|it| it.unwrap().path()),
+            )
+        };
+        let versions = listed(&listed(&self.copies())[0].join("projections"));
+        let stores = versions.iter().flat_map(|it| listed(it));
+        let mut files = Vec::from_iter(stores.flat_map(|it| listed(&it)));
         files.sort();
         files
     }

@@ -9,7 +9,7 @@ pub struct OwnCluster {
     port: u16,
     directory: tempfile::TempDir,
     /// Those that `scripts/kafka.sh` reads.
-    pub variables: Vec<(&'static str, String)>,
+    pub variables: Vec<(String, String)>,
 }
 
 /// The first of some free ports in a row. They are below those that the system hands out, which
@@ -25,7 +25,7 @@ impl OwnCluster {
     /// It has the SCRAM user `portent`, with the password `sesame`, and has yet to be started.
     pub fn of(brokers: u16) -> Self {
         let (port, directory) = (free_ports(brokers + 1), tempfile::tempdir().unwrap());
-        let variables = vec![
+        let variables = [
             ("KAFKA_PORT", port.to_string()),
             ("KAFKA_BROKERS", brokers.to_string()),
             ("KAFKA_DIR", directory.path().display().to_string()),
@@ -33,7 +33,7 @@ impl OwnCluster {
             ("KAFKA_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC".into()),
             ("KAFKA_SCRAM", "SCRAM-SHA-512=[name=portent,password=sesame]".into()),
         ];
-        Self { port, directory, variables }
+        Self { port, directory, variables: variables.map(|it| (it.0.into(), it.1)).into() }
     }
 
     /// One broker that is its own controller, which is quicker to start and unsafe to restart.
@@ -41,15 +41,15 @@ impl OwnCluster {
         Self::of(1).with("KAFKA_DISPOSABLE", "1")
     }
 
-    pub fn with(mut self, variable: &'static str, value: &str) -> Self {
-        self.variables.push((variable, value.into()));
+    pub fn with(mut self, variable: &str, value: &str) -> Self {
+        self.variables.push((variable.into(), value.into()));
         self
     }
 
-    /// Gives a lone broker more properties and listeners. Each listener is a protocol, the port that
+    /// Gives a broker more properties and listeners. Each listener is a protocol, the port that
     /// it listens on, and the one that it advertises.
-    pub fn listening(self, listeners: &[(&str, u16, u16)], more: &str) -> Self {
-        let port = self.port;
+    pub fn listening(self, broker: u16, listeners: &[(&str, u16, u16)], more: &str) -> Self {
+        let port = self.port_of(broker);
         let mut lists = [
             format!("listeners=PLAINTEXT://127.0.0.1:{port}"),
             format!("advertised.listeners=PLAINTEXT://127.0.0.1:{port}"),
@@ -63,7 +63,12 @@ impl OwnCluster {
             lists[1] += &format!(",L{nth}://127.0.0.1:{advertised}");
             lists[2] += &format!(",L{nth}:{protocol}");
         }
-        self.with("KAFKA_PROPERTIES", &format!("{}\n{more}", lists.join("\n")))
+        self.with(&format!("KAFKA_PROPERTIES_{broker}"), &format!("{}\n{more}", lists.join("\n")))
+    }
+
+    /// Brokers are numbered from 1, and the controller has the port after the first.
+    pub fn port_of(&self, broker: u16) -> u16 {
+        self.port + if broker == 1 { 0 } else { broker }
     }
 
     pub fn started(self) -> Self {

@@ -12,6 +12,7 @@ use super::{eventually, json_lines, parse_lines};
 
 pub struct Shell {
     directory: TempDir,
+    pub program: PathBuf,
     variables: Vec<(&'static str, String)>,
 }
 
@@ -23,7 +24,8 @@ pub struct Ran {
 
 impl Shell {
     pub fn new() -> Self {
-        Self { directory: TempDir::new().unwrap(), variables: Vec::new() }
+        let program = env!("CARGO_BIN_EXE_portent").into();
+        Self { directory: TempDir::new().unwrap(), program, variables: Vec::new() }
     }
 
     /// One that can find git and other programs.
@@ -54,7 +56,7 @@ impl Shell {
 
     /// `arguments` are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_portent"));
+        let mut command = Command::new(&self.program);
         command.args(arguments.split(' ')).current_dir(&self.directory);
         command.env_clear().envs(self.variables.iter().cloned());
         command
