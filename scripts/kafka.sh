@@ -10,7 +10,7 @@
 # It has $KAFKA_BROKERS brokers (1). The controller listens on the next port, and further brokers on those after it.
 # The controller is a process of its own, unless $KAFKA_DISPOSABLE says that the broker will never be restarted.
 # $KAFKA_PROPERTIES is added to each broker's properties, and $KAFKA_PROPERTIES_N to those of the broker N.
-# $KAFKA_SCRAM is a user for a new cluster.
+# $KAFKA_CONTROLLER_PROPERTIES is added to the controller's, and $KAFKA_SCRAM is a user for a new cluster.
 # $KAFKA_JAVA_OPTIONS go to Java, and $KAFKA_PLUGINS is added to its class path.
 set -euo pipefail
 scripts=$(cd "$(dirname "$0")" && pwd)
@@ -55,7 +55,7 @@ quorum_properties() {
 controller_properties() {
   quorum_properties $controller_id
   printf '%s\n' process.roles=controller node.id=$controller_id "listeners=CONTROLLER://127.0.0.1:$((port + 1))" \
-    broker.session.timeout.ms=${session_seconds}000
+    broker.session.timeout.ms=${session_seconds}000 "${KAFKA_CONTROLLER_PROPERTIES:-}"
 }
 
 broker_properties() {

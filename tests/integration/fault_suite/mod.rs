@@ -18,6 +18,7 @@ mod upgrades;
 use std::time::Instant;
 
 use fastrand::Rng;
+use serde_json::json;
 
 use crate::support::assert_has;
 use faults::{BROKERS_FAULT, Fault};
@@ -61,6 +62,11 @@ fn every_fault_leaves_the_outputs_and_the_state_of_an_undisturbed_replay() {
                 panic!("seed {seed}, {fault:?}: {failure}\n{}", round.logs())
             });
         }
+        let topics = round.instances[0].shell.rows("topology check");
+        assert!(
+            site.brokers == 1 || topics.iter().all(|it| it["warnings"] == json!([])),
+            "{topics:?}"
+        );
         (0..SERVERS).try_for_each(|instance| round.verify(instance)).unwrap();
     }
 }

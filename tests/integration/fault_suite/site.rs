@@ -37,9 +37,11 @@ pub struct Site {
 impl Site {
     pub fn of(brokers: u16) -> Self {
         let (mut cluster, mut relays) = (OwnCluster::of(brokers), <[Vec<_>; SERVERS]>::default());
-        // The first release makes its topics with the brokers' defaults.
-        let defaults =
-            if brokers == 1 { "" } else { "default.replication.factor=3\nmin.insync.replicas=2" };
+        if brokers > 1 {
+            // The first release makes its topics with the cluster's defaults.
+            let defaults = "default.replication.factor=3\nmin.insync.replicas=2";
+            cluster = cluster.with("KAFKA_CONTROLLER_PROPERTIES", defaults);
+        }
         let mut ports = free_ports(brokers * SERVERS as u16)..;
         for broker in 1..=brokers {
             let listeners = relays.each_mut().map(|links| {
@@ -49,7 +51,7 @@ impl Site {
                 links.push(relay);
                 listener
             });
-            cluster = cluster.listening(broker, &listeners, defaults);
+            cluster = cluster.listening(broker, &listeners, "");
         }
         let programs = TempDir::new().unwrap();
         std::fs::copy(env!("CARGO_BIN_EXE_portent"), programs.path().join("portent")).unwrap();
