@@ -89,11 +89,7 @@ fn run(
         return Err(StoreError("the journal holds an event without an id or a time".to_owned()));
     };
     let only = |verdict| Ok(Effect { verdict, ..Effect::default() });
-    // An earlier version took it, whatever its repository had been called.
-    let other_ids = match precedent {
-        Precedent::Taken => Vec::new(),
-        _ => renames::ids_under_other_names(&mut state, event)?,
-    };
+    let other_ids = renames::ids_under_other_names(&mut state, event)?;
     let id_digest = workspace::id_digest(id);
     let ids = other_ids.iter().map(|it| workspace::id_digest(it)).chain([id_digest]);
     let workspace = match precedent {
