@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Action, Assessment, Event, RetryAdvice, Timestamp};
 
-/// Marks where a workspace passed to a new version of the projections.
+/// Marks where a workspace passed to a new version of the projections, or had issues erased.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Upgrade {
@@ -19,6 +19,7 @@ pub struct Upgrade {
     pub first_signal: u64,
     pub signals: Vec<String>,
     pub advice: Vec<Advice>,
+    pub erased: Vec<String>,
 }
 
 /// As much of an assessment or a retry advice as is needed to grade it.

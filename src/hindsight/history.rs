@@ -178,6 +178,7 @@ impl Notes {
                     points.rfind(|it| episode.is_none_or(|own| it.episodes == u64::from(own)));
                 last.into_iter().for_each(|it| it.excused = true);
             }
+            Observation::Assumed(_) => {}
         }
     }
 }

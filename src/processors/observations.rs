@@ -1,4 +1,4 @@
-//! What a replay notes for recalibration. This processor runs in such a replay alone, after the others.
+//! What a replay notes for recalibration and erasure. This processor runs in such a replay alone, after the others.
 
 pub use super::anomalies::{Series, Turn};
 pub use super::forecast::{Attempted, rerun as forecasts};
@@ -34,6 +34,8 @@ pub enum Observation {
         dimensions: Dimensions,
     },
     Attempted(Box<Attempted>),
+    /// The systems that an outcome counts for, though it names none.
+    Assumed(Vec<String>),
     /// An attempt was replaced or reverted.
     Withdrawn {
         repo: String,
@@ -86,7 +88,10 @@ fn on_removed(cx: &mut Context, AttemptRemoved { attempt, .. }: &AttemptRemoved)
     note(cx, Observation::Withdrawn { repo: cx.repo.to_owned(), tie_break: attempt.tie_break })
 }
 
-fn on_added(cx: &mut Context, AttemptAdded { attempt, .. }: &AttemptAdded) -> Result<()> {
+fn on_added(cx: &mut Context, AttemptAdded { attempt, outcome, .. }: &AttemptAdded) -> Result<()> {
+    if outcome.files.is_empty() && outcome.affected_system_node_ids.is_empty() {
+        note(cx, Observation::Assumed(attempt.systems.clone()))?;
+    }
     if cx.settings.outcomes.statistics_only || attempt.verdict().is_none() {
         return Ok(());
     }

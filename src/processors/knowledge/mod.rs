@@ -283,6 +283,16 @@ fn items(
     page.try_filter_map(|(_, id)| state.get(id.concat()))
 }
 
+/// Each item's id, with the repository and the id of each issue that has reported it.
+pub fn witnesses(state: &mut Projections) -> Result<Vec<[String; 3]>> {
+    let mut all = Vec::new();
+    for (item_id, issue_id) in state.scan::<Testimony>(())?.into_iter().map(|it| it.key) {
+        let repo = state.get::<Item>(&item_id)?.map(|it| it.repo);
+        all.extend(repo.map(|repo| [item_id, repo, issue_id]));
+    }
+    Ok(all)
+}
+
 /// The repositories that have any item.
 pub fn repositories(state: &mut Projections) -> Result<Vec<String>> {
     state.first_parts::<index::List<Group>>()

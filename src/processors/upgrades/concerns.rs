@@ -72,7 +72,7 @@ pub fn clear_those_that_ended(
                 cause: upgrade_id.to_owned(),
                 time: entry.event.header().time.unwrap_or_default(),
                 reason: format!(
-                    "The concern {name} does not hold by the rules of the upgraded Portent."
+                    "The concern {name} no longer holds, after an upgrade or an erasure."
                 ),
                 cleared: true,
                 value: None,

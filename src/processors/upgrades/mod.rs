@@ -97,9 +97,10 @@ pub fn learn(state: &mut Projections, directive: &Event) -> Result<bool> {
                 all.push(advice.clone());
                 state.put(&advice.cause, PastAdvice(all))?;
             }
-            // Only a repair that accepted a loss marks an upgrade to the same version.
-            counts.has_lost_signals |=
-                upgrade.to_version > 0 && upgrade.from_version == upgrade.to_version;
+            // An erasure marks an upgrade to the same version, and so does a repair that accepted a loss.
+            counts.has_lost_signals |= upgrade.to_version > 0
+                && upgrade.from_version == upgrade.to_version
+                && upgrade.erased.is_empty();
             if upgrade.entries > counts.past {
                 (counts.past, counts.upgrade_id) = (upgrade.entries, Some(id.into()));
             }
