@@ -65,14 +65,14 @@ struct Lane {
 
 /// What a workspace's directives say of its entries.
 #[derive(Default)]
-struct Precedents {
+pub(super) struct Precedents {
     past: u64,
     by_index: HashMap<u64, Precedent>,
     next_index: u64,
 }
 
 impl Precedents {
-    fn learn(&mut self, directive: Event) {
+    pub fn learn(&mut self, directive: Event) {
         match directive {
             Event::SetAside(it) => {
                 _ = self.by_index.insert(it.entry, Precedent::SetAside(it.reason))
@@ -87,7 +87,7 @@ impl Precedents {
         }
     }
 
-    fn next(&mut self) -> Precedent {
+    pub fn next(&mut self) -> Precedent {
         let index = self.next_index;
         self.next_index += 1;
         let usual = if index < self.past { Precedent::Taken } else { Precedent::None };

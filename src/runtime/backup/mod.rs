@@ -1,5 +1,6 @@
 //! A log as one file, the same for both kinds, so that a backup also moves a log between them.
 
+mod erasure;
 mod file;
 mod format_1;
 mod restore;
@@ -10,10 +11,11 @@ use serde::Serialize;
 
 use super::journal::Journal;
 use super::{Cursor, Error, Log, Result, Sink, Stream, projection_version, upgrade};
+pub use erasure::{ErasedIssue, Erasure};
 use file::{Item, Reader, Writer};
 
 /// What a backup holds.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Contents {
     pub events: u64,

@@ -15,7 +15,7 @@ use super::store::{Family, Layout, Position, Store, View};
 use super::{Error, Result, timings};
 use crate::events::{Event, JournalEntry};
 use crate::processors::Effect;
-use crate::processors::projections::Cache;
+use crate::processors::projections::{Cache, Projections};
 use crate::processors::upgrades::Precedent;
 pub use workspace::SetAside;
 use workspace::{Origin, WorkspaceRun};
@@ -179,6 +179,11 @@ impl WriteTransaction<'_> {
     fn run_of(&mut self, event: &Event) -> WorkspaceRun<'_> {
         let cache = self.buffer.cache.of(event.header().workspace);
         WorkspaceRun::new(cache, &self.view, self.engine.partition, self.is_careful)
+    }
+
+    /// A workspace's projections, as the batch has left them so far.
+    pub fn state<'a>(&'a mut self, workspace: &'a str) -> Projections<'a> {
+        Projections::new(&mut self.buffer.cache, &self.view, workspace)
     }
 
     /// Processes an entry of another journal, whose directives the caller has read.

@@ -1,0 +1,66 @@
+//! Tells whose a dead letter is. It may be cut short, malformed or in a tracker's own format, so its
+//! text is searched and not parsed.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::scope::Scope;
+use crate::events::{DEFAULT_WORKSPACE, DeadLetter, avro};
+use crate::runtime::Result;
+use crate::text::pattern;
+
+fn field(names: &str) -> Regex {
+    pattern(&format!(r#"(?i-u)"(?:{names})"\s*:\s*(?u:"([^"]+)"|([0-9]+))"#))
+}
+
+static WORKSPACE: LazyLock<Regex> = LazyLock::new(|| field("workspace"));
+/// Here and below, the first name is Portent's, and the others are GitHub's, JIRA's and Linear's.
+static REPO: LazyLock<Regex> = LazyLock::new(|| field("repo|full_name"));
+static ISSUE: LazyLock<Regex> = LazyLock::new(|| field("issue[-_ ]?id|number|key|identifier"));
+static FINDING: LazyLock<Regex> = LazyLock::new(|| field("finding[-_ ]?id"));
+
+/// What a letter says of itself.
+pub struct Clues {
+    pub repo: Option<String>,
+    pub issue_ids: Vec<String>,
+    finding_id: Option<String>,
+    text: String,
+}
+
+impl Clues {
+    /// `None` if it was sent to another workspace.
+    pub fn of(letter: &DeadLetter, workspace: &str) -> Option<Self> {
+        let bytes = letter.bytes();
+        let text = avro::read_single_object(&bytes)
+            .map_or_else(|_| String::from_utf8_lossy(&bytes).into_owned(), |it| it.to_json());
+        let values = |field: &Regex| {
+            let value = |it: regex::Captures| Some(it.get(1).or(it.get(2))?.as_str().trim().into());
+            Vec::<String>::from_iter(field.captures_iter(&text).filter_map(value))
+        };
+        let first = |field: &Regex| values(field).into_iter().next();
+        // The part that was cut off may have named any workspace.
+        let unstated = if letter.truncated { workspace } else { DEFAULT_WORKSPACE };
+        let stated = first(&WORKSPACE).or(letter.workspace.clone()).unwrap_or(unstated.into());
+        let (repo, issue_ids, finding_id) =
+            (first(&REPO).or(letter.repo.clone()), values(&ISSUE), first(&FINDING));
+        (stated == workspace).then_some(Self { repo, issue_ids, finding_id, text })
+    }
+
+    /// A letter with no repository is theirs if it would be in one of their repositories, and one
+    /// with no issue if it has one of their titles.
+    pub fn point_to(&self, scope: &Scope, index: u64) -> Result<bool> {
+        let theirs = scope.issues.keys().map(|it| &it.0).filter(|_| self.repo.is_none());
+        let issues = self.issue_ids.iter().map(|it| [Some(&**it), None]);
+        let all_ids = issues.chain([[None, self.finding_id.as_deref()]]);
+        for repo in BTreeSet::from_iter(self.repo.iter().chain(theirs)) {
+            for ids in all_ids.clone() {
+                if scope.owns(repo, ids, index)? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(self.issue_ids.is_empty() && scope.has_a_title(self.text.as_bytes()))
+    }
+}

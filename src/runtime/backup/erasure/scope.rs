@@ -1,0 +1,174 @@
+//! Which issues are meant, and which records are theirs.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use aho_corasick::AhoCorasick;
+
+use super::trace::{NOW, Name, Trace};
+use super::{Record, Source, letters};
+use crate::events::{ERASED, Event, Output, json};
+use crate::processors::issue_named;
+use crate::runtime::{Error, Result};
+
+/// A shorter title, such as "Bug", is found in too much that has nothing to do with the issue.
+const TELLING_TITLE_BYTES: usize = 12;
+
+pub struct Scope {
+    pub trace: Trace,
+    /// By their present names.
+    pub issues: BTreeMap<Name, Issue>,
+    /// Repositories and finding ids. A finding is theirs if any version of it was.
+    findings: HashSet<Name>,
+    pub knowledge: BTreeSet<String>,
+    /// Those that other issues have too.
+    pub shared_labels: HashSet<String>,
+    /// Every title that they have had, as it is and as JSON spells it.
+    titles: Option<AhoCorasick>,
+}
+
+#[derive(Default)]
+pub struct Issue {
+    pub title: Option<String>,
+    /// False if it is only in dead letters.
+    pub has_events: bool,
+    /// Whether an outcome of its took its systems from the text.
+    pub has_assumed_systems: bool,
+}
+
+impl Scope {
+    pub fn find(
+        source: &mut Source,
+        trace: Trace,
+        repo: Option<&str>,
+        names: &[String],
+    ) -> Result<Result<Self, String>> {
+        let named =
+            Vec::from_iter(names.iter().map(|it| issue_named(it.trim(), repo.unwrap_or(""))));
+        let known = known_issues(source, &trace, &named)?;
+        let mut issues = BTreeMap::new();
+        for (repo, id) in &named {
+            let mut found = Vec::from_iter(&known[id.as_str()]);
+            if !repo.is_empty() {
+                let meant = trace.issue((repo, id), NOW)?;
+                found.retain(|it| **it == meant);
+            }
+            match found[..] {
+                [only] => issues.insert(only.clone(), Issue::default()),
+                [] => {
+                    let (name, workspace) = (format!("{repo}#{id}"), source.workspace);
+                    return Ok(Err(format!("the workspace {workspace:?} has no issue {name}")));
+                }
+                _ => {
+                    let all = Vec::from_iter(found.iter().map(|it| format!("{}#{}", it.0, it.1)));
+                    return Ok(Err(format!("say which issue is meant: {}", all.join(", "))));
+                }
+            };
+        }
+        let knowledge = trace.knowledge_from(|it| issues.contains_key(it))?;
+        let (findings, shared_labels) = Default::default();
+        let mut scope = Self { trace, issues, findings, knowledge, shared_labels, titles: None };
+        scope.survey(source).map(|()| Ok(scope))
+    }
+
+    fn survey(&mut self, source: &mut Source) -> Result<()> {
+        let mut titles = BTreeSet::new();
+        source.each_entry(|index, entry| {
+            let (event, repo) = (&entry.event, entry.event.header().repo);
+            let Some(issue_id) = event.issue_id() else { return Ok(()) };
+            let name = self.trace.issue((repo, issue_id), index)?;
+            match (self.issues.get_mut(&name), event) {
+                (None, Event::WorkItem(it)) => self.shared_labels.extend(it.labels.clone()),
+                (None, Event::Outcome(it)) => self.shared_labels.extend(it.labels.clone()),
+                (None, _) => {}
+                (Some(issue), _) => {
+                    issue.has_events = true;
+                    issue.has_assumed_systems |= self.trace.assumed.contains_key(&index);
+                    if let Event::WorkItem(item) = event
+                        && !["", ERASED].contains(&item.title.trim())
+                    {
+                        titles.insert(item.title.trim().to_owned());
+                        issue.title = Some(item.title.clone());
+                    }
+                    if let (Event::Finding(_), Some(id)) = (event, event.finding_id()) {
+                        self.findings.insert((self.trace.repo(repo, index)?, id.into()));
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        titles.retain(|it| it.len() >= TELLING_TITLE_BYTES);
+        let escaped = titles.iter().map(json::line).map(|it| it[1..it.len() - 1].to_owned());
+        let titles = AhoCorasick::new(escaped.chain(titles.iter().cloned()));
+        self.titles = Some(titles.map_err(|cause| Error::Halted(cause.to_string()))?);
+        Ok(())
+    }
+
+    pub fn has_a_title(&self, bytes: &[u8]) -> bool {
+        self.titles.iter().any(|it| it.is_match(bytes))
+    }
+
+    /// Which of the issues an entry means by this name, if any.
+    pub fn issue(&self, name: (&str, &str), index: u64) -> Result<Option<&Issue>> {
+        Ok(self.issues.get(&self.trace.issue(name, index)?))
+    }
+
+    /// Whether a record that names this issue or this finding is theirs.
+    pub fn owns(&self, repo: &str, ids: [Option<&str>; 2], index: u64) -> Result<bool> {
+        if let Some(id) = ids[0]
+            && self.issue((repo, id), index)?.is_some()
+        {
+            return Ok(true);
+        }
+        let Some(id) = ids[1] else { return Ok(false) };
+        Ok(self.findings.contains(&(self.trace.repo(repo, index)?, id.into())))
+    }
+
+    pub fn owns_event(&self, event: &Event, index: u64) -> Result<bool> {
+        match event {
+            Event::ItemStatus(it) => Ok(self.knowledge.contains(&it.item_id)),
+            Event::Embedding(it) => Ok(self.knowledge.contains(&it.item_id)),
+            _ => self.owns(event.header().repo, [event.issue_id(), event.finding_id()], index),
+        }
+    }
+
+    pub fn owns_output(&self, output: &Output, index: u64) -> Result<bool> {
+        let (repo, ids) = match output {
+            Output::Assessment(it) => (&it.repo, [Some(&*it.issue_id), None]),
+            Output::RetryAdvice(it) => (&it.repo, [Some(&*it.issue_id), None]),
+            Output::AnalysisRequest(it) => (&it.repo, [Some(&*it.issue_id), None]),
+            Output::ConcernSignal(it) => {
+                (&it.repo, [it.issue_id.as_deref(), it.finding_id.as_deref()])
+            }
+            Output::DecisionResult(_) => return Ok(false),
+        };
+        self.owns(repo, ids, index)
+    }
+}
+
+/// By each id that was asked for, the present names of the issues that have had it.
+fn known_issues<'a>(
+    source: &mut Source,
+    trace: &Trace,
+    named: &'a [Name],
+) -> Result<HashMap<&'a str, BTreeSet<Name>>> {
+    let mut known = HashMap::from_iter(named.iter().map(|it| (it.1.as_str(), BTreeSet::new())));
+    let mut note = |(repo, id): (&str, &str), index| {
+        let Some(names) = known.get_mut(id) else { return Ok(()) };
+        trace.issue((repo, id), index).map(|name| _ = names.insert(name))
+    };
+    let workspace = source.workspace;
+    source.each(|record| match record {
+        Record::Entry(Some(index), entry, _) => {
+            let repo = entry.event.header().repo;
+            entry.event.issue_id().map_or(Ok(()), |id| note((repo, id), index))
+        }
+        Record::Entry(..) => Ok(()),
+        Record::Letter(letter) => match letters::Clues::of(&letter, workspace) {
+            Some(letters::Clues { repo: Some(repo), issue_ids, .. }) => {
+                issue_ids.iter().try_for_each(|id| note((&repo, id), trace.index_at(letter.time)))
+            }
+            _ => Ok(()),
+        },
+    })?;
+    Ok(known)
+}
