@@ -84,7 +84,7 @@ impl Config {
 }
 
 impl Kafka {
-    fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Result<(), String> {
         let is_legal = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
         if !(1..=200).contains(&self.topic_prefix.len()) || !self.topic_prefix.chars().all(is_legal)
         {

@@ -20,6 +20,7 @@ const RECORD: &str = "store";
 const ACKNOWLEDGED: &str = "acknowledged";
 const PROJECTIONS: &str = "projections";
 const RESTORING: &str = "restoring";
+const SUCCESSOR: &str = "successor";
 
 /// How the names of Portent's own files and folders in a data directory start.
 const OWN_NAMES: &[&str] = &[
@@ -29,10 +30,12 @@ const OWN_NAMES: &[&str] = &[
     ACKNOWLEDGED,
     PROJECTIONS,
     RESTORING,
+    SUCCESSOR,
     "analyst",
     "checkouts",
     "config",
     "damaged",
+    "erase",
     "kafka",
     "lock",
     "notifications",
@@ -97,6 +100,15 @@ impl DataDir {
         }
     }
 
+    /// The prefix of the topics to which an erasure has moved this directory's log.
+    pub(crate) fn successor(&self) -> Result<Option<String>> {
+        self.read(SUCCESSOR)
+    }
+
+    pub(crate) fn set_successor(&self, prefix: &str) -> Result<()> {
+        self.write(SUCCESSOR, &prefix)
+    }
+
     /// The sizes of the record's files with some extension.
     pub(super) fn sizes_in_record(&self, extension: &str) -> Vec<u64> {
         let files = fs::read_dir(self.record_path()).into_iter().flatten().flatten();
@@ -115,7 +127,7 @@ impl DataDir {
                 name.strip_prefix(own).is_some_and(|rest: &str| {
                     rest.is_empty()
                         || own == ".tmp"
-                        || (["damaged", "repair"].contains(&own) && rest.starts_with('-'))
+                        || (["damaged", "erase", "repair"].contains(&own) && rest.starts_with('-'))
                 })
             };
             OWN_NAMES.iter().copied().any(is_of)
@@ -126,6 +138,17 @@ impl DataDir {
             private::restrict(&self.0);
         }
         own.iter().for_each(|it| private::restrict(&it.path()));
+    }
+
+    /// The folders in which repairs have left copies of the record.
+    pub(crate) fn kept_by_repairs(&self) -> Vec<PathBuf> {
+        let is_one = |name: &str| match name.split_once('-') {
+            Some(("damaged", time)) => time.parse::<i64>().is_ok(),
+            Some(("repair", stage)) => ["draft", "ready"].contains(&stage),
+            _ => false,
+        };
+        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        entries.filter(|it| is_one(&it.file_name().to_string_lossy())).map(|it| it.path()).collect()
     }
 
     pub(super) fn record_path(&self) -> PathBuf {
@@ -162,6 +185,7 @@ impl DataDir {
         let instance = manifest.map_or_else(random_id, |it| it.instance);
         let lock = Lock { directory: self.clone(), instance, _file: file };
         lock.withdraw_server();
+        super::embedded::replacement::settle(self)?;
         self.make_private();
         Ok(Some(lock))
     }

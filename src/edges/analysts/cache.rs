@@ -84,7 +84,9 @@ impl AnswerCache {
 
     /// Removes every entry, and says how many there were.
     pub fn clear(&self) -> io::Result<usize> {
-        self.remove(|_| true)
+        let count = self.files()?.len();
+        // The whole folder, since a crash may have left an entry half written.
+        absent_is_empty(fs::remove_dir_all(&self.directory)).map(|()| count)
     }
 
     fn remove(&self, is_unwanted: impl Fn(&Path) -> bool) -> io::Result<usize> {

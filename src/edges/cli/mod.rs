@@ -15,6 +15,7 @@ mod daemon_config;
 mod dead_letters;
 mod decide;
 mod doctor;
+mod erase;
 mod evaluate;
 mod event_format;
 mod explain;
@@ -162,6 +163,7 @@ fn dispatch(
         Command::Backup { file } => backup::write(context, &file),
         Command::Restore { file } => backup::restore(context, &file),
         Command::Repair { accept_loss } => repair::run(context, accept_loss),
+        Command::Erase(arguments) => erase::run(context, arguments),
         Command::Doctor => doctor::run(context),
         Command::Query(Query::Read(read)) => tables::print(context, read),
         Command::Config(ConfigCommand::Apply(_)) => config::apply(context, subject),

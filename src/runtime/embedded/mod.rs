@@ -5,6 +5,7 @@ mod group_commit;
 mod integrity;
 mod record;
 mod repair;
+pub(super) mod replacement;
 mod stores;
 
 use std::io::Write;

@@ -106,6 +106,22 @@ impl Cluster {
         Ok(())
     }
 
+    /// Deletes those of the declared topics that exist.
+    pub(super) fn delete_topics(&self) -> Result<()> {
+        let (admin, names) =
+            (self.admin()?, Vec::from_iter(TOPOLOGY.topics.iter().map(|it| self.name(it))));
+        let names = Vec::from_iter(names.iter().map(String::as_str));
+        let results = block_on(admin.delete_topics(&names, &options()))
+            .map_err(Error::kafka("delete the topics"))?;
+        let mut failures = results.into_iter().filter_map(Result::err);
+        match failures.find(|it| it.1 != RDKafkaErrorCode::UnknownTopicOrPartition) {
+            Some((name, code)) => {
+                Err(Error::kafka(format!("delete {name}"))(KafkaError::AdminOp(code)))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn partitions_of(&self, topic: &Topic) -> u32 {
         if topic.role == Role::Positions { 1 } else { self.partitions() }
     }

@@ -22,6 +22,7 @@ mod processor;
 mod reader;
 mod registry;
 mod replica;
+mod retirement;
 mod sequencer;
 mod session;
 mod snapshots;

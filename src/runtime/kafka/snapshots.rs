@@ -57,6 +57,10 @@ impl Snapshots {
         all
     }
 
+    pub fn remove_every_version(self) -> Result<()> {
+        self.0.parent().map_or(Ok(()), projection_dir::remove)
+    }
+
     /// No server of this version can use them, and they hold all that the projections held.
     fn remove_earlier_versions(&self) {
         let earlier = (1..projection_version()).map(|version| format!("version-{version}"));

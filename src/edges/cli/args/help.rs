@@ -21,7 +21,7 @@ const GROUPS: [(&str, &str); 10] = [
     ),
     (
         "Operating",
-        "status doctor config log outputs dead-letters replay backup restore repair topology",
+        "status doctor config log outputs dead-letters replay backup restore repair erase topology",
     ),
     ("Help", "sample schemas completions man"),
 ];

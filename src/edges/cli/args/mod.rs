@@ -241,6 +241,11 @@ pub enum Command {
         #[arg(long)]
         accept_loss: bool,
     },
+    /// Remove issues' text from all that Portent stores, and keep their counts
+    #[command(
+        after_help = "It cannot be undone. No server may be running.\n\nExamples:\n  portent erase 7                 # show what would go\n  portent erase 7 acme/shop#9 --yes\n  portent erase 7 --yes --brokers localhost:9092 --to-prefix portent2"
+    )]
+    Erase(Erase),
     /// Check the data, the broker, the models and whatever else Portent needs; exit 1 on any failure
     #[command(after_help = "Example:\n  portent doctor --config portent.toml")]
     Doctor,

@@ -169,3 +169,18 @@ pub enum TopologyCommand {
         format: DrawingFormat,
     },
 }
+
+#[derive(Args)]
+pub struct Erase {
+    /// Each is an id, or OWNER/NAME#ID
+    #[arg(required = true, value_name = "ISSUE")]
+    pub issues: Vec<String>,
+    #[command(flatten)]
+    pub repo: Repo,
+    /// Erase; without it, only show what would go
+    #[arg(long)]
+    pub yes: bool,
+    /// On Kafka, the prefix of the new topics that the log is rewritten to; the old ones are deleted
+    #[arg(long, value_name = "PREFIX")]
+    pub to_prefix: Option<String>,
+}
