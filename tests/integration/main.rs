@@ -20,6 +20,7 @@ mod damage;
 mod decisions;
 mod embeddings;
 mod encodings;
+mod erasure;
 mod evaluation;
 mod exports;
 mod failure_memory;
