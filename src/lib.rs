@@ -34,6 +34,7 @@
 //! ```
 
 pub mod adapters;
+mod decisions;
 pub mod edges;
 pub mod events;
 pub mod hindsight;

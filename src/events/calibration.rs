@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::settings::Settings;
-use super::{Family, Timestamp};
+use super::{Pack, Timestamp};
 
 /// The `calibrationId` of a workspace in which nothing fitted is active.
 pub const UNFITTED: &str = "unfitted";
@@ -40,26 +40,6 @@ pub struct FittedSetting {
     pub key: String,
     pub configured: f64,
     pub fitted: f64,
-}
-
-/// The weights and bands of one family of decisions.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Pack {
-    pub calibration_id: String,
-    pub decision: Family,
-    pub cases: u32,
-    pub abstains: bool,
-    pub bands: Vec<f64>,
-    pub bias: Vec<f64>,
-    pub features: Vec<FeatureWeights>,
-}
-
-/// What a feature adds to each option's score, at its full value.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct FeatureWeights {
-    pub name: String,
-    pub weights: Vec<f64>,
 }
 
 impl Settings {

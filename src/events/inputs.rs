@@ -8,9 +8,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::avro::{self, Codec};
 use super::{
     Analysis, ArchitectureChange, Arm, AttemptStarted, Calibration, DeadLetterResolved,
-    DecisionLabel, DecisionRequest, Embedding, FalseAlarm, GraphChange, IntelligenceItem,
-    ItemStatusChange, Retrospective, Rollback, RosterEntry, Ruling, SetAside, StageResult,
-    TemplateChange, Tick, Timestamp, Upgrade, Usage, vocabulary,
+    DecisionLabel, DecisionRequest, Embedding, FalseAlarm, FindingSeverity, GraphChange,
+    IntelligenceItem, ItemStatusChange, Retrospective, Rollback, RosterEntry, Ruling, SetAside,
+    StageResult, TemplateChange, Tick, Timestamp, Upgrade, Usage, vocabulary,
 };
 
 /// Lists the event types once, and derives everything that is the same for each.
@@ -402,22 +402,6 @@ pub struct ImportedEntry {
     pub expertise_level: Level,
     pub sample_size: u32,
     pub last_outcome: Timestamp,
-}
-
-vocabulary! {
-    /// How much a finding matters.
-    FindingSeverity {
-        /// Nothing to do.
-        Info = "info",
-        /// Fix some day.
-        Low = "low",
-        /// Fix before merging.
-        Medium = "medium",
-        /// Stops an unattended merge.
-        High = "high",
-        /// Needs a person now.
-        Critical = "critical",
-    }
 }
 
 /// Something that an agent or a tool noticed.

@@ -1,7 +1,5 @@
 //! The limits on input. `docs/reference/events.md` lists them for users.
 
-use super::Timestamp;
-
 /// One record. A body of 200,000 characters fits even if each is escaped as a surrogate pair.
 pub const RECORD_BYTES: usize = 4 << 20;
 /// A record as it is kept, with its masks and what the sequencer adds to it.
@@ -24,8 +22,8 @@ pub const XML_DEPTH: usize = 128;
 pub const MAGNITUDE: f64 = 1e30;
 /// An amount of money. It is summed exactly, in millionths.
 pub const USD: f64 = 1e9;
-/// How far an event's time may be ahead of its arrival, in microseconds.
-pub const FUTURE_MICROS: i64 = Timestamp::DAY;
+/// How far an event's time may be ahead of its arrival, in microseconds: a day.
+pub const FUTURE_MICROS: i64 = 86_400_000_000;
 /// Nodes, and edges, in one change to a graph.
 pub const GRAPH_ENTRIES: usize = 50_000;
 /// A model's answer.
@@ -38,8 +36,6 @@ pub const DOCUMENT_BYTES: usize = 64 << 20;
 pub const LEASE_SECONDS: u32 = 2_592_000;
 /// Features in a pack of decisions, and settings in a calibration.
 pub const FEATURES: usize = 200;
-/// The size of a weight in a pack.
-pub const WEIGHT: f64 = 100.0;
 /// Scopes, tags or pieces of evidence of one intelligence item, lessons in a retrospective, and an
 /// issue's assignees or blockers.
 pub const ITEM_LINKS: usize = 200;

@@ -31,7 +31,6 @@ pub(crate) mod toml_text;
 mod usage;
 mod validate;
 mod validate_knowledge;
-mod vocabulary;
 
 pub use analysis::*;
 pub use answers::{NamedSystem, PeslAnswer, RetrospectiveAnswer, SelAnswer};
@@ -54,7 +53,12 @@ pub use runs::*;
 pub use time::Timestamp;
 pub use usage::*;
 pub(crate) use validate::finding as check_finding;
-pub(crate) use vocabulary::vocabulary;
+
+pub use crate::decisions::{
+    Band, Contribution, DECISION_REQUEST_SCHEMA, DECISION_RESULT_SCHEMA, Decision, DecisionContext,
+    Evidence, Family, FeatureWeights, FindingSeverity, OptionProbability, Pack,
+};
+pub(crate) use crate::text::vocabulary;
 
 /// The workspace of an event that names none.
 pub const DEFAULT_WORKSPACE: &str = "default";

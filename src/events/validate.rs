@@ -258,29 +258,10 @@ fn calibration(calibration: &mut Calibration) -> Checked {
 
 fn pack(pack: &mut Pack) -> Checked {
     name("calibrationId", &mut pack.calibration_id)?;
-    let is_descending = matches!(pack.bands[..], [high, medium, low] if 1.0 >= high && high >= medium && medium >= low && low >= 0.0);
-    if !is_descending {
-        return Err(Refusal::field(
-            "bands",
-            "must be three confidences from 0 to 1, the highest first",
-        ));
-    }
     each("features", &mut pack.features, limits::FEATURES, |feature| {
         name("name", &mut feature.name)
     })?;
-    let options = pack.decision.options().len();
-    let lists = pack.features.iter().map(|it| (it.name.as_str(), &it.weights));
-    lists.chain([("bias", &pack.bias)]).try_for_each(|(field, weights)| {
-        if weights.len() != options {
-            return Err(Refusal::field(
-                field,
-                format!("needs a weight for each of the {options} options"),
-            ));
-        }
-        weights
-            .iter()
-            .try_for_each(|&weight| in_range(field, weight, -limits::WEIGHT, limits::WEIGHT))
-    })
+    pack.check().map_err(|(field, reason)| Refusal::field(field, reason))
 }
 
 fn failure(failure: &mut Failure) -> Checked {

@@ -1,35 +1,12 @@
 //! System ids. `file:PATH` and `module:DIRECTORY` form a tree; any other id stands alone.
 
-use std::borrow::Cow;
+pub use crate::text::clean_path;
+use crate::text::{ROOT, cleaned};
 
 const FILE: &str = "file:";
 const MODULE: &str = "module:";
-/// The module of the files at the top of a repository. It is not the parent of other modules.
-const ROOT: &str = ".";
 /// Each module takes rows of its own, which must all be in memory until the outcome is committed.
 const MOST_MODULES: usize = 20_000;
-
-/// Normalizes a path: forward slashes, and no empty, `.` or `..` components.
-pub fn clean_path(path: &str) -> String {
-    cleaned(path).into_owned()
-}
-
-fn cleaned(path: &str) -> Cow<'_, str> {
-    let path = path.trim();
-    let is_plain = |step: &[u8]| !matches!(step, b"" | b"." | b"..") && !step.contains(&b'\\');
-    if path.as_bytes().split(|&byte| byte == b'/').all(is_plain) {
-        return path.into();
-    }
-    let mut steps = Vec::with_capacity(8);
-    for step in path.split(['/', '\\']) {
-        match step {
-            "" | "." => {}
-            ".." => drop(steps.pop()),
-            _ => steps.push(step),
-        }
-    }
-    if steps.is_empty() { ROOT.into() } else { steps.join("/").into() }
-}
 
 /// The id of a file.
 pub fn file(path: &str) -> String {

@@ -76,6 +76,16 @@ impl Carries<String> for String {
     }
 }
 
+impl<T: crate::text::Vocabulary> Carries<String> for T {
+    fn write(&self, bytes: &mut Vec<u8>) {
+        write_bytes(self.word().as_bytes(), bytes);
+    }
+
+    fn read(input: &mut &[u8]) -> Result<Self, String> {
+        read_str(input)?.parse()
+    }
+}
+
 impl Carries<Bytes> for Vec<u8> {
     fn write(&self, bytes: &mut Vec<u8>) {
         write_bytes(self, bytes);

@@ -6,7 +6,7 @@ mod versions;
 
 use std::sync::Once;
 
-pub(crate) use datum::{Carries, read_bytes, read_str, write_bytes};
+pub(crate) use datum::{Carries, read_bytes, read_str};
 pub use foreign::WriterSchema;
 pub use versions::Codec;
 

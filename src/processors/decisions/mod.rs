@@ -20,18 +20,16 @@
 //! ```
 
 mod cases;
-mod engine;
 mod features;
 mod finding_queue;
 mod precedents;
-mod safety;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::decisions::seed_pack;
+pub(crate) use crate::decisions::{band, values};
 pub use cases::Case;
 pub use cases::ListDecisions;
-pub(crate) use engine::{band, values};
-pub use engine::{decide, seed_pack};
 pub use finding_queue::ListFindingQueue;
 
 use super::attempt::Attempt;
@@ -40,6 +38,7 @@ use super::contract::{Processor, Projections, Repository, Result, index, process
 use super::findings::{FindingReported, FindingStatusSet};
 use super::issues::Issue;
 use super::workspace::calibration;
+use crate::decisions::{self, Answer, ENGINE_VERSION, Question};
 use crate::events::{
     Decision, DecisionContext, DecisionRequest, DecisionResult, Failure, Family, Finding,
     FindingStatus, Pack, Timestamp,
@@ -85,6 +84,21 @@ queries! {
     };
 }
 
+/// Answers a request from its own evidence alone, with a pack of its family.
+pub fn decide(pack: &Pack, request: &DecisionRequest) -> DecisionResult {
+    let (decision, context) = (request.decision, request.context.as_ref());
+    let Answer { result, contributions, ignored_features } =
+        decisions::answer(pack, Question { decision, context, evidence: &request.evidence });
+    DecisionResult {
+        result,
+        is_fitted: pack.cases > 0,
+        engine_version: ENGINE_VERSION,
+        contributions,
+        ignored_features,
+        ..DecisionResult::default()
+    }
+}
+
 /// The pack that answers a family now.
 pub(super) fn pack(state: &mut Projections, family: Family) -> Result<Pack> {
     let active = calibration::active(state)?;
@@ -116,13 +130,8 @@ impl Repository<'_> {
             (context.repair_rounds, context.max_repair_rounds) =
                 (u32::try_from(failures).ok(), Some(self.settings.plan.max_attempts));
         }
-        let Features { mut evidence, subjects } = Features::about(self, request.decision, context)?;
-        // The caller's evidence overrides the workspace's, except for protected findings.
-        evidence.retain(|features| {
-            features.feature == safety::PROTECTED_FINDINGS
-                || sent.evidence.iter().all(|it| it.feature != features.feature)
-        });
-        request.evidence.extend(evidence);
+        let Features { clues, subjects } = Features::about(self, request.decision, context)?;
+        clues.add_to(&mut request.evidence);
         Ok((request, subjects))
     }
 }
@@ -190,10 +199,10 @@ fn request_about(
     repo: &mut Repository,
     finding: &Finding,
 ) -> Result<(DecisionRequest, Vec<Subject>)> {
-    let mut features = Features::default();
-    features.of_the_finding(repo, &DecisionContext::default(), Some(finding))?;
-    let (decision, evidence) = (Family::FindingAttention, features.evidence);
-    Ok((DecisionRequest { decision, evidence, ..DecisionRequest::default() }, features.subjects))
+    let Features { clues, subjects } =
+        Features::of_the_finding(repo, &DecisionContext::default(), Some(finding))?;
+    let (decision, evidence) = (Family::FindingAttention, clues.0);
+    Ok((DecisionRequest { decision, evidence, ..DecisionRequest::default() }, subjects))
 }
 
 /// What `pack` says of a finding, on the evidence as it is now.

@@ -1,6 +1,14 @@
-//! Small helpers for the sentences that Portent writes.
+//! Small helpers for words, paths and the sentences that Portent writes. The crate in `wasm/` compiles
+//! this module too, so it imports nothing from the rest.
+
+mod paths;
+mod vocabulary;
 
 use std::borrow::Cow;
+
+pub use paths::{ROOT, clean_path, cleaned};
+pub use vocabulary::Vocabulary;
+pub(crate) use vocabulary::vocabulary;
 
 /// A regular expression that is written in the source.
 pub fn pattern(source: &str) -> regex::Regex {
@@ -19,7 +27,8 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
 /// "1 issue", "1,200 issues", "2 ambiguities".
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
-    let grouped = indicatif::HumanCount(number);
+    let mut grouped = number.to_string();
+    (1..grouped.len()).rev().skip(2).step_by(3).for_each(|place| grouped.insert(place, ','));
     match noun.strip_suffix('y') {
         _ if number == 1 => format!("1 {noun}"),
         Some(stem) => format!("{grouped} {stem}ies"),
@@ -103,5 +112,6 @@ mod tests {
         assert_eq!(count(1, "ambiguity"), "1 ambiguity");
         assert_eq!(count(0, "ambiguity"), "0 ambiguities");
         assert_eq!(count(1200, "issue"), "1,200 issues");
+        assert_eq!([100, 1_234_567].map(|it| count(it, "byte")), ["100 bytes", "1,234,567 bytes"]);
     }
 }

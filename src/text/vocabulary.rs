@@ -1,3 +1,8 @@
+/// An enum that [`vocabulary!`] declared.
+pub trait Vocabulary: Copy + std::str::FromStr<Err = String> {
+    fn word(self) -> &'static str;
+}
+
 /// Declares an enum whose values are words in JSON, Avro and TOML alike.
 ///
 /// They are Avro strings, not enums: an Avro symbol cannot hold a hyphen, and a new symbol would
@@ -68,13 +73,9 @@ macro_rules! vocabulary {
             }
         }
 
-        impl $crate::events::avro::Carries<String> for $name {
-            fn write(&self, bytes: &mut Vec<u8>) {
-                $crate::events::avro::write_bytes(self.as_str().as_bytes(), bytes);
-            }
-
-            fn read(input: &mut &[u8]) -> Result<Self, String> {
-                $crate::events::avro::read_str(input)?.parse()
+        impl $crate::text::Vocabulary for $name {
+            fn word(self) -> &'static str {
+                self.as_str()
             }
         }
     };

@@ -1,27 +1,22 @@
 //! From evidence to a result: a softmax of additive scores, and then the safety rules.
 
-use std::sync::LazyLock;
+use std::collections::BTreeSet;
 
 use super::safety::{self, Ruling};
-use crate::events::{
-    Band, Contribution, DECISION_RESULT_SCHEMA, Decision, DecisionRequest, DecisionResult,
-    Evidence, Family, OptionProbability, Pack,
+use super::{
+    Band, Contribution, DECISION_RESULT_SCHEMA, Decision, Evidence, OptionProbability, Pack,
+    Question,
 };
 
 /// Increase this whenever the same pack and evidence could give different output.
-const ENGINE_VERSION: u32 = 1;
+pub const ENGINE_VERSION: u32 = 1;
 
-static SEEDS: LazyLock<Vec<Pack>> = LazyLock::new(|| {
-    #[derive(serde::Deserialize)]
-    struct File {
-        pack: Vec<Pack>,
-    }
-    toml::from_str::<File>(include_str!("seed.toml")).expect("the seed packs are valid").pack
-});
-
-/// The unfitted pack of a family.
-pub fn seed_pack(family: Family) -> &'static Pack {
-    SEEDS.iter().find(|pack| pack.decision == family).expect("each family has a seed")
+/// A decision, with how it came about.
+pub struct Answer {
+    pub result: Decision,
+    pub contributions: Vec<Contribution>,
+    /// Those that the pack has no weight for.
+    pub ignored_features: Vec<String>,
 }
 
 /// The evidence that counts for a feature: that of the largest value, and then of the smallest id.
@@ -74,13 +69,13 @@ fn rounded(value: f64) -> f64 {
     (value * 1e4).round() / 1e4 + 0.0
 }
 
-/// Answers a request from its own evidence alone, with a pack of its family.
-pub fn decide(pack: &Pack, request: &DecisionRequest) -> DecisionResult {
-    let (options, evidence) = (request.decision.options(), &request.evidence);
+/// Answers from the question's evidence alone, with a pack of its family.
+pub fn answer(pack: &Pack, question: Question) -> Answer {
+    let (options, evidence) = (question.decision.options(), question.evidence);
     let mut chances = probabilities(pack, evidence);
     let found: Vec<_> =
         pack.features.iter().filter_map(|it| Some((it, strongest(evidence, &it.name)?))).collect();
-    let ruling = match safety::rule(request, options[ranked(&chances)[0]]) {
+    let ruling = match safety::rule(question, options[ranked(&chances)[0]]) {
         None if found.is_empty() => Some(Ruling::abstain("no_evidence")),
         None if pack.abstains => Some(Ruling::abstain("no_signal_in_history")),
         ruling => ruling,
@@ -110,7 +105,7 @@ pub fn decide(pack: &Pack, request: &DecisionRequest) -> DecisionResult {
     };
     let result = Decision {
         schema: DECISION_RESULT_SCHEMA.to_owned(),
-        decision: request.decision,
+        decision: question.decision,
         primitive: if options.len() == 2 { "binary" } else { "choice" }.to_owned(),
         selected: options[best].to_owned(),
         probabilities: options
@@ -140,14 +135,7 @@ pub fn decide(pack: &Pack, request: &DecisionRequest) -> DecisionResult {
     let is_known = |name: &&String| {
         *name == safety::ROUNDS_EXHAUSTED || pack.features.iter().any(|it| it.name == **name)
     };
-    let ignored: std::collections::BTreeSet<_> =
+    let ignored: BTreeSet<_> =
         evidence.iter().map(|it| &it.feature).filter(|name| !is_known(name)).cloned().collect();
-    DecisionResult {
-        result,
-        is_fitted: pack.cases > 0,
-        engine_version: ENGINE_VERSION,
-        contributions,
-        ignored_features: ignored.into_iter().collect(),
-        ..DecisionResult::default()
-    }
+    Answer { result, contributions, ignored_features: ignored.into_iter().collect() }
 }

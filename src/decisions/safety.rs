@@ -1,6 +1,6 @@
 //! The rules that no pack can break, because they never look at a weight.
 
-use crate::events::{DecisionRequest, Evidence, Family};
+use super::{Evidence, Family, Question};
 
 pub const CLASSIFIER_ABSTAINED: &str = "haile_abstained";
 pub const ROUNDS_EXHAUSTED: &str = "repair_rounds_exhausted";
@@ -24,17 +24,17 @@ impl Ruling {
 }
 
 /// What overrides the option that the weights `favour`, if anything does.
-pub fn rule(request: &DecisionRequest, favour: &str) -> Option<Ruling> {
-    let context = request.context.as_ref();
+pub fn rule(question: Question, favour: &str) -> Option<Ruling> {
+    let context = question.context;
     // Every entry is looked at, so that a good report cannot mask a bad one.
     let find = |holds: &dyn Fn(&str, f64) -> bool| {
-        let found = request
+        let found = question
             .evidence
             .iter()
             .filter(|Evidence { feature, value, .. }| holds(feature, *value));
         found.map(|it| it.id.as_str()).min()
     };
-    match request.decision {
+    match question.decision {
         Family::TaskComplexity => context?.mode.as_ref().map(|_| Ruling::abstain("mode_is_pinned")),
         Family::RepairAction => {
             let rounds =
@@ -55,7 +55,7 @@ pub fn rule(request: &DecisionRequest, favour: &str) -> Option<Ruling> {
             };
             find(&blocks).map(|id| Ruling::force("incomplete", "completion_is_blocked", id))
         }
-        Family::ArchitectureFallback if !request.evidence.is_empty() => {
+        Family::ArchitectureFallback if !question.evidence.is_empty() => {
             let has_abstained =
                 find(&|feature, value| feature == CLASSIFIER_ABSTAINED && value >= 1.0).is_some();
             (!has_abstained).then(|| Ruling::abstain("classifier_did_not_abstain"))
