@@ -65,7 +65,8 @@ impl Traffic {
                 if stop.load(Ordering::Relaxed) && nth >= 40 {
                     break;
                 }
-                thread::sleep(Duration::from_millis(15));
+                // It eases off in a long fault, since every later check replays all of it.
+                thread::sleep(Duration::from_millis(if nth < 200 { 15 } else { 75 }));
             }
             producer.flush(Duration::from_secs(120)).unwrap();
             producer.context().0.lock().unwrap().clone()
