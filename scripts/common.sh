@@ -29,15 +29,15 @@ install_packages() {
   fi
 }
 
-# conda_install NAME SPEC: puts a conda-forge package in $cache/NAME. Fails if nothing can install it.
+# conda_install NAME SPEC...: puts conda-forge packages in $cache/NAME. Fails if nothing can install them.
 conda_install() {
   local prefix=$cache/$1 installer
   [ ! -f "$prefix/.installed" ] || return 0
   installer=$(command -v micromamba mamba conda | head -n 1) || true
   [ -n "$installer" ] || return 1
-  say "Installing $2 from conda-forge"
+  say "Installing ${*:2} from conda-forge"
   rm -rf "$prefix"
-  "$installer" create -y -q -p "$prefix" --override-channels -c conda-forge "$2" >&2 && touch "$prefix/.installed"
+  "$installer" create -y -q -p "$prefix" --override-channels -c conda-forge "${@:2}" >&2 && touch "$prefix/.installed"
 }
 
 # is_installed DIRECTORY PACKAGE...

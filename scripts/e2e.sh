@@ -13,6 +13,7 @@ has curl || install_packages 'curl ca-certificates' curl
 
 [ -n "${PORTENT_TEST_BIN:-}" ] || cargo build --locked --quiet
 export PORTENT_TEST_BIN=${PORTENT_TEST_BIN:-${CARGO_TARGET_DIR:-$PWD/target}/debug/portent}
-export CHROMIUM=${CHROMIUM:-$(command -v chromium)} AXE=$node_tools/node_modules/axe-core/axe.min.js
+PORTENT_TEST_PACKAGE=$(scripts/wasm.sh)
+export PORTENT_TEST_PACKAGE CHROMIUM=${CHROMIUM:-$(command -v chromium)} AXE=$node_tools/node_modules/axe-core/axe.min.js
 cd tests/e2e
 PATH=$tools/bin:$PATH ../../scripts/kafka.sh with pytest --quiet -p no:cacheprovider -p no:schemathesis "$@"

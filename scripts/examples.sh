@@ -23,6 +23,7 @@ PORTENT_TEST_JAVASCRIPT=$(mktemp -d)
 trap 'rm -rf "$PORTENT_TEST_JAVASCRIPT"' EXIT
 tsc --project tests/examples --typeRoots "$node_tools/node_modules/@types" --outDir "$PORTENT_TEST_JAVASCRIPT"
 cp examples/typescript/package.json "$PORTENT_TEST_JAVASCRIPT"
+PORTENT_TEST_PACKAGE=$(scripts/wasm.sh)
 
-export PORTENT_BIN PORTENT_TEST_CLASSES PORTENT_TEST_JAVASCRIPT
+export PORTENT_BIN PORTENT_TEST_PACKAGE PORTENT_TEST_CLASSES PORTENT_TEST_JAVASCRIPT
 PYTHONPATH=examples/python "$example_python" -m pytest --quiet -p no:cacheprovider tests/examples "$@"

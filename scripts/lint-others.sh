@@ -18,7 +18,8 @@ provide_example_python
 
 provide_node_tools
 (cd dashboard && biome ci --error-on-warnings --colors=off)
-biome ci --error-on-warnings --colors=off --config-path dashboard examples/typescript/*.{ts,json} tests/examples/*.{mts,json}
+biome ci --error-on-warnings --colors=off --config-path dashboard examples/typescript/*.{ts,json} tests/examples/*.{mts,json} wasm/*.{ts,json}
+tsc --project wasm --typeRoots "$node_tools/node_modules/@types" --noEmit
 tsc --project tests/examples --typeRoots "$node_tools/node_modules/@types" --noEmit
 
 actionlint_version=1.7.12

@@ -9,7 +9,7 @@ export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
 copy=$cache/recipes
 rm -rf "$copy"
 mkdir -p "$copy"
-cp -R Cargo.* build.rs README.md benches dashboard examples schemas src templates tests topology "$copy"
+cp -R Cargo.* build.rs README.md benches dashboard examples schemas src templates tests topology wasm "$copy"
 [ ! -d .cargo ] || cp -R .cargo "$copy"
 
 cd "$copy"
