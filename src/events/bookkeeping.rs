@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Assessment, Event, RetryAdvice, Timestamp};
+use super::{Action, Assessment, Event, Output, RetryAction, RetryAdvice, Timestamp, json};
 
 /// Marks where a workspace passed to a new version of the projections, or had issues erased.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ pub struct Upgrade {
     pub erased: Vec<String>,
 }
 
-/// As much of an assessment or a retry advice as is needed to grade it.
+/// As much of an assessment or a retry advice as is needed to grade it, and to post it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Advice {
@@ -34,6 +34,7 @@ pub struct Advice {
     pub chances: Vec<f64>,
     pub first_persona: Option<String>,
     pub choice_probability: Option<f64>,
+    pub escalation: Option<String>,
 }
 
 impl Advice {
@@ -56,6 +57,7 @@ impl Advice {
             chances,
             first_persona,
             choice_probability: said.choice_probability,
+            escalation: None,
         }
     }
 
@@ -63,7 +65,9 @@ impl Advice {
         let (personas, chances) =
             said.persona.iter().cloned().zip(said.success_probability).unzip();
         let (cause, issue_id) = (said.cause.clone(), said.issue_id.clone());
-        Self { cause, issue_id, personas, chances, ..Self::default() }
+        let escalation =
+            (said.action == RetryAction::Escalate).then(|| json::line(&Output::from(said.clone())));
+        Self { cause, issue_id, personas, chances, escalation, ..Self::default() }
     }
 }
 

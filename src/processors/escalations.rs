@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::contract::{Direction, Processor, Projections, Result, processor, queries};
+use super::contract::{self, Direction, Processor, Projections, Result, processor, queries};
 use crate::events::{RetryAction, RetryAdvice};
 
 processor!(Escalations "escalations" {
@@ -27,6 +27,16 @@ fn on_advice(cx: &mut Context, advice: &RetryAdvice) -> Result<()> {
     if cx.was_taken || advice.action != RetryAction::Escalate {
         return Ok(());
     }
+    keep(cx, advice)
+}
+
+/// For an event that an earlier version processed: keeps an escalation as that version said it.
+pub(super) fn recall(cx: &mut contract::Context<()>, said: &str) -> Result<()> {
+    let Ok(advice) = serde_json::from_str(said) else { return Ok(()) };
+    cx.lend_to(Escalations(()), |cx| keep(cx, &advice))
+}
+
+fn keep(cx: &mut Context, advice: &RetryAdvice) -> Result<()> {
     let escalation = Escalation { sequence: cx.sequence, advice: advice.clone() };
     cx.state.put((cx.sequence, &advice.issue_id), escalation)
 }

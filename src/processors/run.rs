@@ -6,9 +6,9 @@ use super::contract::{Arrival, Context, Lap, Outbox, Processor, Routes, Verdict,
 use super::observations::{self, Observation};
 use super::projections::{Cache, Projections, Result, Source, StoreError};
 use super::topology::PROCESSORS;
-use super::upgrades::{self, Precedent};
+use super::upgrades::{self, PastAdvice, Precedent};
 use super::workspace::{self, Admission};
-use super::{grades, renames};
+use super::{escalations, grades, renames};
 use crate::events::{Credential, Event, Header, JournalEntry, Output, Refusal, Timestamp};
 
 static ROUTES: LazyLock<Routes> = LazyLock::new(|| Routes::new(PROCESSORS.iter()));
@@ -131,7 +131,12 @@ fn run(
     }
     routes.deliver_outputs(cx, lap)?;
     if cx.was_taken {
-        grades::recall(cx)?;
+        let said: PastAdvice = cx.state.get(cx.event_id)?.unwrap_or_default();
+        grades::recall(cx, &said)?;
+        said.0
+            .iter()
+            .flat_map(|it| &it.escalation)
+            .try_for_each(|it| escalations::recall(cx, it))?;
     }
     // A refused event keeps its id unused, so that it can be sent again once it fits. A refused
     // start does not, or its redelivery could take a lease that nobody holds. Nor does a rename,

@@ -116,7 +116,11 @@ impl Marker {
         for (name, mut workspace) in self.0.into_iter().filter(|it| it.1.entries > it.1.marked) {
             workspace.part_with_room_for(0);
             let entries = workspace.entries;
-            for (nth, part) in workspace.parts.into_iter().enumerate() {
+            for (nth, mut part) in workspace.parts.into_iter().enumerate() {
+                // The first version posted no escalation, so all of its would be taken for news.
+                if from_version == FIRST_VERSION {
+                    part.advice.iter_mut().for_each(|it| it.escalation = None);
+                }
                 let mark = Upgrade {
                     id: Some(directive_id(&name, &format!("upgrade {to_version} {entries} {nth}"))),
                     workspace: name.clone(),

@@ -135,6 +135,31 @@ fn an_escalation_and_a_budget_are_posted_with_their_pages() {
 }
 
 #[test]
+fn an_escalation_that_was_waiting_at_an_upgrade_is_posted_and_an_earlier_one_is_not_again() {
+    let mock = Mock::start(|_| reply(200, &[], Value::Null));
+    let mut shell = posting_to(&mock, "");
+    let escalate = |shell: &Shell, issue| {
+        let events = [item(issue, json!({})), outcome(issue, "small", "failure", json!({}))];
+        shell.ingest(&events).succeeded();
+    };
+    let await_posts = |count| {
+        eventually("the escalations", || {
+            let calls = mock.calls().into_iter().filter(|it| it.body["name"] == "escalation");
+            Some(Vec::from_iter(calls.map(|it| it.body))).filter(|it| it.len() >= count)
+        })
+    };
+    let (server, _) = shell.serve();
+    shell.ingest(&[settings("plan.max_attempts = 1")]).succeeded();
+    escalate(&shell, "1");
+    await_posts(1);
+    assert_eq!(server.terminate(), 0);
+    escalate(&shell, "2");
+    shell.set_variable("PORTENT_LATER_RELEASE", "1");
+    let _server = shell.serve();
+    assert_eq!(column(&await_posts(2), "issueId"), ["1", "2"]);
+}
+
+#[test]
 fn the_place_that_format_1_kept_is_gone_on_from() {
     let mock = Mock::start(|_| reply(200, &[], Value::Null));
     let shell = posting_to(&mock, "");

@@ -167,7 +167,7 @@ fn text_fields(name: &str, schema: &Schema, names: &mut Vec<String>) {
 #[test]
 fn two_identifiers_that_look_like_keys_stay_apart_in_every_field() {
     let not_identifiers = "action answer approvedBy arm body by change choice comments conventions decision
-        description dismissedReason error evidenceType expertiseLevel failure failureReasons fix key language
+        description dismissedReason erased error escalation evidenceType expertiseLevel failure failureReasons fix key language
         layer lessons message metadata mode note omitted outcomeClassification owner patterns pipeline
         priority reason recommendation result role scopeKind severity signals source status summary
         suppression title toml type url";

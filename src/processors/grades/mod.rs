@@ -53,8 +53,7 @@ fn on_retry_advice(cx: &mut Context, said: &RetryAdvice) -> Result<()> {
 }
 
 /// For an event that an earlier version processed: notes what that version said, and not what this one would.
-pub(super) fn recall(cx: &mut contract::Context<()>) -> Result<()> {
-    let PastAdvice(all) = cx.state.get(cx.event_id)?.unwrap_or_default();
+pub(super) fn recall(cx: &mut contract::Context<()>, PastAdvice(all): &PastAdvice) -> Result<()> {
     cx.lend_to(Grader(()), |cx| all.iter().try_for_each(|it| note(cx, it)))
 }
 

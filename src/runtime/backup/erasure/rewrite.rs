@@ -96,10 +96,12 @@ impl Rewrite<'_> {
         }
         match event {
             Event::Outcome(outcome) => self.pin_systems(outcome, index)?,
-            Event::Upgrade(mark) => mark
-                .signals
-                .iter_mut()
-                .try_for_each(|it| self.redact_output(it, index).map(drop))?,
+            Event::Upgrade(mark) => {
+                let escalations = mark.advice.iter_mut().flat_map(|it| &mut it.escalation);
+                for line in mark.signals.iter_mut().chain(escalations) {
+                    self.redact_output(line, index)?;
+                }
+            }
             // An item that only cites the issue stays, without its note on it.
             Event::IntelligenceItem(item) => {
                 for cited in &mut item.evidence {
