@@ -172,6 +172,9 @@ fn a_hosted_model_with_no_known_price_needs_one_in_the_config_file() {
         |keys| configured(&format!("[intelligence]\n{provider}\n{keys}")).run("config check");
     assert_has(&check("input_usd_per_million = 150").stderr, "\"o1-pro\" is not known");
     check("input_usd_per_million = 150\noutput_usd_per_million = 600").succeeded();
+    let unknown =
+        "[intelligence]\nprovider = { kind = 'anthropic', model = 'claude-opus-9', api_key = 'x' }";
+    assert_has(&configured(unknown).run("config check").stderr, "\"claude-opus-9\" is not known");
 }
 
 #[test]

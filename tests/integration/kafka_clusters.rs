@@ -23,6 +23,7 @@ fn the_topics_of_a_broker_that_was_its_own_controller_outlast_the_split() {
     cluster.script("stop");
     cluster.variables.retain(|it| it.0 != "KAFKA_DISPOSABLE");
     cluster.script("start");
+    assert!(cluster.has_a_controller_apart());
     kafka.shell().ingest(&[item("2", json!({}))]).succeeded();
     assert_eq!(column(&kafka.shell().rows("outputs"), "issueId"), ["1", "2"]);
 }

@@ -130,6 +130,9 @@ fn a_letter_from_a_topic_keeps_its_topics_type_and_the_doctor_sees_the_servers()
     shell.text("dead-letters resubmit --all --repo acme/shop");
     assert_eq!(shell.rows("baselines").len(), 1);
     assert_has(&check("servers")["detail"].to_string(), "sequencer has 1 member and a lag of 0");
+    let topics = check("topics");
+    assert_eq!(topics["status"], "warning");
+    assert_has(&topics["detail"].to_string(), "has 1 replica");
 }
 
 #[test]

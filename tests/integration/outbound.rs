@@ -5,29 +5,47 @@ use std::net::{TcpListener, TcpStream};
 use std::process::Stdio;
 use std::sync::mpsc;
 
+use crate::support::broker::Namespace;
 use crate::support::cluster::free_ports;
-use crate::support::command::{Shell, pipe};
+use crate::support::command::{Background, Shell, pipe};
 use crate::support::tls::{make_certificates, openssl};
 use crate::support::{assert_has, eventually};
 
-#[test]
-fn a_companys_own_authority_is_trusted_through_ssl_cert_file_and_the_error_says_so() {
-    let (shell, port) = (Shell::new(), free_ports(1));
-    make_certificates(&shell);
-    std::fs::create_dir_all(shell.path("repos/acme")).unwrap();
-    shell.write("repos/acme/shop", "HTTP/1.0 404 Not Found\r\n\r\n");
+/// Answers one path with 404, under a certificate of the authority in `ca.pem`. It gives its URL.
+fn company_server(shell: &Shell, path: &str, body: &str) -> (Background, String) {
+    let port = free_ports(1);
+    make_certificates(shell);
+    std::fs::create_dir_all(shell.path(path).parent().unwrap()).unwrap();
+    let head = format!("HTTP/1.0 404 Not Found\r\ncontent-length: {}", body.len());
+    shell.write(path, format!("{head}\r\n\r\n{body}"));
     let serve =
         format!("s_server -quiet -HTTP -accept 127.0.0.1:{port} -cert own.pem -key key.pem");
-    let mut server = openssl(&shell, &serve).stderr(Stdio::null()).spawn().unwrap();
+    let server = Background(openssl(shell, &serve).stderr(Stdio::null()).spawn().unwrap());
     eventually("the server", || TcpStream::connect(("127.0.0.1", port)).ok());
+    (server, format!("https://127.0.0.1:{port}"))
+}
 
-    let sync = format!("sync github acme/shop --url https://127.0.0.1:{port}");
+#[test]
+fn a_companys_own_authority_is_trusted_through_ssl_cert_file_and_the_error_says_so() {
+    let shell = Shell::new();
+    let (_server, url) = company_server(&shell, "repos/acme/shop", "");
+    let sync = format!("sync github acme/shop --url {url}");
     let refused = shell.run(&sync);
     let trusted = pipe(shell.command(&sync).env("SSL_CERT_FILE", shell.path("ca.pem")), Vec::new());
-    server.kill().and_then(|()| server.wait()).unwrap();
     assert_eq!(refused.status, 2);
     assert_has(&refused.stderr, "set SSL_CERT_FILE");
     assert_has(&trusted.stderr, "has no \"acme/shop\"");
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_schema_registry_may_have_a_companys_own_certificate() {
+    let host = Shell::new();
+    let (_server, url) = company_server(&host, "schemas/ids/0", r#"{"error_code":40403}"#);
+    let shell = Namespace::new(&format!("schema_registry = '{url}'")).shell();
+    assert_has(&shell.run("doctor --json").stdout, "set SSL_CERT_FILE");
+    let shell = shell.with_variable("SSL_CERT_FILE", host.path("ca.pem").to_str().unwrap());
+    assert_has(&shell.run("doctor --json").stdout, "it answers");
 }
 
 /// A proxy that answers every request itself with 404, and tells of its lines.

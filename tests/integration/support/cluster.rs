@@ -89,6 +89,10 @@ impl OwnCluster {
         !log.contains("Couldn't find leader endpoint")
     }
 
+    pub fn has_a_controller_apart(&self) -> bool {
+        self.directory.path().join("controller.pid").exists()
+    }
+
     pub fn script(&self, arguments: &str) {
         let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/kafka.sh"));
         script.args(arguments.split(' ')).envs(self.variables.iter().cloned());
