@@ -1,4 +1,4 @@
-//! Turns `schemas/` into the Rust types' Avro encodings, and lets binaries find a prebuilt RocksDB.
+//! Turns `schemas/` into the Rust types' Avro encodings, and lets binaries find a shared RocksDB.
 
 use std::fmt::Write;
 use std::path::PathBuf;
@@ -9,7 +9,8 @@ use serde_json::Value;
 fn main() {
     println!("cargo:rerun-if-changed=schemas");
     println!("cargo:rerun-if-env-changed=ROCKSDB_LIB_DIR");
-    if let Ok(directory) = env::var("ROCKSDB_LIB_DIR") {
+    println!("cargo:rerun-if-env-changed=ROCKSDB_STATIC");
+    if let (Ok(directory), None) = (env::var("ROCKSDB_LIB_DIR"), env::var_os("ROCKSDB_STATIC")) {
         println!("cargo:rustc-link-arg=-Wl,-rpath,{directory}");
     }
 

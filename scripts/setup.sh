@@ -24,14 +24,31 @@ compile_rocksdb() {
   rm -rf "$1/build"
 }
 
+# conda-forge builds RocksDB against a newer C++ library than most systems have, so that is linked in
+# too. The linker prefers a shared library, so the two archives get a directory to themselves.
+gather_archives() {
+  local platform
+  [ ! -f "$2/librocksdb.a" ] || return 0
+  platform=$(uname -m | sed s/x86_//)
+  conda_install libstdcxx-14 "libstdcxx-devel_linux-$platform=14" || die "could not install libstdc++ from conda-forge"
+  mkdir -p "$2"
+  cp "$(find "$cache/libstdcxx-14" -name 'libstdc++.a' | head -n 1)" "$2"
+  cp "$1/librocksdb.a" "$2/draft.a"
+  c++ -Wall -Werror -fPIC -c scripts/snappy_overload.cc -o "$2/snappy_overload.o"
+  ar rs "$2/draft.a" "$2/snappy_overload.o"
+  mv "$2/draft.a" "$2/librocksdb.a"
+}
+
 provide_rocksdb() {
-  local name=rocksdb-$rocksdb_version directory linking=
-  if conda_install "$name" "rocksdb=$rocksdb_version=*default"; then
-    directory=$cache/$name/lib
-  else
+  local name=rocksdb-$rocksdb_version directory linking='ROCKSDB_STATIC = "1"'
+  if ! conda_install "$name" "rocksdb=$rocksdb_version=*default"; then
     directory=$cache/$name-compiled
-    linking='ROCKSDB_STATIC = "1"'
     compile_rocksdb "$directory"
+  elif [ "$(uname)" = Linux ]; then
+    directory=$cache/$name-static
+    gather_archives "$cache/$name/lib" "$directory"
+  else
+    directory=$cache/$name/lib linking=
   fi
   mkdir -p .cargo
   printf '[env]\nROCKSDB_LIB_DIR = "%s"\n%s\n' "$directory" "$linking" >.cargo/config.toml
