@@ -1,4 +1,4 @@
-.PHONY: demo test lint bench streams faults fuzz model
+.PHONY: demo test lint dist wasm bench streams faults fuzz model
 
 PORTENT = cargo run --locked --release --quiet --
 
@@ -24,11 +24,19 @@ test:
 
 lint:
 	@scripts/setup.sh lint
-	cargo fmt --check
+	cargo fmt --all --check
 	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --package portent-decisions -- -D warnings
 	shellcheck -x scripts/*.sh examples/*.sh .ci/run
 	scripts/lint-others.sh
 	scripts/peer.sh lint
+
+dist:
+	@scripts/setup.sh
+	@scripts/dist.sh
+
+wasm:
+	@scripts/wasm.sh
 
 bench:
 	@scripts/setup.sh
