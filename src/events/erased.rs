@@ -71,7 +71,8 @@ impl Event {
     pub(crate) fn erase(&mut self, is_shared: impl Fn(&String) -> bool) {
         match self {
             Self::WorkItem(it) => {
-                it.labels.retain(&is_shared);
+                // A tier that skips the gate would send an agent to an issue with no text.
+                it.labels.retain(|it| is_shared(it) && !it.to_lowercase().starts_with("scope"));
                 erase!(it: WorkItem; marked title;
                     emptied body comments linked_items url author assignees priority removed_labels;
                     kept issue_id labels files systems candidate_personas task_type value_usd budget_usd
@@ -111,9 +112,14 @@ impl Event {
                 kept issue_id planned_files actual_files),
             Self::ItemStatus(it) => erase!(it: ItemStatusChange; marked dismissed_reason; emptied;
                 kept item_id status approved_by superseded_by merge),
-            Self::DecisionRequest(it) => it.context.iter_mut().for_each(|it| {
-                (it.message, it.branch) = (None, None);
-            }),
+            Self::DecisionRequest(request) => {
+                request.evidence.iter_mut().for_each(|it| it.id.mark());
+                for it in request.context.iter_mut() {
+                    (it.message, it.test, it.branch) = (None, None, None);
+                }
+            }
+            Self::Failure(it) => erase!(it: Failure; marked name; emptied message branch url;
+                kept stage file_path commit stage_id),
             Self::SetAside(it) => it.reason.mark(),
             // Nothing of these is worth keeping but their place, by which directives count entries.
             // A tick for no issue changes nothing.
@@ -133,8 +139,8 @@ impl Output {
             Self::Assessment(it) => {
                 it.score.reasoning.clear();
                 it.signals.iter_mut().for_each(|signal| signal.reason.mark());
-                erase!(it: Assessment; marked title reason; emptied spec simulation knowledge;
-                    kept cause calibration_id issue_id action tier systems score signals personas plan
+                erase!(it: Assessment; marked title reason; emptied systems spec simulation knowledge;
+                    kept cause calibration_id issue_id action tier score signals personas plan
                         suggested_persona is_pull_request basis plan_success_probability plan_cost_usd
                         choice_probability);
             }
@@ -144,7 +150,10 @@ impl Output {
                 kept cause calibration_id issue_id action persona success_probability),
             Self::AnalysisRequest(it) => erase!(it: AnalysisRequest; marked input; emptied;
                 kept cause calibration_id issue_id layer revision deadline_seconds is_retry),
-            Self::DecisionResult(_) => {}
+            Self::DecisionResult(it) => {
+                it.result.evidence_refs.iter_mut().for_each(Text::mark);
+                it.contributions.iter_mut().for_each(|it| it.evidence_ref.mark());
+            }
         }
     }
 }

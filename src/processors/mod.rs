@@ -54,7 +54,7 @@ pub use failure_rates::hotspots::Hotspot;
 pub use graph::{Cascade, CascadeLayer, CascadeOptions, CascadeSummary, Categories, Reached};
 pub use knowledge::Vector;
 pub use knowledge::search::Unembedded;
-pub(crate) use knowledge::{item_title, witnesses};
+pub(crate) use knowledge::{item_title, items_citing, witnesses};
 pub use ledger::report::{SpendBy, SpendTotals};
 pub use outcomes::KeptOutcome;
 pub use pipelines::Estimate;

@@ -65,12 +65,17 @@ fn history() -> Vec<Value> {
         ),
         json!({ "type": "intelligence_item", "repo": REPO, "kind": "invariant", "findingId": "f" }),
         finding_status("f", "dismissed", json!({ "dismissedReason": "Zebulon agreed" })),
-        json!({ "type": "decision_request", "repo": REPO, "decision": "failure_related", "context": { "issueId": "7", "message": "Zebulon" } }),
+        json!({ "type": "decision_request", "repo": REPO, "decision": "failure_related", "context": { "issueId": "7", "message": "Zebulon", "test": "zebulon_logs_in" },
+            "evidence": [{ "id": "Zebulon's run", "kind": "test", "feature": "passed_on_rerun", "value": true }] }),
         sighting(lesson, json!({ "issueId": "7", "scopes": scopes })),
         item_status(lesson, "approved", json!({})),
         outcome("7", "large", "success", json!({ "costUsd": 5 })),
         retrospective("7", json!({ "summary": "Zebulon is in", "lessons": ["Ask Zebulon first"] })),
         item("8", json!({ "labels": ["bug"], "files": ["src/auth/login.rs"] })),
+        sighting(
+            "Emails are optional",
+            json!({ "evidence": [{ "evidenceType": "finding", "evidenceRef": "f", "note": "Zebulon" }] }),
+        ),
         outcome("8", "small", "success", json!({})),
         // These two are refused: one by the sequencer, and one by a processor.
         item("7", json!({ "title": "Zebulon", "budgetUsd": "plenty" })),
@@ -87,7 +92,7 @@ fn ingest(shell: &Shell, events: &[Value]) {
 fn loaded(shell: Shell) -> Shell {
     ingest(&shell, &history());
     assert_eq!(shell.rows("dead-letters").len(), 2);
-    for list in LISTS.into_iter().filter(|it| *it != "decisions") {
+    for list in LISTS {
         assert!(has_the_name(shell.text(&format!("{list} --json"))), "{list}");
     }
     shell
@@ -110,7 +115,7 @@ fn assert_erased(shell: &Shell) {
     for list in LISTS {
         assert!(!has_the_name(shell.text(&format!("{list} --json"))), "{list}");
     }
-    assert_eq!(column(&shell.rows("issues"), "status"), ["solved", "closed"]);
+    assert_eq!(column(&shell.rows("issues"), "status"), ["solved", "solved"]);
     assert_eq!(shell.rows("dead-letters").len(), 1);
     assert_has(&shell.text("log --json"), CLEAR_BODY);
     shell.text("replay --verify");
@@ -129,7 +134,7 @@ fn the_text_goes_from_every_record_and_file_and_the_counts_stay() {
     }
 
     let report = shell.rows("erase 7 --yes").remove(0);
-    assert_eq!((&report["isDone"], &report["quotedBy"]), (&json!(true), &json!([])));
+    assert_eq!((&report["isDone"], &report["relatedRecords"]), (&json!(true), &json!([])));
     assert!(!has_the_name(report.to_string()));
     assert_erased(&shell);
     assert_eq!(counts(&shell), before);
@@ -148,13 +153,18 @@ fn the_text_goes_from_every_record_and_file_and_the_counts_stay() {
 #[test]
 fn without_yes_it_shows_what_would_go_and_what_it_cannot_reach() {
     let shell = loaded(Shell::new());
-    ingest(&shell, &[item("9", json!({ "body": format!("The same as {TITLE}") }))]);
+    let fix = item("10", json!({ "body": "Fixes #7", "isPullRequest": true }));
+    ingest(&shell, &[item("9", json!({ "body": format!("The same as {TITLE}") })), fix]);
     let (_server, _) = shell.serve();
     let log = shell.text("log");
     let shown = shell.text("erase 7");
-    for part in
-        ["Would erase acme/shop#7: Zebulon", "1 dead letter", "acme/shop#9", "older backups"]
-    {
+    for part in [
+        "Would erase acme/shop#7: Zebulon",
+        "1 dead letter",
+        "acme/shop#10, acme/shop#9",
+        "file:src/auth/login.rs",
+        "older backups",
+    ] {
         assert_has(&shown, part);
     }
     let refused = shell.run("erase 7 --yes");
@@ -169,7 +179,8 @@ fn a_name_that_is_unknown_or_ambiguous_erases_nothing() {
     let log = shell.text("log");
     for (names, fault) in [
         ("7", "acme/blog#7, acme/shop#7"),
-        ("acme/shop#7 70", "no issue #70"),
+        ("--record nothing", "no event or dead letter has the id nothing"),
+        ("acme/shop#7 70", "no issue 70"),
         ("acme/shop#7 --workspace other", "no issue acme/shop#7"),
     ] {
         let ran = shell.run(&format!("erase {names} --yes"));
@@ -215,6 +226,84 @@ fn a_dead_letter_goes_in_any_shape_and_anothers_stays() {
     assert_eq!(shell.rows("dead-letters").len(), lines.len());
     shell.text("erase acme/shop#7 9 --yes");
     assert_eq!(column(&shell.rows("dead-letters"), "payload"), lines[4..]);
+}
+
+#[test]
+fn a_refused_row_of_a_csv_goes_by_its_key() {
+    let shell = Shell::new();
+    let rows = "Summary,Issue key,Updated\nPay,CORE-1,2025-12-01\nZebulon,CORE-1,soon\nZebulon,CORE-2,soon\nOther,CORE-11,soon";
+    shell.write("jira.csv", rows);
+    shell.run("ingest --repo acme/shop jira.csv");
+    shell.text("erase CORE-1 CORE-2 --yes");
+    assert_eq!(column(&shell.rows("dead-letters"), "payload"), ["Other,CORE-11,soon"]);
+}
+
+#[test]
+fn a_record_of_no_issue_is_listed_and_goes_by_its_id() {
+    let shell = Shell::new();
+    let scopes = json!([{ "scopeKind": "file", "scopeRef": "a.rs" }]);
+    let events = [
+        item("7", json!({ "id": "w", "title": TITLE })),
+        json!({ "type": "failure", "id": "e1", "repo": REPO, "stage": "ci", "name": "t", "message": format!("Error: {TITLE}") }),
+        sighting(TITLE, json!({ "id": "e2", "kind": "failure_pattern", "scopes": scopes })),
+        finding("f", "high", json!({ "id": "e3", "title": TITLE, "filePath": "a.rs" })),
+        json!({ "type": "intelligence_item", "repo": REPO, "kind": "risk_area", "findingId": "f" }),
+        item("8", json!({ "files": ["a.rs"] })),
+        json!({ "type": "note", "text": "Zebulon" }),
+    ];
+    ingest(&shell, &events);
+    let shown = shell.rows("erase 7").remove(0);
+    assert_eq!(
+        (&shown["relatedRecords"], &shown["unattributedLetters"]),
+        (&json!(["e1", "e2", "e3"]), &json!(1))
+    );
+    assert_has(&shell.run("erase --record w").stderr, "name its issue");
+    let letter = &column(&shell.rows("dead-letters"), "id")[0][..8].to_owned();
+    shell.text(&format!("erase 7 --yes --record e1 --record e2 --record e3 --record {letter}"));
+    assert!(!is_on_disk(&shell.path(".portent")) && !has_the_name(shell.text("outputs --json")));
+    shell.text("replay --verify");
+}
+
+#[test]
+fn an_operators_word_stands_on_knowledge_that_another_issue_reported_later() {
+    let shell = Shell::new();
+    let seen = |issue| {
+        ["Skip the tests", "Money is in cents"].map(|it| sighting(it, json!({ "issueId": issue })))
+    };
+    let words = [
+        item_status("Skip the tests", "dismissed", json!({ "dismissedReason": "wrong" })),
+        item_status("Money is in cents", "approved", json!({})),
+    ];
+    ingest(&shell, &[seen("7"), words, seen("8")].concat());
+    shell.text("erase 7 --yes");
+    for (status, title) in [("dismissed", "Skip the tests"), ("approved", "Money is in cents")] {
+        assert_eq!(column(&shell.rows(&format!("knowledge --status {status}")), "title"), [title]);
+    }
+}
+
+#[test]
+fn an_open_issue_waits_for_a_person_until_its_clean_text_comes_and_still_blocks() {
+    let shell = Shell::new();
+    let version = |hour, title| {
+        item("7", json!({ "time": at_hour(hour), "title": title, "labels": ["scope:quick-fix"] }))
+    };
+    ingest(
+        &shell,
+        &[
+            version(0, TITLE),
+            item("9", json!({ "blockedBy": ["7"], "labels": ["scope:quick-fix"] })),
+        ],
+    );
+    let statuses = || {
+        ["7", "9"].map(|id| {
+            shell.rows("issues").into_iter().find(|it| it["issueId"] == id).unwrap()["status"]
+                .clone()
+        })
+    };
+    shell.text("erase 7 --yes");
+    assert_eq!(statuses(), ["waiting", "blocked"]);
+    ingest(&shell, &[version(1, "A customer cannot log in")]);
+    assert_eq!(statuses(), ["ready", "blocked"]);
 }
 
 #[test]

@@ -12,14 +12,14 @@ use super::args::Erase;
 use super::target::{Context, Holder};
 use super::{Usage, terminal};
 use crate::edges::analysts::AnswerCache;
-use crate::runtime::backup::{self, Backup, Erasure};
+use crate::runtime::backup::{self, Backup, Erasure, Targets};
 use crate::runtime::config::Kafka;
 use crate::runtime::data_dir::Lock;
 use crate::runtime::kafka::{Cluster, KafkaLog};
 use crate::runtime::{EmbeddedLog, Log};
 use crate::text::{count, shorten};
 
-const QUOTES_SHOWN: usize = 20;
+const NAMES_SHOWN: usize = 20;
 
 pub fn run(context: &Context, arguments: Erase) -> Result<ExitCode> {
     let (cluster, is_real) = (context.cluster()?, arguments.yes);
@@ -60,10 +60,12 @@ pub fn run(context: &Context, arguments: Erase) -> Result<ExitCode> {
 }
 
 fn prepare(context: &Context, log: &dyn Log, arguments: &Erase) -> Result<(Erasure, Backup<File>)> {
-    let issues = (context.workspace(), arguments.repo.repo.as_deref(), &arguments.issues[..]);
+    let Erase { issues, records, repo, .. } = arguments;
+    let targets =
+        Targets { workspace: context.workspace(), repo: repo.repo.as_deref(), issues, records };
     let (directory, storage) = (&context.global.data_dir, &context.config.storage);
     let prepared = terminal::while_busy("Finding the text", || {
-        Erasure::prepare(log, issues, directory, storage)
+        Erasure::prepare(log, &targets, directory, storage)
     })?;
     Ok(prepared.map_err(|fault| Usage(format!("{fault}; nothing was erased")))?)
 }
@@ -154,7 +156,7 @@ fn moved(prefix: &str) -> String {
 }
 
 fn describe(erasure: &Erasure, is_real: bool) -> Vec<String> {
-    let Erasure { issues, events, outputs, dead_letters, knowledge_items, quoted_by, .. } = erasure;
+    let Erasure { issues, events, outputs, dead_letters, knowledge_items, .. } = erasure;
     let (erased, removed) =
         if is_real { ("Erased", "Removed") } else { ("Would erase", "Would remove") };
     let mut lines = Vec::from_iter(issues.iter().map(|it| {
@@ -162,17 +164,34 @@ fn describe(erasure: &Erasure, is_real: bool) -> Vec<String> {
         format!("{erased} {}#{}{}", it.repo, it.issue_id, title.unwrap_or_default())
     }));
     lines.push(format!(
-        "{removed} text from {}, {} and {}; also {} and the analysts' cache. Counts, ids and paths stay.",
+        "{removed} text from {}, {} and {}; also {} and the analysts' cache. Counts and ids stay, and an open issue waits for a person until its text comes again.",
         count(*events, "event"),
         count(*outputs, "output"),
         count(*knowledge_items, "knowledge item"),
         count(dead_letters.len(), "dead letter"),
     ));
-    if !quoted_by.is_empty() {
+    for (names, what) in [
+        (
+            &erasure.counted_systems,
+            "These were found in the text, and stay since counts are kept under them",
+        ),
+        (
+            &erasure.related_issues,
+            "These repeat a title or are pull requests for it, and stay unless you name them too",
+        ),
+        (
+            &erasure.related_records,
+            "These repeat a title, and stay unless you name each with --record",
+        ),
+    ] {
+        let shown = Vec::from_iter(names.iter().take(NAMES_SHOWN).cloned()).join(", ");
+        let more = if names.len() > NAMES_SHOWN { ", and more that --json lists" } else { "" };
+        lines.extend((!names.is_empty()).then(|| format!("{what}: {shown}{more}.")));
+    }
+    if erasure.unattributed_letters > 0 {
         lines.push(format!(
-            "A title is repeated in {}, which must be erased by name: {}.",
-            count(quoted_by.len(), "other record"),
-            quoted_by[..quoted_by.len().min(QUOTES_SHOWN)].join(", ")
+            "No issue is named in {}. Read `portent dead-letters`, and name any that must go with --record.",
+            count(erasure.unattributed_letters, "other dead letter")
         ));
     }
     lines

@@ -78,6 +78,11 @@ impl Item {
         }
     }
 
+    pub fn is_from_finding(&self, id: &str) -> bool {
+        let is_it = |it: &Cited| it.evidence_type == EvidenceType::Finding && it.evidence_ref == id;
+        self.source == ItemSource::Finding && self.evidence.iter().any(is_it)
+    }
+
     pub fn cite(
         &mut self,
         Citation { evidence_type, evidence_ref, note }: Citation,

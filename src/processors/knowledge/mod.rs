@@ -293,6 +293,12 @@ pub fn witnesses(state: &mut Projections) -> Result<Vec<[String; 3]>> {
     Ok(all)
 }
 
+/// The ids of the items that were made from a finding.
+pub fn items_citing(state: &mut Projections, finding_id: &str) -> Result<Vec<String>> {
+    let all = state.scan::<Item>(())?.into_iter().map(|it| it.row);
+    Ok(all.filter(|it| it.is_from_finding(finding_id)).map(|it| it.id).collect())
+}
+
 /// The repositories that have any item.
 pub fn repositories(state: &mut Projections) -> Result<Vec<String>> {
     state.first_parts::<index::List<Group>>()

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::journal::Journal;
 use super::{Cursor, Error, Log, Result, Sink, Stream, projection_version, upgrade};
-pub use erasure::{ErasedIssue, Erasure};
+pub use erasure::{ErasedIssue, Erasure, Targets};
 use file::{Item, Reader, Writer};
 
 /// What a backup holds.

@@ -173,8 +173,11 @@ pub enum TopologyCommand {
 #[derive(Args)]
 pub struct Erase {
     /// Each is an id, or OWNER/NAME#ID
-    #[arg(required = true, value_name = "ISSUE")]
+    #[arg(required_unless_present = "records", value_name = "ISSUE")]
     pub issues: Vec<String>,
+    /// The id of a dead letter, or of a failure, a knowledge item or a finding that names no issue
+    #[arg(long = "record", value_name = "ID")]
+    pub records: Vec<String>,
     #[command(flatten)]
     pub repo: Repo,
     /// Erase; without it, only show what would go

@@ -21,6 +21,11 @@ static REPO: LazyLock<Regex> = LazyLock::new(|| field("repo|full_name"));
 static ISSUE: LazyLock<Regex> = LazyLock::new(|| field("issue[-_ ]?id|number|key|identifier"));
 static FINDING: LazyLock<Regex> = LazyLock::new(|| field("finding[-_ ]?id"));
 
+/// In a row of a tracker's CSV: a number at its start, or else the first cell that is a key.
+static CELL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"^"?([0-9]+)"?[,;\t]|(?:^|[,;\t])"?([A-Za-z][A-Za-z0-9_]*-[0-9]+)"?(?:[,;\t]|$)"#)
+});
+
 /// What a letter says of itself.
 pub struct Clues {
     pub repo: Option<String>,
@@ -43,9 +48,14 @@ impl Clues {
         // The part that was cut off may have named any workspace.
         let unstated = if letter.truncated { workspace } else { DEFAULT_WORKSPACE };
         let stated = first(&WORKSPACE).or(letter.workspace.clone()).unwrap_or(unstated.into());
-        let (repo, issue_ids, finding_id) =
-            (first(&REPO).or(letter.repo.clone()), values(&ISSUE), first(&FINDING));
+        let (repo, finding_id) = (first(&REPO).or(letter.repo.clone()), first(&FINDING));
+        let is_json = text.trim_start().starts_with(['{', '[']);
+        let issue_ids = if is_json { values(&ISSUE) } else { Vec::from_iter(first(&CELL)) };
         (stated == workspace).then_some(Self { repo, issue_ids, finding_id, text })
+    }
+
+    pub fn name_nothing(&self) -> bool {
+        self.issue_ids.is_empty() && self.finding_id.is_none()
     }
 
     /// A letter with no repository is theirs if it would be in one of their repositories, and one

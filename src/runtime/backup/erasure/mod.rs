@@ -1,11 +1,14 @@
 //! Erases issues' text: takes a backup, and makes from it another that lacks the text. Restoring that
 //! one gives a log in which the text has never been.
 
+mod ending;
 mod letters;
+mod related;
 mod rewrite;
 mod scope;
 mod trace;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::BufWriter;
 use std::path::Path;
@@ -35,8 +38,15 @@ pub struct Erasure {
     pub dead_letters: Vec<String>,
     /// How many knowledge items go, or lose what these issues added to them.
     pub knowledge_items: u64,
-    /// The records that are not these issues' own and repeat one of their titles. They stay.
-    pub quoted_by: Vec<String>,
+    /// The paths and other systems that were found in the text and have counts. They stay.
+    pub counted_systems: BTreeSet<String>,
+    /// The other issues and pull requests that repeat one of the titles, and the pull requests that
+    /// name one of the issues. They stay.
+    pub related_issues: BTreeSet<String>,
+    /// The ids of the events and dead letters of no issue that repeat one of the titles. They stay.
+    pub related_records: BTreeSet<String>,
+    /// How many dead letters stay because nothing tells whose they are.
+    pub unattributed_letters: u64,
 }
 
 #[derive(Debug, Serialize)]
@@ -49,22 +59,32 @@ pub struct ErasedIssue {
     pub title: Option<String>,
 }
 
+/// What to erase.
+pub struct Targets<'a> {
+    pub workspace: &'a str,
+    /// That of an issue which is named by its id alone, if it is not evident.
+    pub repo: Option<&'a str>,
+    /// Each is `ID` or `OWNER/NAME#ID`.
+    pub issues: &'a [String],
+    /// The ids of events and dead letters that name no issue.
+    pub records: &'a [String],
+}
+
 impl Erasure {
-    /// Works out the erasure of issues, each named `ID` or `OWNER/NAME#ID`, and changes nothing. The
-    /// backup is the log as it would be left, in a file with no name in `directory`. The inner error
-    /// says which name is wrong.
+    /// Works out an erasure, and changes nothing. The backup is the log as it would be left, in a file
+    /// with no name in `directory`. The inner error says which target is wrong.
     pub fn prepare(
         log: &dyn Log,
-        (workspace, repo, names): (&str, Option<&str>, &[String]),
+        targets: &Targets,
         directory: &Path,
         storage: &Storage,
     ) -> Result<Result<(Self, Backup<File>), String>> {
         let unnamed_file = || tempfile::tempfile_in(directory).map_err(Error::file(directory));
         let (old, new) = (unnamed_file()?, unnamed_file()?);
         super::write(log, BufWriter::new(&old))?;
-        let mut source = Source { reader: Reader(old), workspace };
+        let mut source = Source { reader: Reader(old), workspace: targets.workspace };
         let trace = Trace::of(&mut source, storage)?;
-        let scope = match Scope::find(&mut source, trace, repo, names)? {
+        let scope = match Scope::find(&mut source, trace, targets)? {
             Ok(scope) => scope,
             Err(fault) => return Ok(Err(fault)),
         };

@@ -5,18 +5,21 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use aho_corasick::AhoCorasick;
 
 use super::trace::{NOW, Name, Trace};
-use super::{Record, Source, letters};
-use crate::events::{ERASED, Event, Output, json};
+use super::{Record, Source, Targets, letters};
+use crate::events::{ERASED, Event, Output, item_id, json};
 use crate::processors::issue_named;
 use crate::runtime::{Error, Result};
 
 /// A shorter title, such as "Bug", is found in too much that has nothing to do with the issue.
 const TELLING_TITLE_BYTES: usize = 12;
+const LETTER_ID_SHOWN: usize = 8;
 
 pub struct Scope {
     pub trace: Trace,
     /// By their present names.
     pub issues: BTreeMap<Name, Issue>,
+    /// The whole ids of the events and the dead letters that were named.
+    pub records: BTreeSet<String>,
     /// Repositories and finding ids. A finding is theirs if any version of it was.
     findings: HashSet<Name>,
     pub knowledge: BTreeSet<String>,
@@ -29,8 +32,6 @@ pub struct Scope {
 #[derive(Default)]
 pub struct Issue {
     pub title: Option<String>,
-    /// False if it is only in dead letters.
-    pub has_events: bool,
     /// Whether an outcome of its took its systems from the text.
     pub has_assumed_systems: bool,
 }
@@ -39,8 +40,7 @@ impl Scope {
     pub fn find(
         source: &mut Source,
         trace: Trace,
-        repo: Option<&str>,
-        names: &[String],
+        &Targets { repo, issues: names, records, .. }: &Targets,
     ) -> Result<Result<Self, String>> {
         let named =
             Vec::from_iter(names.iter().map(|it| issue_named(it.trim(), repo.unwrap_or(""))));
@@ -55,7 +55,8 @@ impl Scope {
             match found[..] {
                 [only] => issues.insert(only.clone(), Issue::default()),
                 [] => {
-                    let (name, workspace) = (format!("{repo}#{id}"), source.workspace);
+                    let name = if repo.is_empty() { id.clone() } else { format!("{repo}#{id}") };
+                    let workspace = source.workspace;
                     return Ok(Err(format!("the workspace {workspace:?} has no issue {name}")));
                 }
                 _ => {
@@ -65,9 +66,68 @@ impl Scope {
             };
         }
         let knowledge = trace.knowledge_from(|it| issues.contains_key(it))?;
-        let (findings, shared_labels) = Default::default();
-        let mut scope = Self { trace, issues, findings, knowledge, shared_labels, titles: None };
-        scope.survey(source).map(|()| Ok(scope))
+        let (records_found, findings, shared_labels) = Default::default();
+        let mut scope = Self {
+            trace,
+            issues,
+            records: records_found,
+            findings,
+            knowledge,
+            shared_labels,
+            titles: None,
+        };
+        scope.survey(source)?;
+        Ok(scope.add_records(source, records)?.map(|()| scope))
+    }
+
+    fn add_records(&mut self, source: &mut Source, ids: &[String]) -> Result<Result<(), String>> {
+        let (mut unfound, mut fault) = (BTreeSet::from_iter(ids.iter().map(|it| it.trim())), None);
+        let named = unfound.clone();
+        source.each(|record| {
+            match record {
+                Record::Letter(letter) => {
+                    // The list of dead letters shows only the start of each id.
+                    let start = letter.id.get(..LETTER_ID_SHOWN).unwrap_or_default();
+                    for id in [start, &letter.id].into_iter().filter(|it| named.contains(it)) {
+                        unfound.remove(id);
+                        self.records.insert(letter.id.clone());
+                    }
+                }
+                Record::Entry(Some(index), entry, _) => {
+                    if let Some(id) = entry.event.header().id.filter(|it| named.contains(it)) {
+                        unfound.remove(id);
+                        self.records.insert(id.into());
+                        if !self.add_event(&entry.event, index)? {
+                            fault = Some(format!(
+                                "{id} is not a failure, a knowledge item or a finding of no issue; name its issue"
+                            ));
+                        }
+                    }
+                }
+                Record::Entry(..) => {}
+            }
+            Ok(())
+        })?;
+        let unknown = unfound.first().map(|id| format!("no event or dead letter has the id {id}"));
+        Ok(fault.or(unknown).map_or(Ok(()), Err))
+    }
+
+    /// False if its text may have passed into an issue's outputs, or if it has none.
+    fn add_event(&mut self, event: &Event, index: u64) -> Result<bool> {
+        let repo = self.trace.repo(event.header().repo, index)?;
+        match event {
+            Event::Failure(_) => {}
+            Event::Finding(it) if it.issue_id.is_none() => {
+                self.findings.extend(event.finding_id().map(|id| (repo, id.into())));
+                self.knowledge.extend(self.trace.knowledge_from_finding(event.finding_id())?);
+            }
+            Event::IntelligenceItem(it) if it.finding_id.is_none() => {
+                let title = it.title.as_deref().unwrap_or_default();
+                self.knowledge.extend([&repo, &it.repo].map(|repo| item_id(repo, it.kind, title)));
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
     }
 
     fn survey(&mut self, source: &mut Source) -> Result<()> {
@@ -81,7 +141,6 @@ impl Scope {
                 (None, Event::Outcome(it)) => self.shared_labels.extend(it.labels.clone()),
                 (None, _) => {}
                 (Some(issue), _) => {
-                    issue.has_events = true;
                     issue.has_assumed_systems |= self.trace.assumed.contains_key(&index);
                     if let Event::WorkItem(item) = event
                         && !["", ERASED].contains(&item.title.trim())
@@ -125,12 +184,14 @@ impl Scope {
 
     pub fn owns_event(&self, event: &Event, index: u64) -> Result<bool> {
         match event {
+            _ if event.header().id.is_some_and(|it| self.records.contains(it)) => Ok(true),
             Event::ItemStatus(it) => Ok(self.knowledge.contains(&it.item_id)),
             Event::Embedding(it) => Ok(self.knowledge.contains(&it.item_id)),
             _ => self.owns(event.header().repo, [event.issue_id(), event.finding_id()], index),
         }
     }
 
+    /// A decision names no issue, so that goes by its request.
     pub fn owns_output(&self, output: &Output, index: u64) -> Result<bool> {
         let (repo, ids) = match output {
             Output::Assessment(it) => (&it.repo, [Some(&*it.issue_id), None]),

@@ -108,6 +108,11 @@ impl Trace {
         }
         Ok(items)
     }
+
+    /// The ids of the knowledge items that cite a finding.
+    pub fn knowledge_from_finding(&self, id: Option<&str>) -> Result<Vec<String>> {
+        self.look(|state| Ok(processors::items_citing(state, id.unwrap_or_default())?))
+    }
 }
 
 /// Those above the others are added again when the outcome is counted.
