@@ -5,8 +5,8 @@ export type * from "./types.js";
 export interface LoadOptions {
   /** The output of `portent packs --json`, as text or as objects. A family with none has its seed pack. */
   packs?: string | readonly Pack[];
-  /** The module, or its address. By default, the file beside this one. */
-  wasm?: string | URL | BufferSource | WebAssembly.Module;
+  /** A path, a URL, bytes or a compiled module. By default, the file beside this one. */
+  wasm?: string | object;
   /** Is told the reason for each null, and for an engine that is not ready. */
   onError?: (reason: string) => void;
 }
@@ -54,15 +54,17 @@ export async function load(options?: LoadOptions): Promise<Engine> {
     try {
       if (!start) throw new Refusal("the engine is not loaded");
       running ??= start();
-      return call(running, "decide", request());
+      const json = request();
+      if (typeof json !== "string") throw new Refusal("a request is an object, or for decideJson its text");
+      return call(running, "decide", json);
     } catch (error) {
       return failed(error);
     }
   }
 
   try {
-    const { packs = "", wasm = new URL("./decisions.wasm", import.meta.url) } = options ?? {};
-    const lines = typeof packs === "string" ? packs.trim() : packs.map((it) => JSON.stringify(it)).join("\n");
+    const { packs, wasm = new URL("./decisions.wasm", import.meta.url) } = options ?? {};
+    const lines = packs === undefined ? "" : linesOf(packs);
     const module = await compile(wasm);
     const instantiate = () => {
       const exports = new WebAssembly.Instance(module).exports as unknown as Exports;
@@ -77,14 +79,28 @@ export async function load(options?: LoadOptions): Promise<Engine> {
 
   return {
     isReady: start !== undefined,
-    decide: (request) => JSON.parse(answer(() => JSON.stringify(request)) ?? "null"),
-    decideJson: (request) => answer(() => request.trim()),
+    decide: (request) => JSON.parse(answer(() => JSON.stringify(request, wellFormed)) ?? "null"),
+    decideJson: (request) => answer(() => request),
   };
 }
 
-async function compile(wasm: NonNullable<LoadOptions["wasm"]>): Promise<WebAssembly.Module> {
+/** A log that was cut in the middle of an emoji is not valid text, and is no reason to refuse a request. */
+function wellFormed(_key: string, value: unknown): unknown {
+  return typeof value === "string" ? value.toWellFormed() : value;
+}
+
+function linesOf(packs: unknown): string {
+  const lines = Array.isArray(packs) ? packs.map((it) => JSON.stringify(it)).join("\n") : packs;
+  // `portent packs` prints nothing where it finds no data, and the seeds must not stand in unnoticed.
+  if (typeof lines !== "string" || !lines.trim()) {
+    throw new Refusal("packs must be the text of `portent packs --json`, or a list of its lines' objects");
+  }
+  return lines.trim();
+}
+
+async function compile(wasm: string | object): Promise<WebAssembly.Module> {
   if (wasm instanceof WebAssembly.Module) return wasm;
-  if (typeof wasm !== "string" && !(wasm instanceof URL)) return WebAssembly.compile(wasm);
+  if (typeof wasm !== "string" && !(wasm instanceof URL)) return WebAssembly.compile(wasm as BufferSource);
   // Node cannot fetch a file, and an import of its library would trouble a browser's bundler.
   const files = globalThis.process?.getBuiltinModule?.("node:fs");
   if (files && !/^(https?|data|blob):/.test(String(wasm))) {

@@ -42,6 +42,11 @@ export interface DecisionRequest<F extends Family = Family> {
   decision: F;
   context: Context;
   evidence: readonly Evidence[];
+  /** These four matter only to a request that Portent records. */
+  id?: string;
+  time?: string;
+  repo?: string;
+  workspace?: string;
 }
 
 export interface DecisionResult<F extends Family = Family> {

@@ -22,7 +22,7 @@ ODD += ["x" * 1024, "x" * 1025, ["d/" * 32], ["d/" * 33], ["f"] * 5000, ["f"] * 
 ANSWER_EACH_LINE = """
 import { readFileSync } from "node:fs";
 import { load } from "portent-decisions";
-const engine = await load({ packs: process.env.PACKS });
+const engine = await load({ packs: process.env.PACKS || undefined });
 for (const line of readFileSync(0, "utf8").trimEnd().split("\\n")) console.log(String(engine.decideJson(line)));
 """
 
@@ -79,7 +79,7 @@ def generated(seed: int, count: int) -> str:
             "ours": [1],
         }
         context = {key: value for key, value in whole.items() if draw.random() < 0.5}
-        request = {"schema": SCHEMA, "decision": family, "context": context, "evidence": evidence}
+        request = {"schema": SCHEMA, "decision": family, "context": context, "evidence": evidence, "repo": "a/b"}
         part: dict[str, Any] = draw.choice([request, context, context, *evidence[:1]])
         if part and draw.random() < 0.5:
             key = draw.choice(list(part))
@@ -129,17 +129,18 @@ def test_it_gives_null_and_a_reason_where_it_might_have_thrown(project: Path) ->
     import { load } from "portent-decisions";
     const good = JSON.parse(readFileSync(0, "utf8")), loop = {};
     loop.self = loop;
+    const cut = { ...good, context: { ...good.context, message: "😀".slice(0, 1) } };
     const onError = (reason) => { console.log(reason.split("\\n")[0]); throw new Error("a careless handler"); };
     const engine = await load({ onError });
     const bad = [undefined, 5, loop, 1n, { ...good, decision: "weather" }, { ...good, more: "x".repeat(5e6) }];
     const answers = [...bad.map(engine.decide), engine.decideJson(), engine.decideJson("[".repeat(1e5))];
     const packs = [{ decision: "failure_related", bands: [0.9, 0.8, 0.7], bias: [0] }];
-    for (const options of [{ wasm: "absent.wasm" }, { wasm: new Uint8Array(8) }, { packs }, { packs: 5 }]) {
+    for (const options of [{ wasm: "absent.wasm" }, { wasm: new Uint8Array(8) }, { packs }, { packs: "" }]) {
       const broken = await load({ ...options, onError });
       answers.push(broken.isReady || broken.decide(good));
     }
     const module = new WebAssembly.Module(readFileSync(new URL(import.meta.resolve("portent-decisions/decisions.wasm"))));
-    console.log(JSON.stringify([answers, engine.decide(good).abstain, WebAssembly.Module.imports(module)]));
+    console.log(JSON.stringify([answers, engine.decide(cut).abstain, WebAssembly.Module.imports(module)]));
     """
     *reasons, last = node(project, script, EXAMPLES.splitlines()[0]).splitlines()
     assert json.loads(last) == [[None] * 12, False, []]
@@ -152,8 +153,19 @@ def test_the_readme_runs_and_the_types_know_every_option(project: Path, tmp_path
     assert node(project, example) == "unrelated\n"
 
     def type_check(source: str) -> subprocess.CompletedProcess[str]:
-        (project / "typed.mts").write_text(source)
-        command = ["tsc", "--strict", "--noEmit", "--module", "node16", "--target", "es2022", "typed.mts"]
+        (project / "typed.mts").write_text(source + "\ndeclare const console: any;")
+        command = [
+            "tsc",
+            "--strict",
+            "--noEmit",
+            "--module",
+            "node16",
+            "--target",
+            "es2022",
+            "--lib",
+            "es2022",
+            "typed.mts",
+        ]
         return subprocess.run(command, cwd=project, env=environment({}), capture_output=True, text=True, check=False)
 
     typed = example + 'import type { DecisionResult } from "portent-decisions";\n'

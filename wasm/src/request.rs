@@ -20,6 +20,7 @@ impl Request {
         if json.len() > limits::RECORD_BYTES {
             return Err(format!("it is over the limit of {} MiB", limits::RECORD_BYTES >> 20));
         }
+        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         let request: Value =
             serde_json::from_slice(json).map_err(|it| format!("not valid JSON: {it}"))?;
         if request["schema"] != DECISION_REQUEST_SCHEMA {
@@ -30,6 +31,9 @@ impl Request {
         }
         if field(&request, "type", text)?.is_some_and(|it| !same_word(&it, "decision_request")) {
             return Err("type: must be decision_request, or absent".into());
+        }
+        for key in ["id", "repo", "workspace"] {
+            field(&request, key, name)?;
         }
         Ok(Self {
             decision: required(&request, "decision", |it| text(it)?.parse())?,
