@@ -209,7 +209,7 @@ fn a_log_that_is_half_restored_takes_nothing_but_the_rest_of_its_backup() {
     shell.ingest(&[item("1", json!({}))]);
     shell.text("backup whole");
     shell.write(".portent/restoring", "true");
-    assert_has(&shell.ingest(&[item("2", json!({}))]).stderr, "run `portent restore` again");
+    assert_has(&shell.ingest(&[item("2", json!({}))]).stderr, "run the same `portent restore`");
     shell.text("restore whole");
     assert_eq!(shell.rows("issues").len(), 1);
 }
