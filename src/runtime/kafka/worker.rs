@@ -17,7 +17,9 @@ use super::unreadable::UnreadableBatch;
 use crate::runtime::{Error, Result};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
-/// A request that the network held up can fence its own sender. Twice in this long, it is a twin.
+/// A request that was held up can fence its own sender, as when the group's coordinator dies, and
+/// brokers can die one after another. Only a twin does it so many times, each so soon after the last.
+const FENCINGS_BY_A_TWIN: u32 = 4;
 const FENCED_AGAIN: Duration = Duration::from_secs(30);
 
 pub trait Stage: Send + 'static {
@@ -71,18 +73,33 @@ pub struct Identity {
     pub client_id: Option<String>,
 }
 
+/// The latest run of times that the broker gave this member's name to another.
+#[derive(Default)]
+struct Fencings {
+    count: u32,
+    last: Option<Instant>,
+}
+
+impl Fencings {
+    /// Counts one more.
+    fn show_a_twin(&mut self, now: Instant) -> bool {
+        let is_soon = self.last.replace(now).is_some_and(|it| now - it < FENCED_AGAIN);
+        self.count = if is_soon { self.count + 1 } else { 1 };
+        self.count >= FENCINGS_BY_A_TWIN
+    }
+}
+
 /// Runs `stage` until the replica is stopped or it meets an error that waiting cannot mend.
 pub fn run<S: Stage>(stage: S, replica: &Arc<Replica>, identity: &Identity) -> Result<()> {
     let (stage, mut pause) = (Arc::new(Mutex::new(stage)), IDLE_POLL);
     let is_stopping = || replica.stop.load(Ordering::Relaxed);
-    let mut fenced_at: Option<Instant> = None;
+    let mut fencings = Fencings::default();
     while !is_stopping() {
         let began = Instant::now();
         // New clients start from the committed offsets, which say what became of a doubtful commit.
         let ended = Session::open(&stage, replica, identity).and_then(|session| {
             let ended = session.run(&stage);
-            let has_a_twin = session.is_fenced()
-                && fenced_at.replace(Instant::now()).is_some_and(|it| it.elapsed() < FENCED_AGAIN);
+            let has_a_twin = session.is_fenced() && fencings.show_a_twin(Instant::now());
             // Leaving the group is librdkafka's only way to ask for a rebalance.
             let leaves = ended.is_ok() || session.has_found_orphans();
             session.close(leaves);
@@ -111,4 +128,17 @@ pub fn run<S: Stage>(stage: S, replica: &Arc<Replica>, identity: &Identity) -> R
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_death_of_each_of_three_brokers_is_not_taken_for_a_twin() {
+        let (mut fencings, start) = (Fencings::default(), Instant::now());
+        let twins = [0, 21, 42, 100, 105, 110, 115]
+            .map(|second| fencings.show_a_twin(start + Duration::from_secs(second)));
+        assert_eq!(twins, [false, false, false, false, false, false, true]);
+    }
 }
