@@ -1,6 +1,8 @@
 //! Real brokers of one test's own, run by `scripts/kafka.sh`.
 
 use std::process::Command;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use super::command::{pipe, signal};
 
@@ -13,10 +15,11 @@ pub struct OwnCluster {
 }
 
 /// The first of some free ports in a row. They are below those that the system hands out, which
-/// could be taken while their owner is down.
+/// could be taken while their owner is down. None is given twice, since its owner may not have started.
 pub fn free_ports(count: u16) -> u16 {
+    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(20_000..29_000).into());
     let is_free = |port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok();
-    std::iter::repeat_with(|| fastrand::u16(20_000..30_000))
+    std::iter::repeat_with(|| NEXT.fetch_add(count, Ordering::Relaxed))
         .find(|&it| (it..it + count).all(is_free))
         .unwrap()
 }
