@@ -71,8 +71,7 @@ impl Event {
     pub(crate) fn erase(&mut self, is_shared: impl Fn(&String) -> bool) {
         match self {
             Self::WorkItem(it) => {
-                // A tier that skips the gate would send an agent to an issue with no text.
-                it.labels.retain(|it| is_shared(it) && !it.to_lowercase().starts_with("scope"));
+                it.labels.retain(&is_shared);
                 erase!(it: WorkItem; marked title;
                     emptied body comments linked_items url author assignees priority removed_labels;
                     kept issue_id labels files systems candidate_personas task_type value_usd budget_usd
@@ -103,7 +102,9 @@ impl Event {
                         cached);
             }
             Self::Ruling(it) => {
-                erase!(it: Ruling; marked; emptied reason; kept issue_id choice by revision)
+                // The mark tells it from a ruling that is made after the erasure.
+                it.reason.get_or_insert_default();
+                erase!(it: Ruling; marked reason; emptied; kept issue_id choice by revision)
             }
             Self::StageResult(it) => erase!(it: StageResult; marked; emptied error fix;
                 kept issue_id stage result model duration_ms),

@@ -284,6 +284,7 @@ fn an_operators_word_stands_on_knowledge_that_another_issue_reported_later() {
 #[test]
 fn an_open_issue_waits_for_a_person_until_its_clean_text_comes_and_still_blocks() {
     let shell = Shell::new();
+    let dispatch = |id| json!({ "type": "ruling", "id": id, "repo": REPO, "issueId": "7", "choice": "dispatch" });
     let version = |hour, title| {
         item("7", json!({ "time": at_hour(hour), "title": title, "labels": ["scope:quick-fix"] }))
     };
@@ -291,6 +292,7 @@ fn an_open_issue_waits_for_a_person_until_its_clean_text_comes_and_still_blocks(
         &shell,
         &[
             version(0, TITLE),
+            dispatch("before"),
             item("9", json!({ "blockedBy": ["7"], "labels": ["scope:quick-fix"] })),
         ],
     );
@@ -300,6 +302,10 @@ fn an_open_issue_waits_for_a_person_until_its_clean_text_comes_and_still_blocks(
                 .clone()
         })
     };
+    shell.text("erase 7 --yes");
+    assert_eq!(statuses(), ["waiting", "blocked"]);
+    ingest(&shell, &[dispatch("after")]);
+    assert_eq!(statuses(), ["ready", "blocked"]);
     shell.text("erase 7 --yes");
     assert_eq!(statuses(), ["waiting", "blocked"]);
     ingest(&shell, &[version(1, "A customer cannot log in")]);

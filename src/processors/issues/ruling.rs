@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{AssessmentDue, Context, Issue, Trigger, issue, latest_item, not_open};
-use crate::events::{Choice, Ruling, WorkItem, digest, json};
+use crate::events::{Choice, ERASED, Ruling, WorkItem, digest, json};
 use crate::processors::contract::{Result, Verdict, refuse};
 
 const UNDOABLE: usize = 8;
@@ -99,6 +99,11 @@ fn text(item: &WorkItem) -> u128 {
 impl Ruled {
     pub fn knew_of(&self, concern: &String) -> bool {
         self.concerns.as_ref().is_none_or(|known| known.contains(concern))
+    }
+
+    /// Whether it let an agent start on text that has since been erased.
+    pub fn is_void(&self) -> bool {
+        self.choice == Choice::Dispatch && self.reason.as_deref() == Some(ERASED)
     }
 
     /// Itself, unless it is a dispatch of something other than what the issue now is.

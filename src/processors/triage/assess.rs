@@ -10,8 +10,8 @@ use super::routing::{self, Decision};
 use super::simulate::{simulate, simulation_tier};
 use super::{explanation, mentions, priority, score, traits};
 use crate::events::{
-    Action, Assessment, Basis, Choice, Layer, PersonaChance, Simulation, SimulationTier, Tier,
-    Timestamp, WorkItem,
+    Action, Assessment, Basis, Choice, ERASED, Layer, PersonaChance, Simulation, SimulationTier,
+    Tier, Timestamp, WorkItem,
 };
 use crate::processors::contract::{Repository, Result};
 use crate::processors::findings::{self, FINDINGS_LISTED};
@@ -24,6 +24,7 @@ use crate::processors::{task_type, track_record};
 const KNOWLEDGE_LISTED: usize = 20;
 /// The most systems that an outcome inherits from its issue when it names none.
 const SYSTEMS_ASSUMED: usize = 16;
+const NO_TEXT: &str = "Its text was erased. Send it again without what had to go.";
 
 pub struct Judgement {
     pub assessment: Assessment,
@@ -194,7 +195,11 @@ pub fn assess(
     let has_findings = !of_findings.is_empty();
     signals.extend(of_findings);
 
-    let free = match (routing::route(tier, &signals, simulation.as_ref(), settings), &ruling) {
+    let routed = match &*item.title {
+        ERASED => Decision { action: Action::NeedsHuman, reasons: vec![NO_TEXT.into()] },
+        _ => routing::route(tier, &signals, simulation.as_ref(), settings),
+    };
+    let free = match (routed, ruling.as_ref().filter(|it| !it.is_void())) {
         (decision, Some(ruling)) => overrule(ruling, decision),
         // The analyst can only add concerns, so only a dispatch has to wait for its answer.
         (decision, _) if decision.action == Action::NeedsHuman || question.is_none() => decision,
