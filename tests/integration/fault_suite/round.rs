@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use fastrand::Rng;
+use portent::events::JournalEntry;
 use portent::runtime::{Cursor, Stream};
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::TempDir;
 
 use super::faults::Fault;
@@ -89,20 +91,21 @@ impl<'a> Round<'a> {
 
     /// Every acknowledged input is in the journal once, and every workspace is worked on to its end.
     pub fn settle(&mut self) -> Result<(), String> {
-        let (cluster, mut cursor, mut seen) =
-            (self.kafka.cluster(), Cursor::default(), BTreeMap::<_, u32>::new());
+        let (cluster, mut cursor) = (self.kafka.cluster(), Cursor::default());
+        let mut sources = BTreeMap::<String, Vec<String>>::new();
         self.until("the journal", |round| {
-            let mut count = |line: &str| {
-                *seen
-                    .entry(serde_json::from_str::<Value>(line)?["id"].as_str().unwrap().to_owned())
-                    .or_default() += 1;
+            let mut note = |line: &str| {
+                let entry = JournalEntry::decode(&BASE64_STANDARD.decode(line).unwrap()).unwrap();
+                let id = entry.event.header().id.unwrap().to_owned();
+                sources.entry(id).or_default().push(entry.source);
                 Ok(())
             };
-            cluster.read(Stream::Journal, &mut cursor, &mut count).map_err(|it| it.to_string())?;
-            Ok(round.acknowledged.iter().all(|id| seen.contains_key(id)))
+            cluster.read(Stream::Entries, &mut cursor, &mut note).map_err(|it| it.to_string())?;
+            Ok(round.acknowledged.iter().all(|id| sources.contains_key(id)))
         })?;
-        if let Some((id, times)) = seen.iter().find(|it| *it.1 > 1) {
-            return Err(format!("{id} is in the journal {times} times"));
+        sources.retain(|_, it| it.len() > 1);
+        if !sources.is_empty() {
+            return Err(format!("these are in the journal more than once: {sources:?}"));
         }
         self.until("every workspace", |round| {
             let last = WORKSPACES.map(|name| {
