@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
-use super::target::{Context, Holder};
+use super::target::Context;
 use super::{Usage, exit_code, terminal};
 use crate::events::json;
 use crate::runtime::kafka::KafkaLog;
@@ -16,10 +16,7 @@ pub fn run(context: &Context, accepts_loss: bool) -> Result<ExitCode> {
     if !context.data_dir()?.has_data()? {
         bail!(Usage(context.no_data()));
     }
-    let lock = match context.holder()? {
-        Holder::ThisProcess(lock) => lock,
-        Holder::Server(server) => bail!(server.must_stop()),
-    };
+    let lock = context.holder()?.alone()?;
     if context.cluster()?.is_some() {
         KafkaLog::discard_local_copy(&lock)?;
         terminal::note(

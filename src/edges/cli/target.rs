@@ -40,6 +40,16 @@ pub enum Holder {
     Server(RemoteLog),
 }
 
+impl Holder {
+    /// The lock, for work that a server cannot do on this process's behalf.
+    pub fn alone(self) -> Result<Lock> {
+        match self {
+            Self::ThisProcess(lock) => Ok(lock),
+            Self::Server(server) => bail!(server.must_stop()),
+        }
+    }
+}
+
 impl Context {
     pub fn new(mut global: Global) -> Result<Self> {
         // An empty variable in the environment means unset.

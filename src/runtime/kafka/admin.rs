@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication, TopicResult,
+};
 use rdkafka::client::DefaultClientContext;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use serde::Serialize;
 
 use super::cluster::{Cluster, TIMEOUT};
@@ -111,15 +113,8 @@ impl Cluster {
         let (admin, names) =
             (self.admin()?, Vec::from_iter(TOPOLOGY.topics.iter().map(|it| self.name(it))));
         let names = Vec::from_iter(names.iter().map(String::as_str));
-        let results = block_on(admin.delete_topics(&names, &options()))
-            .map_err(Error::kafka("delete the topics"))?;
-        let mut failures = results.into_iter().filter_map(Result::err);
-        match failures.find(|it| it.1 != RDKafkaErrorCode::UnknownTopicOrPartition) {
-            Some((name, code)) => {
-                Err(Error::kafka(format!("delete {name}"))(KafkaError::AdminOp(code)))
-            }
-            None => Ok(()),
-        }
+        let results = block_on(admin.delete_topics(&names, &options()));
+        check_each("delete", results, RDKafkaErrorCode::UnknownTopicOrPartition)
     }
 
     fn partitions_of(&self, topic: &Topic) -> u32 {
@@ -148,15 +143,8 @@ impl Cluster {
                 properties.iter().fold(topic, |topic, (key, value)| topic.set(key, value))
             })
             .collect();
-        let results = block_on(admin.create_topics(&requests, &options()))
-            .map_err(Error::kafka("create the topics"))?;
-        let mut failures = results.into_iter().filter_map(Result::err);
-        match failures.find(|&(_, code)| code != RDKafkaErrorCode::TopicAlreadyExists) {
-            Some((name, code)) => {
-                Err(Error::kafka(format!("create {name}"))(KafkaError::AdminOp(code)))
-            }
-            None => Ok(()),
-        }
+        let results = block_on(admin.create_topics(&requests, &options()));
+        check_each("create", results, RDKafkaErrorCode::TopicAlreadyExists)
     }
 
     fn statuses(&self, admin: &Admin) -> Result<Vec<TopicStatus>> {
@@ -302,6 +290,21 @@ fn describe(admin: &Admin, topic: &str) -> Result<BTreeMap<String, String>> {
             .map_err(Error::kafka(format!("describe {topic}")))?;
     let entries = described.into_iter().flat_map(|resource| resource.entries);
     Ok(entries.filter_map(|entry| Some((entry.name, entry.value?))).collect())
+}
+
+/// The first failure to do something to some topics, other than the code for its being done already.
+fn check_each(
+    verb: &str,
+    results: KafkaResult<Vec<TopicResult>>,
+    done: RDKafkaErrorCode,
+) -> Result<()> {
+    let results = results.map_err(Error::kafka(format!("{verb} the topics")))?;
+    match results.into_iter().filter_map(Result::err).find(|it| it.1 != done) {
+        Some((name, code)) => {
+            Err(Error::kafka(format!("{verb} {name}"))(KafkaError::AdminOp(code)))
+        }
+        None => Ok(()),
+    }
 }
 
 fn options() -> AdminOptions {

@@ -42,13 +42,8 @@ impl Adoption {
 
     /// A running processor would take the entries for new ones, and emit their outputs again.
     fn check_alone(&self, cluster: &Cluster) -> Result<()> {
-        match owners::members(&self.observer, &cluster.group(PROCESSORS))?.len() {
-            0 => Ok(()),
-            _ => Err(Error::Halted(format!(
-                "a server is running on the topics of {:?}; stop it, and run the restore again",
-                cluster.config.topic_prefix
-            ))),
-        }
+        let remedy = "stop it, and run the restore again";
+        owners::check_none_runs(cluster, &self.observer, PROCESSORS, remedy)
     }
 
     /// Moving the processors past an entry that they have not processed would lose its outputs.

@@ -47,6 +47,20 @@ pub fn members(observer: &BaseConsumer, group: &str) -> Result<Vec<Owner>> {
     Ok(owners.collect())
 }
 
+/// Fails, with what to do, if some server is running a stage.
+pub fn check_none_runs(
+    cluster: &Cluster,
+    observer: &BaseConsumer,
+    stage: &str,
+    remedy: &str,
+) -> Result<()> {
+    if members(observer, &cluster.group(stage))?.is_empty() {
+        return Ok(());
+    }
+    let prefix = &cluster.config.topic_prefix;
+    Err(Error::Halted(format!("a server is running on the topics of {prefix:?}; {remedy}")))
+}
+
 pub fn assigned(member: &GroupMemberInfo) -> Vec<Partition> {
     member.assignment().and_then(decode_assignment).unwrap_or_default()
 }

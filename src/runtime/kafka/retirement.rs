@@ -14,13 +14,10 @@ impl Cluster {
     /// Fails if a server is running, or if an input has yet to reach the journal. Either would add to
     /// the log after it has been copied.
     pub fn check_at_rest(&self) -> Result<()> {
-        let (prefix, observer) = (&self.config.topic_prefix, self.observer("sequencer")?);
+        let observer = self.observer("sequencer")?;
         for stage in ["sequencer", positions::PROCESSORS] {
-            if !owners::members(&observer, &self.group(stage))?.is_empty() {
-                return Err(Error::Halted(format!(
-                    "a server is running on the topics of {prefix:?}; stop the producers, and then every server"
-                )));
-            }
+            let remedy = "stop the producers, and then every server";
+            owners::check_none_runs(self, &observer, stage, remedy)?;
         }
         let reader = Reader::new(self)?;
         let kept = self.kept_positions(&reader)?;
