@@ -35,7 +35,7 @@ pub mod jira;
 mod json_records;
 mod junit;
 pub mod linear;
-mod links;
+pub(crate) mod links;
 pub mod manual;
 mod merges;
 pub(crate) mod pulls;

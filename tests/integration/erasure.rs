@@ -218,6 +218,9 @@ fn a_dead_letter_goes_in_any_shape_and_anothers_stays() {
         r#"{"type":"work_item","issueId":"7","title":"Zebulon has no repo"}"#,
         r#"{"type":"wrk_item","title":"Zebulon cannot log in"}"#,
         r#"{"type":"work_item","repo":"acme/shop","issueId":"9","title":"Zebulon","budgetUsd":-1}"#,
+        r#"{"key":"bob","issue":{"milestone":{"number":1,"title":"{"},"number":7,"body":"Zebulon"#,
+        r#"{"issue":{"milestone":{"number":7},"title":"}}","number":12,"body":"is cut sho"#,
+        r#"{"type":"work_item","repo":"acme/shop","issueId":"12","blockedBy":[{"issueId":"7"}]}"#,
         r#"{"type":"work_item","repo":"acme/blog","issueId":"7","budgetUsd":-1}"#,
         r#"{"type":"work_item","repo":"acme/shop","issueId":"77","budgetUsd":-1}"#,
     ];
@@ -225,7 +228,21 @@ fn a_dead_letter_goes_in_any_shape_and_anothers_stays() {
     pipe(&mut shell.command("ingest -"), format!("{good}\n{}", lines.join("\n")).into());
     assert_eq!(shell.rows("dead-letters").len(), lines.len());
     shell.text("erase acme/shop#7 9 --yes");
-    assert_eq!(column(&shell.rows("dead-letters"), "payload"), lines[4..]);
+    assert_eq!(column(&shell.rows("dead-letters"), "payload"), lines[5..]);
+}
+
+#[test]
+fn a_note_goes_only_if_its_citation_is_of_the_erased_issue() {
+    let shell = Shell::new();
+    let theirs = ["7", "#7", "Acme/Shop#7", "https://github.com/acme/shop/issues/7#issuecomment-1"];
+    let others = ["77", "acme/blog#7", "https://github.com/acme/blog/issues/7"];
+    let cite = |it| json!({ "evidenceType": "issue", "evidenceRef": it, "note": "A note" });
+    let evidence = Vec::from_iter(theirs.iter().chain(&others).map(cite));
+    ingest(&shell, &[item("7", json!({})), sighting("A lesson", json!({ "evidence": evidence }))]);
+    shell.text("erase 7 --yes");
+    let mut cited = shell.rows("log")[1]["evidence"].as_array().unwrap().clone();
+    cited.retain(|it| it["note"].is_string());
+    assert_eq!(column(&cited, "evidenceRef"), others);
 }
 
 #[test]

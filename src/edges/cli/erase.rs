@@ -1,4 +1,4 @@
-//! `erase`.
+//! `erase`. Holding the data directory is what shows an operator: no route or tool can erase.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -9,12 +9,11 @@ use anyhow::{Context as _, Result, bail};
 use serde_json::json;
 
 use super::args::Erase;
-use super::target::{Context, Holder};
+use super::target::Context;
 use super::{Usage, terminal};
 use crate::edges::analysts::AnswerCache;
 use crate::runtime::backup::{self, Backup, Erasure, Targets};
 use crate::runtime::config::Kafka;
-use crate::runtime::data_dir::Lock;
 use crate::runtime::kafka::{Cluster, KafkaLog};
 use crate::runtime::{EmbeddedLog, Log};
 use crate::text::{count, shorten};
@@ -70,14 +69,6 @@ fn prepare(context: &Context, log: &dyn Log, arguments: &Erase) -> Result<(Erasu
     Ok(prepared.map_err(|fault| Usage(format!("{fault}; nothing was erased")))?)
 }
 
-/// Holding the directory is what shows an operator: no route or tool can erase.
-fn hold(context: &Context) -> Result<Lock> {
-    match context.holder()? {
-        Holder::ThisProcess(lock) => Ok(lock),
-        Holder::Server(server) => bail!(server.must_stop()),
-    }
-}
-
 /// An answer is filed under a digest of its question, so the issues' own cannot be picked out.
 fn clear_the_cache(context: &Context) -> Result<()> {
     let cleared = AnswerCache::new(&context.global.data_dir).clear();
@@ -88,7 +79,7 @@ fn in_place(context: &Context, arguments: &Erase) -> Result<Erasure> {
     if !context.data_dir()?.has_data()? {
         bail!(Usage(context.no_data()));
     }
-    let log = EmbeddedLog::open(hold(context)?, &context.config.storage)?;
+    let log = EmbeddedLog::open(context.holder()?.alone()?, &context.config.storage)?;
     let (erasure, mut backup) = prepare(context, &log, arguments)?;
     clear_the_cache(context)?;
     let bar = terminal::progress_bar("Rebuilding", Some(backup.contents.events));
@@ -105,10 +96,7 @@ fn to_a_new_prefix(
     arguments: &Erase,
 ) -> Result<Option<Erasure>> {
     let directory = context.data_dir()?;
-    let delete_the_old = || match context.holder_of_any_log()? {
-        Holder::ThisProcess(lock) => anyhow::Ok(old.delete_log(&lock)?),
-        Holder::Server(server) => bail!(server.must_stop()),
-    };
+    let delete_the_old = || anyhow::Ok(old.delete_log(&context.holder_of_any_log()?.alone()?)?);
     if directory.successor()?.is_some_and(|it| it == prefix) {
         delete_the_old()?;
         terminal::note(&format!(
@@ -123,10 +111,8 @@ fn to_a_new_prefix(
         bail!(Usage("--to-prefix must differ from kafka.topic_prefix".into()));
     }
     let storage = &context.config.storage;
-    let log = KafkaLog::open(old.clone(), hold(context)?, storage)?;
+    let log = KafkaLog::open(old.clone(), context.holder()?.alone()?, storage)?;
     old.check_at_rest()?;
-    let count_in = |log: &dyn Log| backup::write(log, io::sink());
-    let before = count_in(&log)?;
     let (erasure, mut backup) = prepare(context, &log, arguments)?;
     clear_the_cache(context)?;
 
@@ -138,7 +124,8 @@ fn to_a_new_prefix(
     backup.restore(&copy, &|| home.set_restoring(true), &mut |done, _| bar.set_position(done))?;
     bar.finish_and_clear();
     old.check_at_rest()?;
-    if count_in(&log)? != before || count_in(&copy)?.events < backup.contents.events {
+    let count_in = |log: &dyn Log| backup::write(log, io::sink());
+    if count_in(&log)? != erasure.read || count_in(&copy)?.events < backup.contents.events {
         bail!(
             "the log changed while it was copied, so its topics are left as they are; stop whatever writes to it, and erase to another prefix"
         );

@@ -56,13 +56,11 @@ impl Ending {
             self.marker.note_entry(entry, Recorded::default());
         }
         let mut marks = self.marker.finish(projection_version(), self.latest);
-        for entry in &mut marks {
-            if let Event::Upgrade(mark) = &mut entry.event {
-                let issues = scope.issues.keys().map(|(repo, id)| format!("{repo}#{id}"));
-                mark.erased.extend(issues.chain(scope.records.iter().cloned()));
-                // A repeat under a repository's other name is known by its content, which is now gone.
-                mark.refused.append(&mut self.repeats);
-            }
+        if let Some(JournalEntry { event: Event::Upgrade(mark), .. }) = marks.first_mut() {
+            let issues = scope.issues.keys().map(|(repo, id)| format!("{repo}#{id}"));
+            mark.erased.extend(issues.chain(scope.records.iter().cloned()));
+            // A repeat under a repository's other name is known by its content, which is now gone.
+            mark.refused.append(&mut self.repeats);
         }
         [verdicts, marks]
     }

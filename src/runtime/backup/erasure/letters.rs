@@ -1,10 +1,10 @@
 //! Tells whose a dead letter is. It may be cut short, malformed or in a tracker's own format, so its
 //! text is searched and not parsed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::scope::Scope;
 use crate::events::{DEFAULT_WORKSPACE, DeadLetter, avro};
@@ -20,6 +20,12 @@ static WORKSPACE: LazyLock<Regex> = LazyLock::new(|| field("workspace"));
 static REPO: LazyLock<Regex> = LazyLock::new(|| field("repo|full_name"));
 static ISSUE: LazyLock<Regex> = LazyLock::new(|| field("issue[-_ ]?id|number|key|identifier"));
 static FINDING: LazyLock<Regex> = LazyLock::new(|| field("finding[-_ ]?id"));
+
+/// A tracker's `key` or `identifier` may also be a user's or a project's.
+static NO_ISSUE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?i-u)^"(?:key|identifier)"\s*:\s*"(?u:[^"-]*)"$"#));
+static STRING_OR_BRACKET: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?s)"(?:[^"\\]|\\.)*"|[\[\]{}]"#));
 
 /// In a row of a tracker's CSV: a number at its start, or else the first cell that is a key.
 static CELL: LazyLock<Regex> = LazyLock::new(|| {
@@ -40,17 +46,14 @@ impl Clues {
         let bytes = letter.bytes();
         let text = avro::read_single_object(&bytes)
             .map_or_else(|_| String::from_utf8_lossy(&bytes).into_owned(), |it| it.to_json());
-        let values = |field: &Regex| {
-            let value = |it: regex::Captures| Some(it.get(1).or(it.get(2))?.as_str().trim().into());
-            Vec::<String>::from_iter(field.captures_iter(&text).filter_map(value))
-        };
-        let first = |field: &Regex| values(field).into_iter().next();
+        let first = |field: &Regex| field.captures(&text).and_then(|it| value(&it));
         // The part that was cut off may have named any workspace.
         let unstated = if letter.truncated { workspace } else { DEFAULT_WORKSPACE };
         let stated = first(&WORKSPACE).or(letter.workspace.clone()).unwrap_or(unstated.into());
         let (repo, finding_id) = (first(&REPO).or(letter.repo.clone()), first(&FINDING));
         let is_json = text.trim_start().starts_with(['{', '[']);
-        let issue_ids = if is_json { values(&ISSUE) } else { Vec::from_iter(first(&CELL)) };
+        let issue_ids =
+            if is_json { outermost_issues(&text) } else { Vec::from_iter(first(&CELL)) };
         (stated == workspace).then_some(Self { repo, issue_ids, finding_id, text })
     }
 
@@ -73,4 +76,25 @@ impl Clues {
         }
         Ok(self.issue_ids.is_empty() && scope.has_a_title(self.text.as_bytes()))
     }
+}
+
+fn value(field: &Captures) -> Option<String> {
+    Some(field.get(1).or(field.get(2))?.as_str().trim().into())
+}
+
+/// The ids that are nested least. A deeper one is a milestone's, or that of an issue which is linked to.
+fn outermost_issues(json: &str) -> Vec<String> {
+    let (mut tokens, mut depth) = (STRING_OR_BRACKET.find_iter(json).peekable(), 0);
+    let mut by_depth = BTreeMap::<i32, Vec<_>>::new();
+    for field in ISSUE.captures_iter(json).filter(|it| !NO_ISSUE.is_match(&it[0])) {
+        while let Some(token) = tokens.next_if(|it| it.start() < field.get_match().start()) {
+            depth += match token.as_str() {
+                "{" | "[" => 1,
+                "}" | "]" => -1,
+                _ => 0,
+            };
+        }
+        by_depth.entry(depth).or_default().extend(value(&field));
+    }
+    by_depth.into_values().next().unwrap_or_default()
 }

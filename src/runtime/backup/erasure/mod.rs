@@ -15,9 +15,9 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::Backup;
 use super::file::{Item, Reader};
-use crate::events::JournalEntry;
+use super::{Backup, Contents};
+use crate::events::{Event, JournalEntry};
 use crate::runtime::config::Storage;
 use crate::runtime::journal::Recorded;
 use crate::runtime::{Error, Log, Result};
@@ -47,6 +47,9 @@ pub struct Erasure {
     pub related_records: BTreeSet<String>,
     /// How many dead letters stay because nothing tells whose they are.
     pub unattributed_letters: u64,
+    /// What the log held when it was read.
+    #[serde(skip)]
+    pub read: Contents,
 }
 
 #[derive(Debug, Serialize)]
@@ -81,15 +84,15 @@ impl Erasure {
     ) -> Result<Result<(Self, Backup<File>), String>> {
         let unnamed_file = || tempfile::tempfile_in(directory).map_err(Error::file(directory));
         let (old, new) = (unnamed_file()?, unnamed_file()?);
-        super::write(log, BufWriter::new(&old))?;
-        let mut source = Source { reader: Reader(old), workspace: targets.workspace };
+        let read = super::write(log, BufWriter::new(&old))?;
+        let mut source = Source::new(old, targets.workspace)?;
         let trace = Trace::of(&mut source, storage)?;
         let scope = match Scope::find(&mut source, trace, targets)? {
             Ok(scope) => scope,
             Err(fault) => return Ok(Err(fault)),
         };
         let erasure = rewrite::rewrite(&mut source, &scope, BufWriter::new(&new))?;
-        Ok(Ok((erasure, Backup::open(new)?)))
+        Ok(Ok((Self { read, ..erasure }, Backup::open(new)?)))
     }
 }
 
@@ -97,6 +100,8 @@ impl Erasure {
 struct Source<'a> {
     reader: Reader<File>,
     workspace: &'a str,
+    /// The workspace's marks of upgrades and decisions to set an entry aside.
+    directives: Vec<Event>,
 }
 
 /// A record of the backup.
@@ -106,7 +111,18 @@ enum Record {
     Letter(crate::events::DeadLetter),
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    fn new(backup: File, workspace: &'a str) -> Result<Self> {
+        let mut source = Self { reader: Reader(backup), workspace, directives: Vec::new() };
+        let mut directives = Vec::new();
+        source.each_entry(|_, JournalEntry { event, .. }| {
+            let is_one = matches!(event, Event::Upgrade(_) | Event::SetAside(_));
+            directives.extend(is_one.then_some(event));
+            Ok(())
+        })?;
+        Ok(Self { directives, ..source })
+    }
+
     fn each(&mut self, mut take: impl FnMut(Record) -> Result<()>) -> Result<()> {
         let mut indices = 0..;
         let read = self.reader.each(|item| {

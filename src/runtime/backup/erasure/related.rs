@@ -1,17 +1,10 @@
 //! Finds the records that are not the issues' own and may hold their text all the same.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::Erasure;
 use super::scope::Scope;
+use crate::adapters::links::mentions;
 use crate::events::{ERASED, Event};
 use crate::runtime::Result;
-use crate::text::pattern;
-
-static REFERENCE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?-u)(?:#|issues/)([0-9]+)\b|\b([A-Za-z][A-Za-z0-9_]*-[0-9]+)\b"));
 
 /// `bytes` are the event as it will be stored. It has an index if it is of the workspace.
 pub fn note(
@@ -44,9 +37,8 @@ fn is_a_pull_request_for_one(scope: &Scope, event: &Event, index: u64) -> Result
         return Ok(false);
     }
     let texts = [&item.title].into_iter().chain(&item.body).chain(&item.linked_items);
-    for found in texts.flat_map(|it| REFERENCE.captures_iter(it)) {
-        let id = found.get(1).or(found.get(2)).map(|it| it.as_str().to_uppercase());
-        if scope.owns(&item.repo, [id.as_deref(), None], index)? {
+    for (repo, id) in texts.flat_map(|it| mentions(it, &item.repo)) {
+        if scope.issue((repo, &id), index)?.is_some() {
             return Ok(true);
         }
     }

@@ -7,6 +7,7 @@ use super::ending::Ending;
 use super::letters::Clues;
 use super::scope::Scope;
 use super::{ErasedIssue, Erasure, Record, Source, related};
+use crate::adapters::links::mentions;
 use crate::events::{
     DeadLetter, ERASED, Event, EvidenceType, IntelligenceItem, Outcome, Output, json,
 };
@@ -17,10 +18,7 @@ use crate::runtime::{Error, Result, projection_version};
 
 pub fn rewrite(source: &mut Source, scope: &Scope, file: impl Write) -> Result<Erasure> {
     let mut ending = Ending::default();
-    source.each_entry(|_, entry| {
-        ending.marker.note_directive(&entry.event);
-        Ok(())
-    })?;
+    source.directives.iter().for_each(|it| ending.marker.note_directive(it));
     let mut rewrite = Rewrite::new(scope, source.workspace);
     let mut writer = Writer::new(file, projection_version()).map_err(Error::Sink)?;
     let mut write = |line: &str| writer.line(line);
@@ -123,13 +121,20 @@ impl<'a> Rewrite<'a> {
     /// An item that only cites an issue or its finding stays, without its note on that.
     fn drop_notes(&mut self, item: &mut IntelligenceItem, index: u64) -> Result<()> {
         for cited in &mut item.evidence {
-            let reference = &cited.evidence_ref;
-            let ids = match cited.evidence_type {
-                EvidenceType::Finding => [None, Some(&**reference)],
-                EvidenceType::Issue => [reference.rsplit(['#', '/']).next(), None],
-                _ => continue,
+            let (reference, repo) = (&*cited.evidence_ref, &*item.repo);
+            let is_theirs = match cited.evidence_type {
+                EvidenceType::Finding => self.scope.owns(repo, [None, Some(reference)], index)?,
+                EvidenceType::Issue => {
+                    // An id may have any form, and then it stands alone or ends a link.
+                    let bare = reference.rsplit(['#', '/']).next().unwrap_or_default();
+                    let (repo, id) =
+                        mentions(reference, repo).next().unwrap_or((repo, bare.into()));
+                    self.scope.issue((repo, &id), index)?.is_some()
+                        || self.scope.issue((repo, bare), index)?.is_some()
+                }
+                _ => false,
             };
-            if self.scope.owns(&item.repo, ids, index)? {
+            if is_theirs {
                 self.erasure.events += u64::from(cited.note.take().is_some());
             }
         }

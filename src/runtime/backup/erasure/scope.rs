@@ -81,6 +81,9 @@ impl Scope {
     }
 
     fn add_records(&mut self, source: &mut Source, ids: &[String]) -> Result<Result<(), String>> {
+        if ids.is_empty() {
+            return Ok(Ok(()));
+        }
         let (mut unfound, mut fault) = (BTreeSet::from_iter(ids.iter().map(|it| it.trim())), None);
         let named = unfound.clone();
         source.each(|record| {

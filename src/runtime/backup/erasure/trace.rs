@@ -36,10 +36,7 @@ pub struct Trace {
 impl Trace {
     pub fn of(source: &mut Source, storage: &Storage) -> Result<Self> {
         let mut precedents = Precedents::default();
-        source.each_entry(|_, entry| {
-            precedents.learn(entry.event);
-            Ok(())
-        })?;
+        source.directives.iter().for_each(|it| precedents.learn(it.clone()));
         let (eras, era_starts, assumed, repeats) = Default::default();
         let (engine, workspace) = (Engine::scratch(storage, 0)?, source.workspace.to_owned());
         let mut trace = Self { engine, workspace, eras, era_starts, assumed, repeats };
