@@ -33,7 +33,10 @@ def on_delivery(error: KafkaError | None, message: Message) -> None:
 
 
 # One topic, one key and idempotence keep the finding behind its issue.
-producer = Producer({"bootstrap.servers": BROKERS, "enable.idempotence": True, "delivery.timeout.ms": 30_000})
+# With more than one request in flight, a change of leader can lose a record.
+producer = Producer(
+    {"bootstrap.servers": BROKERS, "enable.idempotence": True, "max.in.flight": 1, "delivery.timeout.ms": 30_000}
+)
 producer.produce(TOPIC, key=REPO, value=Codec("work_item").encode(issue), on_delivery=on_delivery)
 producer.produce(TOPIC, key=REPO, value=Codec("finding").encode(finding), on_delivery=on_delivery)
 producer.flush()

@@ -188,6 +188,9 @@ impl Cluster {
     pub(super) fn producer_config(&self) -> ClientConfig {
         self.with_user_properties(&[
             ("enable.idempotence", "true"),
+            // With more, a change of leader can lose a write or repeat it. If a producer's first write
+            // is refused and its second taken, librdkafka reports both as delivered.
+            ("max.in.flight.requests.per.connection", "1"),
             // The hash that Java clients use.
             ("partitioner", "murmur2_random"),
             ("compression.type", "lz4"),

@@ -156,3 +156,46 @@ impl Writer {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::mocking::MockCluster;
+    use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
+
+    use super::super::reader::Reader;
+    use super::*;
+
+    /// The broker is librdkafka's mock, since a real one cannot be made to refuse just one request.
+    #[test]
+    fn a_refused_first_write_is_not_lost_behind_the_second() {
+        let mock = MockCluster::new(1).unwrap();
+        let cluster = Cluster::connect(&mock.bootstrap_servers(), &Default::default()).unwrap();
+        let topic = cluster.name(TOPOLOGY.topic(Role::Positions));
+        mock.create_topic(&topic, 1, 1).unwrap();
+        mock.create_topic("other", 1, 1).unwrap();
+        let writer = Writer::new(&cluster, &cluster.producer_config()).unwrap();
+        // A write elsewhere leaves it connected, and with an id that the partition has yet to see.
+        writer.send(BaseRecord::with_opaque_to("other", NO_TICKET).payload(b"")).unwrap();
+        writer.producer.client().fetch_metadata(Some(&topic), Duration::from_secs(30)).unwrap();
+        writer.drain().unwrap();
+
+        mock.broker_round_trip_time(1, Duration::from_millis(300)).unwrap();
+        let not_the_leader = RDKafkaRespErr::RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION;
+        mock.request_errors(RDKafkaApiKey::Produce, &[not_the_leader]);
+        let keys = ["a", "b", "c", "d", "e"];
+        for key in keys {
+            writer.position(&cluster, key, "{}").unwrap();
+            std::thread::sleep(Duration::from_millis(120));
+        }
+        writer.drain().unwrap();
+
+        mock.broker_round_trip_time(1, Duration::ZERO).unwrap();
+        let (reader, mut found) = (Reader::new(&cluster).unwrap(), Vec::new());
+        let note = |it: &rdkafka::message::BorrowedMessage| {
+            found.push(String::from_utf8_lossy(it.key().unwrap()).into_owned());
+            Ok(())
+        };
+        reader.scan(&topic, 0, reader.offsets(&topic, 0).unwrap(), note).unwrap();
+        assert_eq!(found, keys);
+    }
+}

@@ -36,6 +36,7 @@ impl Traffic {
         let mut config = kafka.client();
         config
             .set("enable.idempotence", "true")
+            .set("max.in.flight.requests.per.connection", "1")
             .set("reconnect.backoff.max.ms", "500")
             .set("metadata.recovery.strategy", "none");
         let producer: ThreadedProducer<_> =
