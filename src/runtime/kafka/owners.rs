@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::cluster::Cluster;
 use super::health::{Partition, edges};
-use super::reader::committed;
+use super::reader::{committed, outlasting_a_move};
 use crate::runtime::topology::TOPOLOGY;
 use crate::runtime::{Error, PeerQuestion, Result};
 
@@ -33,8 +33,7 @@ pub struct Owner {
 }
 
 pub fn describe(observer: &BaseConsumer, group: &str) -> Result<GroupList> {
-    observer
-        .fetch_group_list(Some(group), LIST_TIMEOUT)
+    outlasting_a_move(|| observer.fetch_group_list(Some(group), LIST_TIMEOUT))
         .map_err(Error::kafka("look for running servers"))
 }
 
