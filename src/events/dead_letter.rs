@@ -67,6 +67,11 @@ pub struct DeadLetter {
 }
 
 impl DeadLetter {
+    /// As much of an id as a list shows.
+    pub(crate) fn short_id(id: &str) -> &str {
+        id.get(..8).unwrap_or(id)
+    }
+
     /// Keeps `payload`, which came from `source` and was refused at `time`.
     pub fn new(source: &str, payload: &[u8], refusal: Refusal, time: Timestamp) -> Self {
         // A mask can be longer than the secret that it hides.

@@ -20,7 +20,6 @@ const RECORD: &str = "store";
 const ACKNOWLEDGED: &str = "acknowledged";
 const PROJECTIONS: &str = "projections";
 const RESTORING: &str = "restoring";
-const SUCCESSOR: &str = "successor";
 
 /// How the names of Portent's own files and folders in a data directory start.
 const OWN_NAMES: &[&str] = &[
@@ -30,7 +29,6 @@ const OWN_NAMES: &[&str] = &[
     ACKNOWLEDGED,
     PROJECTIONS,
     RESTORING,
-    SUCCESSOR,
     "analyst",
     "checkouts",
     "config",
@@ -98,15 +96,6 @@ impl DataDir {
         } else {
             fs::remove_file(&path).map_err(Error::file(&path))
         }
-    }
-
-    /// The prefix of the topics to which an erasure has moved this directory's log.
-    pub(crate) fn successor(&self) -> Result<Option<String>> {
-        self.read(SUCCESSOR)
-    }
-
-    pub(crate) fn set_successor(&self, prefix: &str) -> Result<()> {
-        self.write(SUCCESSOR, &prefix)
     }
 
     /// The sizes of the record's files with some extension.

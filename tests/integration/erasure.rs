@@ -2,7 +2,9 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use serde_json::{Value, json};
 
 use crate::support::broker::Namespace;
@@ -74,7 +76,7 @@ fn history() -> Vec<Value> {
         item("8", json!({ "labels": ["bug"], "files": ["src/auth/login.rs"] })),
         sighting(
             "Emails are optional",
-            json!({ "evidence": [{ "evidenceType": "finding", "evidenceRef": "f", "note": "Zebulon" }] }),
+            json!({ "id": "cites", "evidence": [{ "evidenceType": "finding", "evidenceRef": "f", "note": "Zebulon" }] }),
         ),
         outcome("8", "small", "success", json!({})),
         // These two are refused: one by the sequencer, and one by a processor.
@@ -134,7 +136,7 @@ fn the_text_goes_from_every_record_and_file_and_the_counts_stay() {
     }
 
     let report = shell.rows("erase 7 --yes").remove(0);
-    assert_eq!((&report["isDone"], &report["relatedRecords"]), (&json!(true), &json!([])));
+    assert_eq!((&report["isDone"], &report["relatedRecords"]), (&json!(true), &json!(["cites"])));
     assert!(!has_the_name(report.to_string()));
     assert_erased(&shell);
     assert_eq!(counts(&shell), before);
@@ -219,6 +221,8 @@ fn a_dead_letter_goes_in_any_shape_and_anothers_stays() {
         r#"{"type":"wrk_item","title":"Zebulon cannot log in"}"#,
         r#"{"type":"work_item","repo":"acme/shop","issueId":"9","title":"Zebulon","budgetUsd":-1}"#,
         r#"{"key":"bob","issue":{"milestone":{"number":1,"title":"{"},"number":7,"body":"Zebulon"#,
+        r#"{"issue":{"url":"https://api.github.com/repos/acme/shop/issues/7","body":"Zebulon"#,
+        r#"{"issue":{"url":"https://api.github.com/repos/acme/blog/issues/7","number":7,"bo"#,
         r#"{"issue":{"milestone":{"number":7},"title":"}}","number":12,"body":"is cut sho"#,
         r#"{"type":"work_item","repo":"acme/shop","issueId":"12","blockedBy":[{"issueId":"7"}]}"#,
         r#"{"type":"work_item","repo":"acme/blog","issueId":"7","budgetUsd":-1}"#,
@@ -228,7 +232,7 @@ fn a_dead_letter_goes_in_any_shape_and_anothers_stays() {
     pipe(&mut shell.command("ingest -"), format!("{good}\n{}", lines.join("\n")).into());
     assert_eq!(shell.rows("dead-letters").len(), lines.len());
     shell.text("erase acme/shop#7 9 --yes");
-    assert_eq!(column(&shell.rows("dead-letters"), "payload"), lines[5..]);
+    assert_eq!(column(&shell.rows("dead-letters"), "payload"), lines[6..]);
 }
 
 #[test]
@@ -330,6 +334,19 @@ fn an_open_issue_waits_for_a_person_until_its_clean_text_comes_and_still_blocks(
 }
 
 #[test]
+fn erased_issues_raise_no_concern_and_do_not_repeat_each_other() {
+    let shell = Shell::new();
+    ingest(&shell, &[item("7", json!({})), item("8", json!({}))]);
+    shell.text("erase 7 8 --yes");
+    let assessment = shell.rows("reassess 8").pop().unwrap();
+    assert_eq!(
+        (&assessment["action"], &assessment["signals"]),
+        (&json!("needs-human"), &json!([]))
+    );
+    assert_has(assessment["reason"].as_str().unwrap(), "Its text was erased");
+}
+
+#[test]
 fn a_crash_at_any_step_leaves_all_of_the_old_log_or_all_of_the_new() {
     for step in ["drafted:1", "removed:1", "removed:2", "removed:3"] {
         let mut shell = loaded(Shell::new());
@@ -420,11 +437,17 @@ fn on_kafka_the_log_moves_to_a_new_prefix_and_the_old_topics_and_snapshots_go() 
     }
     shell.set_variable("PORTENT_CRASH_AT", "");
     shell.text(&erase);
-    assert_has(&shell.run("serve").stderr, &format!("kafka.topic_prefix = {prefix:?}"));
-    let is_gone = || {
-        old.cluster().check_topics().ok()?.iter().all(|it| it.partitions.is_none()).then_some(())
-    };
-    eventually("the old topics to go", is_gone);
+    // A machine that was not told must not start a second log.
+    for command in ["serve", "issues", "topology apply"] {
+        let refused = old.shell().run(command);
+        assert_has(&refused.stderr, &format!("kafka.topic_prefix = {prefix:?}"));
+    }
+    let client: BaseConsumer = old.client().create().unwrap();
+    eventually("the old topics to go", || {
+        let metadata = client.fetch_metadata(None, Duration::from_secs(10)).ok()?;
+        let left = metadata.topics().iter().filter(|it| it.name().starts_with(&old.topic("")));
+        left.map(|it| it.name()).eq([&*old.topic(&format!("moved-to.{prefix}"))]).then_some(())
+    });
 
     let new = Namespace { config: old.config.replace(&old.prefix, &prefix), prefix, ..old };
     shell.write("portent.toml", &new.config);

@@ -194,3 +194,24 @@ fn of_two_servers_one_posts_and_the_other_goes_on_from_its_place() {
     });
     assert_eq!(column(calls.iter().map(|it| &it.body), "issueId"), ["1", "2", "3", "4"]);
 }
+
+#[test]
+#[ignore = "needs a broker"]
+fn what_was_not_yet_posted_is_posted_after_an_erasure_moves_the_log() {
+    let (mut kafka, mock) = (Namespace::json(), Mock::start(|_| reply(200, &[], Value::Null)));
+    kafka.config += "[[server.notifications]]\nurl_env = 'HOOK'\n";
+    let shell = kafka.shell().with_variable("HOOK", &mock.url);
+    let (server, _) = shell.serve();
+    raise(&shell, "1");
+    calls(&mock, 1);
+    shell.ingest(&[item("erased", json!({}))]).succeeded();
+    assert_eq!(server.terminate(), 0);
+    raise(&shell, "2");
+    let prefix = format!("{}-new", kafka.prefix);
+    kafka.shell().text(&format!("erase erased --yes --to-prefix {prefix}"));
+    shell.write("portent.toml", kafka.config.replace(&kafka.prefix, &prefix));
+    let _server = shell.serve();
+    eventually("the post", || {
+        mock.calls().iter().any(|it| it.body["issueId"] == "2").then_some(())
+    });
+}

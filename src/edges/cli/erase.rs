@@ -12,6 +12,7 @@ use super::args::Erase;
 use super::target::Context;
 use super::{Usage, terminal};
 use crate::edges::analysts::AnswerCache;
+use crate::events::DeadLetter;
 use crate::runtime::backup::{self, Backup, Erasure, Targets};
 use crate::runtime::config::Kafka;
 use crate::runtime::kafka::{Cluster, KafkaLog};
@@ -19,6 +20,7 @@ use crate::runtime::{EmbeddedLog, Log};
 use crate::text::{count, shorten};
 
 const NAMES_SHOWN: usize = 20;
+const BACK_UP: &str = "Take a new backup, and destroy the older ones.";
 
 pub fn run(context: &Context, arguments: Erase) -> Result<ExitCode> {
     let (cluster, is_real) = (context.cluster()?, arguments.yes);
@@ -42,8 +44,8 @@ pub fn run(context: &Context, arguments: Erase) -> Result<ExitCode> {
     lines.extend(repairs.iter().map(|it| format!("{verb} {}, which a repair kept.", it.display())));
     lines.push(out_of_reach(cluster.is_some()));
     lines.push(match (&arguments.to_prefix, is_real) {
-        (Some(prefix), true) => moved(prefix),
-        (None, true) => "Take a new backup, and destroy the older ones.".into(),
+        (Some(prefix), true) => format!("{} {BACK_UP}", moved(prefix)),
+        (None, true) => BACK_UP.into(),
         (_, false) if cluster.is_some() => "Nothing has been changed. To erase, stop the producers and the servers, and add --yes --to-prefix NEW.".into(),
         (_, false) => "Nothing has been changed. To erase, add --yes.".into(),
     });
@@ -95,9 +97,9 @@ fn to_a_new_prefix(
     prefix: &str,
     arguments: &Erase,
 ) -> Result<Option<Erasure>> {
-    let directory = context.data_dir()?;
     let delete_the_old = || anyhow::Ok(old.delete_log(&context.holder_of_any_log()?.alone()?)?);
-    if directory.successor()?.is_some_and(|it| it == prefix) {
+    if old.successor()?.is_some_and(|it| it == prefix) {
+        old.check_at_rest()?;
         delete_the_old()?;
         terminal::note(&format!(
             "An earlier run had made the copy, so no other issue was erased now. {}",
@@ -106,22 +108,24 @@ fn to_a_new_prefix(
         return Ok(None);
     }
     let config = Kafka { topic_prefix: prefix.into(), ..context.config.kafka.clone() };
-    config.check().map_err(|fault| Usage(format!("--to-prefix: {fault}")))?;
-    if prefix == context.config.kafka.topic_prefix {
-        bail!(Usage("--to-prefix must differ from kafka.topic_prefix".into()));
-    }
+    let checked = config.check().and_then(|()| old.check_successor(prefix));
+    checked.map_err(|fault| Usage(format!("--to-prefix: {fault}")))?;
     let storage = &context.config.storage;
     let log = KafkaLog::open(old.clone(), context.holder()?.alone()?, storage)?;
     old.check_at_rest()?;
     let (erasure, mut backup) = prepare(context, &log, arguments)?;
     clear_the_cache(context)?;
 
-    let new = Cluster::connect(context.global.brokers.as_deref().unwrap_or_default(), &config)?;
+    let brokers = context.global.brokers.as_deref().unwrap_or_default();
+    let new = Arc::new(Cluster::connect(brokers, &config)?);
     let home = new.data_dir(&context.global.data_dir);
     let lock = home.try_lock()?.with_context(|| format!("{prefix:?} is in use"))?;
-    let copy = KafkaLog::create(new.into(), lock, storage)?;
+    let copy = KafkaLog::create(new.clone(), lock, storage)?;
     let bar = terminal::progress_bar("Rewriting", Some(backup.contents.events));
-    backup.restore(&copy, &|| home.set_restoring(true), &mut |done, _| bar.set_position(done))?;
+    (backup.restore(&copy, &|| home.set_restoring(true), &mut |done, _| bar.set_position(done)))
+        .with_context(|| {
+            format!("nothing was erased, since the log was not copied to --to-prefix {prefix}")
+        })?;
     bar.finish_and_clear();
     old.check_at_rest()?;
     let count_in = |log: &dyn Log| backup::write(log, io::sink());
@@ -131,7 +135,7 @@ fn to_a_new_prefix(
         );
     }
     home.set_restoring(false)?;
-    directory.set_successor(prefix)?;
+    old.retire(&new)?;
     drop((log, copy));
     delete_the_old().map(|()| Some(erasure))
 }
@@ -157,7 +161,10 @@ fn describe(erasure: &Erasure, is_real: bool) -> Vec<String> {
         count(*knowledge_items, "knowledge item"),
         count(dead_letters.len(), "dead letter"),
     ));
+    let letters = dead_letters.iter().filter(|_| !is_real);
+    let letters = letters.map(|id| DeadLetter::short_id(id).into()).collect();
     for (names, what) in [
+        (&letters, "These dead letters would go whole"),
         (
             &erasure.counted_systems,
             "These were found in the text, and stay since counts are kept under them",
@@ -168,7 +175,7 @@ fn describe(erasure: &Erasure, is_real: bool) -> Vec<String> {
         ),
         (
             &erasure.related_records,
-            "These repeat a title, and stay unless you name each with --record",
+            "These repeat a title or cite it, and stay unless you name each with --record",
         ),
     ] {
         let shown = Vec::from_iter(names.iter().take(NAMES_SHOWN).cloned()).join(", ");
@@ -187,7 +194,7 @@ fn describe(erasure: &Erasure, is_real: bool) -> Vec<String> {
 fn out_of_reach(is_on_kafka: bool) -> String {
     let of_kafka = "; the data directories of other servers and analysts, which you should delete; mirrors of the topics";
     format!(
-        "Out of reach: older backups and exports; what consumers, webhooks and models have received; the tracker, from which a sync can bring the text back{}.",
+        "Out of reach: older backups, exports and logs; what consumers, webhooks and models have received; the tracker, from which a sync can bring the text back{}.",
         if is_on_kafka { of_kafka } else { "" }
     )
 }

@@ -97,11 +97,6 @@ impl Context {
     /// Takes the data directory or finds the server that has it, waiting for any other holder.
     pub fn holder(&self) -> Result<Holder> {
         let (holder, directory) = (self.holder_of_any_log()?, self.data_dir()?);
-        if let Some(prefix) = directory.successor()? {
-            bail!(Usage(format!(
-                "an erasure has moved this log; set kafka.topic_prefix = {prefix:?}. If it was interrupted, run it again first"
-            )));
-        }
         if directory.is_restoring() {
             bail!(
                 "a restore into {} has not finished, so part of the history is missing; run the same `portent restore` or `portent erase` again",

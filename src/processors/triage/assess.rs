@@ -180,8 +180,10 @@ pub fn assess(
     };
     let by_rules = evidence(&readings.rules, (&by_rules.0, &by_rules.1), readings.rules_count);
     let by_model = readings.model.as_ref().map(|reading| evidence(reading, (plan, planner), true));
-    let concerns =
-        concerns::detect(&Vec::from_iter([by_rules].into_iter().chain(by_model)), settings);
+    let inputs = Vec::from_iter([by_rules].into_iter().chain(by_model));
+    // A concern would be about the gap where the text was.
+    let is_erased = item.title == ERASED;
+    let concerns = if is_erased { Vec::new() } else { concerns::detect(&inputs, settings) };
     let mut signals: Vec<_> = concerns.iter().map(Concern::to_signal).collect();
     let of_findings =
         findings::signals(&mut repo.state, repo.name, &item.issue_id, FINDINGS_LISTED)?;
@@ -195,9 +197,9 @@ pub fn assess(
     let has_findings = !of_findings.is_empty();
     signals.extend(of_findings);
 
-    let routed = match &*item.title {
-        ERASED => Decision { action: Action::NeedsHuman, reasons: vec![NO_TEXT.into()] },
-        _ => routing::route(tier, &signals, simulation.as_ref(), settings),
+    let routed = match is_erased {
+        true => Decision { action: Action::NeedsHuman, reasons: vec![NO_TEXT.into()] },
+        false => routing::route(tier, &signals, simulation.as_ref(), settings),
     };
     let free = match (routed, ruling.as_ref().filter(|it| !it.is_void())) {
         (decision, Some(ruling)) => overrule(ruling, decision),

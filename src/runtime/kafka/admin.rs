@@ -63,11 +63,12 @@ impl Cluster {
     pub fn apply_topics(&self) -> Result<Vec<TopicStatus>> {
         let admin = self.admin()?;
         let Inventory { brokers, topics: existing } = inventory(&admin)?;
+        self.refuse_if_retired(existing.keys())?;
         let missing: Vec<_> = (TOPOLOGY.topics.iter())
             .map(|topic| (self.name(topic), topic))
             .filter(|(name, _)| !existing.contains_key(name))
             .collect();
-        let replicas = self.config.replication_factor.map_or(brokers.min(REPLICAS), usize::from);
+        let replicas = self.replicas(brokers);
         if !missing.is_empty() {
             use RDKafkaErrorCode::{InvalidConfig, InvalidRequest, PolicyViolation};
             match self.create(&admin, &missing, replicas, |it| preferred_properties(it, replicas)) {
@@ -108,6 +109,23 @@ impl Cluster {
         Ok(())
     }
 
+    /// The name of every topic on the cluster.
+    pub(super) fn all_topics(&self) -> Result<Vec<String>> {
+        Ok(inventory(&self.admin()?)?.topics.into_keys().collect())
+    }
+
+    /// Creates a topic that is to hold no record.
+    pub(super) fn create_empty_topic(&self, name: String) -> Result<()> {
+        let admin = self.admin()?;
+        let replicas = self.replicas(inventory(&admin)?.brokers);
+        self.create(
+            &admin,
+            &[(name, TOPOLOGY.topic(Role::Positions))],
+            replicas,
+            required_properties,
+        )
+    }
+
     /// Deletes those of the declared topics that exist.
     pub(super) fn delete_topics(&self) -> Result<()> {
         let (admin, names) =
@@ -115,6 +133,10 @@ impl Cluster {
         let names = Vec::from_iter(names.iter().map(String::as_str));
         let results = block_on(admin.delete_topics(&names, &options()));
         check_each("delete", results, RDKafkaErrorCode::UnknownTopicOrPartition)
+    }
+
+    fn replicas(&self, brokers: usize) -> usize {
+        self.config.replication_factor.map_or(brokers.min(REPLICAS), usize::from)
     }
 
     fn partitions_of(&self, topic: &Topic) -> u32 {
@@ -149,6 +171,7 @@ impl Cluster {
 
     fn statuses(&self, admin: &Admin) -> Result<Vec<TopicStatus>> {
         let Inventory { brokers, topics } = inventory(admin)?;
+        self.refuse_if_retired(topics.keys())?;
         let mut statuses = Vec::new();
         for declared in &TOPOLOGY.topics {
             let topic = self.name(declared);

@@ -41,6 +41,20 @@ impl Election {
         Ok(Self { consumer: consumer.map_err(Error::kafka("create a consumer"))?, topic })
     }
 
+    /// Gives each election under another prefix the note that it has under this one.
+    pub(super) fn hand_over_notes(from: &Cluster, to: &Cluster) -> Result<()> {
+        let observer = from.observer("reader")?;
+        let groups = outlasting_a_move(|| observer.fetch_group_list(None, TIMEOUT));
+        let (groups, start) = (groups.map_err(Error::kafka("list the groups"))?, from.group(""));
+        for duty in groups.groups().iter().filter_map(|it| it.name().strip_prefix(&start)) {
+            // No group but an election has an offset on the topic of positions.
+            if let Some(note) = Self::new(from, duty)?.note()? {
+                Self::new(to, duty)?.keep_note(&note)?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn join(&self) -> Result<()> {
         self.consumer.subscribe(&[&self.topic]).map_err(Error::kafka("subscribe"))
     }

@@ -21,6 +21,10 @@ static REPO: LazyLock<Regex> = LazyLock::new(|| field("repo|full_name"));
 static ISSUE: LazyLock<Regex> = LazyLock::new(|| field("issue[-_ ]?id|number|key|identifier"));
 static FINDING: LazyLock<Regex> = LazyLock::new(|| field("finding[-_ ]?id"));
 
+/// GitHub puts an issue's own URL first, and its repository last, where it is cut off.
+static URL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#""url"\s*:\s*"[^"]*/repos/([^"/]+/[^"/]+)/(?:issues|pulls)/([0-9]+)""#)
+});
 /// A tracker's `key` or `identifier` may also be a user's or a project's.
 static NO_ISSUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?i-u)^"(?:key|identifier)"\s*:\s*"(?u:[^"-]*)"$"#));
@@ -50,10 +54,13 @@ impl Clues {
         // The part that was cut off may have named any workspace.
         let unstated = if letter.truncated { workspace } else { DEFAULT_WORKSPACE };
         let stated = first(&WORKSPACE).or(letter.workspace.clone()).unwrap_or(unstated.into());
-        let (repo, finding_id) = (first(&REPO).or(letter.repo.clone()), first(&FINDING));
+        let (url_repo, url_id) = URL.captures(&text).map(|it| (it[1].into(), it[2].into())).unzip();
+        let (repo, finding_id) =
+            (first(&REPO).or(url_repo).or(letter.repo.clone()), first(&FINDING));
         let is_json = text.trim_start().starts_with(['{', '[']);
-        let issue_ids =
+        let mut issue_ids =
             if is_json { outermost_issues(&text) } else { Vec::from_iter(first(&CELL)) };
+        issue_ids.extend(url_id.filter(|_| issue_ids.is_empty()));
         (stated == workspace).then_some(Self { repo, issue_ids, finding_id, text })
     }
 

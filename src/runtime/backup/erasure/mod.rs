@@ -43,7 +43,8 @@ pub struct Erasure {
     /// The other issues and pull requests that repeat one of the titles, and the pull requests that
     /// name one of the issues. They stay.
     pub related_issues: BTreeSet<String>,
-    /// The ids of the events and dead letters of no issue that repeat one of the titles. They stay.
+    /// The ids of the events and dead letters of no issue that repeat one of the titles, and of the
+    /// knowledge that cites one of the issues. They stay.
     pub related_records: BTreeSet<String>,
     /// How many dead letters stay because nothing tells whose they are.
     pub unattributed_letters: u64,

@@ -136,6 +136,10 @@ impl<'a> Rewrite<'a> {
             };
             if is_theirs {
                 self.erasure.events += u64::from(cited.note.take().is_some());
+                // Its title may have been drawn from the issue. One from a finding goes with that.
+                self.erasure
+                    .related_records
+                    .extend(item.id.clone().filter(|_| item.finding_id.is_none()));
             }
         }
         Ok(())

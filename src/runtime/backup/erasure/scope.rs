@@ -6,13 +6,12 @@ use aho_corasick::AhoCorasick;
 
 use super::trace::{NOW, Name, Trace};
 use super::{Record, Source, Targets, letters};
-use crate::events::{ERASED, Event, Output, item_id, json};
+use crate::events::{DeadLetter, ERASED, Event, Output, item_id, json};
 use crate::processors::issue_named;
 use crate::runtime::{Error, Result};
 
 /// A shorter title, such as "Bug", is found in too much that has nothing to do with the issue.
 const TELLING_TITLE_BYTES: usize = 12;
-const LETTER_ID_SHOWN: usize = 8;
 
 pub struct Scope {
     pub trace: Trace,
@@ -89,8 +88,7 @@ impl Scope {
         source.each(|record| {
             match record {
                 Record::Letter(letter) => {
-                    // The list of dead letters shows only the start of each id.
-                    let start = letter.id.get(..LETTER_ID_SHOWN).unwrap_or_default();
+                    let start = DeadLetter::short_id(&letter.id);
                     for id in [start, &letter.id].into_iter().filter(|it| named.contains(it)) {
                         unfound.remove(id);
                         self.records.insert(letter.id.clone());
