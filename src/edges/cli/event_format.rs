@@ -4,6 +4,7 @@ use console::{Style, style};
 use serde_json::Value;
 
 use super::terminal::{self, plain};
+use crate::events::DeadLetter;
 use crate::events::{Action, Assessment, ConcernSignal, DecisionResult, Output, Severity};
 use crate::text::{percent, shorten};
 
@@ -82,7 +83,7 @@ impl Feed {
             (&text(&letter["source"]), &fault),
             &format!(
                 "{}  {}",
-                text(&letter["id"]).get(..8).unwrap_or_default(),
+                DeadLetter::short_id(&text(&letter["id"])),
                 shorten(&text(&letter["payload"]), 200)
             ),
         )
