@@ -34,7 +34,12 @@ static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
         r"^\[?(?:{REFERENCE})\b(?:\]\([^)\s]*\)|/[\w-]*)?(?: *, *| +and +| +)?(?:and +)?"
     ))
 });
-static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"(?:{REFERENCE})\b")));
+/// Beside what can close an issue, it takes a relative link and a key with an underscore.
+static MENTION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        r"(?:{REFERENCE}|issues/(?<relative>\d+)|(?<wide>[A-Za-z][A-Za-z0-9_]*-\d+))\b"
+    ))
+});
 static KEY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?-u:\b|_)([A-Za-z][A-Za-z0-9]{1,9}-\d{1,7})(\.\d|[A-Za-z0-9])?"));
 static NUMBER_IN_BRANCH: LazyLock<Regex> =
@@ -76,9 +81,9 @@ pub fn is_here(named: Option<regex::Match>, repo: &str) -> bool {
 /// The repository and the id of all that some text in `repo` may mean as an issue, closed by it or not.
 pub fn mentions<'a>(text: &'a str, repo: &'a str) -> impl Iterator<Item = (&'a str, String)> {
     MENTION.captures_iter(text).filter_map(move |found| {
-        let id = found.name("number").or(found.name("key"))?.as_str().to_uppercase();
+        let id = ["number", "key", "relative", "wide"].iter().find_map(|it| found.name(it))?;
         let other = found.name("repo").filter(|&it| !is_here(Some(it), repo));
-        Some((other.map_or(repo, |it| it.as_str()), id))
+        Some((other.map_or(repo, |it| it.as_str()), id.as_str().to_uppercase()))
     })
 }
 

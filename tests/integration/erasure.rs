@@ -175,6 +175,16 @@ fn without_yes_it_shows_what_would_go_and_what_it_cannot_reach() {
 }
 
 #[test]
+fn a_pull_request_is_listed_for_a_relative_link_or_a_key_with_an_underscore() {
+    let shell = Shell::new();
+    let fix = |id, body| item(id, json!({ "body": body, "isPullRequest": true }));
+    let issues = ["7", "MY_SHOP-1"].map(|id| item(id, json!({ "title": "Bug" })));
+    ingest(&shell, &[issues, [fix("10", "See ../issues/7"), fix("11", "For MY_SHOP-1")]].concat());
+    let listed = json!(["acme/shop#10", "acme/shop#11"]);
+    assert_eq!(shell.rows("erase 7 MY_SHOP-1")[0]["relatedIssues"], listed);
+}
+
+#[test]
 fn a_name_that_is_unknown_or_ambiguous_erases_nothing() {
     let shell = loaded(Shell::new());
     ingest(&shell, &[item("7", json!({ "repo": "acme/blog" }))]);
